@@ -1,0 +1,2 @@
+//! What a machine is.
+pub mod term;
