@@ -301,6 +301,15 @@ impl Terms {
         })
     }
 
+    /// Which of the machine's memories `memory` is a state of.
+    pub fn start_memory(&self, mut memory: TermId) -> MemoryId {
+        while let Term::Store(earlier, ..) = self[memory] {
+            memory = earlier;
+        }
+        let Term::Memory(id, _) = self[memory] else { panic!("not a memory") };
+        id
+    }
+
     fn common_width(&self, a: TermId, b: TermId) -> Width {
         assert_eq!(self.width(a), self.width(b));
         self.width(a)

@@ -1,1 +1,67 @@
-//! Do two terms differ?
+//! Do two terms differ? [`decide`] answers a [`Question`] under a [`Budget`].
+
+mod blast;
+mod budget;
+mod cnf;
+mod gates;
+mod plain;
+mod sat;
+mod trials;
+
+use synth_isa::term::{Question, Valuation};
+
+use budget::Meter;
+pub use budget::{Budget, Limit};
+
+/// How to go about a question.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// When to give up.
+    pub budget: Budget,
+    /// Use only the plain bit-blast and varisat: no tests, and no reasoning on words.
+    pub sat_only: bool,
+}
+
+/// What became of a question.
+#[derive(Clone, Debug)]
+#[must_use]
+pub enum Answer {
+    /// Every pair is equal whenever the assumptions hold, which may be never.
+    Equal(Proof),
+    /// Inputs that refute the question, replayed on the evaluator.
+    Differ(Valuation),
+    /// The budget ran out.
+    Unknown(Limit),
+}
+
+/// Evidence that a question was proved. Only this crate makes one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Proof(());
+
+/// Decides `question`. With only work for a budget, the answer is the same on every run.
+pub fn decide(question: &Question, options: &Options) -> Answer {
+    let meter = Meter::new(&options.budget);
+    let search = || {
+        if !options.sat_only
+            && let Some(inputs) = trials::refute(question, 0..32, &meter)?
+        {
+            return Ok(Outcome::Differ(inputs));
+        }
+        plain::decide(question, &meter)
+    };
+    match search() {
+        Ok(Outcome::Equal) => Answer::Equal(Proof(())),
+        Ok(Outcome::Differ(inputs)) => {
+            assert!(question.is_refuted_by(&inputs), "a counterexample failed its replay");
+            Answer::Differ(inputs)
+        }
+        Err(limit) => Answer::Unknown(limit),
+    }
+}
+
+/// What a stage found, before it is replayed.
+#[derive(Debug)]
+enum Outcome {
+    Equal,
+    Differ(Valuation),
+}

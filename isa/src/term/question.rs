@@ -14,6 +14,11 @@ pub struct Question {
 }
 
 impl Question {
+    /// The assumptions, then both sides of every pair.
+    pub fn roots(&self) -> impl Iterator<Item = TermId> {
+        self.assumptions.iter().copied().chain(self.pairs.iter().flat_map(|&(a, b)| [a, b]))
+    }
+
     /// Whether `inputs` meet the assumptions and tell some pair apart.
     pub fn is_refuted_by(&self, inputs: &impl Inputs) -> bool {
         let values = self.terms.evaluate(inputs);

@@ -1,0 +1,92 @@
+//! When to give up. Every stage reports its work to one [`Meter`], in steps that depend only
+//! on the question, so a run budgeted in work repeats exactly.
+
+use std::cell::Cell;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+/// Limits on one question. The default has none.
+#[derive(Clone, Debug, Default)]
+pub struct Budget {
+    /// Deterministic work, of which one unit is very roughly a microsecond.
+    pub work: Option<u64>,
+    /// When to stop by the clock.
+    pub deadline: Option<Instant>,
+    /// Stops the search once set.
+    pub cancel: Option<Arc<AtomicBool>>,
+}
+
+/// The part of a [`Budget`] that ran out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// All of the work was spent.
+    Work,
+    /// The deadline passed.
+    Deadline,
+    /// The cancel flag was set.
+    Cancelled,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Limit::Work => "the work allowed was spent",
+            Limit::Deadline => "time ran out",
+            Limit::Cancelled => "the search was cancelled",
+        })
+    }
+}
+
+impl std::error::Error for Limit {}
+
+/// Work as the stages count it: very roughly a nanosecond.
+pub(crate) type Ticks = u64;
+
+/// The ticks in one unit of [`Budget::work`].
+pub(crate) const MICROSECOND: Ticks = 1000;
+
+/// How much work passes between looks at the clock and the cancel flag.
+const POLL_INTERVAL: Ticks = 50 * MICROSECOND;
+
+/// Counts work against a budget.
+pub(crate) struct Meter<'a> {
+    budget: &'a Budget,
+    spent: Cell<Ticks>,
+    cap: Cell<Ticks>,
+    next_poll: Cell<Ticks>,
+}
+
+impl<'a> Meter<'a> {
+    pub fn new(budget: &'a Budget) -> Self {
+        let cap = budget.work.map_or(Ticks::MAX, |work| work.saturating_mul(MICROSECOND));
+        Meter { budget, spent: Cell::new(0), cap: Cell::new(cap), next_poll: Cell::new(0) }
+    }
+
+    /// Records work, and fails if no more may be done.
+    #[inline]
+    pub fn charge(&self, ticks: Ticks) -> Result<(), Limit> {
+        let spent = self.spent.get() + ticks;
+        self.spent.set(spent);
+        if spent > self.cap.get() {
+            return Err(Limit::Work);
+        }
+        if spent >= self.next_poll.get() {
+            self.poll()?;
+            self.next_poll.set(spent + POLL_INTERVAL);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn poll(&self) -> Result<(), Limit> {
+        if self.budget.cancel.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            Err(Limit::Cancelled)
+        } else if self.budget.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            Err(Limit::Deadline)
+        } else {
+            Ok(())
+        }
+    }
+}

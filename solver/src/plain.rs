@@ -1,0 +1,19 @@
+//! The plain path, which every shortcut is tested against: bit-blast, and ask varisat once.
+
+use synth_isa::term::Question;
+
+use crate::Outcome;
+use crate::blast::Circuit;
+use crate::budget::{Limit, Meter};
+use crate::sat::Sat;
+
+pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
+    let mut circuit = Circuit::new(question, meter)?;
+    let refuted = circuit.refuted();
+    let mut sat = Sat::new(meter);
+    sat.assert(&circuit.gates, refuted)?;
+    Ok(match sat.solve(&circuit.gates)? {
+        Some(model) => Outcome::Differ(circuit.valuation(|input| model[input])),
+        None => Outcome::Equal,
+    })
+}

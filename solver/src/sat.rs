@@ -1,0 +1,89 @@
+//! The one module that talks to varisat.
+//!
+//! varisat has no limit of its own. It is given a proof writer that discards what it is
+//! sent, counts that as work, and fails when the meter says so.
+
+use std::io;
+
+use smallvec::SmallVec;
+use varisat::solver::SolverError;
+use varisat::{ExtendFormula, Lit, ProofFormat, Solver};
+
+use crate::budget::{Limit, Meter, Ticks};
+use crate::cnf::{Encoder, Literal};
+use crate::gates::{Gates, Wire};
+
+const TICKS_PER_CLAUSE: Ticks = 120;
+const TICKS_PER_PROOF_BYTE: Ticks = 50;
+
+/// An incremental solver over the wires of one circuit. It is spent once it returns an error.
+pub struct Sat<'a> {
+    solver: Solver<'a>,
+    encoder: Encoder,
+    meter: &'a Meter<'a>,
+}
+
+impl<'a> Sat<'a> {
+    pub fn new(meter: &'a Meter<'a>) -> Self {
+        let mut solver = Solver::new();
+        solver.write_proof(Metered(meter), ProofFormat::Varisat);
+        Sat { solver, encoder: Encoder::default(), meter }
+    }
+
+    /// Makes `wire` true from now on.
+    pub fn assert(&mut self, gates: &Gates, wire: Wire) -> Result<(), Limit> {
+        let literal = self.encode(gates, wire)?;
+        add_clause(&mut self.solver, &[literal]);
+        Ok(())
+    }
+
+    /// The value of each gate in some solution, or `None` if there is none.
+    pub fn solve(&mut self, gates: &Gates) -> Result<Option<Vec<bool>>, Limit> {
+        if !self.solver.solve().map_err(limit_behind)? {
+            return Ok(None);
+        }
+        let mut by_variable = vec![false; gates.all().len() + 1];
+        for lit in self.solver.model().expect("a satisfiable formula has a model") {
+            by_variable[lit.var().to_dimacs() as usize] = lit.is_positive();
+        }
+        let value = |index| by_variable[self.encoder.literal(Wire::of(index)) as usize];
+        Ok(Some((0..gates.all().len()).map(value).collect()))
+    }
+
+    fn encode(&mut self, gates: &Gates, wire: Wire) -> Result<Literal, Limit> {
+        let mut allowed = Ok(());
+        let literal = self.encoder.encode(gates, wire, |clause| {
+            allowed = allowed.and_then(|()| self.meter.charge(TICKS_PER_CLAUSE));
+            if allowed.is_ok() {
+                add_clause(&mut self.solver, clause);
+            }
+        });
+        allowed.map(|()| literal)
+    }
+}
+
+fn lit(literal: Literal) -> Lit {
+    Lit::from_dimacs(literal as isize)
+}
+
+fn add_clause(solver: &mut Solver, clause: &[Literal]) {
+    solver.add_clause(&clause.iter().copied().map(lit).collect::<SmallVec<[Lit; 4]>>());
+}
+
+struct Metered<'a>(&'a Meter<'a>);
+
+impl io::Write for Metered<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.charge(bytes.len() as Ticks * TICKS_PER_PROOF_BYTE).map_err(io::Error::other)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn limit_behind(error: SolverError) -> Limit {
+    let SolverError::ProofIoError { cause } = error else { panic!("varisat failed: {error}") };
+    cause.downcast().expect("only the meter stops the proof writer")
+}

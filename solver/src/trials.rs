@@ -1,0 +1,122 @@
+//! Concrete inputs, which refute most wrong claims before any reasoning starts.
+//!
+//! A trial is a pure function of its number, so nothing is stored and runs repeat.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use synth_isa::term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, Width, mask};
+
+use crate::budget::{Limit, Meter, Ticks};
+
+const TICKS_PER_TERM: Ticks = 6;
+
+/// The first of the trials `numbers` that refutes `question`.
+pub fn refute(
+    question: &Question,
+    numbers: Range<u64>,
+    meter: &Meter,
+) -> Result<Option<Valuation>, Limit> {
+    let terms = &question.terms;
+    for number in numbers {
+        meter.charge(terms.ids().len() as Ticks * TICKS_PER_TERM)?;
+        let trial = Trial { terms, number };
+        if question.is_refuted_by(&trial) {
+            return Ok(Some(write_out(question, &trial)));
+        }
+    }
+    Ok(None)
+}
+
+/// As much of `inputs` as `question` looks at.
+pub fn write_out(question: &Question, inputs: &impl Inputs) -> Valuation {
+    let vars = question.terms.vars().iter().zip(0..);
+    let vars = vars.map(|(&id, var)| inputs.var(VarId(var)) & mask(question.terms.width(id)));
+    let seen = RefCell::new(Valuation { vars: vars.collect(), ..Valuation::default() });
+    let recorder = Recorder { inputs, seen };
+    question.is_refuted_by(&recorder);
+    let mut seen = recorder.seen.into_inner();
+    for id in question.terms.ids() {
+        if let Term::Memory(memory, _) = question.terms[id] {
+            for (_, value) in seen.cells.range_mut((memory, 0)..=(memory, u64::MAX)) {
+                *value &= mask(question.terms.width(id));
+            }
+        }
+    }
+    seen
+}
+
+/// Passes inputs on, and notes each cell that is read.
+struct Recorder<'a, I> {
+    inputs: &'a I,
+    seen: RefCell<Valuation>,
+}
+
+impl<I: Inputs> Inputs for Recorder<'_, I> {
+    fn var(&self, var: VarId) -> u64 {
+        self.inputs.var(var)
+    }
+
+    fn cell(&self, memory: MemoryId, address: u64) -> u64 {
+        let value = self.inputs.cell(memory, address);
+        self.seen.borrow_mut().cells.insert((memory, address), value);
+        value
+    }
+}
+
+/// One set of inputs. Trial 0 is uniformly random; the others lean to corner cases.
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    pub terms: &'a Terms,
+    pub number: u64,
+}
+
+impl Inputs for Trial<'_> {
+    fn var(&self, var: VarId) -> u64 {
+        let width = self.terms.width(self.terms.vars()[var.index()]);
+        let shared = scramble(self.number);
+        let own = scramble(shared ^ u64::from(var.0));
+        match self.number % 4 {
+            0 => own,
+            // Words that are equal or nearly so, which makes accesses overlap.
+            1 if own & 3 != 0 => corner(shared, width).wrapping_add(own >> 8 & own >> 16 & 15),
+            _ => corner(own, width),
+        }
+    }
+
+    fn cell(&self, memory: MemoryId, address: u64) -> u64 {
+        let salt = scramble(self.number << 8 | u64::from(memory.0));
+        match self.number % 8 {
+            3 => corner(scramble(salt ^ address), 8),
+            7 => corner(salt, 32),
+            _ => scramble(salt ^ address),
+        }
+    }
+}
+
+/// A word of a kind that code tends to treat specially.
+fn corner(seed: u64, width: Width) -> u64 {
+    let random = scramble(seed);
+    let bit = 1u64 << ((seed >> 8) % u64::from(width));
+    let boundary = 1u64 << ((8 << (seed >> 16 & 3)).min(width) - 1);
+    let nudge = (random % 3).wrapping_sub(1);
+    let magnitude = match seed >> 1 & 7 {
+        0 => 0,
+        1 => random & 3,
+        2 => random % u64::from(2 * width),
+        3 => bit,
+        4 => bit.wrapping_add(nudge),
+        5 => boundary.wrapping_add(nudge),
+        6 => random & (bit - 1),
+        _ => random,
+    };
+    if seed & 0x30 == 0 { !magnitude } else { magnitude }
+}
+
+/// The SplitMix64 finaliser.
+pub fn scramble(seed: u64) -> u64 {
+    let z = seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    z ^ z >> 31
+}
