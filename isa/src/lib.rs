@@ -1,2 +1,31 @@
-//! What a machine is.
+//! What a machine is, and what it means for one piece of its code to replace another.
+//!
+//! A [`description`] becomes a [`Machine`]. The machine reads text as [`Instruction`]s, and
+//! [`execute`] turns those into [`term`]s. A [`Claim`] about two sequences becomes the
+//! [`term::Question`] that a solver must answer.
+
+mod claim;
+mod cost;
+pub mod description;
+mod diagnostic;
+pub mod execute;
+pub mod expr;
+mod instruction;
+mod live;
+mod machine;
+mod rule;
+mod source;
+mod syntax;
 pub mod term;
+
+pub use claim::{Claim, Obligation, Observed};
+pub use cost::{Cost, Metric};
+pub use diagnostic::{Diagnostic, Error, suggest};
+pub use instruction::{
+    Effect, Immediate, Instruction, Opcode, OpcodeId, Operand, OperandType, Port,
+};
+pub use live::Live;
+pub use machine::{FileId, Machine, Memory, Reg, Register, RegisterFile};
+pub use rule::Rule;
+pub use source::Source;
+pub use syntax::MAX_INSTRUCTIONS;

@@ -310,6 +310,16 @@ impl Terms {
         id
     }
 
+    /// The memory that a `Load`, `Store` or `Memory` is about.
+    pub fn memory_of(&self, mut access: TermId) -> MemoryId {
+        loop {
+            match self[access] {
+                Term::Memory(id, _) => return id,
+                other => access = other.operands()[0],
+            }
+        }
+    }
+
     fn common_width(&self, a: TermId, b: TermId) -> Width {
         assert_eq!(self.width(a), self.width(b));
         self.width(a)

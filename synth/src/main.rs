@@ -1,2 +1,7 @@
-//! The command line.
-fn main() {}
+//! The `synth` command.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,180 @@
+//! The claim that one sequence can stand for another, and the terms that must be equal for it.
+
+use crate::execute::{Event, Run, Start};
+use crate::expr::Expr;
+use crate::term::{MemoryId, Question, TermId};
+use crate::{Diagnostic, Error, Instruction, Live, Machine, Reg, Source};
+
+/// From every start state that meets the assumptions, `after` leaves memory, the stack and
+/// the live registers as `before` does.
+///
+/// Symbolic immediates of `before` are assumed to be in range; those of `after` must be.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    /// The original.
+    pub before: Vec<Instruction>,
+    /// Its replacement.
+    pub after: Vec<Instruction>,
+    /// The registers that are observed.
+    pub live: Live,
+    /// One-bit expressions over the start state.
+    pub assumptions: Vec<Expr>,
+}
+
+/// What one pair of an [`Obligation`] compares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Observed {
+    /// That the symbolic immediate with this value, in this instruction of `after`, is in range.
+    Immediate(usize, TermId),
+    /// How much the stack has grown.
+    StackDepth,
+    /// The value this far below the top.
+    StackSlot(u32),
+    /// A whole memory.
+    Memory(MemoryId),
+    /// The live bits of a register.
+    Register(Reg),
+    /// That this `Load` or `Store` of `after` touches only what `before` touches.
+    Access(MemoryId, TermId),
+}
+
+/// A claim, run.
+#[derive(Clone, Debug)]
+pub struct Obligation<'m> {
+    /// The state that both runs start from.
+    pub start: Start<'m>,
+    /// The run of the original.
+    pub before: Run,
+    /// The run of its replacement.
+    pub after: Run,
+    /// One-bit terms.
+    pub assumptions: Vec<TermId>,
+    /// What must be equal.
+    pub pairs: Vec<(Observed, TermId, TermId)>,
+}
+
+impl Claim {
+    /// Reads each part of a claim, and reports the faults of all of them.
+    pub fn parse(
+        machine: &Machine,
+        before: &Source,
+        after: &Source,
+        live: &Source,
+        assumptions: &[Source],
+    ) -> Result<Self, Error> {
+        let mut errors = Error::default();
+        let mut read = |source| machine.parse(source).map_err(|error| errors.merge(error));
+        let (before, after) = (read(before), read(after));
+        let live = Live::parse(machine, live).map_err(|error| errors.merge(error));
+        let (Ok(before), Ok(after), Ok(live)) = (before, after, live) else { return Err(errors) };
+        let mut claim = Claim { before, after, live, assumptions: Vec::new() };
+        if assumptions.is_empty() {
+            return Ok(claim);
+        }
+        let mut start = claim.obligation(machine)?.start;
+        for source in assumptions {
+            match Expr::parse(&source.text).and_then(|expr| start.lower(&expr, 1).map(|_| expr)) {
+                Ok(expr) => claim.assumptions.push(expr),
+                Err(fault) => errors.add(source, fault),
+            }
+        }
+        errors.or(claim)
+    }
+
+    /// Runs both sides from one start state.
+    pub fn obligation<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Error> {
+        self.run(machine).map_err(|fault| Error::new(fault.message))
+    }
+
+    fn run<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Diagnostic> {
+        let mut start = Start::new(machine);
+        let (before, after) = (start.run(&self.before)?, start.run(&self.after)?);
+        let assumptions = self.assumptions.iter().map(|expr| start.lower(expr, 1));
+        let assumptions = assumptions.collect::<Result<_, _>>()?;
+        let mut obligation = Obligation { start, before, after, assumptions, pairs: Vec::new() };
+        obligation.observe_immediates();
+        obligation.observe_stack();
+        obligation.observe_memories();
+        obligation.observe_registers(&self.live);
+        Ok(obligation)
+    }
+}
+
+impl Obligation<'_> {
+    /// The question for the solver. Pair n is `pairs[n]`.
+    pub fn question(&self) -> Question {
+        Question {
+            terms: self.start.terms.clone(),
+            assumptions: self.assumptions.clone(),
+            pairs: self.pairs.iter().map(|&(_, a, b)| (a, b)).collect(),
+        }
+    }
+
+    /// Also requires that `after` touches no address that `before` does not.
+    pub fn observe_footprint(&mut self) {
+        for memory in self.start.machine.memories() {
+            let allowed: Vec<TermId> = self.before.accesses(memory).collect();
+            for access in self.after.accesses(memory) {
+                let covered = self.start.is_covered(access, &allowed);
+                let yes = self.start.terms.constant(1, 1);
+                if covered != yes {
+                    self.pairs.push((Observed::Access(memory, access), yes, covered));
+                }
+            }
+        }
+    }
+
+    fn observe_immediates(&mut self) {
+        for (_, event) in &self.before.events {
+            if let Event::Immediate { fits, .. } = *event {
+                self.assumptions.push(fits);
+            }
+        }
+        for &(position, event) in &self.after.events {
+            if let Event::Immediate { value, fits } = event {
+                let yes = self.start.terms.constant(1, 1);
+                self.pairs.push((Observed::Immediate(position, value), yes, fits));
+            }
+        }
+    }
+
+    fn observe_stack(&mut self) {
+        let Obligation { start, before, after, pairs, .. } = self;
+        if before.stack_growth() != after.stack_growth() {
+            let [a, b] =
+                [before, after].map(|run| start.terms.constant(run.stack_growth() as u64, 64));
+            pairs.push((Observed::StackDepth, a, b));
+            return;
+        }
+        for depth in 0..before.pushed().max(after.pushed()) {
+            let (a, b) = (before.stack_slot(start, depth), after.stack_slot(start, depth));
+            pairs.push((Observed::StackSlot(depth), a, b));
+        }
+    }
+
+    fn observe_memories(&mut self) {
+        let Obligation { start, before, after, pairs, .. } = self;
+        for id in start.machine.memories() {
+            if before.accesses(id).chain(after.accesses(id)).any(|a| start.terms[a].is_memory()) {
+                pairs.push((
+                    Observed::Memory(id),
+                    before.memory(start, id),
+                    after.memory(start, id),
+                ));
+            }
+        }
+    }
+
+    fn observe_registers(&mut self, live: &Live) {
+        let Obligation { start, before, after, pairs, .. } = self;
+        for register in start.machine.registers().filter(|&r| before.wrote(r) || after.wrote(r)) {
+            for (low, width) in live.fields(register) {
+                let [a, b] = [&before, &after].map(|run| {
+                    let whole = run.register(start, register);
+                    start.terms.extract(whole, low, width)
+                });
+                pairs.push((Observed::Register(register), a, b));
+            }
+        }
+    }
+}

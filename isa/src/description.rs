@@ -1,0 +1,162 @@
+//! From TOML to a [`Machine`], in stages, with every error reported at once.
+//!
+//! `locate` finds the text and what it extends, `entry` reads TOML with spans, `state` and
+//! `opcodes` build the machine, and `effect` lowers each instruction's meaning to terms.
+
+mod effect;
+mod entry;
+mod family;
+mod locate;
+mod opcodes;
+mod state;
+
+use std::cell::RefCell;
+
+use entry::{Entry, Table};
+pub use locate::{BUNDLED, Description};
+
+use crate::expr::lex::is_name;
+use crate::expr::{Expr, Function, Kind, Library, is_builtin};
+use crate::syntax::Grammar;
+use crate::{Error, Machine, suggest};
+
+/// The version of the format that this release reads and writes.
+pub const FORMAT: i128 = 1;
+
+const KEYS: &[&str] = &[
+    "format",
+    "name",
+    "extends",
+    "params",
+    "naming",
+    "comment",
+    "state",
+    "functions",
+    "operands",
+    "instruction",
+    "alias",
+    "unmodelled",
+];
+
+impl Machine {
+    /// The machine at a path or of a bundled name, with its parameters as they are.
+    pub fn load(name: &str) -> Result<Machine, Error> {
+        Description::locate(name)?.build(&[])
+    }
+}
+
+impl Description {
+    /// Builds the machine, with `settings` in place of its parameters' values.
+    pub fn build(&self, settings: &[(String, i128)]) -> Result<Machine, Error> {
+        let errors = RefCell::new(Error::default());
+        let parsed = self.layers.iter().map(|layer| entry::parse(&layer.source));
+        let parsed = parsed.collect::<Result<Vec<_>, _>>()?;
+        let roots = self.layers.iter().zip(&parsed);
+        let roots: Vec<Table<'_>> = roots
+            .filter_map(|(layer, root)| Entry::root(&layer.source, root, &errors).table(KEYS))
+            .collect();
+
+        let mut machine = self.blank(&roots);
+        for (layer, root) in self.layers.iter().zip(&roots) {
+            read_params(&mut machine.library, root);
+            machine.library.params.extend(layer.settings.iter().cloned());
+        }
+        apply_settings(&mut machine, settings)?;
+        roots.iter().for_each(|root| read_functions(&mut machine.library, root));
+        // Instructions over a broken state would only repeat its errors.
+        if state::read(&mut machine, &roots) {
+            opcodes::read(&mut machine, &roots);
+        }
+        errors.take().or(machine)
+    }
+
+    fn blank(&self, roots: &[Table<'_>]) -> Machine {
+        let mut grammar = Grammar { comment: "#".into(), ..Grammar::default() };
+        for root in roots {
+            if let Some(format) = root.get("format")
+                && format.integer().is_some_and(|version| version != FORMAT)
+            {
+                format.fail(format!("this release of synth reads format {FORMAT}"), None);
+            }
+            if let Some(comment) = root.get("comment").and_then(Entry::text) {
+                grammar.comment = comment.text.into();
+                if grammar.comment.trim().is_empty() || grammar.comment == ";" {
+                    comment.entry.fail("a comment starts with a mark other than `;`", None);
+                }
+            }
+        }
+        let own = roots.last().and_then(|root| root.require("name")?.text());
+        if let Some(own) = &own
+            && !(own.text.starts_with(char::is_alphanumeric)
+                && own.text.chars().all(|c| c.is_alphanumeric() || "_-.+".contains(c)))
+        {
+            own.entry.fail(
+                "a name is letters and digits, with `_`, `-`, `.` or `+` after the first",
+                None,
+            );
+        }
+        Machine {
+            name: self.name.clone().or(own.map(|own| own.text.into())).unwrap_or_default(),
+            library: Library {
+                params: Default::default(),
+                functions: Default::default(),
+                word: 64,
+            },
+            registers: Vec::new(),
+            register_names: Default::default(),
+            files: Vec::new(),
+            memories: Vec::new(),
+            stack: None,
+            opcodes: Vec::new(),
+            grammar,
+        }
+    }
+}
+
+fn read_params(library: &mut Library, root: &Table<'_>) {
+    for (key, value) in root.section("params") {
+        if !is_name(&key.text) {
+            key.entry.fail("a parameter's name is letters, digits and `_`", None);
+        }
+        library.params.insert(key.text.into(), value.integer().unwrap_or(1));
+    }
+}
+
+fn apply_settings(machine: &mut Machine, settings: &[(String, i128)]) -> Result<(), Error> {
+    let params = &mut machine.library.params;
+    for (name, value) in settings {
+        let alike = || params.keys().position(|known| known.eq_ignore_ascii_case(name));
+        let Some(position) = params.get_index_of(name).or_else(alike) else {
+            let known: Vec<&str> = params.keys().map(String::as_str).collect();
+            let help = suggest(name, known.iter().copied()).unwrap_or_else(|| match known[..] {
+                [] => "it has none".into(),
+                _ => format!("it has {}", known.join(", ")),
+            });
+            return Err(Error::new(format!("{} has no parameter `{name}`; {help}", machine.name)));
+        };
+        params[position] = *value;
+    }
+    Ok(())
+}
+
+fn read_functions(library: &mut Library, root: &Table<'_>) {
+    for (head, body) in root.section("functions") {
+        let (Some(call), Some(body)) = (head.expr(), body.text().and_then(|body| body.expr()))
+        else {
+            continue;
+        };
+        let parameter = |expr: &Expr| {
+            if let Kind::Name(name) = expr.kind() { Some(name.clone()) } else { None }
+        };
+        if let Kind::Call(name, parameters) = call.kind()
+            && let Some(parameters) = parameters.iter().map(parameter).collect()
+        {
+            if is_builtin(name) {
+                head.entry.fail(format!("`{name}` is built in"), "choose another name".to_owned());
+            }
+            library.functions.insert(name.clone(), Function { parameters, body });
+        } else {
+            head.entry.fail("expected a name with parameters, such as \"f(a, b)\"", None);
+        }
+    }
+}

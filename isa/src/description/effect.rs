@@ -1,0 +1,193 @@
+//! Lowers the statements of an `effect` to a function from ports to ports.
+//!
+//! Statements run in order, and a name that was assigned reads as its new value. Every other
+//! operand reads as it was before the instruction, even if it is the same register.
+
+use super::entry::Text;
+use crate::expr::parse::{Statement, statements};
+use crate::expr::{Expr, Kind, Lowerer, MemoryView, Scope, Value};
+use crate::syntax::Syntax;
+use crate::term::{Term, TermId, Terms, Width};
+use crate::{Diagnostic, Effect, Machine, OperandType, Port, suggest};
+
+/// The most values that one instruction pops, or pushes.
+const MAX_STACK_USE: u8 = 16;
+
+struct Ports<'a> {
+    machine: &'a Machine,
+    syntax: &'a Syntax,
+    reads: Vec<(Port, TermId)>,
+    writes: Vec<(Port, TermId)>,
+    locals: Vec<(String, Value)>,
+    pushed: Vec<TermId>,
+    popped: u8,
+}
+
+pub(super) fn lower(machine: &Machine, syntax: &Syntax, text: &Text<'_>) -> Option<Effect> {
+    let (reads, writes, locals, pushed) = Default::default();
+    let mut ports = Ports { machine, syntax, reads, writes, locals, pushed, popped: 0 };
+    let mut terms = Terms::default();
+    let mut sound = true;
+    for statement in statements(&text.text) {
+        let mut lowerer = Lowerer::new(&machine.library, &mut terms, &mut ports);
+        let binds = !matches!(statement, Ok(Statement::Assign(..) | Statement::Push(_)));
+        if text.check(statement.and_then(|statement| run(&mut lowerer, &statement))).is_none() {
+            sound = false;
+            if binds {
+                break;
+            }
+        }
+    }
+    if ports.popped >= MAX_STACK_USE || ports.pushed.len() >= MAX_STACK_USE.into() {
+        text.entry.fail(
+            format!("an instruction pops and pushes fewer than {MAX_STACK_USE} values"),
+            None,
+        );
+        return None;
+    }
+    let Ports { mut reads, mut writes, pushed, .. } = ports;
+    reads.sort();
+    writes.extend((0..).map(Port::Stack).zip(pushed));
+    let is_access = |&id: &TermId| matches!(terms[id], Term::Load(..) | Term::Store(..));
+    let accesses = terms.ids().filter(is_access).map(|id| (terms.memory_of(id), id)).collect();
+    sound.then_some(Effect { terms, reads, writes, accesses })
+}
+
+fn run(lowerer: &mut Lowerer<'_, Ports<'_>>, statement: &Statement) -> Result<(), Diagnostic> {
+    match statement {
+        Statement::Let(name, value) => {
+            let ports = &*lowerer.scope;
+            if ports.port(name).is_some()
+                || ports.machine.memory(name).is_some()
+                || lowerer.library.params.contains_key(name)
+            {
+                return Err(Diagnostic::new(
+                    value.span(),
+                    format!("`let {name}` would hide another `{name}`"),
+                ));
+            }
+            let mut value = lowerer.lower(value)?;
+            // A chain of open values could be as deep as the effect is long.
+            if let Value::Open(_) = value.value {
+                value.value = Value::Word(value.settled(lowerer.terms, lowerer.library.word)?);
+            }
+            lowerer.scope.locals.push((name.clone(), value.value));
+        }
+        Statement::Push(value) => {
+            let no_stack = || Diagnostic::new(value.span(), "the machine has no stack");
+            let value = lowerer.word(value, lowerer.scope.machine.stack.ok_or_else(no_stack)?)?;
+            lowerer.scope.pushed.push(value);
+        }
+        Statement::Assign(place, value) => {
+            let (port, value) = assignment(lowerer, place, value)?;
+            lowerer.scope.writes.retain(|&(written, _)| written != port);
+            lowerer.scope.writes.push((port, value));
+        }
+    }
+    Ok(())
+}
+
+fn assignment(
+    lowerer: &mut Lowerer<'_, Ports<'_>>,
+    place: &Expr,
+    value: &Expr,
+) -> Result<(Port, TermId), Diagnostic> {
+    let fault = |message: String| Diagnostic::new(place.span(), message);
+    if let Kind::Index(of, at, bits) = place.kind()
+        && let Some((memory, address, width)) = lowerer.access(of, at, bits.as_ref())?
+    {
+        let value = lowerer.word(value, width)?;
+        let cells = memory.ordered(lowerer.terms, value);
+        let stored = lowerer.terms.store(memory.contents, address, cells);
+        return Ok((Port::Memory(lowerer.terms.memory_of(stored)), stored));
+    }
+    let Kind::Name(name) = place.kind() else {
+        let help = "to change some bits, assign the whole register with `concat`".to_owned();
+        return Err(
+            fault("expected a register or `memory[address]` to assign to".into()).help(help)
+        );
+    };
+    let ports = &*lowerer.scope;
+    let Some((port, width)) = ports.port(name) else {
+        let help = suggest(name, ports.names())
+            .unwrap_or_else(|| format!("name a value with `let {name} = …`"));
+        return Err(fault(format!("`{name}` is not an operand or a register")).help(help));
+    };
+    if let Port::Operand(position) = port
+        && let OperandType::Immediate(_) = ports.syntax.operands[usize::from(position)]
+    {
+        return Err(fault(format!("`{name}` is an immediate, and cannot be assigned")));
+    }
+    Ok((port, lowerer.word(value, width)?))
+}
+
+impl Ports<'_> {
+    fn port(&self, name: &str) -> Option<(Port, Width)> {
+        let Some(position) = self.syntax.names.iter().position(|known| known == name) else {
+            // Exact case, so that `let c` and a flag `C` can stand side by side.
+            let register = self.machine.register(name)?;
+            let own = &self.machine[register].name;
+            let spelled = own == name || !own.eq_ignore_ascii_case(name);
+            return spelled.then(|| (Port::Register(register), self.machine[register].width));
+        };
+        let width = match self.syntax.operands[position] {
+            OperandType::Register(file) => self.machine[file].width,
+            OperandType::Immediate(immediate) => immediate.width,
+        };
+        Some((Port::Operand(position as u8), width))
+    }
+
+    /// What `port` holds now, with `leaf` making its start value on the first read.
+    fn read(&mut self, port: Port, leaf: impl FnOnce() -> TermId) -> TermId {
+        let known = self.writes.iter().chain(&self.reads).find(|(known, _)| *known == port);
+        known.map(|&(_, value)| value).unwrap_or_else(|| {
+            let value = leaf();
+            self.reads.push((port, value));
+            value
+        })
+    }
+}
+
+impl Scope for Ports<'_> {
+    fn value(&mut self, terms: &mut Terms, name: &str) -> Option<Value> {
+        if let Some((_, value)) = self.locals.iter().rfind(|(known, _)| known == name) {
+            return Some(value.clone());
+        }
+        let (port, width) = self.port(name)?;
+        Some(Value::Word(self.read(port, || terms.var(width))))
+    }
+
+    fn memory(&mut self, terms: &mut Terms, name: &str) -> Option<MemoryView> {
+        let id = self.machine.memory(name)?;
+        let start = self.machine.view(terms, id);
+        Some(MemoryView { contents: self.read(Port::Memory(id), || start.contents), ..start })
+    }
+
+    fn pop(&mut self, terms: &mut Terms) -> Option<TermId> {
+        let width = self.machine.stack?;
+        Some(self.pushed.pop().unwrap_or_else(|| {
+            let port = Port::Stack(self.popped);
+            self.popped = self.popped.saturating_add(1);
+            self.read(port, || terms.var(width))
+        }))
+    }
+
+    fn names(&self) -> Vec<&str> {
+        let locals = self.locals.iter().map(|(name, _)| name);
+        let lone = self
+            .machine
+            .files
+            .iter()
+            .filter(|file| file.registers.len() == 1)
+            .map(|file| &file.name);
+        let memories = self.machine.memories.iter().map(|memory| &memory.name);
+        self.syntax
+            .names
+            .iter()
+            .chain(locals)
+            .chain(lone)
+            .chain(memories)
+            .map(String::as_str)
+            .collect()
+    }
+}

@@ -1,0 +1,217 @@
+//! TOML values that know where they were written. Each accessor logs what is wrong and gives
+//! `None`, so that reading goes on and finds the other errors too.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::ops::{Range, RangeInclusive};
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::expr::{Expr, Library};
+use crate::{Diagnostic, Error, Source, suggest};
+
+/// The largest description.
+const MAX_BYTES: usize = 4 << 20;
+
+pub(super) fn parse(source: &Source) -> Result<DeValue<'_>, Error> {
+    if source.text.len() > MAX_BYTES {
+        return Err(Error::new(format!("{} is larger than {} MiB", source.name, MAX_BYTES >> 20)));
+    }
+    let (table, faults) = DeTable::parse_recoverable(&source.text);
+    let mut errors = Error::default();
+    for fault in faults {
+        errors.add(source, Diagnostic::new(fault.span().unwrap_or(0..0), fault.message()));
+    }
+    errors.or(DeValue::Table(table.into_inner()))
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry<'a> {
+    source: &'a Source,
+    errors: &'a RefCell<Error>,
+    value: &'a DeValue<'a>,
+    span: (usize, usize),
+}
+
+pub(super) struct Table<'a> {
+    pub entry: Entry<'a>,
+    fields: Vec<(Text<'a>, Entry<'a>)>,
+}
+
+/// A string or a key.
+#[derive(Clone)]
+pub(super) struct Text<'a> {
+    pub text: Cow<'a, str>,
+    pub entry: Entry<'a>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn root(source: &'a Source, value: &'a DeValue<'a>, errors: &'a RefCell<Error>) -> Self {
+        Entry { source, errors, value, span: (0, 0) }
+    }
+
+    fn child(self, value: &'a Spanned<DeValue<'a>>) -> Self {
+        Entry { value: value.get_ref(), span: (value.span().start, value.span().end), ..self }
+    }
+
+    pub fn span(self) -> Range<usize> {
+        self.span.0..self.span.1
+    }
+
+    pub fn fail(self, message: impl Into<String>, help: impl Into<Option<String>>) {
+        self.errors.borrow_mut().add(self.source, Diagnostic::new(self.span(), message).help(help));
+    }
+
+    fn expect<T>(self, what: &str, found: Option<T>) -> Option<T> {
+        if found.is_none() {
+            self.fail(format!("expected {what}, found {}", self.value.type_str()), None);
+        }
+        found
+    }
+
+    pub fn is_text(self) -> bool {
+        self.value.is_str()
+    }
+
+    pub fn text(self) -> Option<Text<'a>> {
+        let text = self.expect("a string", self.value.as_str())?;
+        Some(Text { text: text.into(), entry: self })
+    }
+
+    /// A string, or an integer as its digits.
+    pub fn formula(self) -> Option<Text<'a>> {
+        if self.value.is_integer() || self.value.is_bool() {
+            return Some(Text { text: self.integer()?.to_string().into(), entry: self });
+        }
+        let text =
+            self.expect("a whole number, or an expression in quotes", self.value.as_str())?;
+        Some(Text { text: text.into(), entry: self })
+    }
+
+    pub fn flag(self) -> Option<bool> {
+        self.expect("true or false", self.value.as_bool())
+    }
+
+    /// An integer; `true` and `false` are 1 and 0.
+    pub fn integer(self) -> Option<i128> {
+        let digits = self.value.as_integer();
+        let value =
+            digits.and_then(|digits| i128::from_str_radix(digits.as_str(), digits.radix()).ok());
+        self.expect("a whole number", value.or(self.value.as_bool().map(i128::from)))
+    }
+
+    /// An integer or an expression over the parameters, within `range`.
+    pub fn number<T>(self, library: &Library, range: RangeInclusive<T>) -> Option<T>
+    where
+        T: Copy + Into<i128> + TryFrom<i128>,
+    {
+        self.formula()?.number(library, range)
+    }
+
+    pub fn list(self) -> Vec<Entry<'a>> {
+        let items = self.expect("a list", self.value.as_array());
+        items.into_iter().flatten().map(|item| self.child(item)).collect()
+    }
+
+    /// The words of a string, or of each string in a list.
+    pub fn words(self) -> Vec<Text<'a>> {
+        let strings = if self.is_text() { vec![self] } else { self.list() };
+        let split = |entry: Entry<'a>| {
+            let words =
+                entry.expect("a string", entry.value.as_str()).unwrap_or("").split_whitespace();
+            words.map(move |word| Text { text: word.into(), entry })
+        };
+        strings.into_iter().flat_map(split).collect()
+    }
+
+    /// The keys and values of a table, whatever the keys are.
+    pub fn fields(self) -> Vec<(Text<'a>, Entry<'a>)> {
+        let field = |(key, value): (&'a Spanned<Cow<'a, str>>, _)| {
+            let entry = Entry { span: (key.span().start, key.span().end), ..self };
+            (Text { text: Cow::Borrowed(key.get_ref()), entry }, self.child(value))
+        };
+        self.expect("a table", self.value.as_table()).into_iter().flatten().map(field).collect()
+    }
+
+    /// One field of a table that is checked elsewhere.
+    pub fn peek(self, key: &str) -> Option<Entry<'a>> {
+        Some(self.child(self.value.get(key)?))
+    }
+
+    /// A table that may have only the keys `known`.
+    pub fn table(self, known: &[&str]) -> Option<Table<'a>> {
+        let fields = self.fields();
+        for (key, _) in fields.iter().filter(|(key, _)| !known.contains(&&*key.text)) {
+            let help = suggest(&key.text, known.iter().copied());
+            let help = help.unwrap_or_else(|| format!("the keys here are {}", known.join(", ")));
+            key.entry.fail(format!("unknown key `{}`", key.text), help);
+        }
+        self.value.is_table().then_some(Table { entry: self, fields })
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn get(&self, key: &str) -> Option<Entry<'a>> {
+        self.fields.iter().find(|(known, _)| known.text == key).map(|&(_, value)| value)
+    }
+
+    pub fn require(&self, key: &str) -> Option<Entry<'a>> {
+        self.get(key).or_else(|| {
+            self.entry.fail(format!("`{key}` is missing"), None);
+            None
+        })
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.get(key)?.flag()
+    }
+
+    /// The fields of the table at `key`, if there is one.
+    pub fn section(&self, key: &str) -> Vec<(Text<'a>, Entry<'a>)> {
+        self.get(key).map_or(Vec::new(), Entry::fields)
+    }
+
+    /// The words at `key`, if there are any.
+    pub fn words(&self, key: &str) -> Vec<Text<'a>> {
+        self.get(key).map_or(Vec::new(), Entry::words)
+    }
+}
+
+impl Text<'_> {
+    /// Logs a fault whose span is in this text. If the file spells the text otherwise, through
+    /// escapes or a `for` variable, the whole string is marked.
+    pub fn report(&self, fault: Diagnostic) {
+        let Entry { source, errors, .. } = self.entry;
+        let span = self.entry.span();
+        let placed = match source.text[span.clone()].find(&*self.text) {
+            Some(offset) => fault.shifted(span.start + offset),
+            None => Diagnostic { span, ..fault },
+        };
+        errors.borrow_mut().add(source, placed);
+    }
+
+    /// The value of `result`, or else logs its fault.
+    pub fn check<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|fault| self.report(fault)).ok()
+    }
+
+    pub fn expr(&self) -> Option<Expr> {
+        self.check(Expr::parse(&self.text))
+    }
+
+    /// The value of an expression over the parameters, within `range`.
+    pub fn number<T>(&self, library: &Library, range: RangeInclusive<T>) -> Option<T>
+    where
+        T: Copy + Into<i128> + TryFrom<i128>,
+    {
+        let value = self.check(library.number(&self.expr()?))?;
+        let (least, most): (i128, i128) = ((*range.start()).into(), (*range.end()).into());
+        if !(least..=most).contains(&value) {
+            self.entry
+                .fail(format!("expected a number from {least} to {most}, found {value}"), None);
+            return None;
+        }
+        T::try_from(value).ok()
+    }
+}

@@ -1,0 +1,216 @@
+//! `[operands]`, `[[instruction]]`, `[[alias]]` and `[unmodelled]`.
+
+use std::ops::Range;
+
+use indexmap::IndexMap;
+
+use super::effect;
+use super::entry::{Entry, Table, Text};
+use super::family::{Member, members};
+use crate::syntax::{Alias, Form, Syntax, mnemonic};
+use crate::term::MAX_WIDTH;
+use crate::{Cost, Diagnostic, FileId, Immediate, Machine, Opcode, OpcodeId, OperandType, suggest};
+
+const MAX_OPCODES: usize = 4096;
+/// The greatest cost of one instruction. No sum over a sequence overflows.
+const MAX_COST: u32 = 10_000;
+
+/// A declaration that had an error is `None`, so that its uses are not errors too.
+type Operands = IndexMap<String, Option<OperandType>>;
+
+pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
+    let mut operands = Operands::new();
+    let mut aliases = Vec::new();
+    let mut complete = true;
+    for root in roots {
+        for (name, entry) in root.section("operands") {
+            operands.insert(name.text.into(), read_operand(machine, entry));
+        }
+        for (what, mnemonics) in root.section("unmodelled") {
+            let entries = mnemonics
+                .words()
+                .into_iter()
+                .map(|m| (m.text.to_ascii_lowercase(), what.text.to_string()));
+            machine.grammar.unmodelled.extend(entries);
+        }
+        let keys = ["syntax", "effect", "for", "when", "time", "size", "memory", "search"];
+        for table in tables(root, "instruction", &keys) {
+            for member in members(&table) {
+                complete &= read_opcode(machine, &operands, &table, &member).is_some();
+            }
+        }
+        for table in tables(root, "alias", &["syntax", "means", "for", "when", "if", "print"]) {
+            for member in members(&table) {
+                aliases.extend(read_alias(machine, &operands, &table, &member));
+            }
+        }
+    }
+    if complete && machine.opcodes.is_empty() {
+        roots.last().inspect(|root| root.entry.fail("a machine needs an `[[instruction]]`", None));
+    }
+    // Opcodes come first, but one that is never searched only catches what no alias does.
+    for forms in machine.grammar.forms.values_mut() {
+        forms.sort_by_key(|form| match form {
+            Form::Opcode(id) if machine.opcodes[id.index()].searched => 0,
+            Form::Alias(_) => 1,
+            Form::Opcode(_) => 2,
+        });
+    }
+    for (alias, means) in machine.grammar.aliases.iter().zip(aliases).filter(|_| complete) {
+        means.check(machine.try_alias(alias));
+    }
+}
+
+fn tables<'a>(root: &Table<'a>, key: &str, known: &[&str]) -> Vec<Table<'a>> {
+    root.get(key).into_iter().flat_map(Entry::list).filter_map(|entry| entry.table(known)).collect()
+}
+
+fn file_named(machine: &Machine, name: &str) -> Option<FileId> {
+    machine.files().find(|&file| machine[file].name == name)
+}
+
+fn read_operand(machine: &Machine, entry: Entry<'_>) -> Option<OperandType> {
+    if entry.is_text() {
+        let name = entry.text()?.text;
+        let file = file_named(machine, &name);
+        if file.is_none() {
+            let known = machine.files.iter().map(|file| file.name.as_str());
+            entry.fail(format!("`{name}` is not a register file"), suggest(&name, known));
+        }
+        return file.map(OperandType::Register);
+    }
+    let table = entry.table(&["min", "max", "step", "width", "names", "optional"])?;
+    let library = &machine.library;
+    let width =
+        table.get("width").map_or(Some(machine.word()), |e| e.number(library, 1..=MAX_WIDTH))?;
+    let any = Immediate::any_word(width);
+    let bound = |key, least, default| {
+        table.get(key).map_or(Some(default), |e| e.number(library, least..=any.max))
+    };
+    let min = bound("min", any.min, if table.get("max").is_some() { 0 } else { any.min })?;
+    let max = bound("max", min, any.max)?;
+    let step = bound("step", 1, 1)? as u64;
+    if !step.is_power_of_two() {
+        table.get("step")?.fail("a step is a power of two", None);
+        return None;
+    }
+    let (names, optional) =
+        (table.flag("names") == Some(true), table.flag("optional") == Some(true));
+    Some(OperandType::Immediate(Immediate { width, min, max, step, names, optional }))
+}
+
+/// An undeclared operand is any word if its name starts with `imm`, or else a register of the
+/// file whose name it starts with.
+fn operand_type(
+    machine: &Machine,
+    operands: &Operands,
+    name: &str,
+    span: Range<usize>,
+) -> Result<OperandType, Diagnostic> {
+    let any_word = OperandType::Immediate(Immediate::any_word(machine.word()));
+    let files = machine.files().filter(|&file| name.starts_with(&machine[file].name));
+    let file = files.max_by_key(|&file| machine[file].name.len());
+    if machine.library.params.contains_key(name) || machine.memory(name).is_some() {
+        return Err(Diagnostic::new(
+            span,
+            format!("`{name}` already names a parameter or a memory"),
+        ));
+    }
+    match (operands.get(name), file) {
+        (Some(declared), _) => Ok(declared.unwrap_or(any_word)),
+        (None, _) if name.starts_with("imm") => Ok(any_word),
+        (None, Some(file)) => Ok(OperandType::Register(file)),
+        (None, None) => {
+            let help = suggest(name, operands.keys().map(String::as_str));
+            let help = help.unwrap_or_else(|| "declare it under `[operands]`".into());
+            Err(Diagnostic::new(span, format!("unknown operand `{name}`")).help(help))
+        }
+    }
+}
+
+/// The member's syntax: `Some(None)` if its `when` leaves it out, and `None` after an error.
+fn read_syntax(
+    machine: &mut Machine,
+    operands: &Operands,
+    table: &Table<'_>,
+    member: &Member<'_>,
+) -> Option<Option<Syntax>> {
+    let pattern = member.fill(table.require("syntax")?.text())?;
+    if let Some(when) = table.get("when") {
+        let when = member.fill(when.formula())?;
+        if when.check(machine.library.number(&when.expr()?))? == 0 {
+            let name =
+                pattern.text[mnemonic(&pattern.text, 0..pattern.text.len())].to_ascii_lowercase();
+            machine.grammar.disabled.entry(name).or_insert(when.text.into());
+            return Some(None);
+        }
+    }
+    if pattern.text.contains(&machine.grammar.comment) {
+        let message = format!("`{}` starts a comment", machine.grammar.comment);
+        pattern
+            .entry
+            .fail(message, "choose another mark at the top, as in `comment = \"//\"`".to_owned());
+    }
+    let syntax =
+        Syntax::parse(&pattern.text, |name, span| operand_type(machine, operands, name, span));
+    pattern.check(syntax).map(Some)
+}
+
+fn read_opcode(
+    machine: &mut Machine,
+    operands: &Operands,
+    table: &Table<'_>,
+    member: &Member<'_>,
+) -> Option<()> {
+    let Some(syntax) = read_syntax(machine, operands, table, member)? else { return Some(()) };
+    let effect = member.fill(table.require("effect").and_then(Entry::text));
+    let effect = effect.and_then(|text| effect::lower(machine, &syntax, &text));
+    let cost = |key, least, default| match table.get(key) {
+        Some(entry) => member.fill(entry.formula())?.number(&machine.library, least..=MAX_COST),
+        None => Some(default),
+    };
+    let accesses = effect.as_ref().map_or(0, |effect| effect.accesses.len() as u32);
+    let (time, size, memory) =
+        (cost("time", 0, 1), cost("size", 1, 4), cost("memory", 0, accesses));
+    let cost = Cost { time: time?, size: size?, memory: memory? };
+    let opcode =
+        Opcode { syntax, effect: effect?, cost, searched: table.flag("search") != Some(false) };
+    let key = opcode.mnemonic().to_ascii_lowercase();
+    let forms = machine.grammar.forms.get(&key).map_or(&[][..], Vec::as_slice);
+    let is_twin = |&form: &Form| {
+        matches!(form, Form::Opcode(_)) && machine.syntax(form).same_shape(&opcode.syntax)
+    };
+    if forms.iter().any(is_twin) {
+        table.get("syntax")?.fail(format!("`{}` is defined twice", opcode.pattern()), None);
+    } else if machine.opcodes.len() == MAX_OPCODES {
+        table.entry.fail(format!("a machine has at most {MAX_OPCODES} instructions"), None);
+    } else {
+        let id = OpcodeId(machine.opcodes.len() as u16);
+        machine.grammar.forms.entry(key).or_default().push(Form::Opcode(id));
+        machine.opcodes.push(opcode);
+        return Some(());
+    }
+    None
+}
+
+/// Adds an alias, and gives the text of what it means.
+fn read_alias<'a>(
+    machine: &mut Machine,
+    operands: &Operands,
+    table: &Table<'a>,
+    member: &Member<'_>,
+) -> Option<Text<'a>> {
+    let syntax = read_syntax(machine, operands, table, member)??;
+    let means = member.fill(table.require("means")?.text())?;
+    let key = syntax.mnemonic.to_ascii_lowercase();
+    let mut alias =
+        means.check(Alias::new(machine, syntax, &means.text, table.flag("print") == Some(true)))?;
+    if let Some(condition) = table.get("if") {
+        let condition = member.fill(condition.text())?;
+        condition.check(alias.restrict(machine, &condition.expr()?))?;
+    }
+    let grammar = &mut machine.grammar;
+    grammar.forms.entry(key).or_default().push(Form::Alias(grammar.aliases.len()));
+    grammar.aliases.push(alias);
+    Some(means)
+}

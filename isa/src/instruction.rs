@@ -1,0 +1,180 @@
+//! Opcodes, which a description defines, and instructions, which give them operands.
+
+use smallvec::SmallVec;
+
+use crate::expr::Expr;
+use crate::syntax::Syntax;
+use crate::term::{BinaryOp, CompareOp, MemoryId, TermId, Terms, UnaryOp, Width, mask, to_signed};
+use crate::{Cost, FileId, Reg};
+
+/// A position in [`crate::Machine::opcodes`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OpcodeId(pub(crate) u16);
+
+impl OpcodeId {
+    /// The position, for side tables.
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// One `[[instruction]]` of a description.
+#[derive(Clone, Debug)]
+pub struct Opcode {
+    pub(crate) syntax: Syntax,
+    /// What it does.
+    pub effect: Effect,
+    /// What it costs.
+    pub cost: Cost,
+    /// Whether a search may propose it.
+    pub searched: bool,
+}
+
+impl Opcode {
+    /// The first word of its syntax. Several opcodes may share one.
+    pub fn mnemonic(&self) -> &str {
+        &self.syntax.mnemonic
+    }
+
+    /// Its syntax as the description gives it.
+    pub fn pattern(&self) -> &str {
+        &self.syntax.pattern
+    }
+
+    /// What each operand may be, in the order of the syntax.
+    pub fn operands(&self) -> &[OperandType] {
+        &self.syntax.operands
+    }
+}
+
+/// An opcode as a function from what it reads to what it writes.
+#[derive(Clone, Debug, Default)]
+pub struct Effect {
+    /// Its own small arena.
+    pub terms: Terms,
+    /// The port of each variable and start memory, in the order of the ports.
+    pub reads: Vec<(Port, TermId)>,
+    /// In the order in which they take effect.
+    pub writes: Vec<(Port, TermId)>,
+    /// Each `Load` and `Store`, in order.
+    pub accesses: Vec<(MemoryId, TermId)>,
+}
+
+/// A place that an opcode reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Port {
+    /// The register or immediate at this position of the syntax.
+    Operand(u8),
+    /// A register that the syntax does not mention, such as a flag.
+    Register(Reg),
+    /// The nth value popped or, among the writes, pushed.
+    Stack(u8),
+    /// A whole memory.
+    Memory(MemoryId),
+}
+
+/// What an operand may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OperandType {
+    /// Any register of a file.
+    Register(FileId),
+    /// A number in a range.
+    Immediate(Immediate),
+}
+
+/// The values of an immediate operand: `min`, `min + step`, and so on up to `max`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Immediate {
+    /// Of the word that the effect sees.
+    pub width: Width,
+    /// The least value.
+    pub min: i128,
+    /// The greatest value.
+    pub max: i128,
+    /// A power of two.
+    pub step: u64,
+    /// Whether any name may stand for it, as for an address.
+    pub names: bool,
+    /// Whether it may be left out to mean 0.
+    pub optional: bool,
+}
+
+impl Immediate {
+    pub(crate) fn any_word(width: Width) -> Self {
+        let (min, max) = (-(1 << (width - 1)), (1 << width) - 1);
+        Immediate { width, min, max, step: 1, names: false, optional: false }
+    }
+
+    /// How far the greatest value is above the least, as words.
+    fn extent(&self) -> u64 {
+        (self.max - self.min).min(mask(self.width).into()) as u64
+    }
+
+    /// Whether it can hold every word.
+    pub fn is_any_word(&self) -> bool {
+        self.extent() == mask(self.width) && self.step == 1
+    }
+
+    /// Whether it can hold `word`.
+    #[inline]
+    pub fn accepts(&self, word: u64) -> bool {
+        let offset = word.wrapping_sub(self.min as u64) & mask(self.width);
+        offset <= self.extent() && offset & (self.step - 1) == 0
+    }
+
+    /// [`Immediate::accepts`] as a one-bit term.
+    pub fn accepts_term(&self, terms: &mut Terms, word: TermId) -> TermId {
+        let [min, extent, low_bits, zero] = [self.min as u64, self.extent(), self.step - 1, 0]
+            .map(|c| terms.constant(c, self.width));
+        let offset = terms.binary(BinaryOp::Sub, word, min);
+        let beyond = terms.compare(CompareOp::ULt, extent, offset);
+        let within = terms.unary(UnaryOp::Not, beyond);
+        if self.step == 1 {
+            return within;
+        }
+        let remainder = terms.binary(BinaryOp::And, offset, low_bits);
+        let aligned = terms.compare(CompareOp::Eq, remainder, zero);
+        terms.binary(BinaryOp::And, within, aligned)
+    }
+
+    /// `word` as a person would write it: negative if it is a small negative number.
+    pub fn spell(&self, word: u64) -> i128 {
+        let signed = i128::from(to_signed(word, self.width));
+        let small = signed >= -0x1_0000 && signed >= self.min;
+        if small || i128::from(word) > self.max { signed } else { word.into() }
+    }
+}
+
+/// The value of an operand.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    /// A register.
+    Register(Reg),
+    /// A word, masked to the operand's width.
+    Constant(u64),
+    /// An expression over named unknown constants.
+    Symbolic(Expr),
+}
+
+/// An opcode with operands of the types that it asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Instruction {
+    /// What to do.
+    pub opcode: OpcodeId,
+    /// In the order of the syntax.
+    pub operands: SmallVec<[Operand; 3]>,
+}
+
+impl Instruction {
+    /// The register behind one of its opcode's ports, if it is one.
+    pub fn register(&self, port: Port) -> Option<Reg> {
+        match port {
+            Port::Operand(position) => match self.operands[usize::from(position)] {
+                Operand::Register(register) => Some(register),
+                Operand::Constant(_) | Operand::Symbolic(_) => None,
+            },
+            Port::Register(register) => Some(register),
+            Port::Stack(_) | Port::Memory(_) => None,
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! A machine, as its description defines it: state, opcodes and syntax.
+
+use std::borrow::Cow;
+use std::ops::Index;
+
+use rustc_hash::FxHashMap;
+
+use crate::expr::Library;
+use crate::syntax::Grammar;
+use crate::term::{MemoryId, Width};
+use crate::{Cost, Instruction, Opcode, OpcodeId, suggest};
+
+/// A register, numbered across all files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reg(pub(crate) u16);
+
+/// A position in [`Machine::files`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileId(pub(crate) u8);
+
+impl Reg {
+    /// The position among all registers, for side tables.
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// One register.
+#[derive(Clone, Debug)]
+pub struct Register {
+    /// The spelling that is printed.
+    pub name: String,
+    /// The file that it is in.
+    pub file: FileId,
+    /// In bits.
+    pub width: Width,
+    /// It reads as 0 and ignores writes.
+    pub zero: bool,
+    /// It never holds a temporary.
+    pub reserved: bool,
+}
+
+/// Registers that an operand chooses among. A lone register is a file of one.
+#[derive(Clone, Debug)]
+pub struct RegisterFile {
+    /// Its key in `[state]`.
+    pub name: String,
+    /// Of each register.
+    pub width: Width,
+    /// By number.
+    pub registers: Vec<Reg>,
+    /// Those that may be taken for a temporary when dead, in order of preference.
+    pub scratch: Vec<Reg>,
+    /// The one that reads as 0.
+    pub zero: Option<Reg>,
+}
+
+/// One memory.
+#[derive(Clone, Debug)]
+pub struct Memory {
+    /// Its key in `[state]`.
+    pub name: String,
+    /// The width of an address.
+    pub address: Width,
+    /// The width of what one address holds.
+    pub cell: Width,
+    /// Whether the first cell of a wide access is its most significant.
+    pub big_endian: bool,
+}
+
+/// A loaded description.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub(crate) name: String,
+    pub(crate) library: Library,
+    pub(crate) registers: Vec<Register>,
+    /// Every spelling, in lower case.
+    pub(crate) register_names: FxHashMap<String, Reg>,
+    pub(crate) files: Vec<RegisterFile>,
+    pub(crate) memories: Vec<Memory>,
+    pub(crate) stack: Option<Width>,
+    pub(crate) opcodes: Vec<Opcode>,
+    pub(crate) grammar: Grammar,
+}
+
+impl Machine {
+    /// The name that tables record.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Each parameter with its value.
+    pub fn params(&self) -> impl Iterator<Item = (&str, i128)> {
+        self.library.params.iter().map(|(name, &value)| (name.as_str(), value))
+    }
+
+    /// The width of its main registers, and of immediates that state no other.
+    pub fn word(&self) -> Width {
+        self.library.word
+    }
+
+    /// Every register.
+    pub fn registers(&self) -> impl ExactSizeIterator<Item = Reg> + use<> {
+        (0..self.registers.len() as u16).map(Reg)
+    }
+
+    /// Every register file.
+    pub fn files(&self) -> impl ExactSizeIterator<Item = FileId> + use<> {
+        (0..self.files.len() as u8).map(FileId)
+    }
+
+    /// Every memory.
+    pub fn memories(&self) -> impl ExactSizeIterator<Item = MemoryId> + use<> {
+        (0..self.memories.len() as u8).map(MemoryId)
+    }
+
+    /// The width of a stack slot, if there is a stack.
+    pub fn stack(&self) -> Option<Width> {
+        self.stack
+    }
+
+    /// Every opcode.
+    pub fn opcodes(&self) -> impl ExactSizeIterator<Item = OpcodeId> + use<> {
+        (0..self.opcodes.len() as u16).map(OpcodeId)
+    }
+
+    /// The register of this name, in any spelling and letter case.
+    pub fn register(&self, name: &str) -> Option<Reg> {
+        self.register_names.get(&*lower_case(name)).copied()
+    }
+
+    pub(crate) fn memory(&self, name: &str) -> Option<MemoryId> {
+        self.memories().find(|&id| self[id].name == name)
+    }
+
+    /// Whether `name` is a register's, or is numbered as registers are. Such a name is never
+    /// taken for a symbol, so that a mistyped register is an error.
+    pub(crate) fn resembles_register(&self, name: &str) -> bool {
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        let numbered_alike = || (0..2).any(|n| self.register(&format!("{stem}{n}")).is_some());
+        self.register(name).is_some() || (stem.len() < name.len() && numbered_alike())
+    }
+
+    pub(crate) fn suggest_register(&self, typed: &str) -> Option<String> {
+        suggest(typed, self.register_names.keys().map(String::as_str))
+    }
+
+    /// The sum of the instructions' costs.
+    pub fn cost(&self, code: &[Instruction]) -> Cost {
+        code.iter().map(|instruction| self[instruction.opcode].cost).sum()
+    }
+
+    /// The registers that `code` writes, each once, in order of first write.
+    pub fn written(&self, code: &[Instruction]) -> Vec<Reg> {
+        let mut written = Vec::new();
+        for instruction in code {
+            let writes = &self[instruction.opcode].effect.writes;
+            for register in writes.iter().filter_map(|&(port, _)| instruction.register(port)) {
+                if !self[register].zero && !written.contains(&register) {
+                    written.push(register);
+                }
+            }
+        }
+        written
+    }
+}
+
+pub(crate) fn lower_case(text: &str) -> Cow<'_, str> {
+    if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        text.to_ascii_lowercase().into()
+    } else {
+        text.into()
+    }
+}
+
+macro_rules! index_by {
+    ($($id:ty => $field:ident: $item:ty),*) => {$(
+        impl Index<$id> for Machine {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[usize::from(id.0)]
+            }
+        }
+    )*};
+}
+
+index_by!(
+    Reg => registers: Register,
+    FileId => files: RegisterFile,
+    MemoryId => memories: Memory,
+    OpcodeId => opcodes: Opcode
+);

@@ -1,0 +1,149 @@
+//! How instructions are written: the patterns that a description gives, which `parse` reads
+//! text by and `print` writes it by.
+
+mod alias;
+mod operand;
+mod parse;
+mod print;
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) use alias::Alias;
+pub use parse::MAX_INSTRUCTIONS;
+
+use crate::expr::lex::{is_name, lex};
+use crate::{Diagnostic, OpcodeId, OperandType};
+
+const MAX_OPERANDS: usize = 8;
+
+/// Everything that the parser knows about mnemonics. Keys are in lower case.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Grammar {
+    /// The forms of each mnemonic, in the order in which they are tried.
+    pub forms: FxHashMap<String, Vec<Form>>,
+    pub aliases: Vec<Alias>,
+    /// Mnemonics that these parameters leave out, each with the condition that failed.
+    pub disabled: FxHashMap<String, String>,
+    /// Mnemonics, which may end in `*`, that exist but have no effect; and what each is.
+    pub unmodelled: Vec<(String, String)>,
+    /// What starts a comment.
+    pub comment: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Form {
+    Opcode(OpcodeId),
+    Alias(usize),
+}
+
+/// A pattern such as `ld {rd}, [{ra}+{imm}]`.
+#[derive(Clone, Debug)]
+pub(crate) struct Syntax {
+    pub pattern: String,
+    pub mnemonic: String,
+    pub operands: Vec<OperandType>,
+    pub names: Vec<String>,
+    /// One more than there are operands: what stands before each, and after the last.
+    gaps: Vec<Gap>,
+}
+
+/// The fixed text between operands.
+#[derive(Clone, Debug)]
+struct Gap {
+    /// As printed.
+    text: String,
+    /// As matched.
+    tokens: Vec<String>,
+    /// It ended in a `+`, which belongs to the immediate that follows and may be `-`.
+    sign_follows: bool,
+}
+
+impl Syntax {
+    /// Reads a pattern, with `type_of` giving the type of each `{name}`.
+    pub fn parse(
+        pattern: &str,
+        type_of: impl Fn(&str, Range<usize>) -> Result<OperandType, Diagnostic>,
+    ) -> Result<Self, Diagnostic> {
+        let mnemonic = mnemonic(pattern, 0..pattern.len());
+        if mnemonic.is_empty() || pattern[mnemonic.clone()].contains(['{', '}', ';', ',']) {
+            return Err(Diagnostic::new(mnemonic, "a syntax starts with a mnemonic, then a space"));
+        }
+        let mut syntax = Syntax {
+            pattern: pattern.trim().into(),
+            mnemonic: pattern[mnemonic.clone()].into(),
+            operands: Vec::new(),
+            names: Vec::new(),
+            gaps: Vec::new(),
+        };
+        let mut start = mnemonic.end;
+        for hole in holes(pattern)? {
+            let name = pattern[hole.clone()].trim();
+            let fault = |message: String| Err(Diagnostic::new(hole.clone(), message));
+            if !is_name(name) {
+                return fault("expected the name of an operand".into());
+            } else if syntax.names.iter().any(|known| known == name) {
+                return fault(format!("`{name}` stands twice in the syntax"));
+            } else if syntax.names.len() == MAX_OPERANDS {
+                return fault(format!("an instruction has at most {MAX_OPERANDS} operands"));
+            }
+            let operand = type_of(name, hole.clone())?;
+            let before_immediate = matches!(operand, OperandType::Immediate(_));
+            syntax.gaps.push(Gap::new(pattern, start..hole.start - 1, before_immediate)?);
+            syntax.operands.push(operand);
+            syntax.names.push(name.into());
+            start = hole.end + 1;
+        }
+        syntax.gaps.push(Gap::new(pattern, start..pattern.trim_end().len(), false)?);
+        Ok(syntax)
+    }
+
+    /// Whether the two read exactly the same texts.
+    pub fn same_shape(&self, other: &Syntax) -> bool {
+        let same_gap =
+            |(a, b): (&Gap, &Gap)| a.tokens == b.tokens && a.sign_follows == b.sign_follows;
+        self.operands == other.operands && self.gaps.iter().zip(&other.gaps).all(same_gap)
+    }
+}
+
+impl Gap {
+    fn new(
+        pattern: &str,
+        mut range: Range<usize>,
+        before_immediate: bool,
+    ) -> Result<Self, Diagnostic> {
+        let text = pattern[range.clone()].trim_end();
+        if text.contains([';', '\n']) {
+            return Err(Diagnostic::new(range, "`;` and line ends separate instructions"));
+        }
+        let sign_follows = before_immediate && text.ends_with('+');
+        if sign_follows {
+            range.end = range.start + text.len() - 1;
+        }
+        let tokens = lex(pattern, range.clone())?;
+        let tokens = tokens.into_iter().map(|token| pattern[token.span].into()).collect();
+        Ok(Gap { text: pattern[range].into(), tokens, sign_follows })
+    }
+}
+
+/// The first word of `text[range]`.
+pub(crate) fn mnemonic(text: &str, range: Range<usize>) -> Range<usize> {
+    let rest = text[range.clone()].trim_start();
+    let start = range.end - rest.len();
+    start..start + rest.find(char::is_whitespace).unwrap_or(rest.len())
+}
+
+/// What stands between each pair of braces.
+fn holes(text: &str) -> Result<Vec<Range<usize>>, Diagnostic> {
+    let mut holes = Vec::new();
+    let mut open = None;
+    for (at, brace) in text.match_indices(['{', '}']) {
+        match (brace, open.take()) {
+            ("{", None) => open = Some(at),
+            ("}", Some(start)) => holes.push(start + 1..at),
+            _ => return Err(Diagnostic::new(at..at + 1, "the braces do not match")),
+        }
+    }
+    open.map_or(Ok(holes), |at| Err(Diagnostic::new(at..at + 1, "this brace is never closed")))
+}

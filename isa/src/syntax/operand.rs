@@ -1,0 +1,204 @@
+//! Matches the operands of one instruction against one syntax.
+
+use smallvec::SmallVec;
+
+use super::Syntax;
+use crate::execute::Start;
+use crate::expr::lex::TokenKind;
+use crate::expr::parse::Parser;
+use crate::expr::{Expr, Kind, Lowerer, Prefix, Value, fits, level, number};
+use crate::term::{Terms, Valuation};
+use crate::{Diagnostic, FileId, Immediate, Machine, Operand, OperandType};
+
+/// Why a syntax does not match. Most mismatches are never shown, so they are worded late.
+pub(super) enum Mismatch<'a> {
+    Text(&'a str),
+    Register(FileId),
+    Number,
+    End,
+    /// The shape is right and the value is not.
+    Value(Diagnostic),
+}
+
+pub(super) struct Matcher<'a> {
+    pub machine: &'a Machine,
+    pub parser: Parser<'a>,
+    /// What the `Hole` tokens stand for.
+    pub holes: &'a [Operand],
+}
+
+impl<'a> Matcher<'a> {
+    /// On a mismatch the parser is left where it was found.
+    pub fn operands(&mut self, syntax: &'a Syntax) -> Result<SmallVec<[Operand; 3]>, Mismatch<'a>> {
+        let mut operands = SmallVec::new();
+        for (position, gap) in syntax.gaps.iter().enumerate() {
+            if let Some(text) = gap.tokens.iter().find(|text| !self.parser.eat(text)) {
+                return Err(Mismatch::Text(text));
+            }
+            operands.push(match syntax.operands.get(position) {
+                None => break,
+                Some(&OperandType::Register(file)) => self.register(file)?,
+                Some(OperandType::Immediate(immediate)) => {
+                    let next = syntax.gaps[position + 1].tokens.first().map(String::as_str);
+                    self.immediate(immediate, gap.sign_follows, next)?
+                }
+            });
+        }
+        if self.parser.peek(0).is_some() { Err(Mismatch::End) } else { Ok(operands) }
+    }
+
+    pub fn explain(&self, mismatch: Mismatch<'_>) -> Diagnostic {
+        let (machine, parser) = (self.machine, &self.parser);
+        match (mismatch, parser.peek(0)) {
+            (Mismatch::Value(fault), _) => fault,
+            (Mismatch::Text(text), _) => parser.expected(&format!("`{text}`")),
+            (Mismatch::End, _) => parser.expected("the end of the instruction"),
+            (Mismatch::Register(_) | Mismatch::Number, Some((TokenKind::Name, name)))
+                if machine.register(name).is_none() =>
+            {
+                let help = machine.suggest_register(name).unwrap_or_else(|| {
+                    "a symbolic constant starts with a capital, as `C1` does".into()
+                });
+                let message =
+                    format!("`{name}` is neither a register of {} nor a number", machine.name);
+                Diagnostic::new(parser.here(), message).help(help)
+            }
+            (Mismatch::Register(_), _) if machine.files.len() == 1 => parser.expected("a register"),
+            (Mismatch::Register(file), _) => {
+                parser.expected(&format!("a register of `{}`", machine[file].name))
+            }
+            (Mismatch::Number, _) => parser.expected("a number"),
+        }
+    }
+
+    fn register_at(&self, ahead: usize) -> Option<crate::Reg> {
+        match self.parser.peek(ahead)? {
+            (TokenKind::Name, name) => self.machine.register(name),
+            (TokenKind::Hole(index), _) => match self.holes[usize::from(index)] {
+                Operand::Register(register) => Some(register),
+                Operand::Constant(_) | Operand::Symbolic(_) => None,
+            },
+            (TokenKind::Number(_) | TokenKind::Mark, _) => None,
+        }
+    }
+
+    fn register(&mut self, file: FileId) -> Result<Operand, Mismatch<'a>> {
+        let register = self.register_at(0).filter(|&register| self.machine[register].file == file);
+        let register = register.ok_or(Mismatch::Register(file))?;
+        self.parser.skip(1);
+        Ok(Operand::Register(register))
+    }
+
+    /// Reads an immediate that `next` follows. With `signed`, a `+` or `-` comes first.
+    fn immediate(
+        &mut self,
+        immediate: &Immediate,
+        signed: bool,
+        next: Option<&str>,
+    ) -> Result<Operand, Mismatch<'a>> {
+        let start = self.parser.here().start;
+        let first = self.parser.peek(0).map(|(_, text)| text);
+        let left_out = first == next && (next != Some("(") || self.register_at(1).is_some());
+        if left_out && (signed || immediate.optional) {
+            return self.constant(immediate, 0, start);
+        }
+        if !self.parser.eat("+") && signed && first != Some("-") {
+            return Err(Mismatch::Text("+"));
+        }
+        let negative = self.parser.peek(0).is_some_and(|(_, text)| text == "-");
+        let digits = usize::from(negative);
+        let ends = self.parser.peek(digits + 1).map(|(_, text)| text) == next;
+        let expr = match self.parser.peek(digits) {
+            Some((TokenKind::Number(magnitude), _)) if ends => {
+                self.parser.skip(digits + 1);
+                let value = if negative { -i128::from(magnitude) } else { magnitude.into() };
+                return self.constant(immediate, value, start);
+            }
+            Some((TokenKind::Hole(index), _)) if !negative && self.register_at(0).is_none() => {
+                self.parser.skip(1);
+                return match &self.holes[usize::from(index)] {
+                    Operand::Constant(word) => self.constant(immediate, (*word).into(), start),
+                    symbolic => Ok(symbolic.clone()),
+                };
+            }
+            Some((TokenKind::Name, name)) if !self.may_start(immediate, name) => {
+                return Err(Mismatch::Number);
+            }
+            None | Some((TokenKind::Hole(_), _)) => return Err(Mismatch::Number),
+            Some((TokenKind::Mark, mark)) if !["(", "~", "-"].contains(&mark) => {
+                return Err(Mismatch::Number);
+            }
+            // An operator that the syntax has next must not be read as part of the value.
+            Some(_) if !matches!(next, None | Some("," | "(" | ")" | "]")) => {
+                self.parser.skip(digits);
+                let atom = self.parser.atom().map_err(Mismatch::Value)?;
+                if negative { Kind::Prefix(Prefix::Minus, atom).into() } else { atom }
+            }
+            Some(_) => self
+                .parser
+                .expression(if signed { level::SUM } else { level::CHOICE })
+                .map_err(Mismatch::Value)?,
+        };
+        self.computed(immediate, expr, start)
+    }
+
+    fn may_start(&self, immediate: &Immediate, name: &str) -> bool {
+        self.machine.is_function(name)
+            || self.machine.library.params.contains_key(name)
+            || self.is_symbol(immediate, name)
+    }
+
+    fn is_symbol(&self, immediate: &Immediate, name: &str) -> bool {
+        (immediate.names || name.starts_with(|c: char| c.is_ascii_uppercase()))
+            && !self.machine.resembles_register(name)
+            && self.machine.memory(name).is_none()
+    }
+
+    fn computed(
+        &self,
+        immediate: &Immediate,
+        expr: Expr,
+        start: usize,
+    ) -> Result<Operand, Mismatch<'a>> {
+        let library = &self.machine.library;
+        let mut symbols = expr.names();
+        symbols.retain(|(name, _)| !library.params.contains_key(*name));
+        if let Some((name, span)) =
+            symbols.iter().find(|(name, _)| !self.is_symbol(immediate, name))
+        {
+            return Err(Mismatch::Value(Diagnostic::new(
+                span.clone(),
+                format!("`{name}` is not a constant"),
+            )));
+        }
+        if !symbols.is_empty() {
+            Start::new(self.machine).immediate(&expr, immediate.width).map_err(Mismatch::Value)?;
+            return Ok(Operand::Symbolic(expr));
+        }
+        let mut terms = Terms::default();
+        let lowered =
+            Lowerer::new(library, &mut terms, &mut ()).lower(&expr).map_err(Mismatch::Value)?;
+        if let Value::Number(value) = lowered.value {
+            return self.constant(immediate, value, start);
+        }
+        let word = lowered.at(&mut terms, immediate.width).map_err(Mismatch::Value)?;
+        self.constant(immediate, terms.evaluate(&Valuation::default()).word(word).into(), start)
+    }
+
+    fn constant(
+        &self,
+        immediate: &Immediate,
+        value: i128,
+        start: usize,
+    ) -> Result<Operand, Mismatch<'a>> {
+        let word = value as u64 & crate::term::mask(immediate.width);
+        if fits(value, immediate.width) && immediate.accepts(word) {
+            return Ok(Operand::Constant(word));
+        }
+        let Immediate { min, max, step, .. } = *immediate;
+        let steps = if step > 1 { format!(" in steps of {step}") } else { String::new() };
+        let message =
+            format!("{} is not from {} to {}{steps}", number(value), number(min), number(max));
+        Err(Mismatch::Value(Diagnostic::new(self.parser.since(start), message)))
+    }
+}

@@ -1,0 +1,199 @@
+//! Reads straight-line code. Aliases are expanded, so the result holds only opcodes.
+
+use std::ops::Range;
+
+use super::operand::{Matcher, Mismatch};
+use super::{Alias, Form, Syntax, mnemonic};
+use crate::expr::is_builtin;
+use crate::expr::lex::{Token, lex};
+use crate::expr::parse::Parser;
+use crate::machine::lower_case;
+use crate::term::mask;
+use crate::{
+    Diagnostic, Error, Immediate, Instruction, Machine, Operand, OperandType, Source, suggest,
+};
+
+/// The longest sequence that is read.
+pub const MAX_INSTRUCTIONS: usize = 20_000;
+
+/// How many aliases one line may expand through.
+const MAX_EXPANSIONS: u32 = 64;
+
+/// One instruction's text, split but not yet understood.
+struct Line<'a> {
+    text: &'a str,
+    mnemonic: Range<usize>,
+    tokens: &'a [Token],
+    holes: &'a [Operand],
+}
+
+impl Machine {
+    /// Reads instructions that are separated by `;` or line ends.
+    pub fn parse(&self, source: &Source) -> Result<Vec<Instruction>, Error> {
+        let text = source.text.as_str();
+        let mut code = Vec::new();
+        let mut errors = Error::default();
+        for range in self.lines(text) {
+            if let Err(fault) = self.parse_line(text, range.clone(), &mut code) {
+                errors.add(source, fault);
+            }
+            if code.len() > MAX_INSTRUCTIONS {
+                let message = format!("a sequence has at most {MAX_INSTRUCTIONS} instructions");
+                errors.add(source, Diagnostic::new(range, message));
+                break;
+            } else if errors.is_full() {
+                break;
+            }
+        }
+        errors.or(code)
+    }
+
+    /// The span of each instruction, without comments.
+    fn lines(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let comment = self.grammar.comment.as_str();
+        let offset = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
+        text.split(['\n', '\r'])
+            .map(move |line| line.split_once(comment).map_or(line, |(code, _)| code))
+            .flat_map(|line| line.split(';'))
+            .map(str::trim)
+            .filter(|part| !part.is_empty())
+            .map(move |part| offset(part)..offset(part) + part.len())
+    }
+
+    pub(super) fn parse_line(
+        &self,
+        text: &str,
+        range: Range<usize>,
+        code: &mut Vec<Instruction>,
+    ) -> Result<(), Diagnostic> {
+        let mnemonic = mnemonic(text, range.clone());
+        let forms = self.forms(text, &mnemonic)?;
+        let tokens = lex(text, mnemonic.end..range.end)?;
+        self.read(forms, &Line { text, mnemonic, tokens: &tokens, holes: &[] }, code, &mut 0)
+    }
+
+    pub(super) fn is_function(&self, name: &str) -> bool {
+        is_builtin(name) || self.library.functions.contains_key(name)
+    }
+
+    pub(crate) fn syntax(&self, form: Form) -> &Syntax {
+        match form {
+            Form::Opcode(id) => &self[id].syntax,
+            Form::Alias(index) => &self.grammar.aliases[index].syntax,
+        }
+    }
+
+    fn forms(&self, text: &str, mnemonic: &Range<usize>) -> Result<&[Form], Diagnostic> {
+        let typed = &text[mnemonic.clone()];
+        let (name, grammar) = (lower_case(typed), &self.grammar);
+        if let Some(forms) = grammar.forms.get(&*name) {
+            return Ok(forms);
+        }
+        let fault = |message: String| Diagnostic::new(mnemonic.clone(), message);
+        let covers = |pattern: &str| {
+            pattern.strip_suffix('*').map_or(pattern == name, |stem| name.starts_with(stem))
+        };
+        let scope = "only straight-line code over ordinary memory is reasoned about".to_owned();
+        Err(
+            if let Some((_, what)) = grammar.unmodelled.iter().find(|(pattern, _)| covers(pattern))
+            {
+                fault(format!("`{typed}` is {what}")).help(scope)
+            } else if let Some(condition) = grammar.disabled.get(&*name) {
+                fault(format!("`{typed}` is not part of {}", self.name))
+                    .help(format!("it needs `{condition}`"))
+            } else if typed.ends_with(':') {
+                fault(format!("`{typed}` is a label")).help(scope)
+            } else if typed.starts_with('.') {
+                fault(format!("`{typed}` is a directive")).help(scope)
+            } else {
+                let known = grammar.forms.keys().map(String::as_str);
+                fault(format!("unknown instruction `{typed}`")).help(suggest(typed, known))
+            },
+        )
+    }
+
+    fn read(
+        &self,
+        forms: &[Form],
+        line: &Line<'_>,
+        code: &mut Vec<Instruction>,
+        expansions: &mut u32,
+    ) -> Result<(), Diagnostic> {
+        let whole =
+            line.mnemonic.start..line.tokens.last().map_or(line.mnemonic.end, |t| t.span.end);
+        let is_function = |name: &str| self.is_function(name);
+        let mut nearest: Option<(Matcher<'_>, Mismatch<'_>)> = None;
+        for &form in forms {
+            let parser = Parser::new(line.text, line.tokens, whole.end, &is_function);
+            let mut matcher = Matcher { machine: self, parser, holes: line.holes };
+            match (matcher.operands(self.syntax(form)), form) {
+                (Ok(operands), Form::Opcode(opcode)) => {
+                    code.push(Instruction { opcode, operands });
+                    return Ok(());
+                }
+                (Ok(operands), Form::Alias(index)) => {
+                    let alias = &self.grammar.aliases[index];
+                    if let Some(holes) = alias.fill(&operands) {
+                        let expanded = self.expand(alias, &holes, code, expansions);
+                        return expanded.map_err(|fault| Diagnostic { span: whole, ..fault });
+                    }
+                }
+                (Err(mismatch), _) => {
+                    let reached = matcher.parser.position();
+                    if nearest.as_ref().is_none_or(|(best, _)| reached > best.parser.position()) {
+                        nearest = Some((matcher, mismatch));
+                    }
+                }
+            }
+        }
+        let fault = match nearest {
+            Some((matcher, mismatch)) => matcher.explain(mismatch),
+            None => Diagnostic::new(whole, "no form of this instruction takes these operands"),
+        };
+        let mut patterns: Vec<String> =
+            forms.iter().map(|&f| format!("`{}`", self.syntax(f).pattern)).collect();
+        patterns.dedup();
+        let help = fault.help.clone().unwrap_or_else(|| format!("write {}", patterns.join(" or ")));
+        Err(fault.help(help))
+    }
+
+    fn expand(
+        &self,
+        alias: &Alias,
+        holes: &[Operand],
+        code: &mut Vec<Instruction>,
+        expansions: &mut u32,
+    ) -> Result<(), Diagnostic> {
+        *expansions += 1;
+        if *expansions > MAX_EXPANSIONS {
+            let message = format!("this expands through more than {MAX_EXPANSIONS} aliases");
+            return Err(Diagnostic::new(0..alias.means.len(), message));
+        }
+        for (mnemonic, tokens) in &alias.lines {
+            let line = Line { text: &alias.means, mnemonic: mnemonic.clone(), tokens, holes };
+            self.read(self.forms(line.text, mnemonic)?, &line, code, expansions)?;
+        }
+        Ok(())
+    }
+
+    /// Expands an alias on sample operands, so that its faults show when it is loaded.
+    pub(crate) fn try_alias(&self, alias: &Alias) -> Result<(), Diagnostic> {
+        for (mnemonic, _) in &alias.lines {
+            self.forms(&alias.means, mnemonic)?;
+        }
+        let attempt = |pick: &fn(&Immediate) -> i128| {
+            let sample = |operand: &OperandType| match operand {
+                OperandType::Register(file) => Operand::Register(self[*file].registers[0]),
+                OperandType::Immediate(kind) => {
+                    Operand::Constant(pick(kind) as u64 & mask(kind.width))
+                }
+            };
+            let operands: Vec<Operand> = alias.syntax.operands.iter().map(sample).collect();
+            Some(self.expand(alias, &alias.fill(&operands)?, &mut Vec::new(), &mut 0))
+        };
+        // An earlier alias may take some values away from this one, so one success is enough.
+        let picks: [fn(&Immediate) -> i128; 3] =
+            [|kind| kind.min.max(0), |kind| kind.min, |kind| kind.max];
+        picks.iter().filter_map(attempt).reduce(Result::or).unwrap_or(Ok(()))
+    }
+}

@@ -1,0 +1,70 @@
+//! The command line. A command parses its options, calls the library and prints.
+
+mod batch;
+mod check;
+mod isa;
+mod options;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Learns proved peephole rules, and checks rewrites, for any machine described in TOML.
+#[derive(Parser)]
+#[command(
+    name = "synth",
+    version,
+    args_conflicts_with_subcommands = true,
+    arg_required_else_help = true
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Check(check::Args),
+    Isa(isa::Args),
+}
+
+/// How a command ended. Of several, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Success,
+    Unknown,
+    Different,
+    BadInput,
+}
+
+/// Writes a line to standard error. A message that nobody can read is no reason to stop.
+fn tell(message: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+pub fn main() -> ExitCode {
+    let mut out = io::BufWriter::new(io::stdout());
+    let ended = match Cli::parse().command {
+        Command::Check(args) => check::run(&args, &mut out),
+        Command::Isa(args) => isa::run(&args, &mut out),
+    };
+    let status = match ended.and_then(|status| Ok(out.flush().map(|()| status)?)) {
+        Ok(status) => status,
+        Err(error) => {
+            match (error.downcast_ref::<io::Error>(), error.downcast_ref::<synth::isa::Error>()) {
+                // As a shell reports SIGPIPE.
+                (Some(error), _) if error.kind() == io::ErrorKind::BrokenPipe => return 141.into(),
+                (_, Some(error)) => tell(error),
+                _ => tell(format_args!("error: {error:#}")),
+            }
+            Status::BadInput
+        }
+    };
+    ExitCode::from(match status {
+        Status::Success => 0,
+        Status::Different => 1,
+        Status::BadInput => 2,
+        Status::Unknown => 3,
+    })
+}

@@ -1,0 +1,174 @@
+//! `synth check`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+use synth::check::{Counterexample, Step, Verdict, check, footprint, without_temporaries};
+use synth::isa::{Claim, Error, Machine, Obligation, Source};
+use synth::reports::Row;
+use synth::solver::{Budget, Options};
+
+use super::Status;
+use super::batch::{Batch, Outcome};
+use super::options::{CodeArgs, MachineArgs, RunArgs, seconds};
+
+const EXTRA_ACCESS: &str = "AFTER can touch memory that BEFORE does not";
+
+/// Proves that AFTER does what BEFORE does, or shows a start state on which it does not
+#[derive(clap::Args)]
+#[command(
+    override_usage = "synth check --isa <MACHINE> [OPTIONS] <BEFORE> <AFTER>\n       synth check --batch <CASES.csv> [OPTIONS]",
+    after_help = "Example:\n  synth check --isa risc -e 'mul r0, r1, 8' -e 'shl r0, r1, 3'\n\n\
+                  Exits with 0 if equivalent, 1 if different, 2 on bad input, 3 if unknown."
+)]
+pub struct Args {
+    #[command(flatten)]
+    machine: MachineArgs,
+    #[command(flatten)]
+    code: CodeArgs,
+    /// The registers that matter afterwards, such as a0,a1[31:0], or none [default: all]
+    #[arg(long, value_name = "REGS")]
+    live_out: Option<String>,
+    /// Something that holds at the start, such as 'a0 & 3 == 0'; may be repeated
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    assume: Vec<String>,
+    /// Gives up after this long, for each question
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    timeout: Duration,
+    /// Checks each row of a CSV file with the columns id, isa, before, after, live_out, assume
+    #[arg(long, value_name = "CASES.csv", conflicts_with_all = ["files", "inline", "live_out", "assume"])]
+    batch: Option<PathBuf>,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub fn run(args: &Args, out: &mut (impl Write + Send)) -> Result<Status> {
+    let Some(path) = &args.batch else { return single(args, out) };
+    let (reads, writes) = (&["before", "after"], &["id", "verdict", "seconds", "note"]);
+    Batch { path, machine: &args.machine, run: &args.run, reads, writes }
+        .run(out, |machine, row| check_row(machine, row, &args.options()))
+}
+
+impl Args {
+    fn options(&self) -> Options {
+        let budget = Budget { deadline: Some(Instant::now() + self.timeout), ..Budget::default() };
+        Options { budget, ..Options::default() }
+    }
+}
+
+pub fn status(verdict: &Verdict) -> Status {
+    match verdict {
+        Verdict::Equivalent => Status::Success,
+        Verdict::Different(_) => Status::Different,
+        Verdict::Unknown(_) => Status::Unknown,
+    }
+}
+
+fn check_row(machine: &Machine, row: Row<'_>, options: &Options) -> Result<Outcome, Error> {
+    let [before, after, live, assume] =
+        ["before", "after", "live_out", "assume"].map(|column| row.source(column));
+    let assumptions = if assume.text.is_empty() { &[][..] } else { &[assume] };
+    let obligation =
+        Claim::parse(machine, &before, &after, &live, assumptions)?.obligation(machine)?;
+    let verdict = check(&obligation, options)?;
+    let note = extra_access(&obligation, &verdict, options).map(|_| EXTRA_ACCESS);
+    Ok((status(&verdict), json!({"verdict": verdict.name(), "note": note})))
+}
+
+/// For an equivalent pair: a start state from which AFTER touches a cell that BEFORE does not.
+fn extra_access<'m>(
+    obligation: &Obligation<'m>,
+    verdict: &Verdict,
+    options: &Options,
+) -> Option<(Obligation<'m>, synth::isa::term::Valuation)> {
+    let footprint = matches!(verdict, Verdict::Equivalent).then(|| footprint(obligation))??;
+    let Verdict::Different(inputs) = check(&footprint, options).ok()? else { return None };
+    Some((footprint, inputs))
+}
+
+fn single(args: &Args, out: &mut impl Write) -> Result<Status> {
+    let [before, after] = &args.code.0[..] else {
+        bail!("expected two pieces of code, BEFORE and AFTER: each a file, - or -e TEXT");
+    };
+    if before.is_standard_input() && after.is_standard_input() {
+        bail!("only one of BEFORE and AFTER can be standard input");
+    }
+    let machine = args.machine.load()?;
+    let live = Source::new("--live-out", args.live_out.as_deref().unwrap_or(""));
+    let assumptions: Vec<Source> =
+        args.assume.iter().map(|text| Source::new("--assume", text)).collect();
+    let claim = Claim::parse(
+        &machine,
+        &before.read("BEFORE")?,
+        &after.read("AFTER")?,
+        &live,
+        &assumptions,
+    )?;
+    let obligation = claim.obligation(&machine)?;
+    let options = args.options();
+    let verdict = check(&obligation, &options)?;
+
+    let mut notes = Vec::new();
+    let (mut counterexample, mut live_out) = (None, None);
+    match &verdict {
+        Verdict::Equivalent => notes.extend(extra_access(&obligation, &verdict, &options).map(
+            |(footprint, inputs)| {
+                let example = Counterexample::new(&claim, &footprint, inputs);
+                let start: Vec<String> = example
+                    .start
+                    .iter()
+                    .map(|(place, value)| format!("{place} = {value}"))
+                    .collect();
+                format!(
+                    "{EXTRA_ACCESS}: {} when {}.",
+                    example.differences[0].place,
+                    start.join(", ")
+                )
+            },
+        )),
+        Verdict::Unknown(_) => {
+            notes.push("No answer in the time allowed; a longer --timeout may give one.".into())
+        }
+        Verdict::Different(inputs) => {
+            counterexample = Some(Counterexample::new(&claim, &obligation, inputs.clone()));
+            let written = machine.written(&[&claim.before[..], &claim.after].concat());
+            live_out = without_temporaries(&machine, &claim, &options)
+                .map(|live| live.print(&machine, written));
+            notes.extend(live_out.iter().map(|live| {
+                format!("Only temporaries differ: with --live-out {live} the two are equivalent.")
+            }));
+        }
+    }
+    if args.run.json {
+        let counterexample = counterexample.as_ref().map(to_json);
+        let report = json!({"verdict": verdict.name(), "counterexample": counterexample, "equivalent_with_live_out": live_out, "notes": notes});
+        writeln!(out, "{report}")?;
+    } else {
+        writeln!(out, "{}", verdict.name())?;
+        counterexample.iter().try_for_each(|example| write!(out, "\n{example}"))?;
+        notes.iter().try_for_each(|note| writeln!(out, "\n{note}"))?;
+    }
+    Ok(status(&verdict))
+}
+
+fn to_json(example: &Counterexample) -> Value {
+    let steps = |steps: &[Step]| -> Value {
+        steps
+            .iter()
+            .map(|step| json!({"instruction": step.instruction, "effects": step.effects}))
+            .collect()
+    };
+    let differences = example
+        .differences
+        .iter()
+        .map(|d| json!({"place": d.place, "before": d.before, "after": d.after}));
+    json!({
+        "start": example.start.iter().cloned().collect::<Value>(),
+        "before": steps(&example.before),
+        "after": steps(&example.after),
+        "differences": differences.collect::<Value>(),
+    })
+}

@@ -1,0 +1,108 @@
+//! `synth isa`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use synth::isa::Machine;
+use synth::isa::description::BUNDLED;
+
+use super::Status;
+use super::options::{ParamArgs, locate};
+
+/// Lists the bundled machines, prints one to start from, or checks one
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  synth isa print risc > mine.toml\n  synth isa check mine.toml")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Prints JSON, for scripts
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Lists the bundled machines (the default)
+    List,
+    /// Prints a machine's description
+    #[command(alias = "show")]
+    Print(Which),
+    /// Checks a description, and lists its instructions with their costs
+    Check(Which),
+}
+
+#[derive(clap::Args)]
+struct Which {
+    /// A TOML file, or a bundled name
+    machine: String,
+    #[command(flatten)]
+    params: ParamArgs,
+}
+
+pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
+    match &args.action {
+        None | Some(Action::List) => list(args.json, out)?,
+        Some(Action::Print(Which { machine, params })) => {
+            let text = locate(machine)?.text(&params.settings)?;
+            write!(
+                out,
+                "{}",
+                if args.json { format!("{}\n", json!({"description": text})) } else { text }
+            )?;
+        }
+        Some(Action::Check(Which { machine, params })) => {
+            describe(&locate(machine)?.build(&params.settings)?, args.json, out)?;
+        }
+    }
+    Ok(Status::Success)
+}
+
+fn list(as_json: bool, out: &mut impl Write) -> Result<()> {
+    // Each bundled description opens with a comment that says what it is.
+    let machines = BUNDLED
+        .map(|(name, text)| (name, text.lines().next().unwrap_or("").trim_start_matches("# ")));
+    if as_json {
+        writeln!(
+            out,
+            "{}",
+            json!(machines.map(|(name, about)| json!({"name": name, "about": about})))
+        )?;
+    } else {
+        machines.iter().try_for_each(|(name, about)| writeln!(out, "{name:8}{about}"))?;
+    }
+    Ok(())
+}
+
+fn describe(machine: &Machine, as_json: bool, out: &mut impl Write) -> Result<()> {
+    let opcodes = || machine.opcodes().map(|id| (machine[id].pattern(), machine[id].cost));
+    if as_json {
+        let row = |(syntax, cost): (&str, synth::isa::Cost)| json!({"syntax": syntax, "time": cost.time, "size": cost.size, "memory": cost.memory});
+        let params: Value = machine.params().map(|(name, value)| (name, value as i64)).collect();
+        let report = json!({"name": machine.name(), "params": params, "instructions": opcodes().map(row).collect::<Value>()});
+        return Ok(writeln!(out, "{report}")?);
+    }
+    writeln!(out, "{} is a valid description.\n", machine.name())?;
+    for (name, value) in machine.params() {
+        writeln!(out, "{name} = {value}")?;
+    }
+    for file in machine.files().map(|id| &machine[id]) {
+        writeln!(out, "{}: {} × {}-bit register", file.name, file.registers.len(), file.width)?;
+    }
+    for memory in machine.memories().map(|id| &machine[id]) {
+        writeln!(
+            out,
+            "{}: {}-bit cells at {}-bit addresses",
+            memory.name, memory.cell, memory.address
+        )?;
+    }
+    if let Some(width) = machine.stack() {
+        writeln!(out, "a stack of {width}-bit values")?;
+    }
+    let column = opcodes().map(|(syntax, _)| syntax.len()).max().unwrap_or(0).max(11);
+    writeln!(out, "\n{:column$}  time  size  memory", "instruction")?;
+    for (syntax, cost) in opcodes() {
+        writeln!(out, "{syntax:column$}  {:4}  {:4}  {:6}", cost.time, cost.size, cost.memory)?;
+    }
+    Ok(())
+}
