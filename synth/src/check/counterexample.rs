@@ -52,13 +52,13 @@ impl Counterexample {
     /// Shrinks and replays `inputs`, which must refute `obligation`, a run of `claim`.
     pub fn new(claim: &Claim, obligation: &Obligation<'_>, inputs: Valuation) -> Self {
         let (machine, terms) = (obligation.start.machine, &obligation.start.terms);
-        let is_load = |&id: &TermId| matches!(terms[id], Term::Load(..));
-        let loads: Vec<_> =
-            terms.ids().filter(is_load).map(|id| (terms.memory_of(id), id)).collect();
-        let inputs = shrink(&obligation.question(), &loads, inputs);
+        let is_access = |&id: &TermId| matches!(terms[id], Term::Load(..) | Term::Store(..));
+        let accesses = terms.ids().filter(is_access).map(|id| (terms.memory_of(id), id));
+        let accesses: Vec<_> = accesses.collect();
+        let inputs = shrink(&obligation.question(), &accesses, inputs);
         let replay = Replay { machine, obligation, values: terms.evaluate(&inputs) };
         let mut cells = BTreeSet::new();
-        for &(memory, load) in &loads {
+        for &(memory, load) in accesses.iter().filter(|(_, id)| !terms[*id].is_memory()) {
             cells.extend(replay.values.addresses(load).map(|address| (memory, address)));
         }
         let differences = obligation.pairs.iter().filter(|&&(_, a, b)| !replay.values.equal(a, b));

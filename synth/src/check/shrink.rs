@@ -1,7 +1,7 @@
 //! Makes a counterexample's values simple. Every step is replayed, so it stays one.
 
 use synth_isa::term::{
-    Inputs, MemoryId, Question, Term, TermId, Valuation, Width, mask, to_signed,
+    Inputs, MemoryId, Question, TermId, Valuation, Width, mask, to_signed,
 };
 
 /// How many terms may be evaluated in all.
@@ -12,22 +12,22 @@ const NEAR: u64 = 8192;
 
 struct Shrinker<'a> {
     question: &'a Question,
-    loads: &'a [(MemoryId, TermId)],
+    accesses: &'a [(MemoryId, TermId)],
     best: Valuation,
     tries_left: usize,
 }
 
 /// A counterexample to `question` that is at least as simple as `inputs`. It lists exactly
-/// the cells that `loads` read.
+/// the cells that `accesses` touch.
 pub(super) fn shrink(
     question: &Question,
-    loads: &[(MemoryId, TermId)],
+    accesses: &[(MemoryId, TermId)],
     mut inputs: Valuation,
 ) -> Valuation {
     let terms = &question.terms;
     inputs.vars.resize(terms.vars().len(), 0);
     let mut shrinker =
-        Shrinker { question, loads, best: inputs, tries_left: ALLOWANCE / terms.ids().len() };
+        Shrinker { question, accesses, best: inputs, tries_left: ALLOWANCE / terms.ids().len() };
     shrinker.best = shrinker.carry_cells(shrinker.best.clone());
     loop {
         let before = shrinker.best.clone();
@@ -86,10 +86,7 @@ impl Shrinker<'_> {
 
     fn shrink_cell(&mut self, cell: (MemoryId, u64)) {
         let terms = &self.question.terms;
-        let load =
-            self.loads.iter().find(|(memory, _)| *memory == cell.0).expect("a load read it").1;
-        let Term::Load(memory, _) = terms[load] else { unreachable!("only loads are listed") };
-        for new in simpler(self.best.cell(cell.0, cell.1), terms.width(memory)) {
+XXX simpler(self.best.cell(cell.0, cell.1), terms.width(memory)) {
             let mut changed = self.best.clone();
             changed.cells.insert(cell, new);
             if self.attempt_exactly(changed) || self.tries_left == 0 {
@@ -103,7 +100,7 @@ impl Shrinker<'_> {
     }
 
     fn attempt_exactly(&mut self, inputs: Valuation) -> bool {
-        let cost = 3 + self.loads.len().isqrt();
+        let cost = 3 + self.accesses.len().isqrt();
         self.tries_left = self.tries_left.saturating_sub(cost);
         let works = self.tries_left > 0 && self.question.is_refuted_by(&inputs);
         if works {
@@ -112,13 +109,13 @@ impl Shrinker<'_> {
         works
     }
 
-    /// `inputs`, with what each load found at its old address moved to its new one.
+    /// `inputs`, with what each access found at its old address moved to its new one.
     fn carry_cells(&self, inputs: Valuation) -> Valuation {
         let terms = &self.question.terms;
         let (old, new) = (terms.evaluate(&self.best), terms.evaluate(&inputs));
         let mut cells = std::collections::BTreeMap::new();
-        for &(memory, load) in self.loads {
-            for (from, to) in old.addresses(load).zip(new.addresses(load)) {
+        for &(memory, access) in self.accesses {
+            for (from, to) in old.addresses(access).zip(new.addresses(access)) {
                 cells.entry((memory, to)).or_insert(self.best.cell(memory, from));
             }
         }
