@@ -1,8 +1,6 @@
 //! Makes a counterexample's values simple. Every step is replayed, so it stays one.
 
-use synth_isa::term::{
-    Inputs, MemoryId, Question, TermId, Valuation, Width, mask, to_signed,
-};
+use synth_isa::term::{Inputs, MemoryId, Question, TermId, Valuation, Width, mask, to_signed};
 
 /// How many terms may be evaluated in all.
 const ALLOWANCE: usize = 30_000_000;
@@ -86,7 +84,10 @@ impl Shrinker<'_> {
 
     fn shrink_cell(&mut self, cell: (MemoryId, u64)) {
         let terms = &self.question.terms;
-XXX simpler(self.best.cell(cell.0, cell.1), terms.width(memory)) {
+        let touches = |(memory, _): &&(MemoryId, TermId)| *memory == cell.0;
+        let access = self.accesses.iter().find(touches).expect("an access touched it").1;
+        let memory = terms[access].operands()[0];
+        for new in simpler(self.best.cell(cell.0, cell.1), terms.width(memory)) {
             let mut changed = self.best.clone();
             changed.cells.insert(cell, new);
             if self.attempt_exactly(changed) || self.tries_left == 0 {
