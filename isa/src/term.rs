@@ -145,6 +145,13 @@ impl Terms {
         }
     }
 
+    /// Forgets every term, and keeps the room.
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.interned.clear();
+        self.vars.clear();
+    }
+
     /// Every term, operands first.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = TermId> + ExactSizeIterator + use<> {
         (0..self.nodes.len() as u32).map(TermId)

@@ -1,7 +1,13 @@
 //! Checks rewrites and learns peephole rules, for any machine that a TOML file describes.
 
+pub mod alphabet;
 pub mod check;
+pub mod optimize;
+pub mod prove;
+pub mod rewrite;
+pub mod simd;
 
+pub use synth_corpus as corpus;
 pub use synth_isa as isa;
 pub use synth_reports as reports;
 pub use synth_solver as solver;

@@ -1,0 +1,45 @@
+//! The one door through which a rule gets into a table, and the budget that searches prove on.
+
+use std::ops::Deref;
+
+use synth_corpus::Dataflow;
+use synth_isa::{Error, Machine, Rule};
+use synth_solver::{Answer, Budget, Options, decide};
+
+use crate::check::{Verdict, check};
+
+/// Something that was proved. Only this module makes one.
+#[derive(Clone, Debug)]
+pub struct Proved<T>(T);
+
+impl<T> Deref for Proved<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Options that give the same answer on every run. A unit is very roughly a microsecond.
+pub fn within(work: u64) -> Options {
+    Options { budget: Budget { work: Some(work), ..Budget::default() }, ..Options::default() }
+}
+
+/// The rule, if it is proved, and else the verdict.
+pub fn prove(
+    machine: &Machine,
+    rule: Rule,
+    options: &Options,
+) -> Result<Result<Proved<Rule>, Verdict>, Error> {
+    Ok(match check(&rule.obligation(machine)?, options)? {
+        Verdict::Equivalent => Ok(Proved(rule)),
+        other => Err(other),
+    })
+}
+
+/// The machine's opcodes as dataflow, with what can be proved of each.
+pub fn dataflow(machine: &Machine) -> Dataflow<'_> {
+    Dataflow::new(machine, |question| {
+        matches!(decide(question, &within(100_000)), Answer::Equal(_))
+    })
+}
