@@ -4,8 +4,10 @@
 //! masked to their width. Building a term never simplifies it.
 
 mod eval;
+mod known_bits;
 mod op;
 mod question;
+mod smtlib;
 
 use std::hash::BuildHasher;
 use std::ops::Index;
@@ -15,6 +17,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 pub use eval::{Inputs, Valuation, Values};
+pub use known_bits::KnownBits;
 pub use op::{BinaryOp, CompareOp, UnaryOp, Width, mask, to_signed};
 pub use question::Question;
 
@@ -308,15 +311,6 @@ impl Terms {
         })
     }
 
-    /// Which of the machine's memories `memory` is a state of.
-    pub fn start_memory(&self, mut memory: TermId) -> MemoryId {
-        while let Term::Store(earlier, ..) = self[memory] {
-            memory = earlier;
-        }
-        let Term::Memory(id, _) = self[memory] else { panic!("not a memory") };
-        id
-    }
-
     /// The memory that a `Load`, `Store` or `Memory` is about.
     pub fn memory_of(&self, mut access: TermId) -> MemoryId {
         loop {
@@ -324,6 +318,15 @@ impl Terms {
                 Term::Memory(id, _) => return id,
                 other => access = other.operands()[0],
             }
+        }
+    }
+
+    /// The width of a memory's addresses; `None` for a word.
+    pub fn address_width(&self, id: TermId) -> Option<Width> {
+        match self[id] {
+            Term::Memory(_, width) => Some(width),
+            Term::Store(_, address, _) => Some(self.width(address)),
+            _ => None,
         }
     }
 

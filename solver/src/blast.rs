@@ -121,16 +121,11 @@ impl Blaster<'_> {
     }
 
     fn differences(&mut self, a: TermId, b: TermId) -> Result<Bus, Limit> {
-        let address_width = match (self.terms[a], self.terms[b]) {
-            (Term::Store(_, address, _), _) | (_, Term::Store(_, address, _)) => {
-                self.terms.width(address) as usize
-            }
-            _ => {
-                let (a, b) = (&self.buses[a.index()], &self.buses[b.index()]);
-                return Ok(self.gates.binary(BinaryOp::Xor, a, b));
-            }
+        let Some(address_width) = self.terms.address_width(a) else {
+            let (a, b) = (&self.buses[a.index()], &self.buses[b.index()]);
+            return Ok(self.gates.binary(BinaryOp::Xor, a, b));
         };
-        let probe = self.inputs(address_width);
+        let probe = self.inputs(address_width as usize);
         let (a, b) = (self.cell(a, &probe)?, self.cell(b, &probe)?);
         Ok(self.gates.binary(BinaryOp::Xor, &a, &b))
     }
@@ -139,7 +134,7 @@ impl Blaster<'_> {
     fn cell(&mut self, memory: TermId, address: &Bus) -> Result<Bus, Limit> {
         let terms = self.terms;
         let cell = terms.width(memory) as usize;
-        let mut result = self.start_cell(terms.start_memory(memory), address, cell);
+        let mut result = self.start_cell(terms.memory_of(memory), address, cell);
         let stores: Vec<_> = terms.stores(memory).collect();
         for &(start, value) in stores.iter().rev() {
             for offset in 0..terms.width(value) as usize / cell {
@@ -175,7 +170,7 @@ impl Blaster<'_> {
     }
 
     fn inputs(&mut self, width: usize) -> Bus {
-        (0..width).map(|_| self.gates.input()).collect()
+        (0..width).map(|position| self.gates.input(position as u8)).collect()
     }
 
     fn charge(&mut self) -> Result<(), Limit> {

@@ -79,6 +79,22 @@ impl<'a> Meter<'a> {
         Ok(())
     }
 
+    /// Runs an attempt with at most `allowance` more work. Using that up gives `None`.
+    pub fn within<T>(
+        &self,
+        allowance: Ticks,
+        attempt: impl FnOnce() -> Result<Option<T>, Limit>,
+    ) -> Result<Option<T>, Limit> {
+        let outer = self.cap.get();
+        self.cap.set(outer.min(self.spent.get().saturating_add(allowance)));
+        let result = attempt();
+        self.cap.set(outer);
+        match result {
+            Err(Limit::Work) => self.charge(0).map(|()| None),
+            other => other,
+        }
+    }
+
     #[cold]
     fn poll(&self) -> Result<(), Limit> {
         if self.budget.cancel.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {

@@ -1,6 +1,6 @@
 //! Gates as clauses (the Tseitin encoding), added only as far as some wire needs them.
 
-use crate::gates::{Gate, Gates, Wire};
+use crate::gates::{Cone, Gate, Gates, Wire};
 
 /// A literal as DIMACS writes it: a variable from 1 upwards, negative if negated.
 pub type Literal = i32;
@@ -11,6 +11,7 @@ pub struct Encoder {
     /// By gate; 0 if it has none.
     variables: Vec<Literal>,
     count: Literal,
+    encoded: Cone,
 }
 
 impl Encoder {
@@ -22,20 +23,10 @@ impl Encoder {
         mut emit: impl FnMut(&[Literal]),
     ) -> Literal {
         self.variables.resize(gates.all().len(), 0);
-        let mut pending = vec![wire.index()];
-        while let Some(&index) = pending.last() {
-            let gate = gates.all()[index];
-            let mut operands = gate.operands().into_iter().map(Wire::index);
-            if let Some(operand) = operands.find(|&operand| self.variables[operand] == 0) {
-                pending.push(operand);
-                continue;
-            }
-            pending.pop();
-            if self.variables[index] == 0 {
-                self.count += 1;
-                self.variables[index] = self.count;
-                self.define(self.count, gate, &mut emit);
-            }
+        for index in self.encoded.extend(gates, wire) {
+            self.count += 1;
+            self.variables[index] = self.count;
+            self.define(self.count, gates.all()[index], &mut emit);
         }
         self.literal(wire)
     }
@@ -50,7 +41,7 @@ impl Encoder {
         let literal = |wire| self.literal(wire);
         match gate {
             Gate::False => emit(&[-out]),
-            Gate::Input => {}
+            Gate::Input(_) => {}
             Gate::And(a, b) => {
                 let [a, b] = [a, b].map(literal);
                 emit(&[-out, a]);

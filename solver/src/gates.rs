@@ -4,6 +4,7 @@
 //! polarity, so that a gate asked for twice is built once.
 
 mod arithmetic;
+mod cone;
 
 use std::hash::BuildHasher;
 use std::ops::{BitXor, Not};
@@ -11,6 +12,8 @@ use std::ops::{BitXor, Not};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
+
+pub use cone::Cone;
 
 /// The output of a gate, perhaps inverted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -62,7 +65,8 @@ impl BitXor<bool> for Wire {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Gate {
     False,
-    Input,
+    /// With its position in its word.
+    Input(u8),
     And(Wire, Wire),
     Xor(Wire, Wire),
     /// `Mux(select, if_true, if_false)`.
@@ -73,7 +77,7 @@ pub enum Gate {
 impl Gate {
     pub fn operands(self) -> SmallVec<[Wire; 3]> {
         match self {
-            Gate::False | Gate::Input => SmallVec::new(),
+            Gate::False | Gate::Input(_) => SmallVec::new(),
             Gate::And(a, b) | Gate::Xor(a, b) => smallvec![a, b],
             Gate::Mux(a, b, c) | Gate::Majority(a, b, c) => smallvec![a, b, c],
         }
@@ -85,7 +89,7 @@ impl Gate {
         let read = |wire: Wire| wire.read(values);
         match self {
             Gate::False => 0,
-            Gate::Input => input(),
+            Gate::Input(_) => input(),
             Gate::And(a, b) => read(a) & read(b),
             Gate::Xor(a, b) => read(a) ^ read(b),
             Gate::Mux(select, a, b) => read(select) & read(a) | !read(select) & read(b),
@@ -118,8 +122,8 @@ impl Gates {
     }
 
     /// A new input, distinct from all others.
-    pub fn input(&mut self) -> Wire {
-        self.gates.push(Gate::Input);
+    pub fn input(&mut self, position: u8) -> Wire {
+        self.gates.push(Gate::Input(position));
         Wire::of(self.gates.len() - 1)
     }
 
@@ -216,7 +220,7 @@ mod tests {
     #[test]
     fn folding_keeps_the_function_of_every_gate() {
         let mut gates = Gates::new();
-        let plain = [Wire::FALSE, gates.input(), gates.input(), gates.input()];
+        let plain = [Wire::FALSE, gates.input(0), gates.input(1), gates.input(2)];
         let wires = || plain.into_iter().flat_map(|wire| [wire, !wire]);
         for (a, b) in wires().flat_map(|a| wires().map(move |b| (a, b))) {
             for c in wires() {

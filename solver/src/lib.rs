@@ -1,14 +1,27 @@
 //! Do two terms differ? [`decide`] answers a [`Question`] under a [`Budget`].
 
+mod aim;
+mod bdd;
+mod bit_by_bit;
 mod blast;
 mod budget;
+mod cases;
 mod cnf;
+mod exhaustive;
 mod gates;
+mod integers;
+mod modular;
+mod normal;
 mod plain;
 mod sat;
+mod strategy;
+mod sweep;
+#[cfg(test)]
+mod tests;
 mod trials;
+mod window;
 
-use synth_isa::term::{Question, Valuation};
+use synth_isa::term::{Question, TermId, Terms, Valuation};
 
 use budget::Meter;
 pub use budget::{Budget, Limit};
@@ -41,15 +54,8 @@ pub struct Proof(());
 /// Decides `question`. With only work for a budget, the answer is the same on every run.
 pub fn decide(question: &Question, options: &Options) -> Answer {
     let meter = Meter::new(&options.budget);
-    let search = || {
-        if !options.sat_only
-            && let Some(inputs) = trials::refute(question, 0..32, &meter)?
-        {
-            return Ok(Outcome::Differ(inputs));
-        }
-        plain::decide(question, &meter)
-    };
-    match search() {
+    let search = if options.sat_only { plain::decide } else { strategy::decide };
+    match search(question, &meter) {
         Ok(Outcome::Equal) => Answer::Equal(Proof(())),
         Ok(Outcome::Differ(inputs)) => {
             assert!(question.is_refuted_by(&inputs), "a counterexample failed its replay");
@@ -57,6 +63,11 @@ pub fn decide(question: &Question, options: &Options) -> Answer {
         }
         Err(limit) => Answer::Unknown(limit),
     }
+}
+
+/// The normal forms of `roots`, in a new arena with the same variables.
+pub fn simplify(terms: &Terms, roots: &[TermId]) -> (Terms, Vec<TermId>) {
+    normal::simplify(terms, roots)
 }
 
 /// What a stage found, before it is replayed.

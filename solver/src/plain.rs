@@ -12,7 +12,7 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
     let refuted = circuit.refuted();
     let mut sat = Sat::new(meter);
     sat.assert(&circuit.gates, refuted)?;
-    Ok(match sat.solve(&circuit.gates)? {
+    Ok(match sat.solve(&circuit.gates, &[])? {
         Some(model) => Outcome::Differ(circuit.valuation(|input| model[input])),
         None => Outcome::Equal,
     })

@@ -37,8 +37,11 @@ impl<'a> Sat<'a> {
         Ok(())
     }
 
-    /// The value of each gate in some solution, or `None` if there is none.
-    pub fn solve(&mut self, gates: &Gates) -> Result<Option<Vec<bool>>, Limit> {
+    /// The value of each gate in some solution with `assumed` true, or `None` if there is none.
+    pub fn solve(&mut self, gates: &Gates, assumed: &[Wire]) -> Result<Option<Vec<bool>>, Limit> {
+        let assumed = assumed.iter().map(|&wire| self.encode(gates, wire).map(lit));
+        let assumed = assumed.collect::<Result<Vec<Lit>, Limit>>()?;
+        self.solver.assume(&assumed);
         if !self.solver.solve().map_err(limit_behind)? {
             return Ok(None);
         }

@@ -7,25 +7,37 @@ use std::ops::Range;
 
 use synth_isa::term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, Width, mask};
 
+use crate::Outcome;
 use crate::budget::{Limit, Meter, Ticks};
+use crate::strategy::Attempt;
 
 const TICKS_PER_TERM: Ticks = 6;
 
 /// The first of the trials `numbers` that refutes `question`.
-pub fn refute(
-    question: &Question,
-    numbers: Range<u64>,
-    meter: &Meter,
-) -> Result<Option<Valuation>, Limit> {
+pub fn refute(question: &Question, numbers: Range<u64>, meter: &Meter) -> Attempt {
     let terms = &question.terms;
     for number in numbers {
-        meter.charge(terms.ids().len() as Ticks * TICKS_PER_TERM)?;
+        charge_evaluation(question, meter)?;
         let trial = Trial { terms, number };
         if question.is_refuted_by(&trial) {
-            return Ok(Some(write_out(question, &trial)));
+            return Ok(Some(Outcome::Differ(write_out(question, &trial))));
         }
     }
     Ok(None)
+}
+
+/// How many trials fit in `allowance`.
+pub fn affordable(question: &Question, allowance: Ticks) -> u64 {
+    allowance / evaluation_ticks(question)
+}
+
+/// Records the work of evaluating `question` once.
+pub fn charge_evaluation(question: &Question, meter: &Meter) -> Result<(), Limit> {
+    meter.charge(evaluation_ticks(question))
+}
+
+fn evaluation_ticks(question: &Question) -> Ticks {
+    (question.terms.ids().len() as Ticks + 10) * TICKS_PER_TERM
 }
 
 /// As much of `inputs` as `question` looks at.

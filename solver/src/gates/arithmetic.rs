@@ -196,7 +196,7 @@ mod tests {
     ) {
         for width in [1, 2, 3, 4, 5, 6, 13, 32, 64] {
             let mut gates = Gates::new();
-            let inputs: Bus = (0..2 * width).map(|_| gates.input()).collect();
+            let inputs: Bus = (0..2 * width).map(|_| gates.input(0)).collect();
             let (a, b) = inputs.split_at(width as usize);
             let result = build(&mut gates, a, b);
             let sample = |seed: u64| (scramble(seed) as i64 >> (scramble(!seed) % 64)) as u64;

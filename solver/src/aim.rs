@@ -1,0 +1,160 @@
+//! Inputs aimed at conditions that random ones almost never meet.
+//!
+//! To give a term a value, pick one operand, work out what it must be while the others stay
+//! as they are, and go on down to a variable. That can miss, and the result is only a guess
+//! for the evaluator to judge.
+
+use fastrand::Rng;
+use synth_isa::term::{
+    BinaryOp, CompareOp, Question, Term, TermId, Terms, UnaryOp, Valuation, Values, mask,
+};
+
+use crate::Outcome;
+use crate::budget::{Limit, Meter};
+use crate::modular::inverse;
+use crate::strategy::Attempt;
+use crate::trials::{Trial, charge_evaluation, write_out};
+
+/// How many conditions are aimed at, from the last one back.
+const MAX_TARGETS: usize = 48;
+/// How many corrections one input gets.
+const MAX_STEPS: usize = 6;
+
+pub fn refute(question: &Question, meter: &Meter) -> Attempt {
+    for inputs in inputs(question, meter) {
+        let inputs = inputs?;
+        if question.is_refuted_by(&inputs) {
+            return Ok(Some(Outcome::Differ(inputs)));
+        }
+    }
+    Ok(None)
+}
+
+/// Inputs that try to meet the assumptions, and to flip each comparison in turn.
+pub fn inputs<'a>(
+    question: &'a Question,
+    meter: &'a Meter,
+) -> impl Iterator<Item = Result<Valuation, Limit>> + 'a {
+    let terms = &question.terms;
+    let used = terms.reachable(question.roots());
+    let is_test = |id: &TermId| used[id.index()] && matches!(terms[*id], Term::Compare(..));
+    let targets: Vec<TermId> = terms.ids().rev().filter(is_test).take(MAX_TARGETS).collect();
+    let rounds = if targets.len() < 4 { 3 } else { 1 };
+    (0..rounds * targets.len()).map(move |number| {
+        let trial = Trial { terms, number: 4 * number as u64 };
+        charge_evaluation(question, meter)?;
+        let mut inputs = write_out(question, &trial);
+        let mut rng = Rng::with_seed(trial.number);
+        let (target, mut flipped) = (targets[number % targets.len()], None);
+        for _ in 0..MAX_STEPS + question.assumptions.len().min(MAX_TARGETS) {
+            charge_evaluation(question, meter)?;
+            let values = terms.evaluate(&inputs);
+            let flipped = *flipped.get_or_insert(values.word(target) ^ 1);
+            // The target gives way if it is, or is at odds with, an assumption.
+            let wishes = question.assumptions.iter().map(|&bit| (bit, 1));
+            let mut wishes = wishes
+                .chain((!question.assumptions.contains(&target)).then_some((target, flipped)));
+            let Some((term, value)) = wishes.find(|&(bit, value)| values.word(bit) != value) else {
+                break;
+            };
+            let leaf = descend(terms, &values, Wish { term, value, care: 1 }, &mut rng);
+            let word = values.word(leaf.term) & !leaf.care | leaf.value & leaf.care;
+            let addresses = values.addresses(leaf.term);
+            if let Term::Var(var) = terms[leaf.term] {
+                inputs.vars[var.index()] = word;
+            } else if let Term::Load(memory, _) = terms[leaf.term] {
+                let (id, cell) = (terms.memory_of(memory), terms.width(memory));
+                let cells =
+                    addresses.zip(0..).map(|(at, n)| ((id, at), word >> (n * cell) & mask(cell)));
+                inputs.cells.extend(cells);
+            }
+        }
+        Ok(inputs)
+    })
+}
+
+/// That the bits `care` of `term` be those of `value`.
+#[derive(Clone, Copy)]
+struct Wish {
+    term: TermId,
+    value: u64,
+    care: u64,
+}
+
+fn descend(terms: &Terms, values: &Values<Valuation>, mut wish: Wish, rng: &mut Rng) -> Wish {
+    while let Some(next) = pass_down(terms, values, wish, rng) {
+        wish = Wish { care: next.care & mask(terms.width(next.term)), ..next };
+    }
+    wish
+}
+
+/// A wish for one operand that would grant `wish`; `None` at a leaf, or where none is known.
+fn pass_down(terms: &Terms, values: &Values<Valuation>, wish: Wish, rng: &mut Rng) -> Option<Wish> {
+    use BinaryOp::*;
+    let width = terms.width(wish.term);
+    let (care, value) = (wish.care, values.word(wish.term) & !wish.care | wish.value & wish.care);
+    let mut either = |a, b| {
+        let first = terms.as_const(b).is_some() || terms.as_const(a).is_none() && rng.bool();
+        if first { (a, values.word(b), true) } else { (b, values.word(a), false) }
+    };
+    let (term, value, care) = match terms[wish.term] {
+        Term::Const(_) | Term::Var(_) | Term::Load(..) | Term::Memory(..) | Term::Store(..) => {
+            return None;
+        }
+        Term::Unary(op, a) => match op {
+            UnaryOp::Not | UnaryOp::Neg => (a, op.apply(value, width), !0),
+            UnaryOp::Clz => (a, LShr.apply(mask(width), value, width), !0),
+            UnaryOp::Ctz => (a, Shl.apply(mask(width), value, width), !0),
+            UnaryOp::Popcount => {
+                let ones = value.min(width.into()) as u32;
+                (a, mask(ones).unbounded_shl(rng.u32(0..=width - ones)), !0)
+            }
+        },
+        Term::Binary(op, a, b) => {
+            let (term, other, _) =
+                if op.commutes() || op == Sub { either(a, b) } else { (a, values.word(b), true) };
+            match op {
+                And => (term, value, care & (other | value)),
+                Or => (term, value, care & !(other & value)),
+                Xor => (term, value ^ other, care),
+                Add => (term, value.wrapping_sub(other), !0),
+                Sub if term == a => (term, value.wrapping_add(other), !0),
+                Sub => (term, other.wrapping_sub(value), !0),
+                Mul if other != 0 => {
+                    let zeros = other.trailing_zeros();
+                    (
+                        term,
+                        (value >> zeros).wrapping_mul(inverse(other >> zeros)),
+                        mask(width - zeros),
+                    )
+                }
+                Shl => (term, LShr.apply(value, other, width), LShr.apply(care, other, width)),
+                LShr | AShr => {
+                    (term, Shl.apply(value, other, width), Shl.apply(care, other, width))
+                }
+                UDiv | SDiv => (term, value.wrapping_mul(other), !0),
+                URem | SRem => (term, value, !0),
+                Mul | UMulHigh | SMulHigh => return None,
+            }
+        }
+        Term::Compare(op, a, b) => {
+            let (term, other, is_left) = either(a, b);
+            let step = match op {
+                CompareOp::Eq => value ^ 1,
+                CompareOp::ULt | CompareOp::SLt if is_left => value.wrapping_neg(),
+                CompareOp::ULt | CompareOp::SLt => value,
+            };
+            (term, other.wrapping_add(step), !0)
+        }
+        Term::Ite(bit, a, b) => (if values.word(bit) == 1 { a } else { b }, value, care),
+        Term::Extract(a, low) => (a, value << low, care << low),
+        Term::ZeroExtend(a) => (a, value, care),
+        Term::SignExtend(a) if terms.width(a) == 1 => (a, u64::from(value & care != 0), 1),
+        Term::SignExtend(a) => (a, value, care),
+        Term::Concat(high, low) => match either(high, low) {
+            (_, _, true) => (high, value >> terms.width(low), care >> terms.width(low)),
+            _ => (low, value, care),
+        },
+    };
+    Some(Wish { term, value, care })
+}

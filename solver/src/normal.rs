@@ -1,0 +1,288 @@
+//! Normal forms on words. Most true claims end here, with both sides the same term.
+//!
+//! Each term gets a [`Form`]: bitwise logic in [`bits`], or a polynomial in [`sum`], over
+//! atoms that are themselves normal terms. The forms are not complete, and need not be: equal
+//! words that end up different are left to later stages.
+
+mod atoms;
+mod bits;
+mod compare;
+mod convert;
+mod expand;
+mod facts;
+mod memory;
+mod operators;
+mod sum;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use synth_isa::term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, Width, mask};
+
+use crate::budget::{Budget, Limit, Meter, Ticks};
+use atoms::{Atoms, Origin};
+use bits::Bits;
+use memory::Memory;
+use sum::Sum;
+
+const TICKS_PER_STEP: Ticks = 100;
+
+/// A question with the same variables and the same counterexamples. It has no pairs if
+/// nothing is left to prove.
+pub fn normalise(question: &Question, meter: &Meter) -> Result<Question, Limit> {
+    normalise_with(question, meter, |_, _| Ok(()))
+}
+
+/// The same, calling `hook` after each term under the pairs has been given its form.
+pub fn normalise_with(
+    question: &Question,
+    meter: &Meter,
+    hook: impl FnMut(&mut Normaliser, TermId) -> Result<(), Limit>,
+) -> Result<Question, Limit> {
+    let mut normaliser = Normaliser::new(&question.terms);
+    let mut assumptions = Vec::new();
+    for bit in conjuncts(question) {
+        normaliser.visit([bit], meter, |_, _| Ok(()))?;
+        let normal = normaliser.assume(bit);
+        match normaliser.atoms.terms.as_const(normal) {
+            Some(0) => return Ok(Question::default()),
+            Some(_) => {}
+            None => assumptions.push(normal),
+        }
+    }
+    let open = || question.pairs.iter().filter(|(a, b)| a != b);
+    normaliser.visit(open().flat_map(|&(a, b)| [a, b]), meter, hook)?;
+    let pairs = open().filter_map(|&(a, b)| normaliser.residue(a, b)).collect();
+    Ok(Question { terms: normaliser.atoms.terms, assumptions, pairs })
+}
+
+pub fn simplify(terms: &Terms, roots: &[TermId]) -> (Terms, Vec<TermId>) {
+    let (mut normaliser, unlimited) = (Normaliser::new(terms), Budget::default());
+    let visited = normaliser.visit(roots.iter().copied(), &Meter::new(&unlimited), |_, _| Ok(()));
+    visited.expect("there is no limit");
+    let roots = roots.iter().map(|&root| normaliser.term(root)).collect();
+    (normaliser.atoms.terms, roots)
+}
+
+/// The assumptions, with each conjunction taken apart.
+fn conjuncts(question: &Question) -> Vec<TermId> {
+    let mut pending: Vec<TermId> = question.assumptions.iter().rev().copied().collect();
+    let mut seen = rustc_hash::FxHashSet::default();
+    let mut parts = Vec::new();
+    while let Some(bit) = pending.pop() {
+        match question.terms[bit] {
+            _ if !seen.insert(bit) => {}
+            Term::Binary(BinaryOp::And, a, b) => pending.extend([b, a]),
+            _ => parts.push(bit),
+        }
+    }
+    parts
+}
+
+/// A word, in whichever form its last operator gave it. `Bits` has no position beyond the
+/// word's width; `Sum` is right modulo 2 to that width.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Form {
+    Bits(Bits),
+    Sum(Sum),
+}
+
+impl Form {
+    fn constant(value: u64) -> Form {
+        Form::Bits(Bits::constant(value))
+    }
+
+    fn of_sum(sum: &Sum, width: Width) -> Form {
+        let sum = sum.reduce(width);
+        if sum.varying().is_empty() { Form::constant(sum.constant_part()) } else { Form::Sum(sum) }
+    }
+
+    fn as_const(&self) -> Option<u64> {
+        match self {
+            Form::Bits(bits) => bits.as_const(),
+            Form::Sum(_) => None,
+        }
+    }
+
+    fn truncate(&self, width: Width) -> Form {
+        match self {
+            Form::Bits(bits) => Form::Bits(bits.keep(mask(width))),
+            Form::Sum(sum) => Form::of_sum(sum, width),
+        }
+    }
+}
+
+/// Gives forms to the terms of one arena, and writes them into another.
+pub struct Normaliser<'a> {
+    source: &'a Terms,
+    atoms: Atoms,
+    /// By source term. Only what the last visit reached is meaningful.
+    forms: Vec<Form>,
+    memories: FxHashMap<TermId, Rc<Memory>>,
+    /// Source terms that an assumption equates with a constant.
+    pinned: FxHashMap<TermId, u64>,
+}
+
+impl<'a> Normaliser<'a> {
+    pub fn new(source: &'a Terms) -> Self {
+        let widest = source.ids().map(|id| source.width(id)).max().unwrap_or(1);
+        let mut atoms = Atoms::new(widest, 2 * source.ids().len());
+        for &var in source.vars() {
+            atoms.terms.var(source.width(var));
+        }
+        let forms = Vec::with_capacity(source.ids().len());
+        Normaliser { source, atoms, forms, memories: <_>::default(), pinned: <_>::default() }
+    }
+
+    /// The normal terms so far.
+    pub fn terms(&self) -> &Terms {
+        &self.atoms.terms
+    }
+
+    /// The bits that a normal term may have set.
+    pub fn possible(&self, normal: TermId) -> u64 {
+        self.atoms.get(normal).map_or(mask(self.terms().width(normal)), |atom| atom.possible)
+    }
+
+    /// The normal term for a source term that has been visited.
+    pub fn term(&mut self, id: TermId) -> TermId {
+        if self.source[id].is_memory() {
+            return self.memories[&id].term(&mut self.atoms);
+        }
+        let bits = self.bits(id);
+        self.atoms.term(&bits, self.source.width(id))
+    }
+
+    /// Normal terms of one width for two source words, the narrower padded with zeros.
+    pub fn padded(&mut self, words: [TermId; 2]) -> [TermId; 2] {
+        let width = self.source.width(words[0]).max(self.source.width(words[1]));
+        words.map(|id| {
+            let bits = self.bits(id);
+            self.atoms.term(&bits, width)
+        })
+    }
+
+    /// Gives `id` the form of `earlier`, whose unsigned value it is known to have.
+    pub fn merge(&mut self, id: TermId, earlier: TermId) {
+        self.forms[id.index()] = if self.source.width(id) == self.source.width(earlier) {
+            self.forms[earlier.index()].clone()
+        } else {
+            Form::Bits(self.bits(earlier).keep(mask(self.source.width(id))))
+        };
+    }
+
+    /// Gives a form to everything under `roots`, afresh.
+    pub fn visit(
+        &mut self,
+        roots: impl IntoIterator<Item = TermId>,
+        meter: &Meter,
+        mut hook: impl FnMut(&mut Self, TermId) -> Result<(), Limit>,
+    ) -> Result<(), Limit> {
+        let reached = self.source.reachable(roots);
+        meter.charge(reached.len() as Ticks * 5)?;
+        self.forms.clear();
+        for id in self.source.ids() {
+            if !reached[id.index()] {
+                self.forms.push(Form::constant(0));
+                continue;
+            }
+            let form = match self.pinned.get(&id) {
+                Some(&value) => Form::constant(value),
+                None => self.form(id),
+            };
+            self.forms.push(form);
+            hook(self, id)?;
+            meter.charge((1 + std::mem::take(&mut self.atoms.steps)) as Ticks * TICKS_PER_STEP)?;
+        }
+        Ok(())
+    }
+
+    fn form(&mut self, id: TermId) -> Form {
+        let Normaliser { source, atoms, forms, memories, .. } = self;
+        let width = source.width(id);
+        let form = |id: TermId| &forms[id.index()];
+        let bits = |atoms: &mut Atoms, id| atoms.bits(form(id), source.width(id));
+        Form::Bits(match source[id] {
+            Term::Const(value) => Bits::constant(value),
+            Term::Var(var) => {
+                atoms.opaque(atoms.terms.vars()[var.index()], Origin::Opaque, mask(width))
+            }
+            Term::Unary(op, a) => return atoms.unary(op, form(a), width),
+            Term::Binary(op, a, b) => return atoms.binary(op, form(a), form(b), width),
+            Term::Compare(op, a, b) => atoms.compare(op, form(a), form(b), source.width(a)),
+            Term::Ite(bit, a, b) => return self.select(bit, a, b),
+            Term::Extract(a, 0) => return form(a).truncate(width),
+            Term::Extract(a, low) => bits(atoms, a).field(low, width),
+            Term::ZeroExtend(a) => bits(atoms, a),
+            Term::SignExtend(a) => bits(atoms, a).sign_extend(source.width(a), width),
+            Term::Concat(high, low) => {
+                let (above, below) = (bits(atoms, high), bits(atoms, low));
+                atoms.logic(above.raise(source.width(low), width), below, Bits::xor)
+            }
+            Term::Load(memory, address) => memories[&memory].load(atoms, form(address), width),
+            Term::Memory(memory, address_width) => {
+                let start = atoms.terms.memory(memory, address_width, width);
+                memories.insert(id, Rc::new(Memory::new(start, address_width, width)));
+                Bits::default()
+            }
+            Term::Store(earlier, address, value) => {
+                let (mut memory, stored) = (Memory::clone(&memories[&earlier]), bits(atoms, value));
+                memory.store(atoms, form(address), &stored, source.width(value));
+                memories.insert(id, Rc::new(memory));
+                Bits::default()
+            }
+        })
+    }
+
+    /// A minimum or maximum can compare its operands either way round. This picks one way.
+    fn select(&mut self, bit: TermId, a: TermId, b: TermId) -> Form {
+        let (width, condition) = (self.source.width(a), self.source[bit]);
+        let mut rank = |id: TermId| (self.forms[id.index()].as_const().is_some(), self.term(id));
+        if let Term::Compare(op @ (CompareOp::ULt | CompareOp::SLt), x, y) = condition
+            && [(a, b), (b, a)].contains(&(x, y))
+            && rank(x) > rank(y)
+        {
+            let [x, y, a, b] = [x, y, a, b].map(|id| &self.forms[id.index()]);
+            let reversed = Form::Bits(self.atoms.compare(op, y, x, width));
+            return self.atoms.select(&reversed, b, a, width);
+        }
+        let [bit, a, b] = [bit, a, b].map(|id| &self.forms[id.index()]);
+        self.atoms.select(bit, a, b, width)
+    }
+
+    /// Takes a visited bit to be 1 from now on. Returns its normal term from before that.
+    fn assume(&mut self, bit: TermId) -> TermId {
+        let (normal, form) = (self.term(bit), self.bits(bit));
+        self.atoms.assume(&form);
+        if let Term::Compare(CompareOp::Eq, word, value) = self.source[bit]
+            && let Some(value) = self.source.as_const(value)
+        {
+            self.pinned.insert(word, value);
+        }
+        normal
+    }
+
+    /// What is left to prove of a pair, if anything.
+    fn residue(&mut self, a: TermId, b: TermId) -> Option<(TermId, TermId)> {
+        let (left, right) = if self.source[a].is_memory() {
+            (self.term(a), self.term(b))
+        } else {
+            let (width, atoms) = (self.source.width(a), &mut self.atoms);
+            let (a, b) = (&self.forms[a.index()], &self.forms[b.index()]);
+            if a == b {
+                return None;
+            }
+            let (left, right) = atoms.cancel(a, b, width);
+            let (left, right) = (atoms.term(&left, atoms.width), atoms.term(&right, atoms.width));
+            if left != right && atoms.expand_alike(a, b, width) {
+                return None;
+            }
+            (left, right)
+        };
+        (left != right).then_some((left, right))
+    }
+
+    fn bits(&mut self, id: TermId) -> Bits {
+        self.atoms.bits(&self.forms[id.index()], self.source.width(id))
+    }
+}

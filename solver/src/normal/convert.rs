@@ -1,0 +1,281 @@
+//! Between the two forms. What one form cannot describe becomes an atom of the other.
+//!
+//! Low bits of a sum depend only on low bits of its factors, so each atom is narrowed to the
+//! bits that are used. That is what makes `addw` and `add` agree under a mask.
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+use synth_isa::term::{TermId, Width, mask, to_signed};
+
+use super::Form;
+use super::atoms::{Atom, Atoms, Origin};
+use super::bits::{Bits, Source, Tap, bit_length};
+use super::sum::Sum;
+
+/// The most products that a word may have before its operands become atoms.
+pub const MAX_PRODUCTS: usize = 40;
+/// The same for the monomials of a sum.
+pub const MAX_MONOMIALS: usize = 96;
+/// How many levels of atoms are narrowed at once. It bounds the recursion.
+const MAX_DEPTH: u32 = 12;
+
+impl Atoms {
+    /// The low `width` bits of a form.
+    pub fn bits(&mut self, form: &Form, width: Width) -> Bits {
+        match form {
+            Form::Bits(bits) => bits.clone(),
+            Form::Sum(sum) => self.bits_of_sum(sum, width),
+        }
+    }
+
+    /// A sum that agrees with a form in its low `width` bits.
+    pub fn sum(&mut self, form: &Form, width: Width) -> Sum {
+        match form {
+            Form::Bits(bits) => self.sum_of_bits(bits, width),
+            Form::Sum(sum) => sum.clone(),
+        }
+    }
+
+    pub fn bits_of_sum(&mut self, sum: &Sum, width: Width) -> Bits {
+        let sum = self.narrow_factors(sum, width);
+        let low = sum.constant_bits();
+        if low >= width {
+            return Bits::constant(sum.constant_part());
+        }
+        let (rest, rest_width) = (sum.map(|coefficient| coefficient >> low), width - low);
+        let negative = rest.leads_negative(rest_width);
+        let complement = rest.complement().reduce(rest_width);
+        let (plain, inverted) = if negative { (complement, rest) } else { (rest, complement) };
+        let (bits, invert) = if let Some(bits) = self.without_carries(&plain, rest_width) {
+            (bits, negative)
+        } else if let Some(bits) = self.without_carries(&inverted, rest_width) {
+            (bits, !negative)
+        } else {
+            (self.atom_of_sum(&plain, rest_width), negative)
+        };
+        let flips = if invert { mask(rest_width) << low } else { 0 };
+        let flips = flips | sum.constant_part() & mask(low);
+        if low == 0 && flips == 0 { bits } else { bits.raise(low, width).flip(flips) }
+    }
+
+    /// The bits of a sum whose parts never carry into one another.
+    fn without_carries(&mut self, sum: &Sum, width: Width) -> Option<Bits> {
+        let constant = sum.constant_part();
+        let is_bit = |factor: &TermId| width == 1 || self[*factor].possible == 1;
+        let mut taken = constant;
+        let mut places = SmallVec::<[u64; 4]>::new();
+        for monomial in sum.varying() {
+            let coefficient = monomial.coefficient;
+            let mut words = monomial.factors.iter().filter(|factor| !is_bit(factor));
+            let place = match (words.next(), words.next()) {
+                // One bit chooses between two constants.
+                (None, _) if sum.varying().len() == 1 => {
+                    taken = 0;
+                    constant ^ constant.wrapping_add(coefficient)
+                }
+                (None, _) => coefficient,
+                (Some(&word), None) if coefficient.is_power_of_two() => {
+                    self[word].possible.wrapping_mul(coefficient)
+                }
+                _ => return None,
+            };
+            // A carry out of the top bit is lost.
+            if taken & place & mask(width - 1) != 0 {
+                return None;
+            }
+            taken |= place;
+            places.push(place & mask(width));
+        }
+        let mut whole = Bits::constant(constant);
+        for (monomial, place) in sum.varying().iter().zip(places) {
+            let mut part = Bits::constant(place);
+            for factor in &monomial.factors {
+                let bits = self.bits_of_factor(*factor);
+                part = part.and(&if is_bit(factor) {
+                    bits.spread(0, place)
+                } else {
+                    bits.raise(monomial.coefficient.ilog2(), width)
+                });
+                if part.products().len() > MAX_PRODUCTS {
+                    return None;
+                }
+            }
+            whole = whole.xor(&part);
+        }
+        (whole.products().len() <= 2 * MAX_PRODUCTS).then_some(whole)
+    }
+
+    fn atom_of_sum(&mut self, sum: &Sum, width: Width) -> Bits {
+        let sum = sum.map(|coefficient| to_signed(coefficient, width) as u64);
+        let id = self.write_sum(&sum);
+        let range = self.range(&sum);
+        let possible = match range {
+            Some((0.., high)) => mask(bit_length(high as u64).min(self.width)),
+            _ => mask(self.width),
+        };
+        self.record(id, Atom { origin: Origin::Sum(Rc::new(sum)), possible, narrowest: width });
+        if let Some(known) = self.facts.get(&id) {
+            return known.keep(mask(width));
+        }
+        match range.filter(|&(low, _)| low < 0).map(signed_length) {
+            Some(length) if length < width => {
+                Bits::atom(id, mask(length)).sign_extend(length, width)
+            }
+            _ => Bits::atom(id, possible & mask(width)),
+        }
+    }
+
+    pub fn sum_of_bits(&mut self, bits: &Bits, width: Width) -> Sum {
+        if let Some(value) = bits.as_const() {
+            return Sum::constant(value);
+        }
+        if let Some((Source { tap: Tap::Sliding(0), atom }, kept)) = bits.as_source()
+            && kept == self[atom].possible & mask(width)
+            && matches!(self[atom].origin, Origin::Opaque)
+        {
+            return Sum::factor(atom);
+        }
+        let bits = self.narrow_atoms(bits.clone());
+        if let [choice] = bits.varying()
+            && let [source @ Source { tap: Tap::Fixed(_), .. }] = choice.sources[..]
+        {
+            let (if_clear, if_set) = (bits.constant_part(), bits.constant_part() ^ choice.mask);
+            let bit = self.sum_of_fields(&Bits::source(source, 1), width);
+            return Sum::constant(if_clear).add(&bit, if_set.wrapping_sub(if_clear));
+        }
+        // Copies of a sign bit get a monomial of their own, which vanishes on narrowing.
+        let top = bit_length(bits.support());
+        let length = bits.signed_length(top);
+        if length >= top {
+            return self.sum_of_fields(&bits, width);
+        }
+        let sign = self.sum_of_fields(&bits.field(length - 1, 1), width - length);
+        self.sum_of_fields(&bits.keep(mask(length)), width).add(&sign, mask(top) & !mask(length))
+    }
+
+    /// Adds up the parts of a word that lie side by side.
+    fn sum_of_fields(&mut self, bits: &Bits, width: Width) -> Sum {
+        let mut total = Sum::constant(bits.known().certain);
+        for group in bits.groups() {
+            let low = group.trailing_zeros();
+            let field = bits.slide(low as i32, group >> low);
+            total = if field.constant_part() & 1 == 1 {
+                let plain = self.sum_of_field(&field.flip(group >> low), width - low);
+                total.add(&Sum::constant(group >> low).subtract(&plain), 1 << low)
+            } else {
+                total.add(&self.sum_of_field(&field, width - low), 1 << low)
+            };
+        }
+        total
+    }
+
+    /// A field as one factor, or as the sum that it came from if no bit of that was lost.
+    fn sum_of_field(&mut self, field: &Bits, width: Width) -> Sum {
+        if let Some((Source { tap: Tap::Sliding(0), atom }, kept)) = field.as_source()
+            && let Origin::Sum(sum) = &self[atom].origin
+        {
+            if self[atom].possible & mask(width) & !kept == 0 {
+                return Sum::clone(sum);
+            }
+            let length = bit_length(kept);
+            if kept == mask(length) && self.range(sum).map(signed_length) == Some(length) {
+                let sum = Rc::clone(sum);
+                let sign = self.opened_factor(&field.field(length - 1, 1), width - length);
+                return sum.add(&sign, 1 << length);
+            }
+        }
+        self.opened_factor(field, width)
+    }
+
+    fn opened_factor(&mut self, field: &Bits, width: Width) -> Sum {
+        let opened = self.open(field, width);
+        Sum::factor(self.factor(&opened, width))
+    }
+
+    /// `sum` modulo 2^`width`, with each factor cut down to the bits that still matter.
+    pub fn narrow_factors(&mut self, sum: &Sum, width: Width) -> Sum {
+        self.steps += sum.monomials().len();
+        let sum = sum.reduce(width);
+        let needed = |coefficient: u64| width - coefficient.trailing_zeros();
+        let is_narrow = sum.varying().iter().all(|monomial| {
+            monomial.factors.iter().all(|&f| self[f].narrowest <= needed(monomial.coefficient))
+        });
+        if is_narrow {
+            return sum;
+        }
+        let mut parts = Vec::with_capacity(sum.monomials().len());
+        for monomial in sum.monomials() {
+            let mut product = Sum::constant(monomial.coefficient);
+            for &factor in &monomial.factors {
+                let narrowed = match self.narrow(factor, needed(monomial.coefficient), true) {
+                    Some(Form::Sum(narrowed)) if can_multiply(&product, &narrowed) => narrowed,
+                    _ => Sum::factor(factor),
+                };
+                product = product.multiply(&narrowed).reduce(width);
+            }
+            parts.extend_from_slice(product.monomials());
+        }
+        let narrowed = parts.into_iter().collect::<Sum>().reduce(width);
+        if narrowed.monomials().len() > 2 * MAX_MONOMIALS { sum } else { narrowed }
+    }
+
+    /// `bits`, with each sum among its atoms cut down to the bits that are read.
+    pub fn narrow_atoms(&mut self, mut bits: Bits) -> Bits {
+        let mut needs = SmallVec::<[(TermId, Width); 4]>::new();
+        for product in bits.varying() {
+            for source in &product.sources {
+                if matches!(self[source.atom].origin, Origin::Sum(_)) {
+                    needs.push((source.atom, source.bit_at(product.mask.ilog2()) + 1));
+                }
+            }
+        }
+        // Later atoms first, and the greatest need of each.
+        needs.sort_unstable_by(|a, b| b.cmp(a));
+        needs.dedup_by_key(|&mut (atom, _)| atom);
+        let before = bits.products().len();
+        for (atom, _) in needs {
+            let reads = bits.sources().into_iter().filter(|source| source.atom == atom);
+            let need = reads.map(|source| source.bit_at(bits.uses(source).ilog2()) + 1).max();
+            if let Some(Form::Bits(narrowed)) = need.and_then(|n| self.narrow(atom, n, false)) {
+                let replaced = bits.substitute(atom, &narrowed);
+                if replaced.products().len() <= before.max(MAX_PRODUCTS) {
+                    bits = replaced;
+                }
+            }
+        }
+        bits
+    }
+
+    /// The low `width` bits of an atom, as a sum or as bits, unless nothing can be gained.
+    fn narrow(&mut self, atom: TermId, width: Width, as_sum: bool) -> Option<Form> {
+        if self[atom].narrowest <= width || self.depth == MAX_DEPTH {
+            return None;
+        }
+        let form = self.narrowed.get(&(atom, width)).cloned().unwrap_or_else(|| {
+            self.depth += 1;
+            let form = match self[atom].origin.clone() {
+                Origin::Sum(sum) => Form::Bits(self.bits_of_sum(&sum, width)),
+                Origin::Bits(bits) => Form::Sum(self.sum_of_bits(&bits.keep(mask(width)), width)),
+                Origin::Opaque | Origin::ZeroTest(_) | Origin::Remainder(_) => {
+                    unreachable!("these are never narrowed")
+                }
+            };
+            self.depth -= 1;
+            self.narrowed.insert((atom, width), form.clone());
+            form
+        });
+        (matches!(form, Form::Sum(_)) == as_sum).then_some(form)
+    }
+}
+
+/// Whether multiplying out keeps a sum small.
+pub fn can_multiply(a: &Sum, b: &Sum) -> bool {
+    let size = a.monomials().len() * b.monomials().len();
+    a.varying().is_empty() || b.varying().is_empty() || size <= 32 && a.degree() + b.degree() <= 8
+}
+
+/// The bits that two's complement needs for a range.
+fn signed_length((low, high): (i64, i64)) -> Width {
+    bit_length((low ^ low >> 63 | high ^ high >> 63) as u64) + 1
+}
