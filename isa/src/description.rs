@@ -11,6 +11,7 @@ mod opcodes;
 mod state;
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 
 use entry::{Entry, Table};
 pub use locate::{BUNDLED, Description};
@@ -78,9 +79,10 @@ impl Description {
             {
                 format.fail(format!("this release of synth reads format {FORMAT}"), None);
             }
+            root.get("naming").and_then(|naming| naming.table(&["bases", "extensions"]));
             if let Some(comment) = root.get("comment").and_then(Entry::text) {
                 grammar.comment = comment.text.into();
-                if grammar.comment.trim().is_empty() || grammar.comment == ";" {
+                if grammar.comment.trim().is_empty() || grammar.comment.contains(';') {
                     comment.entry.fail("a comment starts with a mark other than `;`", None);
                 }
             }
@@ -149,8 +151,11 @@ fn read_functions(library: &mut Library, root: &Table<'_>) {
             if let Kind::Name(name) = expr.kind() { Some(name.clone()) } else { None }
         };
         if let Kind::Call(name, parameters) = call.kind()
-            && let Some(parameters) = parameters.iter().map(parameter).collect()
+            && let Some(parameters) = parameters.iter().map(parameter).collect::<Option<Vec<_>>>()
         {
+            if parameters.iter().collect::<HashSet<_>>().len() < parameters.len() {
+                head.entry.fail("two parameters have one name", None);
+            }
             if is_builtin(name) {
                 head.entry.fail(format!("`{name}` is built in"), "choose another name".to_owned());
             }

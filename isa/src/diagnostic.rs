@@ -86,16 +86,18 @@ impl Error {
         let start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
         let end = text[span.start..].find('\n').map_or(text.len(), |at| span.start + at);
         let marked = span.start - start..span.end.min(end) - start;
+        let line = 1 + text[..start].matches('\n').count();
         let snippet = Snippet::source(&text[start..end])
             .path(&source.name)
-            .line_start(1 + text[..start].matches('\n').count())
+            .line_start(line)
             .fold(false)
             .annotation(AnnotationKind::Primary.span(marked));
         let report = Level::ERROR.primary_title(&message).element(snippet);
         let report = report.elements(help.iter().map(|help| Level::HELP.message(help)));
         let shown = Renderer::plain().render(&[report]);
         let help = help.map_or(String::new(), |help| format!(" ({help})"));
-        let problem = Problem { brief: format!("{}: {message}{help}", source.name), shown };
+        let line = if text.contains('\n') { format!(", line {line}") } else { String::new() };
+        let problem = Problem { brief: format!("{}{line}: {message}{help}", source.name), shown };
         if !self.problems.contains(&problem) {
             self.problems.push(problem);
         }

@@ -90,6 +90,7 @@ pub(crate) mod level {
     pub const CHOICE: u8 = 0;
     pub const COMPARISON: u8 = 3;
     pub const SUM: u8 = 8;
+    pub const PRODUCT: u8 = 9;
     pub const PREFIX: u8 = 10;
     pub const POSTFIX: u8 = 11;
 }
@@ -102,9 +103,9 @@ impl Prefix {
 impl Infix {
     /// In the order of the variants.
     const SPELLINGS: [(Infix, &str, u8); 18] = [
-        (Infix::Mul, "*", 9),
-        (Infix::Div, "/", 9),
-        (Infix::Rem, "%", 9),
+        (Infix::Mul, "*", level::PRODUCT),
+        (Infix::Div, "/", level::PRODUCT),
+        (Infix::Rem, "%", level::PRODUCT),
         (Infix::Add, "+", level::SUM),
         (Infix::Sub, "-", level::SUM),
         (Infix::Shl, "<<", 7),
@@ -128,6 +129,12 @@ impl Infix {
 
     fn level(self) -> u8 {
         Self::SPELLINGS[self as usize].2
+    }
+
+    /// Rust, C and assemblers each bind the bit operators in an order of their own.
+    fn is_unclear_beside(self, side: &Expr) -> bool {
+        let is_bitwise = |op: Infix| (level::COMPARISON + 1..level::SUM).contains(&op.level());
+        matches!(*side.kind(), Kind::Infix(inner, ..) if inner != self && (is_bitwise(self) || is_bitwise(inner)))
     }
 }
 
@@ -208,6 +215,19 @@ impl Expr {
         Expr::at(kind, self.span())
     }
 
+    /// A part that was written without brackets, and that other languages group otherwise.
+    pub(crate) fn unclear_part(&self) -> Option<&Expr> {
+        if let Kind::Infix(op, a, b) = self.kind() {
+            // A span leaves out its own brackets, but not those of its parts.
+            let bare =
+                [(a, a.span().start == self.span().start), (b, b.span().end == self.span().end)];
+            if bare.iter().any(|&(side, bare)| bare && op.is_unclear_beside(side)) {
+                return Some(self);
+            }
+        }
+        self.kind().children().into_iter().find_map(Expr::unclear_part)
+    }
+
     fn level(&self) -> u8 {
         match self.kind() {
             Kind::Choice(..) => level::CHOICE,
@@ -235,7 +255,7 @@ impl Expr {
 pub(crate) fn number(value: i128) -> impl fmt::Display {
     fmt::from_fn(move |f| match value {
         -9999..=9999 => write!(f, "{value}"),
-        ..0 => write!(f, "-{:#x}", value.unsigned_abs()),
+        ..-9999 => write!(f, "-{:#x}", value.unsigned_abs()),
         _ => write!(f, "{value:#x}"),
     })
 }
@@ -249,12 +269,8 @@ impl fmt::Display for Expr {
                 write!(f, "{}{}", Prefix::SPELLINGS[*op as usize].1, a.within(level::PREFIX))
             }
             Kind::Infix(op, a, b) => {
-                // Readers who know C's order would misread unbracketed bit operators.
-                let bitwise = level::COMPARISON + 1..level::SUM;
-                let needed = |side: &Expr, least: u8| {
-                    let mixed = !matches!(side.kind(), Kind::Infix(inner, ..) if inner == op);
-                    let unclear = bitwise.contains(&op.level()) || bitwise.contains(&side.level());
-                    if mixed && unclear { level::PREFIX } else { least }
+                let needed = |side: &Expr, least| {
+                    if op.is_unclear_beside(side) { level::PREFIX } else { least }
                 };
                 let chains = op.level() != level::COMPARISON;
                 let left = needed(a, op.level() + u8::from(!chains));
@@ -267,7 +283,9 @@ impl fmt::Display for Expr {
                 write!(f, "{name}({})", arguments.join(", "))
             }
             Kind::Index(of, at, None) => write!(f, "{}[{at}]", of.within(level::POSTFIX)),
-            Kind::Index(of, at, Some(bits)) => write!(f, "{of}[{at}, {bits}]"),
+            Kind::Index(of, at, Some(bits)) => {
+                write!(f, "{}[{at}, {bits}]", of.within(level::POSTFIX))
+            }
             Kind::Slice(of, high, low) => {
                 write!(f, "{}[{}:{low}]", of.within(level::POSTFIX), high.within(1))
             }

@@ -137,11 +137,23 @@ impl Immediate {
         terms.binary(BinaryOp::And, within, aligned)
     }
 
+    /// Whether it is as wide as `other`, and is known to hold all that `other` holds.
+    pub(crate) fn includes(&self, other: &Immediate) -> bool {
+        let covers = self.min <= other.min && other.max <= self.max && self.step <= other.step;
+        let aligned = self.accepts(other.min as u64 & mask(self.width));
+        self.width == other.width && (self.is_any_word() || (covers && aligned))
+    }
+
+    /// The number that `word` stands for: negative only if the range has no other.
+    pub(crate) fn value(&self, word: u64) -> i128 {
+        if i128::from(word) > self.max { to_signed(word, self.width).into() } else { word.into() }
+    }
+
     /// `word` as a person would write it: negative if it is a small negative number.
     pub fn spell(&self, word: u64) -> i128 {
         let signed = i128::from(to_signed(word, self.width));
         let small = signed >= -0x1_0000 && signed >= self.min;
-        if small || i128::from(word) > self.max { signed } else { word.into() }
+        if small { signed } else { self.value(word) }
     }
 }
 

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use alias::Alias;
 pub use parse::MAX_INSTRUCTIONS;
 
-use crate::expr::lex::{is_name, lex};
+use crate::expr::lex::{is_name, is_name_byte, lex};
 use crate::{Diagnostic, OpcodeId, OperandType};
 
 const MAX_OPERANDS: usize = 8;
@@ -81,10 +81,17 @@ impl Syntax {
         for hole in holes(pattern)? {
             let name = pattern[hole.clone()].trim();
             let fault = |message: String| Err(Diagnostic::new(hole.clone(), message));
+            let touches = |at: usize| {
+                pattern.as_bytes().get(at).is_some_and(|&byte| is_name_byte(byte) || byte == b'{')
+            };
             if !is_name(name) {
                 return fault("expected the name of an operand".into());
             } else if syntax.names.iter().any(|known| known == name) {
                 return fault(format!("`{name}` stands twice in the syntax"));
+            } else if touches(hole.start - 2) || touches(hole.end + 1) {
+                return fault(format!(
+                    "`{name}` needs a space, or a mark other than `.`, `_` and `$`, on each side"
+                ));
             } else if syntax.names.len() == MAX_OPERANDS {
                 return fault(format!("an instruction has at most {MAX_OPERANDS} operands"));
             }
@@ -97,6 +104,12 @@ impl Syntax {
         }
         syntax.gaps.push(Gap::new(pattern, start..pattern.trim_end().len(), false)?);
         Ok(syntax)
+    }
+
+    /// The token after an operand: `None` at the end, and empty if another operand is next.
+    fn after(&self, position: usize) -> Option<&str> {
+        let token = self.gaps[position + 1].tokens.first().map(String::as_str);
+        token.or((position + 1 < self.operands.len()).then_some(""))
     }
 
     /// Whether the two read exactly the same texts.

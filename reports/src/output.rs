@@ -26,8 +26,10 @@ impl OutputFile {
         {
             return Err(file.fault("it is also an input"));
         }
+        let is_unnamed = path.to_string_lossy().chars().last().is_none_or(std::path::is_separator);
         match fs::metadata(&file.target) {
             Ok(found) if found.is_dir() => Err(file.fault("it is a folder")),
+            _ if is_unnamed => Err(file.fault("it does not name a file")),
             Ok(found) if found.permissions().readonly() => Err(file.fault("it is read-only")),
             Ok(found) if !found.is_file() => Ok(file),
             _ => file.temporary().map_err(|error| file.fault(error.kind())).map(|_| file),

@@ -1,7 +1,7 @@
 //! CSV as people and spreadsheets save it, and CSV that is safe to open in a spreadsheet.
 
 use std::borrow::Cow;
-use std::io;
+use std::io::{self, Read};
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 use synth_isa::{Error, Source};
@@ -13,6 +13,9 @@ const MAX_TITLE_ROWS: usize = 20;
 
 /// A cell that starts with one of these is a formula to a spreadsheet.
 const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+/// A line that is read after the text. An open quote swallows it, as it does the rows before.
+const END: &str = "\n\0";
 
 /// A table whose columns are found by name.
 #[derive(Debug)]
@@ -40,7 +43,8 @@ impl Sheet {
         for separator in SEPARATORS {
             let mut builder = ReaderBuilder::new();
             builder.has_headers(false).flexible(true).trim(Trim::All).delimiter(separator);
-            let records = builder.from_reader(source.text.as_bytes()).into_records();
+            let records =
+                builder.from_reader(source.text.as_bytes().chain(END.as_bytes())).into_records();
             let records =
                 records.map(|record| record.expect("valid text, in memory, of any shape"));
             let mut records = records.filter(|record| record.iter().any(|cell| !cell.is_empty()));
@@ -50,7 +54,16 @@ impl Sheet {
                 let mut absent = required.to_vec();
                 absent.retain(|name| !columns.iter().any(|column| column == name));
                 if absent.is_empty() {
-                    let rows = numbered(&source.text, records.filter(|record| *record != header));
+                    let mut rows =
+                        numbered(&source.text, records.filter(|record| *record != header));
+                    let last = rows.pop();
+                    if last.as_ref().is_none_or(|(_, cells)| cells.as_slice() != END.trim()) {
+                        let line = last.map_or(String::new(), |(line, _)| format!(", line {line}"));
+                        return Err(Error::new(format!(
+                            "{}{line}: a quote is never closed",
+                            source.name
+                        )));
+                    }
                     let required = required.iter().map(|&name| name.into()).collect();
                     return Sheet { name: source.name.clone(), columns, required, rows }
                         .unambiguous();
@@ -88,8 +101,10 @@ fn numbered(text: &str, records: impl Iterator<Item = StringRecord>) -> Vec<(usi
     let (mut line, mut counted) = (1, 0);
     let number = |record: StringRecord| {
         let start = record.position().map_or(counted, |position| position.byte() as usize);
+        let start = start.min(text.len());
         let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
-        line += text[counted..start].matches('\n').count();
+        let passed = &text[counted..start];
+        line += passed.matches(['\r', '\n']).count() - passed.matches("\r\n").count();
         counted = start;
         (line, record)
     };
@@ -121,7 +136,7 @@ impl<'a> Row<'a> {
     pub fn cell(&self, column: &str) -> &'a str {
         let position = self.sheet.columns.iter().position(|name| name == column);
         let cell = position.and_then(|position| self.cells.get(position)).unwrap_or("");
-        cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(cell)
+        cell.strip_prefix('\'').filter(|rest| needs_mark(rest)).unwrap_or(cell)
     }
 
     /// A cell to parse, named after its column. [`Row::locate`] places its errors.
@@ -165,9 +180,14 @@ impl<W: io::Write> SheetWriter<W> {
 }
 
 fn as_text(cell: &str) -> Cow<'_, str> {
-    if cell.starts_with(FORMULA_STARTS) && cell.parse::<i64>().is_err() {
+    if needs_mark(cell) && cell.parse::<i64>().is_err() {
         format!("'{cell}").into()
     } else {
         cell.into()
     }
+}
+
+/// Whether it is a formula, or would be read back as one that was marked as text.
+fn needs_mark(cell: &str) -> bool {
+    cell.trim_start_matches('\'').starts_with(FORMULA_STARTS)
 }

@@ -10,7 +10,7 @@ use crate::syntax::Syntax;
 use crate::term::{Term, TermId, Terms, Width};
 use crate::{Diagnostic, Effect, Machine, OperandType, Port, suggest};
 
-/// The most values that one instruction pops, or pushes.
+/// One instruction pops fewer values than this, and pushes fewer.
 const MAX_STACK_USE: u8 = 16;
 
 struct Ports<'a> {
@@ -28,8 +28,8 @@ pub(super) fn lower(machine: &Machine, syntax: &Syntax, text: &Text<'_>) -> Opti
     let mut ports = Ports { machine, syntax, reads, writes, locals, pushed, popped: 0 };
     let mut terms = Terms::default();
     let mut sound = true;
+    let mut lowerer = Lowerer::new(&machine.library, &mut terms, &mut ports);
     for statement in statements(&text.text) {
-        let mut lowerer = Lowerer::new(&machine.library, &mut terms, &mut ports);
         let binds = !matches!(statement, Ok(Statement::Assign(..) | Statement::Push(_)));
         if text.check(statement.and_then(|statement| run(&mut lowerer, &statement))).is_none() {
             sound = false;

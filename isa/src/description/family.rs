@@ -3,13 +3,17 @@
 use super::entry::{Entry, Table, Text};
 use crate::Diagnostic;
 
+const MAX_MEMBERS: usize = 256;
+/// The longest text that variables may expand to.
+const MAX_FILLED: usize = 64 << 10;
+
 /// One member of a family: a value for each variable.
 pub(super) struct Member<'a> {
     variables: Vec<(Text<'a>, Text<'a>)>,
 }
 
 /// The members of `table`. Its `for` holds lists of one length, which are read side by side.
-pub(super) fn members<'a>(table: &Table<'a>) -> Vec<Member<'a>> {
+pub(super) fn members<'a>(table: &Table<'a>) -> Option<Vec<Member<'a>>> {
     let values = |list: Entry<'a>| match list.is_text() {
         true => list.words(),
         false => list.list().into_iter().filter_map(Entry::formula).collect(),
@@ -25,7 +29,11 @@ pub(super) fn members<'a>(table: &Table<'a>) -> Vec<Member<'a>> {
             columns[0].0.text
         );
         name.entry.fail(message, None);
-        return Vec::new();
+        return None;
+    }
+    if !(1..=MAX_MEMBERS).contains(&count) {
+        columns[0].0.entry.fail(format!("expected 1 to {MAX_MEMBERS} values, found {count}"), None);
+        return None;
     }
     let member = |row: usize| Member {
         variables: columns
@@ -33,7 +41,7 @@ pub(super) fn members<'a>(table: &Table<'a>) -> Vec<Member<'a>> {
             .map(|(name, values)| (name.clone(), values[row].clone()))
             .collect(),
     };
-    (0..count).map(member).collect()
+    Some((0..count).map(member).collect())
 }
 
 impl Member<'_> {
@@ -58,6 +66,11 @@ impl Member<'_> {
                 return None;
             };
             filled.extend([head, &value.text]);
+            if filled.len() > MAX_FILLED {
+                text.entry
+                    .fail(format!("this expands to more than {} KiB", MAX_FILLED >> 10), None);
+                return None;
+            }
             rest = tail;
         }
         Some(Text { text: (filled + rest).into(), entry: text.entry })

@@ -59,7 +59,16 @@ impl Description {
         let (root, errors) = (entry::parse(source)?, RefCell::default());
         let root = Entry::root(source, &root, &errors);
         let mut edits = Vec::new();
-        for (name, old) in root.peek("params").map_or(Vec::new(), Entry::fields) {
+        let own = root.peek("params").map_or(Vec::new(), Entry::fields);
+        for (name, _) in settings {
+            if !own.iter().any(|(known, _)| known.text.eq_ignore_ascii_case(name)) {
+                let file = &source.name;
+                return Err(Error::new(format!(
+                    "{file} inherits `{name}`; to change it, add it to its `[params]`"
+                )));
+            }
+        }
+        for (name, old) in own {
             let new = machine.library.params[&*name.text];
             edits.extend((old.integer() != Some(new)).then(|| (old.span(), new.to_string())));
         }

@@ -11,7 +11,10 @@ use crate::syntax::{Alias, Form, Syntax, mnemonic};
 use crate::term::MAX_WIDTH;
 use crate::{Cost, Diagnostic, FileId, Immediate, Machine, Opcode, OpcodeId, OperandType, suggest};
 
-const MAX_OPCODES: usize = 4096;
+/// The most instructions, and the most aliases.
+const MAX_FORMS: usize = 4096;
+/// The printer tries every way to fill an alias's operands.
+const MAX_PRINTED_OPERANDS: usize = 4;
 /// The greatest cost of one instruction. No sum over a sequence overflows.
 const MAX_COST: u32 = 10_000;
 
@@ -35,12 +38,14 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
         }
         let keys = ["syntax", "effect", "for", "when", "time", "size", "memory", "search"];
         for table in tables(root, "instruction", &keys) {
-            for member in members(&table) {
+            let members = members(&table);
+            complete &= members.is_some();
+            for member in members.into_iter().flatten() {
                 complete &= read_opcode(machine, &operands, &table, &member).is_some();
             }
         }
         for table in tables(root, "alias", &["syntax", "means", "for", "when", "if", "print"]) {
-            for member in members(&table) {
+            for member in members(&table).into_iter().flatten() {
                 aliases.extend(read_alias(machine, &operands, &table, &member));
             }
         }
@@ -100,7 +105,7 @@ fn read_operand(machine: &Machine, entry: Entry<'_>) -> Option<OperandType> {
 }
 
 /// An undeclared operand is any word if its name starts with `imm`, or else a register of the
-/// file whose name it starts with.
+/// file whose name it starts with. A lone register is named in full.
 fn operand_type(
     machine: &Machine,
     operands: &Operands,
@@ -108,7 +113,10 @@ fn operand_type(
     span: Range<usize>,
 ) -> Result<OperandType, Diagnostic> {
     let any_word = OperandType::Immediate(Immediate::any_word(machine.word()));
-    let files = machine.files().filter(|&file| name.starts_with(&machine[file].name));
+    let files = machine.files().filter(|&file| match machine[file].registers.len() {
+        1 => name == machine[file].name,
+        _ => name.starts_with(&machine[file].name),
+    });
     let file = files.max_by_key(|&file| machine[file].name.len());
     if machine.library.params.contains_key(name) || machine.memory(name).is_some() {
         return Err(Diagnostic::new(
@@ -182,8 +190,8 @@ fn read_opcode(
     };
     if forms.iter().any(is_twin) {
         table.get("syntax")?.fail(format!("`{}` is defined twice", opcode.pattern()), None);
-    } else if machine.opcodes.len() == MAX_OPCODES {
-        table.entry.fail(format!("a machine has at most {MAX_OPCODES} instructions"), None);
+    } else if machine.opcodes.len() == MAX_FORMS {
+        table.entry.fail(format!("a machine has at most {MAX_FORMS} instructions"), None);
     } else {
         let id = OpcodeId(machine.opcodes.len() as u16);
         machine.grammar.forms.entry(key).or_default().push(Form::Opcode(id));
@@ -203,8 +211,17 @@ fn read_alias<'a>(
     let syntax = read_syntax(machine, operands, table, member)??;
     let means = member.fill(table.require("means")?.text())?;
     let key = syntax.mnemonic.to_ascii_lowercase();
-    let mut alias =
-        means.check(Alias::new(machine, syntax, &means.text, table.flag("print") == Some(true)))?;
+    let printed = table.flag("print") == Some(true);
+    if printed && syntax.operands.len() > MAX_PRINTED_OPERANDS {
+        table
+            .get("print")?
+            .fail(format!("a printed alias has at most {MAX_PRINTED_OPERANDS} operands"), None);
+    }
+    if machine.grammar.aliases.len() == MAX_FORMS {
+        table.entry.fail(format!("a machine has at most {MAX_FORMS} aliases"), None);
+        return None;
+    }
+    let mut alias = means.check(Alias::new(machine, syntax, &means.text, printed))?;
     if let Some(condition) = table.get("if") {
         let condition = member.fill(condition.text())?;
         condition.check(alias.restrict(machine, &condition.expr()?))?;

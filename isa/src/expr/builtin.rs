@@ -56,7 +56,7 @@ impl<S: Scope> Lowerer<'_, S> {
                 let x = self.lower(x)?.settled(self.terms, word)?;
                 let bits = self.lower(bits)?;
                 let part = bits.number("the size of a part", 1..=self.terms.width(x))?;
-                if self.terms.width(x) % part != 0 {
+                if !self.terms.width(x).is_multiple_of(part) {
                     return Err(bits.fault("the parts must fill the word"));
                 }
                 Ok(Value::Word(reverse(self.terms, x, part)))
@@ -179,8 +179,11 @@ impl<S: Scope> Lowerer<'_, S> {
     }
 
     fn extremum(&mut self, least: bool, a: &Expr, b: &Expr) -> Lowered {
-        let ((a, a_signed), (b, b_signed)) = (self.maybe_signed(a)?, self.maybe_signed(b)?);
-        let less = if a_signed || b_signed { CompareOp::SLt } else { CompareOp::ULt };
+        let (a, b, signed) = self.signed_or_not(a, b)?;
+        if let (&Value::Number(x), &Value::Number(y), false) = (&a.value, &b.value, signed) {
+            return Ok(Value::Number(if least { x.min(y) } else { x.max(y) }));
+        }
+        let less = if signed { CompareOp::SLt } else { CompareOp::ULt };
         uniform(self.terms, [a, b], move |terms, [a, b]| {
             let a_is_less = terms.compare(less, a, b);
             Ok(if least { terms.ite(a_is_less, a, b) } else { terms.ite(a_is_less, b, a) })

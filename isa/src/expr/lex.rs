@@ -26,7 +26,7 @@ pub(crate) type Tokens = SmallVec<[Token; 8]>;
 
 const PAIRS: [&[u8]; 8] = [b"<<", b">>", b"==", b"!=", b"<=", b">=", b"&&", b"||"];
 
-fn is_name_byte(byte: u8) -> bool {
+pub(crate) fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$')
 }
 

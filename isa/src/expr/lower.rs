@@ -13,6 +13,8 @@ use crate::{Diagnostic, suggest};
 /// Limits on an expression once its functions are expanded.
 const MAX_STEPS: u32 = 20_000;
 const MAX_NESTING: u32 = 256;
+/// Open values are built by recursion, and nested calls chain them deeper than they nest.
+const MAX_OPEN: u32 = 512;
 
 pub(super) type Lowered<T = Value> = Result<T, Diagnostic>;
 
@@ -82,6 +84,7 @@ pub(crate) struct Lowerer<'a, S> {
     conditional: bool,
     steps: u32,
     nesting: u32,
+    open: u32,
 }
 
 impl<'a, S: Scope> Lowerer<'a, S> {
@@ -94,6 +97,7 @@ impl<'a, S: Scope> Lowerer<'a, S> {
             conditional: false,
             steps: 0,
             nesting: 0,
+            open: 0,
         }
     }
 
@@ -104,7 +108,7 @@ impl<'a, S: Scope> Lowerer<'a, S> {
 
     pub fn lower(&mut self, expr: &Expr) -> Lowered<Located> {
         self.steps += 1;
-        if self.steps > MAX_STEPS || self.nesting >= MAX_NESTING {
+        if self.steps > MAX_STEPS || self.nesting >= MAX_NESTING || self.open > MAX_OPEN {
             let fault =
                 Diagnostic::new(expr.span(), "the expression expands without end, or too far");
             return Err(fault.help("a function may not call itself for ever".to_owned()));
@@ -121,11 +125,16 @@ impl<'a, S: Scope> Lowerer<'a, S> {
             Kind::Slice(of, high, low) => self.slice(of, high, low),
         };
         self.nesting -= 1;
+        self.open += u32::from(matches!(value, Ok(Value::Open(_))));
         Ok(Located { value: value?, span: expr.span() })
     }
 
+    fn argument(&self, name: &str) -> Option<&Value> {
+        self.arguments.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
+    }
+
     fn name(&mut self, name: &str, span: Range<usize>) -> Lowered {
-        if let Some((_, value)) = self.arguments.iter().find(|(known, _)| *known == name) {
+        if let Some(value) = self.argument(name) {
             return Ok(value.clone());
         }
         if let Some(&value) = self.library.params.get(name) {
@@ -164,7 +173,7 @@ impl<'a, S: Scope> Lowerer<'a, S> {
     }
 
     /// Lowers `x` or `signed(x)`, and says which it was.
-    pub(super) fn maybe_signed(&mut self, expr: &Expr) -> Lowered<(Located, bool)> {
+    fn maybe_signed(&mut self, expr: &Expr) -> Lowered<(Located, bool)> {
         match expr.kind() {
             Kind::Call(name, inner) if name == "signed" && inner.len() == 1 => {
                 Ok((self.lower(&inner[0])?, true))
@@ -173,14 +182,34 @@ impl<'a, S: Scope> Lowerer<'a, S> {
         }
     }
 
+    /// The operands of an operator that is signed if either is in `signed(…)`, and whether it is.
+    pub(super) fn signed_or_not(
+        &mut self,
+        a: &Expr,
+        b: &Expr,
+    ) -> Lowered<(Located, Located, bool)> {
+        let ((a, a_signed), (b, b_signed)) = (self.maybe_signed(a)?, self.maybe_signed(b)?);
+        let signed = a_signed || b_signed;
+        let negative = [&a, &b].into_iter().find(|side| matches!(side.value, Value::Number(..0)));
+        if let (Some(negative), false) = (negative, signed) {
+            let help = "put either side in `signed(…)`, or make it a word with `zext(…)`";
+            return Err(negative
+                .fault("a negative number in an unsigned operation")
+                .help(help.to_owned()));
+        }
+        Ok((a, b, signed))
+    }
+
     fn infix(&mut self, op: Infix, a: &Expr, b: &Expr) -> Lowered {
         use Infix::*;
-        let ((a, a_signed), (b, b_signed)) = match op {
-            Div | Rem | Lt | Le | Gt | Ge => (self.maybe_signed(a)?, self.maybe_signed(b)?),
-            Shr => (self.maybe_signed(a)?, (self.lower(b)?, false)),
-            _ => ((self.lower(a)?, false), (self.lower(b)?, false)),
+        let (a, b, signed) = match op {
+            Div | Rem | Lt | Le | Gt | Ge => self.signed_or_not(a, b)?,
+            Shr => {
+                let (a, signed) = self.maybe_signed(a)?;
+                (a, self.lower(b)?, signed)
+            }
+            _ => (self.lower(a)?, self.lower(b)?, false),
         };
-        let signed = a_signed || b_signed;
         if let (Value::Number(x), Value::Number(y), false) = (&a.value, &b.value, signed)
             && let Some(value) = exact(op, *x, *y)
         {
@@ -217,11 +246,6 @@ impl<'a, S: Scope> Lowerer<'a, S> {
 
     fn compare(&mut self, op: Infix, signed: bool, a: Located, b: Located) -> Lowered {
         let equality = matches!(op, Infix::Eq | Infix::Ne);
-        let negative = [&a, &b].into_iter().find(|side| matches!(side.value, Value::Number(..0)));
-        if let (Some(negative), false) = (negative, signed || equality) {
-            let fault = negative.fault("a negative number in an unsigned comparison");
-            return Err(fault.help("put the other side in `signed(…)`".to_owned()));
-        }
         let width = a.width(self.terms).or(b.width(self.terms)).unwrap_or(self.library.word);
         let (a, b) = (a.at(self.terms, width)?, b.at(self.terms, width)?);
         let (a, b) = if matches!(op, Infix::Gt | Infix::Le) { (b, a) } else { (a, b) };
@@ -303,6 +327,9 @@ impl<'a, S: Scope> Lowerer<'a, S> {
         bits: Option<&Expr>,
     ) -> Lowered<Option<(MemoryView, TermId, Width)>> {
         let Kind::Name(name) = of.kind() else { return Ok(None) };
+        if self.argument(name).is_some() {
+            return Ok(None);
+        }
         let Some(memory) = self.scope.memory(self.terms, name) else { return Ok(None) };
         let address = self.word(at, memory.address)?;
         let cell = self.terms.width(memory.contents);

@@ -152,7 +152,25 @@ impl<'a> Parser<'a> {
             return Err(too_deep(self.here()));
         }
         let start = self.here().start;
-        let mut left = self.operand()?;
+        let first = self.operand()?;
+        let expr = self.rest(first, start, least)?;
+        self.nesting -= 1;
+        Ok(expr)
+    }
+
+    /// What is added to a base, as in `base - a / 2 + 1`. Its `-` subtracts a whole product.
+    pub fn offset(&mut self) -> Parsed<Expr> {
+        let start = self.here().start;
+        if !self.eat("-") {
+            return self.expression(level::SUM);
+        }
+        let product = self.expression(level::PRODUCT)?;
+        let first = self.prefixed(Prefix::Minus, product, start)?;
+        self.rest(first, start, level::SUM)
+    }
+
+    /// Goes on with an expression that began at `start` with `left`.
+    fn rest(&mut self, mut left: Expr, start: usize, least: u8) -> Parsed<Expr> {
         let mut compared = false;
         while let Some((TokenKind::Mark, mark)) = self.peek(0)
             && let Some(&(op, _, binding)) = Infix::SPELLINGS.iter().find(|entry| entry.1 == mark)
@@ -173,18 +191,21 @@ impl<'a> Parser<'a> {
             let otherwise = self.expression(level::CHOICE)?;
             left = self.node(Kind::Choice(left, then, otherwise), start)?;
         }
-        self.nesting -= 1;
         Ok(left)
+    }
+
+    fn prefixed(&self, op: Prefix, operand: Expr, start: usize) -> Parsed<Expr> {
+        match (op, operand.kind()) {
+            (Prefix::Minus, Kind::Number(value)) => self.node(Kind::Number(-value), start),
+            _ => self.node(Kind::Prefix(op, operand), start),
+        }
     }
 
     fn operand(&mut self) -> Parsed<Expr> {
         let start = self.here().start;
         if let Some(&(op, _)) = Prefix::SPELLINGS.iter().find(|(_, mark)| self.eat(mark)) {
             let operand = self.expression(level::PREFIX)?;
-            return match (op, operand.kind()) {
-                (Prefix::Minus, Kind::Number(value)) => self.node(Kind::Number(-value), start),
-                _ => self.node(Kind::Prefix(op, operand), start),
-            };
+            return self.prefixed(op, operand, start);
         }
         let mut expr = self.atom()?;
         while self.eat("[") {

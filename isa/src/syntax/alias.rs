@@ -1,5 +1,6 @@
 //! Aliases and pseudo-instructions: other ways to write one or more instructions.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -8,7 +9,10 @@ use super::{Syntax, holes, mnemonic};
 use crate::expr::lex::{Token, TokenKind, Tokens, lex};
 use crate::expr::{Expr, Kind, Lowerer, Scope, Value};
 use crate::term::{TermId, Terms, Valuation};
-use crate::{Diagnostic, Machine, Operand, OperandType};
+use crate::{Diagnostic, Immediate, Machine, Operand, OperandType};
+
+/// The most instructions in what an alias means.
+const MAX_LINES: usize = 64;
 
 /// One `[[alias]]` of a description.
 #[derive(Clone, Debug)]
@@ -28,8 +32,11 @@ pub(crate) struct Alias {
 #[derive(Clone, Debug)]
 enum Hole {
     Operand(usize),
-    Computed(Expr, TermId),
+    Computed(TermId),
 }
+
+/// What stands in a hole, and the type that it had there.
+pub(super) type Filling = (Operand, OperandType);
 
 /// Expressions in an alias see its immediates.
 struct Immediates<'a>(&'a Syntax);
@@ -42,7 +49,9 @@ impl Scope for Immediates<'_> {
     }
 
     fn names(&self) -> Vec<&str> {
-        self.0.names.iter().map(String::as_str).collect()
+        let typed = self.0.names.iter().zip(&self.0.operands);
+        let immediates = typed.filter(|(_, kind)| matches!(kind, OperandType::Immediate(_)));
+        immediates.map(|(name, _)| name.as_str()).collect()
     }
 }
 
@@ -80,6 +89,12 @@ impl Alias {
         means: &str,
         line: Range<usize>,
     ) -> Result<(), Diagnostic> {
+        if self.lines.len() == MAX_LINES {
+            return Err(Diagnostic::new(
+                line,
+                format!("an alias means at most {MAX_LINES} instructions"),
+            ));
+        }
         let mnemonic = mnemonic(means, line.clone());
         let mut tokens = Tokens::new();
         let mut start = mnemonic.end;
@@ -103,7 +118,7 @@ impl Alias {
             let mut scope = Immediates(&self.syntax);
             let value = Lowerer::new(&machine.library, &mut self.terms, &mut scope).lower(&expr)?;
             let word = value.settled(&mut self.terms, machine.word())?;
-            self.holes.push(Hole::Computed(expr, word));
+            self.holes.push(Hole::Computed(word));
         }
         tokens.extend(lex(means, start..line.end)?);
         self.lines.push((mnemonic, tokens));
@@ -118,38 +133,34 @@ impl Alias {
         Ok(())
     }
 
-    /// What fills each hole, or `None` unless the condition is known to hold.
-    pub(super) fn fill(&self, operands: &[Operand]) -> Option<SmallVec<[Operand; 4]>> {
-        let symbolic = operands.iter().any(|operand| matches!(operand, Operand::Symbolic(_)));
-        let computes = self.terms.ids().len() > operands.len() && !symbolic;
-        let constant =
-            |operand: &Operand| if let Operand::Constant(word) = operand { *word } else { 0 };
-        let inputs = computes.then(|| Valuation {
-            vars: operands.iter().map(constant).collect(),
-            ..Valuation::default()
+    /// What fills each hole, or `None` unless the condition holds. Nothing is computed from a
+    /// symbolic immediate, since an operand could not keep the widths of the computation.
+    pub(super) fn fill(&self, operands: &[Operand]) -> Option<SmallVec<[Filling; 4]>> {
+        let computed = self.holes.iter().filter_map(|hole| match *hole {
+            Hole::Computed(word) => Some(word),
+            Hole::Operand(_) => None,
         });
-        let values = inputs.as_ref().map(|inputs| self.terms.evaluate(inputs));
-        if let Some(condition) = self.condition
-            && values.as_ref()?.word(condition) == 0
-        {
-            return None;
-        }
-        let meaning =
-            |name: &str| match &operands[self.syntax.names.iter().position(|n| n == name)?] {
-                Operand::Symbolic(expr) => Some(expr.clone()),
-                other => Some(Kind::Number(constant(other).into()).into()),
-            };
-        let fill = |hole: &Hole| match (hole, &values) {
-            (Hole::Operand(position), _) => operands[*position].clone(),
-            (Hole::Computed(_, word), Some(values)) => Operand::Constant(values.word(*word)),
-            (Hole::Computed(expr, _), None) if symbolic => {
-                Operand::Symbolic(expr.substitute(&meaning))
+        let roots: SmallVec<[TermId; 4]> = computed.chain(self.condition).collect();
+        let mut inputs = Valuation::default();
+        if !roots.is_empty() {
+            let is_used = |var: TermId| self.terms.reachable(roots.iter().copied())[var.index()];
+            for (operand, &var) in operands.iter().zip(self.terms.vars()) {
+                inputs.vars.push(match *operand {
+                    Operand::Constant(word) => word,
+                    Operand::Symbolic(_) if is_used(var) => return None,
+                    Operand::Symbolic(_) | Operand::Register(_) => 0,
+                });
             }
-            (Hole::Computed(_, word), None) => {
-                let position = self.terms.vars().iter().position(|var| var == word);
-                operands[position.expect("the arena holds only variables")].clone()
+        }
+        let values = LazyCell::new(|| self.terms.evaluate(&inputs));
+        let fill = |hole: &Hole| match *hole {
+            Hole::Operand(position) => (operands[position].clone(), self.syntax.operands[position]),
+            Hole::Computed(word) => {
+                let kind = Immediate::any_word(self.terms.width(word));
+                (Operand::Constant(values.word(word)), OperandType::Immediate(kind))
             }
         };
-        Some(self.holes.iter().map(fill).collect())
+        let holds = self.condition.is_none_or(|condition| values.word(condition) == 1);
+        holds.then(|| self.holes.iter().map(fill).collect())
     }
 }

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Syntax;
+use super::alias::Filling;
 use crate::execute::Start;
 use crate::expr::lex::TokenKind;
 use crate::expr::parse::Parser;
@@ -24,7 +25,7 @@ pub(super) struct Matcher<'a> {
     pub machine: &'a Machine,
     pub parser: Parser<'a>,
     /// What the `Hole` tokens stand for.
-    pub holes: &'a [Operand],
+    pub holes: &'a [Filling],
 }
 
 impl<'a> Matcher<'a> {
@@ -39,12 +40,16 @@ impl<'a> Matcher<'a> {
                 None => break,
                 Some(&OperandType::Register(file)) => self.register(file)?,
                 Some(OperandType::Immediate(immediate)) => {
-                    let next = syntax.gaps[position + 1].tokens.first().map(String::as_str);
-                    self.immediate(immediate, gap.sign_follows, next)?
+                    self.immediate(immediate, gap.sign_follows, syntax.after(position))?
                 }
             });
         }
         if self.parser.peek(0).is_some() { Err(Mismatch::End) } else { Ok(operands) }
+    }
+
+    /// Orders mismatches by how near they came. One within an operand has more to say.
+    pub fn progress(&self, mismatch: &Mismatch<'_>) -> (usize, bool) {
+        (self.parser.position(), !matches!(mismatch, Mismatch::Text(_) | Mismatch::End))
     }
 
     pub fn explain(&self, mismatch: Mismatch<'_>) -> Diagnostic {
@@ -74,7 +79,7 @@ impl<'a> Matcher<'a> {
     fn register_at(&self, ahead: usize) -> Option<crate::Reg> {
         match self.parser.peek(ahead)? {
             (TokenKind::Name, name) => self.machine.register(name),
-            (TokenKind::Hole(index), _) => match self.holes[usize::from(index)] {
+            (TokenKind::Hole(index), _) => match self.holes[usize::from(index)].0 {
                 Operand::Register(register) => Some(register),
                 Operand::Constant(_) | Operand::Symbolic(_) => None,
             },
@@ -116,10 +121,7 @@ impl<'a> Matcher<'a> {
             }
             Some((TokenKind::Hole(index), _)) if !negative && self.register_at(0).is_none() => {
                 self.parser.skip(1);
-                return match &self.holes[usize::from(index)] {
-                    Operand::Constant(word) => self.constant(immediate, (*word).into(), start),
-                    symbolic => Ok(symbolic.clone()),
-                };
+                return self.passed_on(immediate, &self.holes[usize::from(index)], start);
             }
             Some((TokenKind::Name, name)) if !self.may_start(immediate, name) => {
                 return Err(Mismatch::Number);
@@ -134,12 +136,33 @@ impl<'a> Matcher<'a> {
                 let atom = self.parser.atom().map_err(Mismatch::Value)?;
                 if negative { Kind::Prefix(Prefix::Minus, atom).into() } else { atom }
             }
-            Some(_) => self
-                .parser
-                .expression(if signed { level::SUM } else { level::CHOICE })
-                .map_err(Mismatch::Value)?,
+            Some(_) if signed => self.parser.offset().map_err(Mismatch::Value)?,
+            Some(_) => self.parser.expression(level::CHOICE).map_err(Mismatch::Value)?,
         };
         self.computed(immediate, expr, start)
+    }
+
+    /// An immediate that an alias hands to one of its instructions.
+    fn passed_on(
+        &self,
+        to: &Immediate,
+        filling: &Filling,
+        start: usize,
+    ) -> Result<Operand, Mismatch<'a>> {
+        let (operand, OperandType::Immediate(from)) = filling else { return Err(Mismatch::Number) };
+        match *operand {
+            Operand::Constant(word) if *from == Immediate::any_word(to.width) => {
+                self.word(to, word, start)
+            }
+            Operand::Constant(word) => self.constant(to, from.value(word), start),
+            // The instruction's range is all that a symbol is held to afterwards.
+            _ if from.includes(to) => Ok(operand.clone()),
+            _ => {
+                let message =
+                    "a symbol cannot pass through an alias that changes its width or range";
+                Err(Mismatch::Value(Diagnostic::new(self.parser.since(start), message)))
+            }
+        }
     }
 
     fn may_start(&self, immediate: &Immediate, name: &str) -> bool {
@@ -175,6 +198,11 @@ impl<'a> Matcher<'a> {
             Start::new(self.machine).immediate(&expr, immediate.width).map_err(Mismatch::Value)?;
             return Ok(Operand::Symbolic(expr));
         }
+        if let Some(part) = expr.unclear_part() {
+            let fault =
+                Diagnostic::new(part.span(), "assemblers differ on the order of these operators");
+            return Err(Mismatch::Value(fault.help(format!("add brackets, as in `{part}`"))));
+        }
         let mut terms = Terms::default();
         let lowered =
             Lowerer::new(library, &mut terms, &mut ()).lower(&expr).map_err(Mismatch::Value)?;
@@ -182,7 +210,16 @@ impl<'a> Matcher<'a> {
             return self.constant(immediate, value, start);
         }
         let word = lowered.at(&mut terms, immediate.width).map_err(Mismatch::Value)?;
-        self.constant(immediate, terms.evaluate(&Valuation::default()).word(word).into(), start)
+        self.word(immediate, terms.evaluate(&Valuation::default()).word(word), start)
+    }
+
+    fn word(
+        &self,
+        immediate: &Immediate,
+        word: u64,
+        start: usize,
+    ) -> Result<Operand, Mismatch<'a>> {
+        self.constant(immediate, immediate.spell(word), start)
     }
 
     fn constant(
@@ -192,10 +229,13 @@ impl<'a> Matcher<'a> {
         start: usize,
     ) -> Result<Operand, Mismatch<'a>> {
         let word = value as u64 & crate::term::mask(immediate.width);
-        if fits(value, immediate.width) && immediate.accepts(word) {
+        let Immediate { min, max, step, width, .. } = *immediate;
+        // A whole word may be written with either sign. A narrower one may be extended, and then
+        // 255 is not -1.
+        let is_whole_word = width == self.machine.word() && fits(value, width);
+        if (is_whole_word || (min..=max).contains(&value)) && immediate.accepts(word) {
             return Ok(Operand::Constant(word));
         }
-        let Immediate { min, max, step, .. } = *immediate;
         let steps = if step > 1 { format!(" in steps of {step}") } else { String::new() };
         let message =
             format!("{} is not from {} to {}{steps}", number(value), number(min), number(max));

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::alias::Filling;
 use super::operand::{Matcher, Mismatch};
 use super::{Alias, Form, Syntax, mnemonic};
 use crate::expr::is_builtin;
@@ -24,7 +25,7 @@ struct Line<'a> {
     text: &'a str,
     mnemonic: Range<usize>,
     tokens: &'a [Token],
-    holes: &'a [Operand],
+    holes: &'a [Filling],
 }
 
 impl Machine {
@@ -139,8 +140,8 @@ impl Machine {
                     }
                 }
                 (Err(mismatch), _) => {
-                    let reached = matcher.parser.position();
-                    if nearest.as_ref().is_none_or(|(best, _)| reached > best.parser.position()) {
+                    let reached = matcher.progress(&mismatch);
+                    if nearest.as_ref().is_none_or(|(best, why)| reached > best.progress(why)) {
                         nearest = Some((matcher, mismatch));
                     }
                 }
@@ -160,7 +161,7 @@ impl Machine {
     fn expand(
         &self,
         alias: &Alias,
-        holes: &[Operand],
+        holes: &[Filling],
         code: &mut Vec<Instruction>,
         expansions: &mut u32,
     ) -> Result<(), Diagnostic> {

@@ -61,7 +61,7 @@ impl Machine {
                     number(immediate.spell(word)).to_string()
                 }
                 (Some(Operand::Symbolic(expr)), _) => {
-                    let next = syntax.gaps[position + 1].tokens.first();
+                    let next = syntax.after(position);
                     let delimited = !gap.sign_follows && next.is_none_or(|mark| mark == ",");
                     expr.within(if delimited { level::CHOICE } else { level::PREFIX }).to_string()
                 }
