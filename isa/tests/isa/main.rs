@@ -1,0 +1,10 @@
+//! The crate through its public interface, one topic a module.
+
+mod bundled;
+mod code;
+mod descriptions;
+mod effects;
+mod expressions;
+mod extends;
+mod fixture;
+mod limits;
