@@ -93,6 +93,12 @@ def trial(rng: random.Random, form: str, xlen: int) -> Trial:
     operands |= {"imm": offset, "offset": offset, "upper": word(rng, 20)}
     operands |= {"shamt": word(rng, 6) % xlen, "shamtw": word(rng, 5)}
     operands["value"] = hex(word(rng, xlen))
+    if "{value}" in form:
+        # GNU as pads `li zero, 0x1000` with a second instruction; synth does not.
+        operands["rd"] = rng.choice(REGISTERS)
+    if form.startswith("ctzw"):
+        # QEMU 7.2 counts on into the high half of a register whose low half is 0.
+        values = [value if value % (1 << 32) else 0 for value in values]
     if "{offset}" in form:
         base = rng.randrange(len(REGISTERS))
         operands["rs1"] = REGISTERS[base]
@@ -203,6 +209,7 @@ def check(target: Target, folder: Path) -> bool:
 
 def main() -> bool:
     print("Zicond is left out, since QEMU 7.2 lacks it; check_vectors.py covers it.")
+    print("So is ctzw with only high bits set, which QEMU 7.2 gets wrong; a Rust test covers it.")
     targets = [Target(xlen, has_b) for xlen in (32, 64) for has_b in (False, True)]
     with tempfile.TemporaryDirectory() as folder:
         results = [check(target, Path(folder)) for target in targets]

@@ -98,7 +98,9 @@ impl<'m> Start<'m> {
                 self.unknown(Unknown::Symbol(name.into()), width);
             }
         }
-        self.lower(expr, width).map_err(|fault| match expr.kind() {
+        let mut scope = Symbols(&self.unknowns);
+        let mut lowerer = Lowerer::new(&self.machine.library, &mut self.terms, &mut scope);
+        lowerer.word(expr, width).map_err(|fault| match expr.kind() {
             Kind::Name(name) => Diagnostic {
                 message: format!("`{name}` is used at two widths: {}", fault.message),
                 ..fault
@@ -310,6 +312,15 @@ impl Machine {
     }
 }
 
+/// An immediate sees only symbols, even through a function that names a register.
+struct Symbols<'a>(&'a Unknowns);
+
+impl Scope for Symbols<'_> {
+    fn value(&mut self, terms: &mut Terms, name: &str) -> Option<Value> {
+        Some(Value::Word(terms.vars()[self.0.get_index_of(&Unknown::Symbol(name.into()))?]))
+    }
+}
+
 /// Assumptions and conditions see registers, memories and symbols.
 struct StartScope<'a> {
     machine: &'a Machine,
@@ -318,10 +329,10 @@ struct StartScope<'a> {
 
 impl Scope for StartScope<'_> {
     fn value(&mut self, terms: &mut Terms, name: &str) -> Option<Value> {
-        Some(Value::Word(match self.machine.register(name) {
-            Some(register) => start_register(self.machine, self.unknowns, terms, register),
-            None => terms.vars()[self.unknowns.get_index_of(&Unknown::Symbol(name.into()))?],
-        }))
+        let Some(register) = self.machine.register(name) else {
+            return Symbols(self.unknowns).value(terms, name);
+        };
+        Some(Value::Word(start_register(self.machine, self.unknowns, terms, register)))
     }
 
     fn memory(&mut self, terms: &mut Terms, name: &str) -> Option<MemoryView> {

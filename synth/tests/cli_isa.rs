@@ -52,6 +52,8 @@ fn a_printed_machine_is_the_same_machine() {
     }
     let risc = report(&folder, "isa check risc --set W=8");
     assert_eq!(risc["params"], json!({"W": 8}));
+    let huge = report(&folder, "isa check riscv --set M=18446744073709551616");
+    assert_eq!(huge["params"]["M"], "18446744073709551616");
     assert_eq!(
         risc["instructions"][0],
         json!({"syntax": "li {rd}, {addr}", "time": 1, "size": 4, "memory": 0})

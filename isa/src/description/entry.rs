@@ -74,6 +74,10 @@ impl<'a> Entry<'a> {
         self.value.is_str()
     }
 
+    pub fn is_table(self) -> bool {
+        self.value.is_table()
+    }
+
     pub fn text(self) -> Option<Text<'a>> {
         let text = self.expect("a string", self.value.as_str())?;
         Some(Text { text: text.into(), entry: self })
@@ -147,7 +151,7 @@ impl<'a> Entry<'a> {
             let help = help.unwrap_or_else(|| format!("the keys here are {}", known.join(", ")));
             key.entry.fail(format!("unknown key `{}`", key.text), help);
         }
-        self.value.is_table().then_some(Table { entry: self, fields })
+        self.is_table().then_some(Table { entry: self, fields })
     }
 }
 

@@ -67,7 +67,14 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
 }
 
 fn tables<'a>(root: &Table<'a>, key: &str, known: &[&str]) -> Vec<Table<'a>> {
-    root.get(key).into_iter().flat_map(Entry::list).filter_map(|entry| entry.table(known)).collect()
+    let entries = match root.get(key) {
+        Some(single) if single.is_table() => {
+            single.fail(format!("write `[[{key}]]`, with two brackets"), None);
+            vec![single]
+        }
+        list => list.map_or(Vec::new(), Entry::list),
+    };
+    entries.into_iter().filter_map(|entry| entry.table(known)).collect()
 }
 
 fn file_named(machine: &Machine, name: &str) -> Option<FileId> {

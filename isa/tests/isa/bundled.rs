@@ -77,6 +77,14 @@ fn li_gives_its_value() {
 }
 
 #[test]
+fn ctzw_stops_at_32() {
+    let machine = valid(Machine::load("rv64i_zbb"));
+    for (code, expected) in [("ctzw a0, a1", 32), ("ctz a0, a1", 63)] {
+        assert_eq!(result(&machine, &[("a1", 1 << 63)], code, "a0"), expected);
+    }
+}
+
+#[test]
 fn costs_are_as_documented() {
     let time = |name, mnemonic: &str| match (name, mnemonic) {
         ("risc", "mul") => 3,

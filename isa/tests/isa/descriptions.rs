@@ -124,6 +124,7 @@ const FAULTS: &[(&str, &str, u32, &str)] = &[
     ("shr {rd}, 1", "shrr {rd}, 1", 23, "unknown instruction `shrr` (did you mean `shr`?)"),
     ("shr {rd}, 1", "shr {rd}, 16", 23, "16 is not from 0 to 15 (write `shr {rd}, {shift}`)"),
     ("shr {rd}, 1", "shr {rd}, {rd + 1}", 23, "unknown name `rd`"),
+    ("[[alias]]", "[alias]", 21, "write `[[alias]]`, with two brackets"),
     ("shr {rd}, 1", "half {rd}", 23, "this expands through more than 64 aliases"),
 ];
 

@@ -110,6 +110,17 @@ fn a_parameter_hides_a_memory_of_its_name() {
     assert_eq!(result(&machine, &[], "cell r0", "r0"), 1);
 }
 
+#[test]
+fn an_effect_reads_registers_through_a_function_and_an_immediate_does_not() {
+    let head = format!("{HEAD}[functions]\n\"based(a)\" = \"r3 + a\"\n");
+    let machine = machine(&head, &[("lea {rd}, {imm}", "rd = based(imm)")]);
+    assert_eq!(result(&machine, &[("r3", 5), ("K", 2)], "lea r0, K", "r0"), 7);
+    assert_eq!(
+        cause(parse(&machine, "lea r0, based(K)")),
+        "code: in `based`: unknown name `r3` (write `lea {rd}, {imm}`)"
+    );
+}
+
 const NARROW: &str =
     "[operands]\nsigned = { width = 8, min = -128, max = 127 }\nsmall = { max = 3 }\n";
 

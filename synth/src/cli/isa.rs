@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use synth::isa::Machine;
+use serde_json::{Number, Value, json};
 use synth::isa::description::BUNDLED;
+use synth::isa::{Cost, Machine};
 
 use super::Status;
 use super::options::{ParamArgs, locate};
@@ -77,9 +77,12 @@ fn list(as_json: bool, out: &mut impl Write) -> Result<()> {
 fn describe(machine: &Machine, as_json: bool, out: &mut impl Write) -> Result<()> {
     let opcodes = || machine.opcodes().map(|id| (machine[id].pattern(), machine[id].cost));
     if as_json {
-        let row = |(syntax, cost): (&str, synth::isa::Cost)| json!({"syntax": syntax, "time": cost.time, "size": cost.size, "memory": cost.memory});
-        let params: Value = machine.params().map(|(name, value)| (name, value as i64)).collect();
-        let report = json!({"name": machine.name(), "params": params, "instructions": opcodes().map(row).collect::<Value>()});
+        let row = |(syntax, Cost { time, size, memory })| json!({"syntax": syntax, "time": time, "size": size, "memory": memory});
+        let number = |value| Number::from_i128(value).map_or(value.to_string().into(), Value::from);
+        let params: Value = machine.params().map(|(name, value)| (name, number(value))).collect();
+        let instructions: Value = opcodes().map(row).collect();
+        let report =
+            json!({"name": machine.name(), "params": params, "instructions": instructions});
         return Ok(writeln!(out, "{report}")?);
     }
     writeln!(out, "{} is a valid description.\n", machine.name())?;
