@@ -1,6 +1,8 @@
 //! Each opcode as a pure function of values, and the facts about it that graphs rely on.
 //! All of them are derived from its effect, and proved.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 use synth_isa::term::{BinaryOp, MemoryId, Question, TermId, Terms};
 use synth_isa::{
@@ -38,20 +40,20 @@ pub struct Signature {
     pub commutes: Option<(usize, usize)>,
 }
 
-/// A machine with the signatures of its opcodes.
+/// A machine with the signatures of its opcodes. It is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Dataflow<'m> {
     /// The machine.
     pub machine: &'m Machine,
-    signatures: Vec<Signature>,
+    signatures: Arc<[Signature]>,
     /// The cheapest opcode of each file that copies a register when its immediates are 0.
-    copies: Vec<(FileId, OpcodeId)>,
+    copies: Arc<[(FileId, OpcodeId)]>,
 }
 
 impl<'m> Dataflow<'m> {
     /// Works out the signatures. `holds` says whether a question was proved.
     pub fn new(machine: &'m Machine, holds: impl Fn(&Question) -> bool) -> Self {
-        let signatures: Vec<_> =
+        let signatures: Arc<[_]> =
             machine.opcodes().map(|id| Signature::new(machine, &machine[id], &holds)).collect();
         let copy = |file: FileId| {
             let mut opcodes: Vec<OpcodeId> =

@@ -199,10 +199,16 @@ impl Expr {
 
     /// A copy in which the names that `meaning` knows are replaced.
     pub fn substitute(&self, meaning: &impl Fn(&str) -> Option<Expr>) -> Expr {
-        let go = |child: &Expr| child.substitute(meaning);
+        self.replace_leaves(&|leaf| if let Kind::Name(name) = leaf { meaning(name) } else { None })
+    }
+
+    /// A copy in which the names and numbers that `meaning` knows are replaced.
+    pub fn replace_leaves(&self, meaning: &impl Fn(&Kind) -> Option<Expr>) -> Expr {
+        let go = |child: &Expr| child.replace_leaves(meaning);
         let kind = match self.kind() {
-            Kind::Number(_) => return self.clone(),
-            Kind::Name(name) => return meaning(name).unwrap_or_else(|| self.clone()),
+            leaf @ (Kind::Number(_) | Kind::Name(_)) => {
+                return meaning(leaf).unwrap_or_else(|| self.clone());
+            }
             Kind::Prefix(op, a) => Kind::Prefix(*op, go(a)),
             Kind::Infix(op, a, b) => Kind::Infix(*op, go(a), go(b)),
             Kind::Choice(c, a, b) => Kind::Choice(go(c), go(a), go(b)),

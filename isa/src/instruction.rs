@@ -13,6 +13,7 @@ pub struct OpcodeId(pub(crate) u16);
 
 impl OpcodeId {
     /// The position, for side tables.
+    #[inline]
     pub fn index(self) -> usize {
         self.0.into()
     }

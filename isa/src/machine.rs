@@ -20,6 +20,7 @@ pub struct FileId(pub(crate) u8);
 
 impl Reg {
     /// The position among all registers, for side tables.
+    #[inline]
     pub fn index(self) -> usize {
         self.0.into()
     }
@@ -178,6 +179,7 @@ macro_rules! index_by {
         impl Index<$id> for Machine {
             type Output = $item;
 
+            #[inline]
             fn index(&self, id: $id) -> &$item {
                 &self.$field[usize::from(id.0)]
             }

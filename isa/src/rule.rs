@@ -29,15 +29,19 @@ impl Rule {
         live
     }
 
-    /// What must hold: the same results, and no address that the pattern does not touch.
-    pub fn obligation<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Error> {
-        let claim = Claim {
+    /// That the replacement gives the pattern's results.
+    pub fn claim(&self, machine: &Machine) -> Claim {
+        Claim {
             before: self.pattern.clone(),
             after: self.replacement.clone(),
             live: self.live(machine),
             assumptions: self.condition.iter().cloned().collect(),
-        };
-        let mut obligation = claim.obligation(machine)?;
+        }
+    }
+
+    /// What must hold: the claim, and no address that the pattern does not touch.
+    pub fn obligation<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Error> {
+        let mut obligation = self.claim(machine).obligation(machine)?;
         obligation.observe_footprint();
         Ok(obligation)
     }

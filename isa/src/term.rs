@@ -38,6 +38,7 @@ pub struct MemoryId(pub u8);
 
 impl TermId {
     /// The position in the arena, for side tables.
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -45,6 +46,7 @@ impl TermId {
 
 impl VarId {
     /// The position among the variables, for side tables.
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -86,6 +88,7 @@ pub enum Term {
 
 impl Term {
     /// The operands, in order.
+    #[inline]
     pub fn operands(self) -> SmallVec<[TermId; 3]> {
         use Term::*;
         match self {
@@ -116,6 +119,7 @@ impl Term {
     }
 
     /// Whether this stands for a memory, not a word.
+    #[inline]
     pub fn is_memory(self) -> bool {
         matches!(self, Term::Memory(..) | Term::Store(..))
     }
@@ -133,6 +137,7 @@ pub struct Terms {
 impl Index<TermId> for Terms {
     type Output = Term;
 
+    #[inline]
     fn index(&self, id: TermId) -> &Term {
         &self.nodes[id.index()].0
     }
@@ -156,21 +161,25 @@ impl Terms {
     }
 
     /// Every term, operands first.
+    #[inline]
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = TermId> + ExactSizeIterator + use<> {
         (0..self.nodes.len() as u32).map(TermId)
     }
 
     /// The term of each variable, by [`VarId`].
+    #[inline]
     pub fn vars(&self) -> &[TermId] {
         &self.vars
     }
 
     /// The bits in a word, or in one cell of a memory.
+    #[inline]
     pub fn width(&self, id: TermId) -> Width {
         self.nodes[id.index()].1
     }
 
     /// The value of a `Const`.
+    #[inline]
     pub fn as_const(&self, id: TermId) -> Option<u64> {
         if let Term::Const(value) = self[id] { Some(value) } else { None }
     }

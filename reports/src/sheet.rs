@@ -88,7 +88,13 @@ impl Sheet {
 
     /// The rows under the header.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
-        self.rows.iter().map(|(line, cells)| Row { sheet: self, line: *line, cells })
+        (0..self.rows.len()).map(|position| self.row(position))
+    }
+
+    /// The row at `position` among them.
+    pub fn row(&self, position: usize) -> Row<'_> {
+        let (line, cells) = &self.rows[position];
+        Row { sheet: self, line: *line, cells }
     }
 }
 

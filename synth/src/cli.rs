@@ -3,7 +3,11 @@
 mod batch;
 mod check;
 mod isa;
+mod learn;
+mod optimize;
 mod options;
+mod table;
+mod verify;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -16,16 +20,22 @@ use clap::{Parser, Subcommand};
     name = "synth",
     version,
     args_conflicts_with_subcommands = true,
-    arg_required_else_help = true
+    arg_required_else_help = true,
+    override_usage = "synth --isa <MACHINE> [OPTIONS]    learns a rule table\n       synth <COMMAND>",
+    after_help = "Example:\n  synth --isa risc.toml"
 )]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    learn: learn::Args,
 }
 
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Optimize(optimize::Args),
+    Verify(verify::Args),
     Isa(isa::Args),
 }
 
@@ -45,9 +55,13 @@ fn tell(message: impl std::fmt::Display) {
 
 pub fn main() -> ExitCode {
     let mut out = io::BufWriter::new(io::stdout());
-    let ended = match Cli::parse().command {
-        Command::Check(args) => check::run(&args, &mut out),
-        Command::Isa(args) => isa::run(&args, &mut out),
+    let cli = Cli::parse();
+    let ended = match cli.command {
+        None => learn::run(&cli.learn, &mut out),
+        Some(Command::Check(args)) => check::run(&args, &mut out),
+        Some(Command::Optimize(args)) => optimize::run(&args, &mut out),
+        Some(Command::Verify(args)) => verify::run(&args, &mut out),
+        Some(Command::Isa(args)) => isa::run(&args, &mut out),
     };
     let status = match ended.and_then(|status| Ok(out.flush().map(|()| status)?)) {
         Ok(status) => status,

@@ -3,7 +3,9 @@
 use std::ops::Deref;
 
 use synth_corpus::Dataflow;
+use synth_isa::term::Question;
 use synth_isa::{Error, Machine, Rule};
+use synth_reports::RuleText;
 use synth_solver::{Answer, Budget, Options, decide};
 
 use crate::check::{Verdict, check};
@@ -17,6 +19,38 @@ impl<T> Deref for Proved<T> {
 
     fn deref(&self) -> &T {
         &self.0
+    }
+}
+
+impl Proved<Rule> {
+    /// The rule as `respell` writes it, if that changes nothing that was proved: every operand
+    /// and the condition must lower to the very same terms.
+    pub(crate) fn respelled(
+        &self,
+        machine: &Machine,
+        respell: impl Fn(&Rule) -> Rule,
+    ) -> Option<Self> {
+        let rule = respell(self);
+        let question = |rule: &Rule| {
+            Some(
+                RuleText::new(machine, rule)
+                    .parse(machine)
+                    .ok()?
+                    .obligation(machine)
+                    .ok()?
+                    .question(),
+            )
+        };
+        let nodes = |question: &Question| {
+            question
+                .terms
+                .ids()
+                .map(|id| (question.terms[id], question.terms.width(id)))
+                .collect::<Vec<_>>()
+        };
+        let (old, new) = (self.obligation(machine).ok()?.question(), question(&rule)?);
+        (nodes(&old) == nodes(&new) && (old.pairs, old.assumptions) == (new.pairs, new.assumptions))
+            .then_some(Proved(rule))
     }
 }
 

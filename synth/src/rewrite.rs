@@ -1,9 +1,11 @@
 //! Applies rules to dataflow graphs until none gains anything.
 //!
-//! Each step lowers the graph's cost, and costs are whole numbers, so this always ends.
+//! Each step lowers the graph's cost, or keeps it and lowers its depth, so this always ends.
 
 mod index;
 mod recipe;
+
+use std::cmp::{Ordering, Reverse};
 
 use smallvec::SmallVec;
 use synth_corpus::{Dataflow, Graph, Node, Value};
@@ -26,10 +28,17 @@ pub enum Reason {
     Repeat,
 }
 
+impl Reason {
+    /// Whether it is a rule of the table.
+    pub fn is_rule(self) -> bool {
+        matches!(self, Reason::Rule(_))
+    }
+}
+
 /// Rules, indexed for matching.
 #[derive(Clone, Debug)]
 pub struct Rewriter<'a> {
-    dataflow: &'a Dataflow<'a>,
+    dataflow: Dataflow<'a>,
     metric: Metric,
     recipes: Vec<Option<Recipe>>,
     index: Index,
@@ -37,19 +46,25 @@ pub struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     /// One with no rules. It still removes copies and repeated nodes.
-    pub fn new(dataflow: &'a Dataflow<'a>, metric: Metric) -> Self {
-        Rewriter { dataflow, metric, recipes: Vec::new(), index: Index::default() }
+    pub fn new(dataflow: &Dataflow<'a>, metric: Metric) -> Self {
+        Rewriter {
+            dataflow: dataflow.clone(),
+            metric,
+            recipes: Vec::new(),
+            index: Index::default(),
+        }
     }
 
     /// Adds the next rule. It will never fire if its pattern is not one connected graph.
     pub fn add(&mut self, rule: &Rule) {
-        self.add_recipe(Recipe::new(self.dataflow, rule));
+        self.add_recipe(Recipe::new(&self.dataflow, rule));
     }
 
-    pub(crate) fn add_recipe(&mut self, recipe: Option<Recipe>) {
+    /// Adds the next rule, as [`Recipe::new`] prepared it.
+    pub fn add_recipe(&mut self, recipe: Option<Recipe>) {
         let id = self.recipes.len();
         self.recipes.push(recipe.and_then(|mut recipe| {
-            self.index.insert(self.dataflow, &mut recipe, id).map(|()| recipe)
+            self.index.insert(&self.dataflow, &mut recipe, id).map(|()| recipe)
         }));
     }
 
@@ -58,57 +73,73 @@ impl<'a> Rewriter<'a> {
         self.recipes[rule] = None;
     }
 
-    /// The cheapest graph that repeated steps reach.
-    pub fn improve(&self, mut graph: Graph, without: Option<RuleId>) -> Graph {
-        while let Some((next, _)) =
-            self.step(&graph, |_, reason| without.is_none_or(|rule| reason != Reason::Rule(rule)))
-        {
+    /// The graph that steps for the `allowed` reasons end at.
+    pub fn improve(&self, mut graph: Graph, mut allowed: impl FnMut(Reason) -> bool) -> Graph {
+        while let Some((next, _)) = self.step(&graph, |_, reason| allowed(reason)) {
             graph = next;
         }
         graph
     }
 
-    /// A cheaper graph that `accept` agrees to. Rules that promise more are tried first.
+    /// The first graph on the way that is cheaper than `graph`.
+    pub fn gain(
+        &self,
+        graph: &Graph,
+        mut accept: impl FnMut(&Graph, Reason) -> bool,
+    ) -> Option<Graph> {
+        let (mut next, _) = self.step(graph, &mut accept)?;
+        while next.cost(&self.dataflow) == graph.cost(&self.dataflow) {
+            next = self.step(&next, &mut accept)?.0;
+        }
+        Some(next)
+    }
+
+    /// A cheaper graph that `accept` agrees to, from the rule that promises most. Failing that,
+    /// a shallower one of the same cost: where a pattern's inner value has other users, its
+    /// rule saves nothing, but may bring another within reach.
     pub fn step(
         &self,
         graph: &Graph,
         mut accept: impl FnMut(&Graph, Reason) -> bool,
     ) -> Option<(Graph, Reason)> {
-        let cost = graph.cost(self.dataflow);
+        let cost = graph.cost(&self.dataflow);
+        let mut level = Vec::new();
         let mut gains = |next: Option<Graph>, reason| {
-            let next = next.filter(|next| {
-                self.metric.prefers(next.cost(self.dataflow), cost) && accept(next, reason)
-            });
-            Some((next?, reason))
-        };
-        for position in 0..graph.nodes.len() {
-            if let Some((next, reason)) = self.bypass(graph, position)
-                && let found @ Some(_) = gains(next, reason)
-            {
-                return found;
+            let next = next?;
+            match self.metric.rank(next.cost(&self.dataflow)).cmp(&self.metric.rank(cost)) {
+                Ordering::Less if accept(&next, reason) => return Some((next, reason)),
+                Ordering::Equal if depth(&next) < depth(graph) => level.push((next, reason)),
+                _ => {}
             }
-        }
-        let mut matches = SmallVec::<[(_, Match); 4]>::new();
-        self.index.matches(self.dataflow, graph, |found| {
-            if let Some(recipe) = &self.recipes[found.rule]
-                && recipe.applies(&found.bound)
+            None
+        };
+        let mut bypasses =
+            (0..graph.nodes.len()).filter_map(|position| self.bypass(graph, position));
+        let cheaper = bypasses.find_map(|(next, reason)| gains(next, reason)).or_else(|| {
+            let mut matches = self.matches(graph).into_iter();
+            matches.find_map(|found| gains(self.apply(graph, &found), Reason::Rule(found.rule)))
+        });
+        cheaper.or_else(|| level.into_iter().find(|(next, reason)| accept(next, *reason)))
+    }
+
+    fn matches(&self, graph: &Graph) -> Vec<Match> {
+        let mut matches = Vec::new();
+        self.index.matches(&self.dataflow, graph, |found| {
+            if self.recipes[found.rule].as_ref().is_some_and(|recipe| recipe.applies(&found.bound))
             {
-                matches.push((
-                    (recipe.saving(self.metric), std::cmp::Reverse(found.rule)),
-                    found.clone(),
-                ));
+                matches.push(found.clone());
             }
         });
-        matches.sort_by_key(|&(promise, _)| std::cmp::Reverse(promise));
+        let saving =
+            |found: &Match| self.recipes[found.rule].as_ref().map(|own| own.saving(self.metric));
+        matches.sort_by_key(|found| (Reverse(saving(found)), found.rule));
         matches
-            .iter()
-            .find_map(|(_, found)| gains(self.apply(graph, found), Reason::Rule(found.rule)))
     }
 
     /// Takes out the node at `position` if it is a copy, or repeats an earlier node.
     fn bypass(&self, graph: &Graph, position: usize) -> Option<(Option<Graph>, Reason)> {
         let node = &graph.nodes[position];
-        let source = graph.copied_by(self.dataflow, node);
+        let source = graph.copied_by(&self.dataflow, node);
         let swap = self.dataflow.signature(node.opcode).commutes;
         let repeats = |earlier: &Node| {
             let same = |a: usize, b: usize| graph.same(node.args[a], earlier.args[b]);
@@ -151,4 +182,16 @@ impl<'a> Rewriter<'a> {
             &[],
         )
     }
+}
+
+/// The sum, over nodes, of the longest chain that leads to each.
+fn depth(graph: &Graph) -> usize {
+    let mut depths = SmallVec::<[usize; 16]>::new();
+    for node in &graph.nodes {
+        let of = |arg: &Value| {
+            if let Value::Result(own, _) = *arg { depths[usize::from(own)] } else { 0 }
+        };
+        depths.push(1 + node.args.iter().map(of).max().unwrap_or(0));
+    }
+    depths.iter().sum()
 }

@@ -29,6 +29,12 @@ pub struct Batch<'a> {
     pub writes: &'a [&'a str],
 }
 
+/// A file of cases, and the machines that it names.
+pub struct Cases {
+    sheet: Sheet,
+    machines: HashMap<String, Result<Machine, Error>>,
+}
+
 /// The result of one row: a JSON object with some of the columns.
 pub type Outcome = (Status, Value);
 
@@ -38,9 +44,28 @@ impl Batch<'_> {
         out: &mut (impl Write + Send),
         job: impl Fn(&Machine, Row<'_>) -> Result<Outcome, Error> + Sync,
     ) -> Result<Status> {
+        self.run_prepared(&self.load()?, out, Ok, |machine, row| job(machine, row))
+    }
+
+    pub fn load(&self) -> Result<Cases> {
         let sheet = Sheet::read(&read(self.path)?, self.reads)?;
-        let machines = self.machines(&sheet)?;
-        let rows: Vec<Row<'_>> = sheet.rows().collect();
+        Ok(Cases { machines: self.machines(&sheet)?, sheet })
+    }
+
+    /// Like `run`, but each job gets what `prepare` made of its machine, once for all rows.
+    pub fn run_prepared<'c, T: Sync>(
+        &self,
+        cases: &'c Cases,
+        out: &mut (impl Write + Send),
+        prepare: impl Fn(&'c Machine) -> Result<T, Error>,
+        job: impl Fn(&T, Row<'_>) -> Result<Outcome, Error> + Sync,
+    ) -> Result<Status> {
+        let rows: Vec<Row<'_>> = cases.sheet.rows().collect();
+        let mut machines = HashMap::new();
+        for name in rows.iter().map(|row| row.cell("isa")) {
+            let machine = cases.machines[name].as_ref();
+            machines.entry(name).or_insert_with(|| prepare(machine.map_err(Error::clone)?));
+        }
         let work = |&row: &Row<'_>| {
             let started = Instant::now();
             let outcome = row.check_shape().and_then(|()| {
@@ -75,14 +100,14 @@ impl Batch<'_> {
     }
 
     /// Each machine that a row names; `--isa` stands for an empty cell.
-    fn machines<'s>(&self, sheet: &'s Sheet) -> Result<HashMap<&'s str, Result<Machine, Error>>> {
+    fn machines(&self, sheet: &Sheet) -> Result<HashMap<String, Result<Machine, Error>>> {
         let fallback = self.machine.isa.is_some().then(|| self.machine.load()).transpose()?;
         let fallback =
             fallback.ok_or_else(|| Error::new("no machine: fill in `isa`, or give --isa"));
-        let mut machines = HashMap::from([("", fallback)]);
+        let mut machines = HashMap::from([(String::new(), fallback)]);
         for name in sheet.rows().map(|row| row.cell("isa")) {
             machines
-                .entry(name)
+                .entry(name.into())
                 .or_insert_with(|| locate(name)?.build(&self.machine.params.settings));
         }
         Ok(machines)

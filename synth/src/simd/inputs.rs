@@ -43,26 +43,31 @@ pub fn interesting(rng: &mut Rng, width: Width) -> u64 {
 impl<L: Lane> Block<L> {
     fn new(rng: &mut Rng, widths: &[Width]) -> Self {
         let mut column = |width: Width| {
-            let mut unknowns = vec![Lanes::<L>::default(); UNKNOWNS];
-            for lane in 0..LANES {
-                let shared = interesting(rng, width);
-                for unknown in 0..UNKNOWNS {
-                    // Low bits take every value, so that every shift count is tried.
-                    let counted = (rng.u64(..) << 6)
-                        | ((lane * (2 * unknown + 1) / 2 + 5 * unknown) % 64) as u64;
-                    let word = match lane {
-                        0 => 0,
-                        1 => u64::MAX,
-                        _ if lane % 2 == 0 => counted,
-                        _ if lane % 16 == 3 => rng.i64(-1..=1) as u64,
-                        _ if lane % 16 == 5 && rng.bool() => shared,
-                        _ if lane % 16 == 7 => shared.wrapping_add(rng.i64(-2..=2) as u64),
+            let shared: [u64; LANES] = std::array::from_fn(|_| interesting(rng, width));
+            let unknown = |_| {
+                // Even lanes go through all shift counts: as they are, and under random high bits.
+                let mut counts: Vec<u64> =
+                    (0..32).map(|count| count + 32 * rng.u64(0..2)).collect();
+                rng.shuffle(&mut counts);
+                Lanes(std::array::from_fn(|lane| {
+                    let word = match (lane, lane % 16) {
+                        (0, _) => 0,
+                        (1, _) => u64::MAX,
+                        _ if lane % 2 == 0 && rng.u8(0..5) < 2 => {
+                            counts[lane / 2] % u64::from(width)
+                        }
+                        _ if lane % 2 == 0 => rng.u64(..) << 6 | counts[lane / 2],
+                        (_, 3) => rng.i64(-1..=1) as u64,
+                        (_, 5) if rng.bool() => shared[lane],
+                        (_, 7) => shared[lane].wrapping_add(rng.i64(-2..=2) as u64),
+                        (_, 9) => rng.u64(0..8),
+                        (_, 11) if rng.bool() => rng.i64(-8..8) as u64,
                         _ => interesting(rng, width),
                     };
-                    unknowns[unknown][lane] = L::new(word & mask(width));
-                }
-            }
-            (width, unknowns)
+                    L::new(word & mask(width))
+                }))
+            };
+            (width, (0..UNKNOWNS).map(unknown).collect())
         };
         Block { widths: widths.iter().map(|&width| column(width)).collect() }
     }

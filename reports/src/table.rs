@@ -1,0 +1,326 @@
+//! Rule tables as CSV: one rule a row, with the format and the machine as columns.
+
+use std::fmt;
+
+use synth_isa::{Claim, Cost, Error, Live, Machine, Metric, Rule, Source};
+
+use crate::{Row, Sheet, SheetWriter};
+
+/// The version of the format that this release reads and writes.
+pub const TABLE_FORMAT: &str = "1";
+
+const COLUMNS: [&str; 21] = [
+    "id",
+    "pattern",
+    "replacement",
+    "condition",
+    "dead",
+    "technique",
+    "kind",
+    "time_before",
+    "time_after",
+    "size_before",
+    "size_after",
+    "memory_before",
+    "memory_after",
+    "widths",
+    "example_pattern",
+    "example_replacement",
+    "format",
+    "machine",
+    "params",
+    "cost",
+    "options",
+];
+
+/// The kind of improvement that a rule makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Technique {
+    /// The pattern computes nothing that was not there.
+    NullSequence,
+    /// Constants are combined, or the result is one.
+    ConstantFolding,
+    /// An identity of the operators.
+    AlgebraicLaw,
+    /// The dearest instruction goes away.
+    StrengthReduction,
+    /// One compound instruction does it all.
+    SpecialInstruction,
+    /// It loads or stores.
+    Memory,
+    /// It pushes or pops.
+    Stack,
+}
+
+impl fmt::Display for Technique {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Technique::NullSequence => "null sequence",
+            Technique::ConstantFolding => "constant folding",
+            Technique::AlgebraicLaw => "algebraic law",
+            Technique::StrengthReduction => "strength reduction",
+            Technique::SpecialInstruction => "special instruction",
+            Technique::Memory => "memory",
+            Technique::Stack => "stack",
+        })
+    }
+}
+
+/// A rule as its cells spell it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleText {
+    /// Instructions, with `;` between them.
+    pub pattern: String,
+    /// Likewise; empty for nothing.
+    pub replacement: String,
+    /// Empty if there is none.
+    pub condition: String,
+    /// Registers, with spaces between them.
+    pub dead: String,
+}
+
+impl RuleText {
+    /// Prints a rule.
+    pub fn new(machine: &Machine, rule: &Rule) -> Self {
+        let dead: Vec<&str> =
+            rule.dead.iter().map(|&register| machine[register].name.as_str()).collect();
+        let condition = rule.condition.as_ref().map_or(String::new(), ToString::to_string);
+        RuleText {
+            pattern: machine.print_all(&rule.pattern),
+            replacement: machine.print_all(&rule.replacement),
+            // A spreadsheet would take a leading sign for a formula.
+            condition: if condition.starts_with('-') {
+                format!("({condition})")
+            } else {
+                condition
+            },
+            dead: dead.join(" "),
+        }
+    }
+
+    /// Reads it as a claim about `machine`.
+    pub fn parse(&self, machine: &Machine) -> Result<Rule, Error> {
+        let dead = Source::new("dead", if self.dead.is_empty() { "none" } else { &self.dead });
+        let conditions = if self.condition.is_empty() {
+            vec![]
+        } else {
+            vec![Source::new("condition", &self.condition)]
+        };
+        let [pattern, replacement] =
+            [("pattern", &self.pattern), ("replacement", &self.replacement)]
+                .map(|(name, text)| Source::new(name, text));
+        let Claim { before, after, live, mut assumptions } =
+            Claim::parse(machine, &pattern, &replacement, &dead, &conditions)?;
+        let dead: Vec<_> =
+            machine.registers().filter(|&register| live.contains(register)).collect();
+        if dead.iter().any(|&register| live.bits(register) != Live::all(machine).bits(register)) {
+            return Err(Error::new("dead: a temporary is a whole register"));
+        }
+        Ok(Rule { pattern: before, replacement: after, condition: assumptions.pop(), dead })
+    }
+
+    /// A name that depends only on the rule's text.
+    pub fn id(&self) -> String {
+        let text = [&self.pattern, &self.replacement, &self.condition, &self.dead]
+            .map(String::as_str)
+            .join("\n");
+        format!("r{}", &blake3::hash(text.as_bytes()).to_hex()[..12])
+    }
+}
+
+impl fmt::Display for RuleText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}  =>  {}",
+            self.pattern,
+            if self.replacement.is_empty() { "(nothing)" } else { &self.replacement }
+        )?;
+        if self.condition.is_empty() { Ok(()) } else { write!(f, "  if {}", self.condition) }
+    }
+}
+
+/// What a table was learned for and with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// The machine's name.
+    pub machine: String,
+    /// Its parameters, as `NAME=VALUE` with spaces between.
+    pub params: String,
+    /// The cost that the rules lower.
+    pub metric: Metric,
+    /// The other options of the run.
+    pub options: String,
+}
+
+impl Origin {
+    /// Of a run on `machine`.
+    pub fn new(machine: &Machine, metric: Metric, options: String) -> Self {
+        let params: Vec<String> =
+            machine.params().map(|(name, value)| format!("{name}={value}")).collect();
+        Origin { machine: machine.name().into(), params: params.join(" "), metric, options }
+    }
+}
+
+/// A rule to write, with what is known of it.
+#[derive(Clone, Copy, Debug)]
+pub struct NewRow<'a> {
+    /// The rule.
+    pub rule: &'a Rule,
+    /// An instance of it.
+    pub example: &'a Rule,
+    /// What kind it is.
+    pub technique: Technique,
+    /// Where it is proved.
+    pub widths: &'a [u32],
+}
+
+/// The bytes of a table.
+pub fn write_table<'a>(
+    machine: &Machine,
+    origin: &Origin,
+    rows: impl IntoIterator<Item = NewRow<'a>>,
+) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let write = || {
+        let mut writer = SheetWriter::new(&mut bytes, &COLUMNS)?;
+        for NewRow { rule, example, technique, widths } in rows {
+            let text = RuleText::new(machine, rule);
+            let [before, after] = [&rule.pattern, &rule.replacement].map(|code| machine.cost(code));
+            let kind = if origin.metric.prefers(after, before) { "cheaper" } else { "equal" };
+            let mut cells = vec![
+                text.id(),
+                text.pattern,
+                text.replacement,
+                text.condition,
+                text.dead,
+                technique.to_string(),
+                kind.into(),
+            ];
+            cells.extend(cost_cells(before, after).map(|cost| cost.to_string()));
+            cells.push(widths.iter().map(u32::to_string).collect::<Vec<_>>().join(" "));
+            cells.extend(
+                [&example.pattern, &example.replacement].map(|code| machine.print_all(code)),
+            );
+            cells.extend([
+                TABLE_FORMAT.into(),
+                origin.machine.clone(),
+                origin.params.clone(),
+                origin.metric.to_string(),
+                origin.options.clone(),
+            ]);
+            writer.row(&cells)?;
+        }
+        writer.flush()
+    };
+    write().expect("memory accepts any write");
+    bytes
+}
+
+fn cost_cells(before: Cost, after: Cost) -> [u32; 6] {
+    [before.time, after.time, before.size, after.size, before.memory, after.memory]
+}
+
+/// A table that was read. Its rules are claims until they are proved.
+#[derive(Debug)]
+pub struct Table(Sheet);
+
+/// One rule of a [`Table`].
+#[derive(Clone, Copy, Debug)]
+pub struct TableRow<'a>(pub Row<'a>);
+
+impl Table {
+    /// Reads the cells. Only `pattern` and `replacement` are needed, so a table can be typed.
+    pub fn read(source: &Source) -> Result<Self, Error> {
+        let sheet = Sheet::read(source, &["pattern", "replacement"])?;
+        let is_newer = |row: &Row<'_>| {
+            row.check_shape().is_ok()
+                && !["", TABLE_FORMAT].contains(&row.cell("format").trim_end_matches(".0"))
+        };
+        if let Some(row) = sheet.rows().find(is_newer) {
+            return Err(row.fault(format!(
+                "the table has format {}, and this release reads {TABLE_FORMAT}",
+                row.cell("format")
+            )));
+        }
+        Ok(Table(sheet))
+    }
+
+    /// Its rows.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = TableRow<'_>> {
+        self.0.rows().map(TableRow)
+    }
+
+    /// The row at `position` among them.
+    pub fn row(&self, position: usize) -> TableRow<'_> {
+        TableRow(self.0.row(position))
+    }
+}
+
+impl TableRow<'_> {
+    /// The id, or else the place.
+    pub fn name(self) -> String {
+        Some(self.0.cell("id"))
+            .filter(|id| !id.is_empty())
+            .map_or_else(|| self.0.place(), String::from)
+    }
+
+    /// The cells of the rule.
+    pub fn text(self) -> RuleText {
+        let [pattern, replacement, condition, dead] =
+            ["pattern", "replacement", "condition", "dead"]
+                .map(|column| self.0.cell(column).into());
+        RuleText { pattern, replacement, condition, dead }
+    }
+
+    /// The rule, read for `machine`.
+    pub fn rule(self, machine: &Machine) -> Result<Rule, Error> {
+        self.0.check_shape()?;
+        self.text().parse(machine).map_err(|error| self.0.locate(&error))
+    }
+
+    /// What it was learned for and with.
+    pub fn origin(self) -> Result<Origin, Error> {
+        let metric = Some(self.0.cell("cost"))
+            .filter(|cost| !cost.is_empty())
+            .map_or(Ok(Metric::default()), str::parse);
+        let [machine, params, options] =
+            ["machine", "params", "options"].map(|column| self.0.cell(column).into());
+        Ok(Origin {
+            machine,
+            params,
+            options,
+            metric: metric.map_err(|cause| self.0.fault(format!("cost: {cause}")))?,
+        })
+    }
+
+    /// Whether it is marked as an equality that saves nothing.
+    pub fn is_equality(self) -> bool {
+        self.0.cell("kind").eq_ignore_ascii_case("equal")
+    }
+
+    /// The widths at which it is said to hold.
+    pub fn widths(self) -> Result<Vec<u32>, Error> {
+        let widths = self.0.cell("widths").split([' ', ',']).filter(|width| !width.is_empty());
+        widths
+            .map(|width| {
+                width
+                    .trim_end_matches(".0")
+                    .parse()
+                    .map_err(|_| self.0.fault(format!("widths: `{width}` is not a number")))
+            })
+            .collect()
+    }
+
+    /// The first cost column that is filled in and does not say what `rule` costs.
+    pub fn wrong_cost(self, machine: &Machine, rule: &Rule) -> Option<&'static str> {
+        let costs = cost_cells(machine.cost(&rule.pattern), machine.cost(&rule.replacement));
+        let columns = COLUMNS
+            .into_iter()
+            .filter(|column| column.ends_with("_before") || column.ends_with("_after"));
+        let is_wrong = |&(column, cost): &(&str, u32)| {
+            !self.0.cell(column).is_empty() && self.0.cell(column).parse() != Ok(f64::from(cost))
+        };
+        columns.zip(costs).find(is_wrong).map(|(column, _)| column)
+    }
+}

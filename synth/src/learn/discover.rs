@@ -1,0 +1,277 @@
+//! Finds the constants with which a pattern has a cheaper equal that no known rule reaches.
+
+use fastrand::Rng;
+use smallvec::SmallVec;
+use synth_corpus::{Graph, Value};
+use synth_isa::Operand;
+
+use super::Learner;
+use super::bank::{Entry, Rank};
+use super::bench::{Bench, Naming, Print, key, namings, plain_naming};
+use super::constants::{Breadth, Tuple, draw_tuple};
+use super::shapes::Form;
+use super::summary::Counts;
+use crate::alphabet::Domain;
+use crate::rewrite::Rewriter;
+use crate::simd::Lane;
+
+/// How many of the cheapest matches are kept for one tuple, from each naming and in all.
+const MATCHES_PER_GROUP: usize = 12;
+const MAX_MATCHES: usize = 48;
+
+/// How often a drawn constant is derived from another one of its tuple.
+const RELATED: f32 = 0.15;
+
+/// Constants with which a pattern passes the first tests as something cheaper.
+#[derive(Clone, Debug)]
+pub(super) struct Hit {
+    pub tuple: Tuple,
+    /// Whether all of them are seeds, for which the table is complete.
+    pub is_seed: bool,
+    /// The cheapest first.
+    pub matches: Vec<Match>,
+}
+
+/// A graph with the pattern's fingerprint, when the pattern's inputs are named so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Match {
+    pub rank: Rank,
+    /// `None` for no code at all.
+    pub entry: Option<Entry>,
+    pub naming: u32,
+}
+
+/// A form that rules are sought for.
+pub(super) struct Pattern {
+    pub graph: Graph,
+    pub domains: SmallVec<[Domain; 4]>,
+    pub namings: Vec<Naming>,
+    /// Seeds whatever is random about it.
+    pub seed: u64,
+}
+
+impl Pattern {
+    pub fn with(&self, tuple: &[u64]) -> Graph {
+        Graph {
+            immediates: tuple.iter().copied().map(Operand::Constant).collect(),
+            ..self.graph.clone()
+        }
+    }
+}
+
+/// How many tuples are drawn, besides the seeds. Code holds more constants than it holds
+/// repeated registers, so shapes with more of them get more.
+fn draws(graph: &Graph) -> usize {
+    match (graph.nodes.len(), graph.outputs.len(), graph.immediates.len()) {
+        (_, _, 0) => 0,
+        (2, 1, _) => 3000,
+        (3, 1, 1) => 8,
+        (3, 1, 2) => 36,
+        (3, 1, _) => 100,
+        (2, ..) => 100,
+        _ => 0,
+    }
+}
+
+/// Whether `rewriter` does as well as something of rank `best`. A gain that leaves the code no
+/// longer is enough: what it gives is a cheaper pattern, which has had its own turn.
+pub(super) fn is_achieved<L: Lane>(
+    learner: &Learner<'_, L>,
+    rewriter: &Rewriter<'_>,
+    graph: &Graph,
+    best: Option<Rank>,
+) -> bool {
+    // Copies and repeats get rules of their own, so that the table says all that is known.
+    let is_small = graph.nodes.len() <= 2;
+    let gain = rewriter.gain(graph, |next, reason| {
+        (reason.is_rule() || !is_small) && (best.is_some() || next.nodes.len() <= graph.nodes.len())
+    });
+    gain.is_some_and(|next| {
+        next.nodes.len() <= graph.nodes.len()
+            || Some(
+                learner.bank.rank(learner.rewriter.improve(next, |_| true).cost(learner.dataflow)),
+            ) <= best
+    })
+}
+
+impl<L: Lane> Learner<'_, L> {
+    pub(super) fn pattern(&self, form: Form) -> Pattern {
+        let graph = self.shapes.form(form);
+        let domains =
+            self.shapes.grammar.immediates(&graph).into_iter().map(|(_, domain)| domain).collect();
+        let seed = u64::from(form.shape) << 16 | u64::from(form.live);
+        Pattern { namings: namings(self.dataflow, &graph.inputs), domains, graph, seed }
+    }
+
+    /// Each with whether it is made of seeds. Those come last.
+    fn tuples(&self, pattern: &Pattern) -> Vec<(Tuple, bool)> {
+        let graph = &pattern.graph;
+        let immediates = self.shapes.grammar.immediates(graph);
+        let seeds = self.pools.product(&immediates, Breadth::Seeds);
+        let mut others: Vec<Tuple> =
+            if graph.nodes.len() <= 2 && graph.outputs.len() == 1 && immediates.len() == 1 {
+                self.pools.product(&immediates, Breadth::Wide).tuples().collect()
+            } else {
+                let mut rng = Rng::with_seed(pattern.seed);
+                let count = if self.settings.constants { draws(graph) } else { 0 };
+                (0..count).map(|_| draw_tuple(&mut rng, &pattern.domains, RELATED, false)).collect()
+            };
+        others.retain(|tuple| {
+            !tuple
+                .iter()
+                .zip(&immediates)
+                .any(|(&word, &(opcode, _))| self.pools.is_pointless(opcode, word))
+                && !tuple.iter().zip(&seeds.0).all(|(word, pool)| pool.contains(word))
+        });
+        others.sort_unstable();
+        others.dedup();
+        let others = others.into_iter().map(|tuple| (tuple, false));
+        others.chain(seeds.tuples().map(|tuple| (tuple, true))).collect()
+    }
+
+    pub(super) fn hits(
+        &self,
+        pattern: &Pattern,
+        bench: &mut Bench<L>,
+        counts: &mut Counts,
+    ) -> Vec<Hit> {
+        let limit = self.bank.rank(pattern.graph.cost(self.dataflow));
+        bench.load(self.dataflow, &pattern.graph, None);
+        let tuples = self.tuples(pattern);
+        counts.tested += tuples.len() as u64;
+        // `None` once a known rule is seen to apply.
+        let mut found: Vec<Option<Vec<Match>>> = vec![Some(Vec::new()); tuples.len()];
+        for (naming, number) in pattern.namings.iter().zip(0..) {
+            bench.feed(&self.tests.blocks[0], naming);
+            let givens = bench.givens(self.dataflow, &pattern.graph.inputs);
+            for ((tuple, _), slot) in tuples.iter().zip(&mut found) {
+                let Some(matches) = slot else { continue };
+                bench.run(tuple, &[]);
+                let is_first = matches.is_empty();
+                self.look_up(&bench.prints(), &givens, limit, number, matches);
+                if is_first
+                    && !matches.is_empty()
+                    && is_achieved(self, &self.rewriter, &pattern.with(tuple), None)
+                {
+                    *slot = None;
+                }
+            }
+        }
+        let mut hits = Vec::new();
+        for ((tuple, is_seed), matches) in tuples.into_iter().zip(found) {
+            match matches {
+                Some(matches) if matches.is_empty() => counts.tested_out += 1,
+                Some(mut matches) => {
+                    matches.sort_unstable_by_key(|found| {
+                        (found.rank, found.entry.map(Entry::form), *found)
+                    });
+                    matches.truncate(MAX_MATCHES);
+                    if is_achieved(
+                        self,
+                        &self.rewriter,
+                        &pattern.with(&tuple),
+                        Some(matches[0].rank),
+                    ) {
+                        counts.known += 1;
+                    } else {
+                        hits.push(Hit { tuple, is_seed, matches });
+                    }
+                }
+                None => counts.known += 1,
+            }
+        }
+        hits
+    }
+
+    /// An output that equals an input or another output needs no node. Tests alone can be wrong
+    /// about that, so the outputs are also looked up as they are.
+    #[inline]
+    fn look_up(
+        &self,
+        prints: &[Print],
+        givens: &[(Value, Print)],
+        limit: Rank,
+        naming: u32,
+        matches: &mut Vec<Match>,
+    ) {
+        let is_needed = |&(position, print): &(usize, &Print)| {
+            !prints[..position].contains(print) && givens.iter().all(|given| given.1 != *print)
+        };
+        let needed: SmallVec<[Print; 4]> =
+            prints.iter().enumerate().filter(is_needed).map(|(_, &print)| print).collect();
+        if needed.is_empty() && naming == 0 {
+            matches.push(Match { rank: 0, entry: None, naming });
+        }
+        for prints in std::iter::once(prints)
+            .chain((needed.len() < prints.len() && !needed.is_empty()).then_some(&needed[..]))
+        {
+            for group in self.bank.cheaper(key(prints), limit) {
+                let mut forms = group.chunk_by(|a, b| a.form() == b.form()).take(MATCHES_PER_GROUP);
+                matches.extend(forms.by_ref().map(|alike| Match {
+                    rank: alike[0].rank(),
+                    entry: Some(alike[0]),
+                    naming,
+                }));
+            }
+        }
+    }
+
+    /// A match as a graph over the pattern's inputs, with an output for each of the pattern's.
+    /// `None` if it reads something that the pattern does not.
+    pub(super) fn replacement(
+        &self,
+        pattern: &Pattern,
+        tuple: &[u64],
+        found: Match,
+        bench: &mut Bench<L>,
+    ) -> Option<Graph> {
+        let (inputs, naming) = (&pattern.graph.inputs, &pattern.namings[found.naming as usize]);
+        let mut graph =
+            found.entry.map_or_else(Graph::default, |entry| self.bank.graph(&self.shapes, entry));
+        let input = |(&class, &name)| {
+            (0..inputs.len()).find(|&own| inputs[own] == class && naming[own] == name)
+        };
+        let renamed: SmallVec<[usize; 8]> = graph
+            .inputs
+            .iter()
+            .zip(&plain_naming(self.dataflow, &graph.inputs))
+            .map(input)
+            .collect::<Option<_>>()?;
+        graph.redirect(|value| {
+            if let Value::Input(own) = value {
+                Value::Input(renamed[usize::from(own)] as u16)
+            } else {
+                value
+            }
+        });
+        graph.inputs = inputs.clone();
+
+        bench.load(self.dataflow, &pattern.graph, Some(&graph));
+        bench.feed(&self.tests.blocks[0], naming);
+        bench.run(tuple, &constants(&graph));
+        let own = |(&value, &id): (&Value, _)| {
+            Some((value, (graph.class(self.dataflow, value)?, bench.evaluator.fingerprint(id))))
+        };
+        let mut offered: SmallVec<[(Value, Print); 8]> =
+            graph.outputs.iter().zip(&bench.second.outputs).filter_map(own).collect();
+        let computed = offered.len();
+        offered.extend(bench.givens(self.dataflow, inputs));
+        let output = |print: &Print| {
+            let position = offered.iter().position(|offer| offer.1 == *print)?;
+            let value = offered[position].0;
+            // Another output with the same print should take another value, if there is one.
+            offered[position..computed.max(position + 1)].rotate_left(1);
+            Some(value)
+        };
+        graph.outputs = bench.prints().iter().map(output).collect::<Option<_>>()?;
+        graph.needed().iter().all(|&needed| needed).then_some(graph)
+    }
+}
+
+/// The immediates of a graph that has only constants.
+pub(super) fn constants(graph: &Graph) -> Tuple {
+    let word = |operand: &Operand| {
+        if let Operand::Constant(word) = operand { *word } else { unreachable!("a constant") }
+    };
+    graph.immediates.iter().map(word).collect()
+}

@@ -1,0 +1,211 @@
+//! Turns the hits of one pattern into as few proved rules as it can.
+
+use std::time::Instant;
+
+use crate::alphabet::Domain;
+use rustc_hash::FxHashMap;
+use synth_corpus::Graph;
+use synth_isa::Rule;
+use synth_isa::term::mask;
+
+use super::Learner;
+use super::bench::{Bench, Test};
+use super::constants::Tuple;
+use super::discover::{Hit, Match, Pattern, constants, is_achieved};
+use super::generalize::{Generalizer, Need, Outcome};
+use super::shapes::Form;
+use super::spell::spell;
+use super::summary::Counts;
+use crate::prove::Proved;
+use crate::rewrite::{Recipe, Rewriter};
+use crate::simd::Lane;
+
+/// How many other hits with the same replacement guide a generalization.
+const RELATIVES: usize = 24;
+
+/// With fewer hits than this, a replacement is taken to be rare without a closer look.
+const COMMON_FAMILY: usize = 3;
+
+/// A rule as it leaves its pattern.
+#[derive(Clone, Debug)]
+pub(super) struct Found {
+    pub rule: Proved<Rule>,
+    /// The rule with constants for its symbols.
+    pub example: Rule,
+    pub form: Form,
+    /// Tuples that it improves, by which to judge whether other rules do as well.
+    pub covers: Vec<Tuple>,
+}
+
+/// What became of one pattern.
+#[derive(Default)]
+pub(super) struct Harvest {
+    pub rules: Vec<(Found, Option<Recipe>)>,
+    pub counterexamples: Vec<Test>,
+    pub counts: Counts,
+}
+
+/// What hits must share for one rule to cover them: the replacement, but for its constants.
+type Family = (Option<Form>, u32);
+
+fn families(hit: &Hit) -> impl Iterator<Item = (Family, Match)> {
+    let cheapest = hit.matches.iter().take_while(|found| found.rank == hit.matches[0].rank);
+    cheapest.map(|&found| ((found.entry.map(|entry| entry.form()), found.naming), found))
+}
+
+impl<L: Lane> Learner<'_, L> {
+    pub(super) fn settle(&self, form: Form, bench: &mut Bench<L>, harvest: &mut Harvest) {
+        let started = Instant::now();
+        let pattern = self.pattern(form);
+        let mut hits = self.hits(&pattern, bench, &mut harvest.counts);
+        harvest.counts.testing += started.elapsed();
+        if hits.is_empty() {
+            return;
+        }
+        let (started, proving) = (Instant::now(), harvest.counts.proving);
+        let mut own_rules = Rewriter::new(self.dataflow, self.settings.metric);
+        let mut generalizer = Generalizer::new(self, &pattern);
+        while let Some((family, witness)) = self.choose(&pattern, &hits) {
+            let member = |hit: &Hit| Some(families(hit).find(|&(own, _)| own == family)?.1);
+            let (tuple, found) = (
+                hits[witness].tuple.clone(),
+                member(&hits[witness]).expect("it was chosen for that"),
+            );
+            let Some(replacement) = self.tested_replacement(&pattern, &tuple, found, bench) else {
+                discard(&mut hits, witness, found, &mut harvest.counts);
+                continue;
+            };
+            let relative = |hit: &Hit| {
+                let graph = member(hit)?.entry.map(|entry| self.bank.graph(&self.shapes, entry));
+                Some((hit.tuple.clone(), graph.as_ref().map_or_else(Tuple::new, constants)))
+            };
+            let members: Vec<&Hit> = hits.iter().filter(|hit| member(hit).is_some()).collect();
+            let relatives: Vec<(Tuple, Tuple)> = members
+                .iter()
+                .step_by(members.len().div_ceil(RELATIVES))
+                .filter_map(|hit| relative(hit))
+                .collect();
+            let need = self.need(&pattern, &hits[witness], family);
+            match generalizer.generalize(&tuple, need, &replacement, &relatives, bench, harvest) {
+                Outcome::Proved(rule, mut covers) => {
+                    let example = spell(
+                        self.dataflow,
+                        self.settings.metric,
+                        &pattern.with(&tuple),
+                        &replacement,
+                        None,
+                    );
+                    let recipe = Recipe::new(self.dataflow, &rule);
+                    own_rules.add_recipe(recipe.clone());
+                    hits.remove(witness);
+                    let before = hits.len();
+                    let is_covered = |hit: &mut Hit| {
+                        is_achieved(
+                            self,
+                            &own_rules,
+                            &pattern.with(&hit.tuple),
+                            Some(hit.matches[0].rank),
+                        )
+                    };
+                    covers.extend(hits.extract_if(.., is_covered).map(|hit| hit.tuple));
+                    harvest.counts.known += (before - hits.len()) as u64;
+                    let example = example.expect("it was spelled when it was tested").rule;
+                    harvest.rules.push((Found { rule, example, form, covers }, recipe));
+                }
+                Outcome::Wrong => discard(&mut hits, witness, found, &mut harvest.counts),
+                Outcome::Undecided => drop(hits.remove(witness)),
+                Outcome::Rare => {
+                    let before = hits.len();
+                    match need {
+                        Need::IfCommon => hits.retain(|hit| {
+                            member(hit).is_none()
+                                || self.need(&pattern, hit, family) != Need::IfCommon
+                        }),
+                        _ => drop(hits.remove(witness)),
+                    }
+                    harvest.counts.rare += (before - hits.len()) as u64;
+                }
+            }
+        }
+        harvest.counts.rare += hits.len() as u64;
+        harvest.counts.generalizing +=
+            started.elapsed().saturating_sub(harvest.counts.proving - proving);
+    }
+
+    /// The match as a replacement, if it passes all tests and makes a rule that saves something.
+    fn tested_replacement(
+        &self,
+        pattern: &Pattern,
+        tuple: &[u64],
+        found: Match,
+        bench: &mut Bench<L>,
+    ) -> Option<Graph> {
+        let replacement = self.replacement(pattern, tuple, found, bench)?;
+        bench.load(self.dataflow, &pattern.graph, Some(&replacement));
+        for block in &self.tests.blocks[1..] {
+            bench.feed(block, &pattern.namings[0]);
+            bench.run(tuple, &constants(&replacement));
+            bench.agree().then_some(())?;
+        }
+        spell(self.dataflow, self.settings.metric, &pattern.with(tuple), &replacement, None)
+            .map(|_| replacement)
+    }
+
+    fn need(&self, pattern: &Pattern, hit: &Hit, (form, _): Family) -> Need {
+        let (length, shorter) =
+            (pattern.graph.nodes.len(), form.map_or(0, |form| self.shapes.length(form.shape)));
+        let is_unit = |(&word, domain): (&u64, &Domain)| word <= 1 || word == mask(domain.width());
+        let is_basic =
+            pattern.graph.outputs.len() == 1 && hit.tuple.iter().zip(&pattern.domains).all(is_unit);
+        let is_complete = self.settings.complete || length <= 2 || hit.tuple.is_empty() || is_basic;
+        match (hit.is_seed && is_complete, length == 1 || (length == 2 && shorter < 2)) {
+            (true, true) => Need::AlwaysGeneral,
+            (true, false) => Need::Always,
+            (false, true) => Need::IfGeneral,
+            (false, false) => Need::IfCommon,
+        }
+    }
+
+    /// The family with the most hits that may be worth a rule, and its least special hit.
+    fn choose(&self, pattern: &Pattern, hits: &[Hit]) -> Option<(Family, usize)> {
+        let mut tally = FxHashMap::<Family, (usize, bool)>::default();
+        for hit in hits {
+            for (family, _) in families(hit) {
+                let (count, needed) = tally.entry(family).or_default();
+                *count += 1;
+                *needed |=
+                    *count >= COMMON_FAMILY || self.need(pattern, hit, family) != Need::IfCommon;
+            }
+        }
+        let worthy = tally.into_iter().filter(|&(_, (_, needed))| needed);
+        let (family, _) =
+            worthy.max_by_key(|&(family, (count, _))| (count, std::cmp::Reverse(family)))?;
+        let members =
+            hits.iter().enumerate().filter(|(_, hit)| families(hit).any(|(own, _)| own == family));
+        Some((family, members.max_by_key(|(_, hit)| plainness(&hit.tuple))?.0))
+    }
+}
+
+/// Constants that are neither special nor alike tell the most about a rule, and read well.
+fn plainness(tuple: &[u64]) -> (usize, std::cmp::Reverse<u64>) {
+    let magnitude = |word: u64| {
+        u64::from((word as i32).unsigned_abs().min((word as i16).unsigned_abs().into()).max(1))
+            | word >> 32
+    };
+    let is_plain = |(position, &word): (usize, &u64)| {
+        (2..31).contains(&magnitude(word)) && !tuple[..position].contains(&word)
+    };
+    (
+        tuple.iter().enumerate().filter(|&entry| is_plain(entry)).count(),
+        std::cmp::Reverse(tuple.iter().map(|&word| word.abs_diff(6).min(1 << 40)).sum()),
+    )
+}
+
+/// Takes a match that has failed from its hit, and the hit too if that was its last.
+fn discard(hits: &mut Vec<Hit>, position: usize, failed: Match, counts: &mut Counts) {
+    hits[position].matches.retain(|&found| found != failed);
+    if hits[position].matches.is_empty() {
+        hits.remove(position);
+        counts.tested_out += 1;
+    }
+}

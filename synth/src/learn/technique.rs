@@ -1,0 +1,43 @@
+//! Names what a rule does, from its shape.
+
+use synth_corpus::{Class, Dataflow, Graph, Value};
+use synth_isa::term::Term;
+use synth_isa::{Metric, OpcodeId, Rule};
+use synth_reports::Technique;
+
+pub(super) fn classify(dataflow: &Dataflow<'_>, metric: Metric, rule: &Rule) -> Technique {
+    let machine = dataflow.machine;
+    let live = rule.live(machine);
+    let pattern = dataflow.lift(&rule.pattern, &live).0;
+    let replacement = dataflow.lift(&rule.replacement, &live).0.without_copies(dataflow);
+    let is_immediate = |arg: &&Value| matches!(arg, Value::Immediate(_));
+    let immediates =
+        |graph: &Graph| graph.nodes.iter().flat_map(|node| &node.args).filter(is_immediate).count();
+    let dearest =
+        |graph: &Graph| graph.nodes.iter().map(|node| metric.of(machine[node.opcode].cost)).max();
+    let is_new = |opcode| pattern.nodes.iter().all(|node| node.opcode != opcode);
+    // Masking a shift count is not an operation of its own.
+    let operators = |opcode: OpcodeId| {
+        let terms = &machine[opcode].effect.terms;
+        let is_count = |id| {
+            terms.ids().any(|user| matches!(terms[user], Term::Binary(op, _, count) if count == id && !op.commutes()))
+        };
+        terms.ids().filter(|&id| !terms[id].operands().is_empty() && !is_count(id)).count()
+    };
+    match &replacement.nodes[..] {
+        _ if pattern.inputs.iter().any(|class| matches!(class, Class::Memory(_))) => {
+            Technique::Memory
+        }
+        _ if pattern.inputs.contains(&Class::Stack) => Technique::Stack,
+        [] => Technique::NullSequence,
+        _ if replacement.inputs.is_empty() => Technique::ConstantFolding,
+        _ if dearest(&replacement) < dearest(&pattern) => Technique::StrengthReduction,
+        [only] if is_new(only.opcode) && operators(only.opcode) > 1 => {
+            Technique::SpecialInstruction
+        }
+        _ if (1..immediates(&pattern)).contains(&immediates(&replacement)) => {
+            Technique::ConstantFolding
+        }
+        _ => Technique::AlgebraicLaw,
+    }
+}

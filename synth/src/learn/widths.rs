@@ -1,0 +1,130 @@
+//! Proves rules again at other widths, for a machine whose width is a parameter.
+//!
+//! A rule holds at a width if its text, read by the machine of that width, is proved there.
+
+use synth_isa::description::Description;
+use synth_isa::expr::{Expr, Infix, Kind};
+use synth_isa::term::{Width, mask};
+use synth_isa::{Error, Instruction, Machine, Operand, Rule};
+use synth_reports::RuleText;
+use synth_solver::Options;
+
+use crate::check::Verdict;
+use crate::prove::{Proved, prove, within};
+
+const WIDTHS: [Width; 4] = [8, 16, 32, 64];
+
+/// The solver's allowance at each other width.
+const WORK: u64 = 4_000;
+
+/// A machine, and the same machine at other widths.
+#[derive(Clone, Debug)]
+pub struct Widths<'a> {
+    machine: &'a Machine,
+    parameter: Option<String>,
+    /// The narrowest first.
+    others: Vec<Machine>,
+}
+
+impl<'a> Widths<'a> {
+    /// The width parameter is one that equals the word's width, and changes it.
+    pub fn new(description: &Description, params: &[(String, i128)], machine: &'a Machine) -> Self {
+        let others = |name: &str| {
+            let at = |width: Width| {
+                let params: Vec<_> =
+                    params.iter().cloned().chain([(name.into(), width.into())]).collect();
+                description.build(&params).ok().filter(|other| other.word() == width)
+            };
+            WIDTHS
+                .into_iter()
+                .filter(|&width| width != machine.word())
+                .filter_map(at)
+                .collect::<Vec<_>>()
+        };
+        let candidates = machine.params().filter(|&(_, value)| value == machine.word().into());
+        let found = candidates
+            .map(|(name, _)| (Some(name.into()), others(name)))
+            .find(|(_, others)| !others.is_empty());
+        let (parameter, others) = found.unwrap_or_default();
+        Widths { machine, parameter, others }
+    }
+
+    /// Decides a rule's text at `width`.
+    pub fn decide(
+        &self,
+        text: &RuleText,
+        width: Width,
+        options: &Options,
+    ) -> Result<Verdict, Error> {
+        let machine =
+            self.others.iter().chain([self.machine]).find(|machine| machine.word() == width);
+        let machine = machine.ok_or_else(|| {
+            Error::new(format!("{} cannot be {width} bits wide", self.machine.name()))
+        })?;
+        Ok(prove(machine, text.parse(machine)?, options)?.err().unwrap_or(Verdict::Equivalent))
+    }
+
+    /// The rule and the widths at which it is proved. Numbers such as the width less one are
+    /// written with the parameter, if that makes it hold at some other width.
+    pub(super) fn generalize(&self, rule: Proved<Rule>) -> (Proved<Rule>, Vec<Width>) {
+        let Some(parameter) = &self.parameter else { return (rule, Vec::new()) };
+        let proved_at = |rule: &Rule| {
+            let text = RuleText::new(self.machine, rule);
+            let mut widths = vec![self.machine.word()];
+            for width in self.others.iter().map(Machine::word) {
+                match self.decide(&text, width, &within(WORK)) {
+                    Ok(Verdict::Equivalent) => widths.push(width),
+                    // A wider machine is only harder.
+                    Ok(Verdict::Unknown(_)) => break,
+                    Ok(Verdict::Different(_)) | Err(_) => {}
+                }
+            }
+            widths.sort_unstable();
+            widths
+        };
+        let respelled = rule.respelled(self.machine, |rule| {
+            respell(rule, &Expr::name(parameter), self.machine.word())
+        });
+        let scaled =
+            respelled.filter(|scaled| **scaled != *rule).map(|scaled| (proved_at(&scaled), scaled));
+        match scaled.filter(|(widths, _)| widths.len() > 1) {
+            Some((widths, scaled)) => (scaled, widths),
+            None => (rule.clone(), proved_at(&rule)),
+        }
+    }
+}
+
+fn respell(rule: &Rule, parameter: &Expr, width: Width) -> Rule {
+    let number = |value: i128| Expr::from(Kind::Number(value));
+    let less = |by: i128| Expr::infix(Infix::Sub, parameter, &number(by));
+    let sign = || Expr::infix(Infix::Shl, &number(1), &less(1));
+    let spell = |value: i128| match i128::from(width) - value {
+        _ if width < 8 => None,
+        0 => Some(parameter.clone()),
+        by @ (1 | 2) => Some(less(by)),
+        _ if value == 1 << (width - 1) => Some(sign()),
+        _ if value == mask(width - 1).into() => Some(Expr::infix(Infix::Sub, &sign(), &number(1))),
+        _ => None,
+    };
+    let expr = |expr: &Expr| {
+        expr.replace_leaves(&|leaf| {
+            if let Kind::Number(value) = leaf { spell(*value) } else { None }
+        })
+    };
+    let operand = |operand: &Operand| match operand {
+        Operand::Constant(word) => spell((*word).into()).map_or(operand.clone(), Operand::Symbolic),
+        Operand::Symbolic(own) => Operand::Symbolic(expr(own)),
+        Operand::Register(_) => operand.clone(),
+    };
+    let instruction = |old: &Instruction| Instruction {
+        operands: old.operands.iter().map(operand).collect(),
+        ..*old
+    };
+    let code = |code: &[Instruction]| code.iter().map(instruction).collect();
+    Rule {
+        pattern: code(&rule.pattern),
+        replacement: code(&rule.replacement),
+        condition: rule.condition.as_ref().map(expr),
+        dead: rule.dead.clone(),
+    }
+}
