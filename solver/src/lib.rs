@@ -25,6 +25,7 @@ use synth_isa::term::{Question, TermId, Terms, Valuation};
 
 use budget::Meter;
 pub use budget::{Budget, Limit};
+pub use modular::inverse;
 
 /// How to go about a question.
 #[derive(Clone, Debug, Default)]

@@ -33,26 +33,30 @@ impl Verdict {
 
 /// Decides an obligation. Assumptions that nothing satisfies are an error, never a proof.
 pub fn check(obligation: &Obligation<'_>, options: &Options) -> Result<Verdict, Error> {
-    let mut question = obligation.question();
+    let question = obligation.question();
     match decide(&question, options) {
         Answer::Differ(inputs) => return Ok(Verdict::Different(inputs)),
         Answer::Unknown(limit) => return Ok(Verdict::Unknown(limit)),
         Answer::Equal(_) if question.assumptions.is_empty() => return Ok(Verdict::Equivalent),
         Answer::Equal(_) => {}
     }
-    match satisfy(&mut question, options) {
-        Answer::Differ(_) => Ok(Verdict::Equivalent),
-        Answer::Unknown(limit) => Ok(Verdict::Unknown(limit)),
+    Ok(satisfy(question, options)?.map_or_else(Verdict::Unknown, |_| Verdict::Equivalent))
+}
+
+/// Inputs that meet the assumptions of `question`. It is an error if there are none.
+pub(crate) fn satisfy(
+    mut question: Question,
+    options: &Options,
+) -> Result<Result<Valuation, Limit>, Error> {
+    // With one pair that always differs, a counterexample is whatever meets the assumptions.
+    question.pairs = vec![(question.terms.constant(0, 1), question.terms.constant(1, 1))];
+    match decide(&question, options) {
+        Answer::Differ(inputs) => Ok(Ok(inputs)),
+        Answer::Unknown(limit) => Ok(Err(limit)),
         Answer::Equal(_) => {
             Err(Error::new("no start state meets the assumptions, so they would prove anything"))
         }
     }
-}
-
-/// Replaces the pairs with one that always differs: a counterexample meets the assumptions.
-fn satisfy(question: &mut Question, options: &Options) -> Answer {
-    question.pairs = vec![(question.terms.constant(0, 1), question.terms.constant(1, 1))];
-    decide(question, options)
 }
 
 /// The same obligation about nothing but the addresses that AFTER touches; `None` if each of

@@ -6,6 +6,7 @@ mod isa;
 mod learn;
 mod optimize;
 mod options;
+mod superopt;
 mod table;
 mod verify;
 
@@ -34,6 +35,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Superopt(superopt::Args),
     Optimize(optimize::Args),
     Verify(verify::Args),
     Isa(isa::Args),
@@ -59,6 +61,7 @@ pub fn main() -> ExitCode {
     let ended = match cli.command {
         None => learn::run(&cli.learn, &mut out),
         Some(Command::Check(args)) => check::run(&args, &mut out),
+        Some(Command::Superopt(args)) => superopt::run(&args, &mut out),
         Some(Command::Optimize(args)) => optimize::run(&args, &mut out),
         Some(Command::Verify(args)) => verify::run(&args, &mut out),
         Some(Command::Isa(args)) => isa::run(&args, &mut out),

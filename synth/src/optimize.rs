@@ -1,5 +1,7 @@
 //! Improves straight-line code with a rule table, and proves the result in place.
 
+mod search;
+
 use synth_corpus::Dataflow;
 use synth_isa::{Claim, Error, Instruction, Live, Machine, Metric};
 

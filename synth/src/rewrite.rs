@@ -26,6 +26,8 @@ pub enum Reason {
     Copy,
     /// Two nodes did the same.
     Repeat,
+    /// A search found cheaper code.
+    Search,
 }
 
 impl Reason {

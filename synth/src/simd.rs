@@ -43,6 +43,19 @@ pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     ARCH.dispatch(Work(work))
 }
 
+/// Computes the terms `ids` in `values`, which has the lanes of every term by index.
+pub fn compute<L: Lane>(terms: &Terms, ids: impl Iterator<Item = TermId>, values: &mut [Lanes<L>]) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for id in ids {
+                let (operands, rest) = values.split_at_mut(id.index());
+                kernel::compute(terms, id, operands, &mut rest[0]);
+            }
+        },
+    );
+}
+
 impl<L: Lane> Evaluator<L> {
     /// Prepares for `terms`, whose widths must fit in `L`. Variables keep no value.
     pub fn load(&mut self, terms: &Terms) {
@@ -78,17 +91,8 @@ impl<L: Lane> Evaluator<L> {
 
     /// Brings every term up to date. A memory's lanes are a hash of how it has changed.
     pub fn run(&mut self, terms: &Terms) {
-        vectorized(
-            #[inline(always)]
-            || {
-                for id in terms.ids() {
-                    if self.depends[id.index()] & self.changed != 0 {
-                        let (operands, rest) = self.values.split_at_mut(id.index());
-                        kernel::compute(terms, id, operands, &mut rest[0]);
-                    }
-                }
-            },
-        );
+        let stale = terms.ids().filter(|id| self.depends[id.index()] & self.changed != 0);
+        compute(terms, stale, &mut self.values);
         self.changed = 0;
     }
 

@@ -38,6 +38,12 @@ pub struct Cases {
 /// The result of one row: a JSON object with some of the columns.
 pub type Outcome = (Status, Value);
 
+impl Cases {
+    pub fn count(&self) -> usize {
+        self.sheet.rows().len()
+    }
+}
+
 impl Batch<'_> {
     pub fn run(
         &self,

@@ -189,7 +189,10 @@ impl<'a> Tools<'a> {
             rewriter: &self.rewriter,
             metric: self.args.cost,
         };
-        let result = optimizer.optimize(code, live)?;
+        let mut result = optimizer.optimize(code, live)?;
+        if !self.args.no_search {
+            optimizer.search(&mut result, live)?;
+        }
         if self.args.explain {
             result
                 .changes
@@ -228,6 +231,7 @@ impl<'a> Tools<'a> {
         let why = match (self.rule(change), change.reason) {
             (Some(row), _) => format!("{}, {}", row.name(), row.text()),
             (None, Some(Reason::Copy)) => "a needless copy".into(),
+            (None, Some(Reason::Search)) => "found by search".into(),
             (None, Some(_)) => "a repeated instruction".into(),
             (None, None) => "results that nothing uses".into(),
         };

@@ -61,9 +61,12 @@ pub fn locate(name: &str) -> Result<Description, Error> {
 impl RunArgs {
     /// Runs `work` with as many threads as were asked for.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        rayon::ThreadPoolBuilder::new().num_threads(self.threads()).build()?.install(work)
+    }
+
+    pub fn threads(&self) -> usize {
         let all = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let threads = self.jobs.map_or_else(all, usize::from);
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work)
+        self.jobs.map_or_else(all, usize::from)
     }
 }
 

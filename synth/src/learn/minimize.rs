@@ -58,7 +58,9 @@ impl<L: Lane> Learner<'_, L> {
         let mut used = Vec::new();
         let without = self.rewriter.improve(graph.clone(), |reason| match reason {
             Reason::Rule(other) => (other != rule).then(|| used.push(other)).is_some(),
-            Reason::Copy | Reason::Repeat => graph.nodes.len() > 2 || !used.is_empty(),
+            Reason::Copy | Reason::Repeat | Reason::Search => {
+                graph.nodes.len() > 2 || !used.is_empty()
+            }
         });
         (cost(&without) < cost(&graph)
             && cost(&without) <= cost(&self.rewriter.improve(graph, |_| true)))

@@ -1,0 +1,43 @@
+//! Searches the windows of straight-line code for what no rule found.
+
+use synth_isa::{Claim, Error, Live};
+
+use super::{Change, Optimized, Optimizer, live_before};
+use crate::prove::within;
+use crate::rewrite::Reason;
+use crate::superopt::{Aim, Options, Superoptimizer};
+
+/// How many instructions are searched together. Stretches overlap by a quarter.
+const STRETCH: usize = 32;
+
+/// The work for each instruction: a few hundredths of a second at most.
+const WORK: u64 = 30_000;
+
+impl Optimizer<'_> {
+    /// Improves `result` further, with the same outcome on every run.
+    pub fn search(&self, result: &mut Optimized, live: &Live) -> Result<(), Error> {
+        let machine = self.dataflow.machine;
+        let opcodes = crate::alphabet::opcodes(machine, &[], &[])?;
+        let superoptimizer = Superoptimizer::new(self.dataflow, &opcodes, self.metric);
+        // From the end, so that what a change makes dead is seen by the stretch before it.
+        let (mut end, mut live) = (result.code.len(), live.clone());
+        while end > 0 {
+            let start = end.saturating_sub(STRETCH);
+            let before = result.code[start..end].to_vec();
+            let budget = within(WORK * before.len() as u64).budget;
+            let claim = Claim { after: before.clone(), before, live, assumptions: Vec::new() };
+            let options = Options { budget, aim: Aim::Cheaper, ..Options::default() };
+            let found = superoptimizer.search(&claim, &options, &|_| {})?;
+            result.undecided += found.searched.undecided;
+            if found.code != claim.before {
+                let change = Change::between(&claim.before, &found.code, Some(Reason::Search));
+                result.changes.push(Change { position: start + change.position, ..change });
+            }
+            let overlap = if start == 0 { 0 } else { found.code.len() / 4 };
+            live = live_before(machine, &found.code[overlap..], claim.live);
+            result.code.splice(start..end, found.code);
+            end = start + overlap;
+        }
+        Ok(())
+    }
+}
