@@ -50,6 +50,7 @@ impl KnownBits {
     }
 
     /// What is known of one term, given what is `known` of its operands.
+    #[inline]
     pub fn of(terms: &Terms, id: TermId, known: impl Fn(TermId) -> KnownBits) -> Self {
         let width = terms.width(id);
         match terms[id] {
@@ -87,6 +88,7 @@ impl KnownBits {
     }
 
     /// What is known of `a op b`.
+    #[inline]
     pub fn binary(op: BinaryOp, a: Self, b: Self, width: Width) -> Self {
         use BinaryOp::*;
         let at = |a, b| op.apply(a, b, width);

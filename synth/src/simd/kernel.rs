@@ -81,12 +81,14 @@ impl<L: Lane> Default for Lanes<L> {
 impl<L> Deref for Lanes<L> {
     type Target = [L; LANES];
 
+    #[inline(always)]
     fn deref(&self) -> &[L; LANES] {
         &self.0
     }
 }
 
 impl<L> DerefMut for Lanes<L> {
+    #[inline(always)]
     fn deref_mut(&mut self) -> &mut [L; LANES] {
         &mut self.0
     }

@@ -26,11 +26,13 @@ pub struct Backward {
 }
 
 impl Wanted {
+    #[inline]
     pub fn new(bits: u64, care: u64) -> Self {
         Wanted { bits: bits & care, care }
     }
 
     /// Both at once, if they agree.
+    #[inline]
     pub fn and(self, other: Wanted) -> Option<Wanted> {
         ((self.bits ^ other.bits) & self.care & other.care == 0)
             .then_some(Wanted { bits: self.bits | other.bits, care: self.care | other.care })
@@ -48,6 +50,7 @@ impl Wanted {
         Wanted { bits: move_bits(self.bits), care: move_bits(self.care) }
     }
 
+    #[inline]
     fn of(known: KnownBits) -> Self {
         Wanted { bits: known.certain, care: !known.varying() }
     }

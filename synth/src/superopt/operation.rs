@@ -114,6 +114,7 @@ impl<'m> Operation<'m> {
     }
 
     /// The term of a plain operation's result.
+    #[inline]
     pub fn result(&self) -> TermId {
         self.effect.writes[0].1
     }

@@ -56,6 +56,7 @@ impl ValueId {
 impl<L> Index<ValueId> for Values<'_, L> {
     type Output = Entry;
 
+    #[inline]
     fn index(&self, id: ValueId) -> &Entry {
         &self.entries[id.0 as usize]
     }

@@ -64,6 +64,7 @@ impl<'a> Ends<'a> {
         }
     }
 
+    #[inline]
     pub fn hole(&self) -> ValueId {
         self.holes[self.goal]
     }
