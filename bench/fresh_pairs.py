@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import argparse
 import csv
+import io
 import random
 import re
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, fields, replace
 
@@ -130,7 +130,9 @@ class Program:
 
     def divide_constant(self, x: str, _: str) -> str:
         rng = self.rng
-        divisor = rng.choice([rng.randrange(2, 30), rng.randrange(2, 2000), 1 << rng.randint(1, 12)])
+        divisor = rng.choice(
+            [rng.randrange(2, 30), rng.randrange(2, 2000), 1 << rng.randint(1, 12)]
+        )
         cast = rng.choice(["W", "S", "u32", "s32", *NARROW])
         sign = "-" if cast[0] in "sS" and rng.random() < 0.2 else ""
         return f"({cast}){x} {rng.choice('//%')} {sign}{divisor}"
@@ -230,9 +232,9 @@ def is_modelled(case: Case) -> bool:
     return True
 
 
-def corrupt(case: Case, rng: random.Random) -> Case:
-    """Drops, swaps or alters one instruction. The pair may well stay equivalent."""
-    code = case.after.split("; ")
+def near_miss(code: Code, rng: random.Random) -> Code:
+    """Drops, swaps or alters one instruction. That may well change nothing."""
+    code = code.copy()
     at = rng.randrange(len(code))
     near = {"add": "or", "or": "xor", "xor": "add", "srai": "srli", "srli": "srai", "slt": "sltu"}
     near |= {"sltu": "slt", "addw": "add", "lb": "lbu", "lhu": "lh", "min": "minu", "mulh": "mulhu"}
@@ -245,7 +247,11 @@ def corrupt(case: Case, rng: random.Random) -> Case:
         code[at - 1], code[at] = code[at], code[at - 1]
     else:
         del code[at]
-    return replace(case, kind="corrupted", after="; ".join(code))
+    return code
+
+
+def corrupt(case: Case, rng: random.Random) -> Case:
+    return replace(case, kind="corrupted", after="; ".join(near_miss(case.after.split("; "), rng)))
 
 
 def needle(case: Case, rng: random.Random) -> Case:
@@ -268,7 +274,10 @@ def edited(xlen: int, rng: random.Random) -> Case:
         ("sh2add {d}, {a}, {b}", "li t0, 4; mul t0, t0, {a}; add {d}, t0, {b}"),
         ("addi {d}, {a}, {n}", "li t0, -{n}; sub {d}, {a}, t0"),
         ("maxu {d}, {a}, {b}", "minu t0, {a}, {b}; xor t0, t0, {a}; xor {d}, t0, {b}"),
-        ("sltu t0, {a}, {b}; add {d}, {d}, t0", "sub t0, {a}, {b}; sltu t0, {a}, t0; add {d}, {d}, t0"),
+        (
+            "sltu t0, {a}, {b}; add {d}, {d}, t0",
+            "sub t0, {a}, {b}; sltu t0, {a}, t0; add {d}, {d}, t0",
+        ),
         ("lw {d}, {o}({p})", "lhu t0, {o}({p}); lh t1, {h}({p}); slli t1, t1, 16; or {d}, t0, t1"),
         ("sw {a}, {o}({p})", "srli t0, {a}, 16; sh t0, {h}({p}); sh {a}, {o}({p})"),
     ]
@@ -295,15 +304,21 @@ def generate(count: int, seed: int) -> Iterator[Case]:
         yield from (edited(xlen, rng) for _ in range(max(1, count // 10)))
 
 
+def table(count: int, seed: int) -> str:
+    text = io.StringIO()
+    out = csv.writer(text, lineterminator="\n")
+    out.writerow(field.name for field in fields(Case))
+    for number, case in enumerate(generate(count, seed), 1):
+        out.writerow(astuple(replace(case, id=f"f{number}")))
+    return text.getvalue()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=20, help="rows of each kind at each width")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    out = csv.writer(sys.stdout, lineterminator="\n")
-    out.writerow(field.name for field in fields(Case))
-    for number, case in enumerate(generate(args.count, args.seed), 1):
-        out.writerow(astuple(replace(case, id=f"f{number}")))
+    print(table(args.count, args.seed), end="")
 
 
 if __name__ == "__main__":

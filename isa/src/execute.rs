@@ -15,6 +15,17 @@ pub enum Unknown {
     StackSlot(u32),
 }
 
+impl Unknown {
+    /// What a user calls it.
+    pub fn name(&self, machine: &Machine) -> String {
+        match self {
+            Unknown::Symbol(name) => name.clone(),
+            Unknown::Register(register) => machine[*register].name.clone(),
+            Unknown::StackSlot(depth) => format!("stack[{depth}]"),
+        }
+    }
+}
+
 /// A start state, which any number of runs can share. It gains variables as they are read.
 #[derive(Clone, Debug)]
 pub struct Start<'m> {

@@ -13,7 +13,7 @@ use crate::Outcome;
 use crate::budget::{Limit, Meter};
 use crate::modular::inverse;
 use crate::strategy::Attempt;
-use crate::trials::{Trial, charge_evaluation, write_out};
+use crate::trials::{self, Trial, write_out};
 
 /// How many conditions are aimed at, from the last one back.
 const MAX_TARGETS: usize = 48;
@@ -30,24 +30,59 @@ pub fn refute(question: &Question, meter: &Meter) -> Attempt {
     Ok(None)
 }
 
+/// Asks `solve` for inputs that flip each of a few rare conditions. One condition can be far
+/// easier than the question around it.
+pub fn refute_by_solving(question: &Question, solve: impl Fn(&Question) -> Attempt) -> Attempt {
+    let usual = Trial { terms: &question.terms, number: 0 };
+    let usual = question.terms.evaluate(&usual);
+    for test in tests(question).0.into_iter().take(4) {
+        let mut stays = question.clone();
+        stays.pairs = vec![(test, stays.terms.constant(usual.word(test), 1))];
+        if let Some(Outcome::Differ(inputs)) = solve(&stays)?
+            && question.is_refuted_by(&inputs)
+        {
+            return Ok(Some(Outcome::Differ(inputs)));
+        }
+    }
+    Ok(None)
+}
+
+/// The comparisons on which a few random inputs agree, and the others, latest first.
+fn tests(question: &Question) -> (Vec<TermId>, Vec<TermId>) {
+    let terms = &question.terms;
+    let used = terms.reachable(question.roots());
+    let is_test = |id: &TermId| used[id.index()] && matches!(terms[*id], Term::Compare(..));
+    let mut tests = terms.ids().rev().filter(is_test).peekable();
+    if tests.peek().is_none() {
+        return Default::default();
+    }
+    let trials = [0, 4, 8, 12, 16].map(|number| Trial { terms, number });
+    let runs = trials.each_ref().map(|trial| terms.evaluate(trial));
+    let is_rare = |&test: &TermId| runs.iter().all(|run| run.word(test) == runs[0].word(test));
+    let (mut rare, common): (Vec<_>, Vec<_>) = tests.partition(is_rare);
+    rare.truncate(MAX_TARGETS);
+    (rare, common)
+}
+
 /// Inputs that try to meet the assumptions, and to flip each comparison in turn.
 pub fn inputs<'a>(
     question: &'a Question,
     meter: &'a Meter,
 ) -> impl Iterator<Item = Result<Valuation, Limit>> + 'a {
     let terms = &question.terms;
-    let used = terms.reachable(question.roots());
-    let is_test = |id: &TermId| used[id.index()] && matches!(terms[*id], Term::Compare(..));
-    let targets: Vec<TermId> = terms.ids().rev().filter(is_test).take(MAX_TARGETS).collect();
+    let (mut targets, common) = tests(question);
+    // A flip lands on the boundary, which is where a wrong comparison shows.
+    targets.extend(common.into_iter().take(MAX_TARGETS / 4));
+    let cost = trials::cost(question);
     let rounds = if targets.len() < 4 { 3 } else { 1 };
     (0..rounds * targets.len()).map(move |number| {
         let trial = Trial { terms, number: 4 * number as u64 };
-        charge_evaluation(question, meter)?;
+        meter.charge(cost)?;
         let mut inputs = write_out(question, &trial);
         let mut rng = Rng::with_seed(trial.number);
         let (target, mut flipped) = (targets[number % targets.len()], None);
         for _ in 0..MAX_STEPS + question.assumptions.len().min(MAX_TARGETS) {
-            charge_evaluation(question, meter)?;
+            meter.charge(cost)?;
             let values = terms.evaluate(&inputs);
             let flipped = *flipped.get_or_insert(values.word(target) ^ 1);
             // The target gives way if it is, or is at odds with, an assumption.

@@ -47,36 +47,6 @@ pub fn decide(circuit: &Circuit, order: Order, meter: &Meter) -> Attempt {
     Ok(Some(Outcome::Equal))
 }
 
-/// The values that the assumptions allow the inputs `word`, unless there are over `limit`.
-pub fn values(
-    circuit: &Circuit,
-    word: &[Wire],
-    limit: usize,
-    meter: &Meter,
-) -> Result<Option<Vec<u64>>, Limit> {
-    let roots = [word, &[circuit.assumed]].concat();
-    let Some(mut builder) = Builder::new(&circuit.gates, &roots, Order::ByPosition, meter)? else {
-        return Ok(None);
-    };
-    let mut left = builder.build(circuit.assumed)?;
-    let mut values = Vec::new();
-    while let Some(set) = builder.example(left) {
-        if values.len() == limit {
-            return Ok(None);
-        }
-        let (mut value, mut has_value) = (0, Edge::TRUE);
-        for (position, &bit) in word.iter().enumerate() {
-            let is_set = set.contains(&bit.index());
-            value |= u64::from(is_set) << position;
-            let agrees = builder.build(bit ^ !is_set)?;
-            has_value = builder.diagram.and(has_value, agrees)?;
-        }
-        values.push(value);
-        left = builder.diagram.and(left, !has_value)?;
-    }
-    Ok(Some(values))
-}
-
 struct Builder<'a> {
     gates: &'a Gates,
     diagram: Diagram<'a>,

@@ -1,16 +1,16 @@
 //! Bit-blasting: a question as gates, term by term, with no reasoning on words.
 //!
-//! A load picks each cell from the stores before it, or else from the start memory. Each
-//! cell read from there is a new input, unless its address equals that of an earlier read.
-//! Two memories differ if they differ at one more input, the probe address.
+//! Stores are taken out first. Each cell read from a start memory is then a new input, unless
+//! its address equals that of an earlier read.
 
 use rustc_hash::FxHashMap;
 use synth_isa::term::{BinaryOp, CompareOp, MemoryId, Question, Term, TermId, Terms, Valuation};
 
 use crate::budget::{Limit, Meter, Ticks};
 use crate::gates::{Bus, Gates, Wire};
+use crate::stores;
 
-const TICKS_PER_GATE: Ticks = 20;
+const TICKS_PER_GATE: Ticks = 35;
 
 /// A question is refuted when `assumed` and any of `differences` are true.
 pub struct Circuit {
@@ -19,7 +19,7 @@ pub struct Circuit {
     /// One for each bit of each pair, low bits first.
     pub differences: Vec<Wire>,
     /// The inputs of each variable; none if the question does not use it.
-    pub vars: Vec<Bus>,
+    vars: Vec<Bus>,
     reads: Vec<Read>,
 }
 
@@ -32,6 +32,9 @@ struct Read {
 
 impl Circuit {
     pub fn new(question: &Question, meter: &Meter) -> Result<Circuit, Limit> {
+        if stores::are_in(question) {
+            return Circuit::new(&stores::eliminate(question, meter)?, meter);
+        }
         let terms = &question.terms;
         let mut blaster = Blaster {
             terms,
@@ -47,11 +50,11 @@ impl Circuit {
             let bus = if used[id.index()] { blaster.term(id)? } else { Bus::new() };
             blaster.buses.push(bus);
         }
-        let mut differences = Vec::new();
-        for &(a, b) in &question.pairs {
-            differences.extend(blaster.differences(a, b)?);
-        }
         let Blaster { mut gates, buses, reads, .. } = blaster;
+        let differ = |&(a, b): &(TermId, TermId)| {
+            gates.binary(BinaryOp::Xor, &buses[a.index()], &buses[b.index()])
+        };
+        let differences = question.pairs.iter().flat_map(differ).collect();
         let assumed = !gates.any(question.assumptions.iter().map(|bit| !buses[bit.index()][0]));
         let vars = terms.vars().iter().map(|var| buses[var.index()].clone()).collect();
         Ok(Circuit { gates, assumed, differences, vars, reads })
@@ -108,43 +111,17 @@ impl Blaster<'_> {
             Term::Concat(high, low) => [bus(low), bus(high)].concat(),
             Term::Memory(..) | Term::Store(..) => Bus::new(),
             Term::Load(memory, address) => {
+                let (address, cell) = (bus(address).to_vec(), self.terms.width(memory) as usize);
                 let mut loaded = Bus::new();
-                for offset in 0..width / self.terms.width(memory) as usize {
-                    let address = self.offset(address, offset);
-                    loaded.extend(self.cell(memory, &address)?);
+                for distance in 0..width / cell {
+                    let distance = Gates::constant(distance as u64, address.len());
+                    let address = self.gates.binary(BinaryOp::Add, &address, &distance);
+                    loaded.extend(self.start_cell(self.terms.memory_of(memory), &address, cell));
                 }
                 loaded
             }
         };
         self.charge()?;
-        Ok(result)
-    }
-
-    fn differences(&mut self, a: TermId, b: TermId) -> Result<Bus, Limit> {
-        let Some(address_width) = self.terms.address_width(a) else {
-            let (a, b) = (&self.buses[a.index()], &self.buses[b.index()]);
-            return Ok(self.gates.binary(BinaryOp::Xor, a, b));
-        };
-        let probe = self.inputs(address_width as usize);
-        let (a, b) = (self.cell(a, &probe)?, self.cell(b, &probe)?);
-        Ok(self.gates.binary(BinaryOp::Xor, &a, &b))
-    }
-
-    /// What `memory` holds at `address`.
-    fn cell(&mut self, memory: TermId, address: &Bus) -> Result<Bus, Limit> {
-        let terms = self.terms;
-        let cell = terms.width(memory) as usize;
-        let mut result = self.start_cell(terms.memory_of(memory), address, cell);
-        let stores: Vec<_> = terms.stores(memory).collect();
-        for &(start, value) in stores.iter().rev() {
-            for offset in 0..terms.width(value) as usize / cell {
-                let written = self.offset(start, offset);
-                let hit = self.gates.compare(CompareOp::Eq, &written, address);
-                let part = &self.buses[value.index()][offset * cell..][..cell];
-                result = self.gates.select(hit, part, &result);
-            }
-            self.charge()?;
-        }
         Ok(result)
     }
 
@@ -162,11 +139,6 @@ impl Blaster<'_> {
         self.reads.push(Read { memory, address: address.clone(), value });
         self.cells.insert(key, result.clone());
         result
-    }
-
-    fn offset(&mut self, address: TermId, offset: usize) -> Bus {
-        let address = &self.buses[address.index()];
-        self.gates.binary(BinaryOp::Add, address, &Gates::constant(offset as u64, address.len()))
     }
 
     fn inputs(&mut self, width: usize) -> Bus {

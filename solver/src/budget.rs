@@ -64,6 +64,10 @@ impl<'a> Meter<'a> {
         Meter { budget, spent: Cell::new(0), cap: Cell::new(cap), next_poll: Cell::new(0) }
     }
 
+    pub fn spent(&self) -> Ticks {
+        self.spent.get()
+    }
+
     /// Records work, and fails if no more may be done.
     #[inline]
     pub fn charge(&self, ticks: Ticks) -> Result<(), Limit> {

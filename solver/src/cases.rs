@@ -1,150 +1,162 @@
 //! Splits a question on a term that has few values, and normalises each case.
 //!
 //! With a shift count, a narrow factor or a selector made constant, the normal forms can see
-//! through operators that were opaque to them.
+//! through operators that were opaque to them. A split is dropped at its first case that stays
+//! open, and the most ordinary case goes first, so a split that does not help costs little.
 
-use synth_isa::term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, UnaryOp};
+use synth_isa::term::{BinaryOp, CompareOp, Question, Term, TermId, UnaryOp};
 
-use crate::blast::Circuit;
-use crate::budget::{Limit, MICROSECOND, Meter};
+use crate::budget::Meter;
 use crate::normal::normalise;
-use crate::strategy::Attempt;
-use crate::{Outcome, bdd, trials};
+use crate::strategy::{Attempt, attempt};
+use crate::{Outcome, trials};
 
-/// Enough for every power of two and its negation.
-const MAX_CASES: usize = 130;
-/// How many splits may nest.
-const MAX_DEPTH: u32 = 3;
+/// How many splits are tried, one after another.
+const MAX_CHOICES: usize = 4;
+/// What nested splits may spend. A test for equality costs 1, since it settles the tests after
+/// it on one side; any other costs `LEVEL`.
+const MAX_DEPTH: u32 = 3 * LEVEL + 16;
+const LEVEL: u32 = 24;
 
-/// Decides a normal question case by case. `fallback` gets each case that is left open.
-pub fn split(
-    question: &Question,
-    meter: &Meter,
-    fallback: impl Fn(&Question) -> Attempt,
-) -> Attempt {
-    split_within(question, MAX_DEPTH, meter, &fallback)
-}
-
-fn split_within(
-    question: &Question,
-    depth: u32,
-    meter: &Meter,
-    fallback: &dyn Fn(&Question) -> Attempt,
-) -> Attempt {
-    let Some(split) = choose(question, meter)? else { return Ok(None) };
-    for value in split.values.iter().copied().map(Some).chain(split.rest_from.map(|_| None)) {
-        let mut case = question.clone();
-        let condition = split.condition(&mut case.terms, value);
-        // First, so that the other assumptions are simplified by it.
-        case.assumptions.insert(0, condition);
-        let case = normalise(&case, meter)?;
-        if case.pairs.is_empty() {
-            continue;
-        }
-        let mut outcome = trials::refute(&case, 0..4, meter)?;
-        if outcome.is_none() && depth > 1 {
-            outcome = split_within(&case, depth - 1, meter, &|_| Ok(None))?;
-        }
-        if outcome.is_none() {
-            outcome = fallback(&case)?;
-        }
-        if !matches!(outcome, Some(Outcome::Equal)) {
-            return Ok(outcome);
-        }
+/// Decides a normal question by normal forms alone, case by case.
+pub fn decide(question: &Question, meter: &Meter) -> Attempt {
+    let splits = Split::all(question);
+    for split in splits.iter().take(MAX_CHOICES) {
+        attempt!(split.run(question, meter, |_| Ok(None)));
     }
-    Ok(Some(Outcome::Equal))
+    let Some(first) = splits.first() else { return Ok(None) };
+    first.run(question, meter, |case| nested(case, MAX_DEPTH - first.price, meter))
 }
 
-/// Under the assumptions, `term` is one of `values`, or at least `rest_from`.
+/// Makes one split, and hands `solve` each case that normal forms leave open.
+pub fn decide_with(
+    question: &Question,
+    meter: &Meter,
+    solve: impl Fn(&Question) -> Attempt,
+) -> Attempt {
+    Split::all(question).first().map_or(Ok(None), |split| split.run(question, meter, solve))
+}
+
+fn nested(question: &Question, depth: u32, meter: &Meter) -> Attempt {
+    let splits = Split::all(question);
+    let Some(split) = splits.first().filter(|split| split.price <= depth) else { return Ok(None) };
+    split.run(question, meter, |case| nested(case, depth - split.price, meter))
+}
+
+/// The cases are that `subject` has each of `values`, and that it is at least `rest_from`.
+#[derive(PartialEq)]
 struct Split {
-    term: TermId,
+    subject: Subject,
     values: Vec<u64>,
     rest_from: Option<u64>,
+    price: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    Value(TermId),
+    Count(UnaryOp, TermId),
 }
 
 impl Split {
-    /// That the term has `value`, or with none, that it is among the rest.
-    fn condition(&self, terms: &mut Terms, value: Option<u64>) -> TermId {
-        let bound = value.or(self.rest_from).expect("only a split with a rest has that case");
-        let bound = terms.constant(bound, terms.width(self.term));
-        if value.is_some() {
-            return terms.compare(CompareOp::Eq, self.term, bound);
-        }
-        let below = terms.compare(CompareOp::ULt, self.term, bound);
-        terms.unary(UnaryOp::Not, below)
-    }
-}
-
-fn choose(question: &Question, meter: &Meter) -> Result<Option<Split>, Limit> {
-    use BinaryOp::*;
-    let terms = &question.terms;
-    let used = terms.reachable(question.pairs.iter().flat_map(|&(a, b)| [a, b]));
-    let varies = |id| terms.as_const(id).is_none();
-    let (mut counts, mut factors, mut selectors) = (Vec::new(), Vec::new(), Vec::new());
-    for id in terms.ids().filter(|id| used[id.index()]) {
-        match terms[id] {
-            Term::Binary(Shl | LShr | AShr, _, count) if varies(count) => counts.push(count),
-            Term::Binary(Mul | UMulHigh | SMulHigh, a, b) if varies(a) && varies(b) => {
-                factors.extend([a, b])
+    /// The splits that may help, the likeliest first.
+    fn all(question: &Question) -> Vec<Split> {
+        use BinaryOp::*;
+        let terms = &question.terms;
+        let (used, known) = (terms.reachable(question.roots()), terms.known_bits());
+        let in_pairs = terms.reachable(question.pairs.iter().flat_map(|&(a, b)| [a, b]));
+        let varies = |id| terms.as_const(id).is_none();
+        let [mut zeros, mut counts, mut selectors, mut factors] = [const { Vec::new() }; 4];
+        for id in terms.ids().filter(|id| used[id.index()]) {
+            match terms[id] {
+                Term::Unary(UnaryOp::Ctz | UnaryOp::Clz, _) => zeros.push(id),
+                Term::Binary(Shl | LShr | AShr, _, count) if varies(count) => counts.push(count),
+                _ if !in_pairs[id.index()] => {}
+                Term::Binary(Mul | UMulHigh | SMulHigh, a, b) if varies(a) && varies(b) => {
+                    factors.extend([b, a])
+                }
+                Term::Binary(UDiv | URem | SDiv | SRem, _, b) if varies(b) => factors.push(b),
+                Term::SignExtend(bit) if terms.width(bit) == 1 => selectors.push(bit),
+                _ => {}
             }
-            Term::Binary(UDiv | URem | SDiv | SRem, _, b) if varies(b) => factors.push(b),
-            Term::SignExtend(bit) if terms.width(bit) == 1 => selectors.push(bit),
-            _ => {}
         }
+        counts.sort_unstable();
+        let few_values = |&term: &TermId| {
+            let (known, varying) = (known[term.index()], known[term.index()].varying());
+            let next =
+                |&bits: &u64| (bits != varying).then(|| bits.wrapping_sub(varying) & varying);
+            let values = std::iter::successors(Some(0), next).map(|bits| bits | known.certain);
+            (varying.count_ones() <= 6).then(|| Split::new(Subject::Value(term), values, None))
+        };
+        let zero_count =
+            |op, word| Split::new(Subject::Count(op, word), 0..=terms.width(word).into(), None);
+        let shift_count = |count: &TermId| {
+            let width = u64::from(terms.width(*count));
+            few_values(count)
+                .unwrap_or_else(|| Split::new(Subject::Value(*count), 0..width, Some(width)))
+        };
+        let selector = |bit: &TermId| {
+            let under = std::iter::successors(Some(*bit), |&id| match terms[id] {
+                Term::Extract(inner, _) | Term::ZeroExtend(inner) => Some(inner),
+                _ => None,
+            });
+            let is_equality = under
+                .last()
+                .is_some_and(|id| matches!(terms[id], Term::Compare(CompareOp::Eq, ..)));
+            Some(Split { price: if is_equality { 1 } else { LEVEL }, ..few_values(bit)? })
+        };
+        let counted = zeros.iter().filter_map(|&id| match terms[id] {
+            Term::Unary(op, word) if !counts.is_empty() || !factors.is_empty() => {
+                Some(zero_count(op, word))
+            }
+            _ => None,
+        });
+        let mut splits: Vec<Split> = (counted.take(1))
+            .chain(counts.iter().take(2).map(shift_count))
+            .chain(selectors.iter().filter_map(selector).take(1))
+            .chain(factors.iter().filter_map(few_values).take(1))
+            .chain(factors.iter().take(2).map(|&factor| zero_count(UnaryOp::Ctz, factor)))
+            .collect();
+        splits.dedup();
+        splits
     }
-    if counts.is_empty() && factors.is_empty() {
-        return Ok(None);
-    }
-    for &var in terms.vars().iter().filter(|var| used[var.index()]) {
-        if let Some(values) = allowed_values(question, var, meter)? {
-            return Ok(Some(Split { term: var, values, rest_from: None }));
-        }
-    }
-    let known = terms.known_bits();
-    let few_values = |term: TermId| {
-        let known = known[term.index()];
-        let next = |&bits: &u64| (bits != 0).then(|| (bits - 1) & known.varying());
-        let values =
-            std::iter::successors(Some(known.varying()), next).map(|bits| bits | known.certain);
-        (known.varying().count_ones() <= 6).then(|| Split {
-            term,
-            values: values.collect(),
-            rest_from: None,
-        })
-    };
-    if let Some(&count) = counts.iter().min() {
-        let width = u64::from(terms.width(count));
-        let values = (0..width).rev().collect();
-        return Ok(few_values(count).or(Some(Split {
-            term: count,
-            values,
-            rest_from: Some(width),
-        })));
-    }
-    Ok(selectors.into_iter().chain(factors).find_map(few_values))
-}
 
-/// The values that the assumptions about `var` alone leave it, if they are few.
-fn allowed_values(
-    question: &Question,
-    var: TermId,
-    meter: &Meter,
-) -> Result<Option<Vec<u64>>, Limit> {
-    let terms = &question.terms;
-    let is_about_var = |&bit: &TermId| {
-        let used = terms.reachable([bit]);
-        terms.vars().iter().all(|&other| used[other.index()] == (other == var))
-    };
-    let assumptions: Vec<TermId> =
-        question.assumptions.iter().copied().filter(is_about_var).collect();
-    let Term::Var(index) = terms[var] else { unreachable!("only variables are asked about") };
-    if assumptions.is_empty() {
-        return Ok(None);
+    fn new(subject: Subject, values: impl Iterator<Item = u64>, rest_from: Option<u64>) -> Split {
+        let mut values: Vec<u64> = values.collect();
+        let ordinary = values.len() / 6;
+        values.rotate_left(ordinary);
+        Split { subject, values, rest_from, price: LEVEL }
     }
-    // The pair puts every bit of the variable in the circuit.
-    let about_var = Question { terms: terms.clone(), assumptions, pairs: vec![(var, var)] };
-    meter.within(4000 * MICROSECOND, || {
-        let circuit = Circuit::new(&about_var, meter)?;
-        bdd::values(&circuit, &circuit.vars[index.index()], MAX_CASES, meter)
-    })
+
+    fn run(
+        &self,
+        question: &Question,
+        meter: &Meter,
+        solve: impl Fn(&Question) -> Attempt,
+    ) -> Attempt {
+        let equalities = self.values.iter().map(|&value| (CompareOp::Eq, value));
+        for (op, value) in equalities.chain(self.rest_from.map(|bound| (CompareOp::ULt, bound))) {
+            let mut case = question.clone();
+            let subject = match self.subject {
+                Subject::Value(term) => term,
+                Subject::Count(op, word) => case.terms.unary(op, word),
+            };
+            let value = case.terms.constant(value, case.terms.width(subject));
+            let test = case.terms.compare(op, subject, value);
+            let holds =
+                if op == CompareOp::Eq { test } else { case.terms.unary(UnaryOp::Not, test) };
+            // First, so that the other assumptions are simplified by it.
+            case.assumptions.insert(0, holds);
+            let normal = normalise(&case, meter)?;
+            if normal.pairs.is_empty() {
+                continue;
+            }
+            attempt!(trials::refute(&normal, 0..2, meter));
+            match solve(&normal)? {
+                Some(Outcome::Equal) => {}
+                open_or_refuted => return Ok(open_or_refuted),
+            }
+        }
+        Ok(Some(Outcome::Equal))
+    }
 }

@@ -17,11 +17,10 @@ use crate::Outcome;
 use crate::budget::{Limit, Meter, Ticks};
 use crate::normal::normalise;
 use crate::strategy::Attempt;
-use floors::Floors;
+use floors::{Floors, MAX_MONOMIALS};
 use polynomial::Polynomial;
 
-const TICKS_PER_STEP: Ticks = 250;
-const MAX_MONOMIALS: usize = 256;
+const TICKS_PER_STEP: Ticks = 350;
 
 /// Proves a normal question that multiplies or divides, or says nothing.
 pub fn prove(question: &Question, meter: &Meter) -> Attempt {
@@ -41,7 +40,12 @@ pub fn prove(question: &Question, meter: &Meter) -> Attempt {
     });
     let renamed = name_last_sum(question, dividends, meter)?;
     for question in renamed.iter().chain([question]) {
-        if holds_on_every_path(question, meter)? {
+        let used = question.terms.reachable(question.pairs.iter().flat_map(|&(a, b)| [a, b]));
+        let (cuts, whole) = (cuts(&question.terms, &used), vec![0; used.len()]);
+        // Pieces are needed to bound a product, and can hide a dividend.
+        if holds_on_every_path(question, &used, &cuts, meter)?
+            || holds_on_every_path(question, &used, &whole, meter)?
+        {
             return Ok(Some(Outcome::Equal));
         }
     }
@@ -69,15 +73,18 @@ fn name_last_sum(
     normalise(&renamed, meter).map(Some)
 }
 
-fn holds_on_every_path(question: &Question, meter: &Meter) -> Result<bool, Limit> {
-    let terms = &question.terms;
-    let used = terms.reachable(question.pairs.iter().flat_map(|&(a, b)| [a, b]));
-    let (known, cuts) = (terms.known_bits(), cuts(terms, &used));
+fn holds_on_every_path(
+    question: &Question,
+    used: &[bool],
+    cuts: &[u64],
+    meter: &Meter,
+) -> Result<bool, Limit> {
+    let (terms, known) = (&question.terms, question.terms.known_bits());
     let mut next = Some(Floors::default());
     while let Some(floors) = next {
         let values = Vec::with_capacity(used.len());
         let mut reader =
-            Reader { terms, known: &known, cuts: &cuts, floors, values, opaque: <_>::default() };
+            Reader { terms, known: &known, cuts, floors, values, opaque: <_>::default() };
         for id in terms.ids() {
             let value = if used[id.index()] { reader.value(id) } else { Polynomial::default() };
             meter.charge(
@@ -89,7 +96,8 @@ fn holds_on_every_path(question: &Question, meter: &Meter) -> Result<bool, Limit
         }
         for &(a, b) in &question.pairs {
             let difference = reader.values[a.index()].clone() - &reader.values[b.index()];
-            let difference = reader.low_bits(&difference, terms.width(a));
+            let possible = known[a.index()].possible | known[b.index()].possible;
+            let difference = reader.low_bits(&difference, u64::BITS - possible.leading_zeros());
             if reader.floors.bounds(&difference).1 > IBig::ZERO {
                 return Ok(false);
             }
@@ -171,7 +179,7 @@ impl Reader<'_> {
         Some(match op {
             Add => x + &y,
             Sub => x - &y,
-            Mul => product(&x, &y)?,
+            Mul => self.floors.product(&x, &y)?,
             And => self.and(a, b),
             Or => x + &y - &self.and(a, b),
             Xor => x + &y - &(&self.and(a, b) * &power(1)),
@@ -184,7 +192,8 @@ impl Reader<'_> {
             UMulHigh | SMulHigh => {
                 let [x, y] = [a, b]
                     .map(|id| if op == SMulHigh { self.signed(id) } else { self.unsigned(id) });
-                self.floors.floor(&product(&x, &y)?, &power(width))
+                let product = self.floors.product(&x, &y)?;
+                self.floors.floor(&product, &power(width))
             }
             UDiv => {
                 let (divisor, x) = (constant.filter(|&divisor| divisor != 0)?, self.unsigned(a));
@@ -200,7 +209,7 @@ impl Reader<'_> {
             }
             URem | SRem => {
                 let quotient = self.binary(if op == URem { UDiv } else { SDiv }, a, b)?;
-                x - &product(&quotient, &y)?
+                x - &self.floors.product(&quotient, &y)?
             }
         })
     }
@@ -260,24 +269,28 @@ impl Reader<'_> {
 
     /// Exactly the bits `low..high` of a term.
     fn field(&mut self, id: TermId, low: Width, high: Width) -> Polynomial {
-        let below = self.low_bits(&self.values[id.index()].clone(), high);
-        self.floors.floor(&below, &power(low))
+        let (value, wraps) = self.unwrap(&self.values[id.index()].clone(), high);
+        // A sign bit is best chosen for the word as a whole, and a quotient is best
+        // recognised without the wraps.
+        if high - low == 1 && high == self.terms.width(id) {
+            return self.floors.floor(&(value - &(&wraps * &power(high))), &power(low));
+        }
+        self.floors.floor(&value, &power(low)) - &(&wraps * &power(high - low))
     }
 
     /// Exactly `value` modulo 2^`width`.
     fn low_bits(&mut self, value: &Polynomial, width: Width) -> Polynomial {
+        let (value, wraps) = self.unwrap(value, width);
+        value - &(&wraps * &power(width))
+    }
+
+    /// The part of `value` that matters modulo 2^`width`, and how often that wraps around.
+    fn unwrap(&mut self, value: &Polynomial, width: Width) -> (Polynomial, Polynomial) {
         let matters = |c: &IBig| c.trailing_zeros().is_some_and(|zeros| zeros < width as usize);
         let value = value.map(|c| if matters(c) { c.clone() } else { IBig::ZERO });
         let wraps = self.floors.floor(&value, &power(width));
-        value - &(&wraps * &power(width))
+        (value, wraps)
     }
-}
-
-fn product(a: &Polynomial, b: &Polynomial) -> Option<Polynomial> {
-    let degree =
-        |p: &Polynomial| p.terms().iter().map(|(monomial, _)| monomial.len()).max().unwrap_or(0);
-    (a.terms().len() * b.terms().len() <= MAX_MONOMIALS && degree(a) + degree(b) <= 8)
-        .then(|| a * b)
 }
 
 fn power(exponent: Width) -> IBig {

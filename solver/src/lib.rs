@@ -1,6 +1,10 @@
 //! Do two terms differ? [`decide`] answers a [`Question`] under a [`Budget`].
+//!
+//! `strategy` calls the techniques in order, each from a file of its own. `plain` is the path
+//! with none of them, which they are tested against and which `audit` exports and certifies.
 
 mod aim;
+mod audit;
 mod bdd;
 mod bit_by_bit;
 mod blast;
@@ -10,10 +14,12 @@ mod cnf;
 mod exhaustive;
 mod gates;
 mod integers;
+mod lrat;
 mod modular;
 mod normal;
 mod plain;
 mod sat;
+mod stores;
 mod strategy;
 mod sweep;
 #[cfg(test)]
@@ -23,8 +29,10 @@ mod window;
 
 use synth_isa::term::{Question, TermId, Terms, Valuation};
 
+pub use audit::{Certificate, dimacs};
 use budget::Meter;
 pub use budget::{Budget, Limit};
+pub use lrat::Rejection;
 pub use modular::inverse;
 
 /// How to go about a question.
@@ -58,7 +66,8 @@ pub fn decide(question: &Question, options: &Options) -> Answer {
     let search = if options.sat_only { plain::decide } else { strategy::decide };
     match search(question, &meter) {
         Ok(Outcome::Equal) => Answer::Equal(Proof(())),
-        Ok(Outcome::Differ(inputs)) => {
+        Ok(Outcome::Differ(mut inputs)) => {
+            inputs.vars.resize(question.terms.vars().len(), 0);
             assert!(question.is_refuted_by(&inputs), "a counterexample failed its replay");
             Answer::Differ(inputs)
         }

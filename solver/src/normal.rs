@@ -17,7 +17,7 @@ mod sum;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use synth_isa::term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, Width, mask};
+use synth_isa::term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
 
 use crate::budget::{Budget, Limit, Meter, Ticks};
 use atoms::{Atoms, Origin};
@@ -25,24 +25,15 @@ use bits::Bits;
 use memory::Memory;
 use sum::Sum;
 
-const TICKS_PER_STEP: Ticks = 100;
+const TICKS_PER_STEP: Ticks = 220;
 
 /// A question with the same variables and the same counterexamples. It has no pairs if
 /// nothing is left to prove.
 pub fn normalise(question: &Question, meter: &Meter) -> Result<Question, Limit> {
-    normalise_with(question, meter, |_, _| Ok(()))
-}
-
-/// The same, calling `hook` after each term under the pairs has been given its form.
-pub fn normalise_with(
-    question: &Question,
-    meter: &Meter,
-    hook: impl FnMut(&mut Normaliser, TermId) -> Result<(), Limit>,
-) -> Result<Question, Limit> {
     let mut normaliser = Normaliser::new(&question.terms);
     let mut assumptions = Vec::new();
     for bit in conjuncts(question) {
-        normaliser.visit([bit], meter, |_, _| Ok(()))?;
+        normaliser.visit([bit], meter)?;
         let normal = normaliser.assume(bit);
         match normaliser.atoms.terms.as_const(normal) {
             Some(0) => return Ok(Question::default()),
@@ -51,20 +42,20 @@ pub fn normalise_with(
         }
     }
     let open = || question.pairs.iter().filter(|(a, b)| a != b);
-    normaliser.visit(open().flat_map(|&(a, b)| [a, b]), meter, hook)?;
+    normaliser.visit(open().flat_map(|&(a, b)| [a, b]), meter)?;
     let pairs = open().filter_map(|&(a, b)| normaliser.residue(a, b)).collect();
     Ok(Question { terms: normaliser.atoms.terms, assumptions, pairs })
 }
 
 pub fn simplify(terms: &Terms, roots: &[TermId]) -> (Terms, Vec<TermId>) {
     let (mut normaliser, unlimited) = (Normaliser::new(terms), Budget::default());
-    let visited = normaliser.visit(roots.iter().copied(), &Meter::new(&unlimited), |_, _| Ok(()));
+    let visited = normaliser.visit(roots.iter().copied(), &Meter::new(&unlimited));
     visited.expect("there is no limit");
     let roots = roots.iter().map(|&root| normaliser.term(root)).collect();
     (normaliser.atoms.terms, roots)
 }
 
-/// The assumptions, with each conjunction taken apart.
+/// The assumptions, with each conjunction taken apart. Equalities, which teach most, go first.
 fn conjuncts(question: &Question) -> Vec<TermId> {
     let mut pending: Vec<TermId> = question.assumptions.iter().rev().copied().collect();
     let mut seen = rustc_hash::FxHashSet::default();
@@ -76,6 +67,7 @@ fn conjuncts(question: &Question) -> Vec<TermId> {
             _ => parts.push(bit),
         }
     }
+    parts.sort_by_key(|&bit| !matches!(question.terms[bit], Term::Compare(CompareOp::Eq, ..)));
     parts
 }
 
@@ -113,7 +105,7 @@ impl Form {
 }
 
 /// Gives forms to the terms of one arena, and writes them into another.
-pub struct Normaliser<'a> {
+struct Normaliser<'a> {
     source: &'a Terms,
     atoms: Atoms,
     /// By source term. Only what the last visit reached is meaningful.
@@ -124,7 +116,7 @@ pub struct Normaliser<'a> {
 }
 
 impl<'a> Normaliser<'a> {
-    pub fn new(source: &'a Terms) -> Self {
+    fn new(source: &'a Terms) -> Self {
         let widest = source.ids().map(|id| source.width(id)).max().unwrap_or(1);
         let mut atoms = Atoms::new(widest, 2 * source.ids().len());
         for &var in source.vars() {
@@ -134,18 +126,8 @@ impl<'a> Normaliser<'a> {
         Normaliser { source, atoms, forms, memories: <_>::default(), pinned: <_>::default() }
     }
 
-    /// The normal terms so far.
-    pub fn terms(&self) -> &Terms {
-        &self.atoms.terms
-    }
-
-    /// The bits that a normal term may have set.
-    pub fn possible(&self, normal: TermId) -> u64 {
-        self.atoms.get(normal).map_or(mask(self.terms().width(normal)), |atom| atom.possible)
-    }
-
     /// The normal term for a source term that has been visited.
-    pub fn term(&mut self, id: TermId) -> TermId {
+    fn term(&mut self, id: TermId) -> TermId {
         if self.source[id].is_memory() {
             return self.memories[&id].term(&mut self.atoms);
         }
@@ -153,30 +135,11 @@ impl<'a> Normaliser<'a> {
         self.atoms.term(&bits, self.source.width(id))
     }
 
-    /// Normal terms of one width for two source words, the narrower padded with zeros.
-    pub fn padded(&mut self, words: [TermId; 2]) -> [TermId; 2] {
-        let width = self.source.width(words[0]).max(self.source.width(words[1]));
-        words.map(|id| {
-            let bits = self.bits(id);
-            self.atoms.term(&bits, width)
-        })
-    }
-
-    /// Gives `id` the form of `earlier`, whose unsigned value it is known to have.
-    pub fn merge(&mut self, id: TermId, earlier: TermId) {
-        self.forms[id.index()] = if self.source.width(id) == self.source.width(earlier) {
-            self.forms[earlier.index()].clone()
-        } else {
-            Form::Bits(self.bits(earlier).keep(mask(self.source.width(id))))
-        };
-    }
-
     /// Gives a form to everything under `roots`, afresh.
-    pub fn visit(
+    fn visit(
         &mut self,
         roots: impl IntoIterator<Item = TermId>,
         meter: &Meter,
-        mut hook: impl FnMut(&mut Self, TermId) -> Result<(), Limit>,
     ) -> Result<(), Limit> {
         let reached = self.source.reachable(roots);
         meter.charge(reached.len() as Ticks * 5)?;
@@ -190,8 +153,11 @@ impl<'a> Normaliser<'a> {
                 Some(&value) => Form::constant(value),
                 None => self.form(id),
             };
+            self.atoms.steps += match &form {
+                Form::Bits(bits) => bits.products().len(),
+                Form::Sum(sum) => sum.monomials().len(),
+            };
             self.forms.push(form);
-            hook(self, id)?;
             meter.charge((1 + std::mem::take(&mut self.atoms.steps)) as Ticks * TICKS_PER_STEP)?;
         }
         Ok(())
@@ -209,6 +175,12 @@ impl<'a> Normaliser<'a> {
             }
             Term::Unary(op, a) => return atoms.unary(op, form(a), width),
             Term::Binary(op, a, b) => return atoms.binary(op, form(a), form(b), width),
+            Term::Compare(CompareOp::Eq, count, one)
+                if let Term::Unary(UnaryOp::Popcount, word) = source[count]
+                    && source.as_const(one) == Some(1) =>
+            {
+                atoms.is_power_of_two(form(word), source.width(word))
+            }
             Term::Compare(op, a, b) => atoms.compare(op, form(a), form(b), source.width(a)),
             Term::Ite(bit, a, b) => return self.select(bit, a, b),
             Term::Extract(a, 0) => return form(a).truncate(width),
@@ -257,6 +229,10 @@ impl<'a> Normaliser<'a> {
         if let Term::Compare(CompareOp::Eq, word, value) = self.source[bit]
             && let Some(value) = self.source.as_const(value)
         {
+            if let Term::Unary(op @ (UnaryOp::Ctz | UnaryOp::Clz), counted) = self.source[word] {
+                let bits = self.bits(counted);
+                self.atoms.assume_zero_count(op, &bits, self.source.width(word), value);
+            }
             self.pinned.insert(word, value);
         }
         normal
@@ -265,7 +241,16 @@ impl<'a> Normaliser<'a> {
     /// What is left to prove of a pair, if anything.
     fn residue(&mut self, a: TermId, b: TermId) -> Option<(TermId, TermId)> {
         let (left, right) = if self.source[a].is_memory() {
-            (self.term(a), self.term(b))
+            let (a, b) = (self.term(a), self.term(b));
+            let terms = &self.atoms.terms;
+            match (terms[a], terms[b]) {
+                (Term::Store(m, p, x), Term::Store(n, q, y))
+                    if (m, p, terms.width(x)) == (n, q, terms.width(y)) =>
+                {
+                    (x, y)
+                }
+                _ => (a, b),
+            }
         } else {
             let (width, atoms) = (self.source.width(a), &mut self.atoms);
             let (a, b) = (&self.forms[a.index()], &self.forms[b.index()]);

@@ -8,6 +8,7 @@ use std::io;
 use smallvec::SmallVec;
 use varisat::solver::SolverError;
 use varisat::{ExtendFormula, Lit, ProofFormat, Solver};
+use varisat_lrat::WriteLrat;
 
 use crate::budget::{Limit, Meter, Ticks};
 use crate::cnf::{Encoder, Literal};
@@ -25,9 +26,7 @@ pub struct Sat<'a> {
 
 impl<'a> Sat<'a> {
     pub fn new(meter: &'a Meter<'a>) -> Self {
-        let mut solver = Solver::new();
-        solver.write_proof(Metered(meter), ProofFormat::Varisat);
-        Sat { solver, encoder: Encoder::default(), meter }
+        Sat { solver: metered_solver(meter), encoder: Encoder::default(), meter }
     }
 
     /// Makes `wire` true from now on.
@@ -63,6 +62,28 @@ impl<'a> Sat<'a> {
         });
         allowed.map(|()| literal)
     }
+}
+
+/// A refutation of `clauses` in LRAT form; `None` if they have a solution.
+pub fn refute(clauses: &[Vec<Literal>], meter: &Meter) -> Result<Option<String>, Limit> {
+    let mut lrat = Vec::new();
+    let is_satisfiable = {
+        let mut writer = WriteLrat::new(&mut lrat, false);
+        let mut solver = metered_solver(meter);
+        solver.add_proof_processor(&mut writer);
+        for clause in clauses {
+            meter.charge(TICKS_PER_CLAUSE)?;
+            add_clause(&mut solver, clause);
+        }
+        solver.solve().map_err(limit_behind)?
+    };
+    Ok((!is_satisfiable).then(|| String::from_utf8(lrat).expect("textual LRAT is ASCII")))
+}
+
+fn metered_solver<'a>(meter: &'a Meter) -> Solver<'a> {
+    let mut solver = Solver::new();
+    solver.write_proof(Metered(meter), ProofFormat::Varisat);
+    solver
 }
 
 fn lit(literal: Literal) -> Lit {

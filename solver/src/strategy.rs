@@ -8,9 +8,14 @@ use synth_isa::term::Question;
 use crate::blast::Circuit;
 use crate::budget::{Limit, MICROSECOND, Meter, Ticks};
 use crate::normal::normalise;
-use crate::{Outcome, aim, bdd, bit_by_bit, cases, exhaustive, integers, sweep, trials};
+use crate::sweep::Sweep;
+use crate::{Outcome, aim, bdd, bit_by_bit, cases, exhaustive, integers, stores, trials};
 
-const FIRST_ALLOWANCE: Ticks = 400 * MICROSECOND;
+const FIRST_ALLOWANCE: Ticks = 800 * MICROSECOND;
+/// A question of this many terms has little for sweeping to cut away.
+const SMALL: usize = 80;
+/// Years of work, and still far from overflow.
+const LAST_ALLOWANCE: Ticks = 1 << 56;
 
 /// `None` if the allowance was too small, or the technique does not apply.
 pub type Attempt = Result<Option<Outcome>, Limit>;
@@ -23,26 +28,39 @@ macro_rules! attempt {
         }
     };
 }
+pub(crate) use attempt;
 
 pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
     attempt!(trials::refute(question, 0..2, meter));
-    let mut normal = normalise(question, meter)?;
-    attempt!(glance(&normal, meter));
-    let mut allowance = FIRST_ALLOWANCE;
-    let mut next_trial = 64;
+    // The normal form of a long block can be large, and sweeping may not need it.
+    let normal_within = |allowance, question: &Question| {
+        meter.within(allowance, || normalise(question, meter).map(Some))
+    };
+    let normal = normal_within(2 * FIRST_ALLOWANCE, question)?;
+    attempt!(glance(normal.as_ref().unwrap_or(question), meter));
+    if let Some(normal) = normal.filter(|normal| normal.terms.ids().len() <= SMALL) {
+        // Rules about symbolic constants come with assumptions, and can take thousands of cases.
+        let for_cases = if normal.assumptions.is_empty() { 8 } else { 256 } * FIRST_ALLOWANCE;
+        attempt!(on_words(&normal, FIRST_ALLOWANCE, for_cases, meter));
+    }
+    let mut left = question.clone();
+    let (mut allowance, mut next_trial) = (FIRST_ALLOWANCE, 64);
     loop {
-        // The code as written and its normal form offer different places to cut.
-        for source in [Some(question), None] {
-            normal = sweep::sweep(source.unwrap_or(&normal), allowance, meter)?;
-            if normal.pairs.is_empty() {
-                return Ok(Outcome::Equal);
-            }
+        let thorough = allowance > 4 * FIRST_ALLOWANCE;
+        let sweep = Sweep { allowance, thorough, nested: true, meter };
+        left = sweep.run(&left)?;
+        let mut simplest = normal_within(16 * allowance, &left)?.unwrap_or_else(|| left.clone());
+        attempt!(glance(&simplest, meter));
+        // Windows know nothing of assumptions, but the normal form has made use of them.
+        if !simplest.assumptions.is_empty() {
+            simplest = Sweep { nested: false, ..sweep }.run(&simplest)?;
         }
-        let trials = next_trial..next_trial + trials::affordable(&normal, allowance / 16);
+        let trials = next_trial..next_trial + allowance / 8 / trials::cost(&simplest);
         next_trial = trials.end;
-        attempt!(trials::refute(&normal, trials, meter));
-        attempt!(directly(&normal, allowance, meter));
-        allowance = allowance.saturating_mul(4);
+        attempt!(trials::refute(&simplest, trials, meter));
+        attempt!(directly(&simplest, allowance, meter));
+        attempt!(aim::refute_by_solving(&simplest, |test| on_gates(test, allowance / 2, meter)));
+        allowance = LAST_ALLOWANCE.min(4 * allowance);
     }
 }
 
@@ -58,22 +76,38 @@ pub fn glance(normal: &Question, meter: &Meter) -> Attempt {
 
 /// Each technique that takes a normal question whole, with about `allowance` for each.
 pub fn directly(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
-    attempt!(meter.within(4 * allowance, || integers::prove(normal, meter)));
-    attempt!(meter.within(64 * allowance, || cases::split(normal, meter, |_| Ok(None))));
-    let Some(mut circuit) =
-        meter.within(4 * allowance, || Circuit::new(normal, meter).map(Some))?
-    else {
-        return Ok(None);
-    };
-    attempt!(exhaustive::decide(&mut circuit, allowance / 4, meter));
-    for order in bdd::Order::ALL {
-        attempt!(meter.within(allowance / 2, || bdd::decide(&circuit, order, meter)));
+    if normal.pairs.is_empty() {
+        return Ok(Some(Outcome::Equal));
     }
-    attempt!(exhaustive::decide(&mut circuit, 4 * allowance, meter));
-    attempt!(meter.within(2 * allowance, || bit_by_bit::decide(&circuit, meter).map(Some)));
+    if stores::are_in(normal) {
+        let eliminate = || normalise(&stores::eliminate(normal, meter)?, meter).map(Some);
+        if let Some(without_stores) = meter.within(2 * allowance, eliminate)? {
+            return directly(&without_stores, allowance, meter);
+        }
+    }
+    attempt!(on_words(normal, allowance, 4 * allowance, meter));
+    attempt!(on_gates(normal, allowance, meter));
     if allowance <= FIRST_ALLOWANCE {
         return Ok(None);
     }
     let each_case = |case: &Question| directly(case, allowance / 16, meter);
-    meter.within(4 * allowance, || cases::split(normal, meter, each_case))
+    meter.within(4 * allowance, || cases::decide_with(normal, meter, each_case))
+}
+
+fn on_words(normal: &Question, allowance: Ticks, for_cases: Ticks, meter: &Meter) -> Attempt {
+    attempt!(meter.within(2 * allowance, || integers::prove(normal, meter)));
+    meter.within(for_cases, || cases::decide(normal, meter))
+}
+
+fn on_gates(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
+    let blast = || Circuit::new(normal, meter).map(Some);
+    let Some(mut circuit) = meter.within(4 * allowance, blast)? else { return Ok(None) };
+    attempt!(exhaustive::decide(&mut circuit, allowance / 8, meter));
+    // Diagrams that are not small soon are seldom small at all.
+    let share = (allowance / 2).min(allowance / 16 + 4 * FIRST_ALLOWANCE);
+    for order in bdd::Order::ALL {
+        attempt!(meter.within(share, || bdd::decide(&circuit, order, meter)));
+    }
+    attempt!(exhaustive::decide(&mut circuit, 4 * allowance, meter));
+    meter.within(2 * allowance, || bit_by_bit::decide(&circuit, meter).map(Some))
 }

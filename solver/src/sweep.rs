@@ -1,112 +1,229 @@
-//! Merges inner terms that are equal though their normal forms differ.
+//! Merges inner terms that are equal, so that one long proof becomes many short ones.
 //!
-//! Simulation proposes the pairs. Each is proved on a small window cut from the graph, and
-//! the later term then takes the earlier one's form, so that normalising carries the
-//! equality upwards. One long proof becomes many short ones.
+//! The question is copied term by term. Simulation proposes an earlier term that the new one
+//! may equal, and the pair is proved on a small window. From then on the two are one term,
+//! and hash-consing carries the equality upwards.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use synth_isa::term::{Inputs, Question, TermId};
+use synth_isa::term::{Inputs, KnownBits, Question, Term, TermId};
 
 use crate::budget::{Limit, Meter, Ticks};
-use crate::normal::{Normaliser, normalise, normalise_with};
-use crate::trials::{Trial, charge_evaluation, scramble};
-use crate::window::Window;
+use crate::normal::normalise;
+use crate::strategy::{Attempt, attempt};
+use crate::trials::{Trial, scramble};
+use crate::window::{BOTH, Graph, Sides};
 use crate::{Outcome, aim, strategy, trials};
 
-const TRIALS: u64 = 32;
+const TRIALS: u64 = 24;
+const TICKS_PER_TERM: Ticks = 80;
 /// How many of the earlier terms that simulate alike are tried.
-const CANDIDATES: usize = 2;
-/// How many allowances may go on proofs that do not finish.
-const FAILURES: u32 = 4;
+const CANDIDATES: usize = 4;
+/// How many allowances may go on pairs that are not proved, before no more are tried in earnest.
+const WASTE: Ticks = 24;
 
-/// The normal form of `question`, with the merges that `allowance` for each could prove.
-pub fn sweep(question: &Question, allowance: Ticks, meter: &Meter) -> Result<Question, Limit> {
-    let signatures = signatures(question, allowance, meter)?;
-    let mut classes = FxHashMap::<u64, SmallVec<[TermId; 2]>>::default();
-    let mut prover = Prover { allowance, meter, failures: 0, tried: FxHashMap::default() };
-    normalise_with(question, meter, |normaliser, id| {
-        if question.terms[id].is_memory() {
-            return Ok(());
-        }
-        let class = classes.entry(signatures[id.index()]).or_default();
-        for &earlier in class.iter().rev().take(CANDIDATES) {
-            let pair = normaliser.padded([earlier, id]);
-            if pair[0] == pair[1] {
-                return Ok(());
-            } else if question.terms.as_const(id).is_none() && prover.proves(normaliser, pair)? {
-                normaliser.merge(id, earlier);
-                return Ok(());
-            }
-        }
-        class.push(id);
-        Ok(())
-    })
-}
-
-/// For each term, a hash of its values. Aimed inputs tell rare conditions from constants.
-fn signatures(question: &Question, allowance: Ticks, meter: &Meter) -> Result<Vec<u64>, Limit> {
-    fn absorb(hashes: &mut [u64], question: &Question, inputs: &impl Inputs) {
-        let values = question.terms.evaluate(inputs);
-        for (id, hash) in question.terms.ids().zip(hashes) {
-            *hash = scramble(*hash ^ values.word(id));
-        }
-    }
-    let mut hashes = vec![0; question.terms.ids().len()];
-    for number in 0..TRIALS + trials::affordable(question, allowance / 64).min(1024) {
-        charge_evaluation(question, meter)?;
-        absorb(&mut hashes, question, &Trial { terms: &question.terms, number });
-    }
-    for inputs in aim::inputs(question, meter) {
-        absorb(&mut hashes, question, &inputs?);
-    }
-    Ok(hashes)
-}
-
-struct Prover<'a> {
-    allowance: Ticks,
-    meter: &'a Meter<'a>,
-    failures: u32,
-    tried: FxHashMap<[TermId; 2], bool>,
-}
-
-impl Prover<'_> {
-    fn proves(&mut self, normaliser: &Normaliser, pair: [TermId; 2]) -> Result<bool, Limit> {
-        if let Some(&proved) = self.tried.get(&pair) {
-            return Ok(proved);
-        }
-        let proved = self.failures < FAILURES && self.widen_until_proved(normaliser, pair)?;
-        self.tried.insert(pair, proved);
-        Ok(proved)
-    }
-
+/// How hard to try on a pair.
+#[derive(Clone, Copy)]
+struct Effort {
     /// A window that is refuted may have cut too much away, so the next one goes deeper.
-    fn widen_until_proved(
-        &mut self,
-        normaliser: &Normaliser,
-        pair: [TermId; 2],
-    ) -> Result<bool, Limit> {
-        let meter = self.meter;
-        for depth in [0, 1, 2, 4, 8] {
-            let window = Window::new(normaliser, pair, depth, meter)?;
-            let mut outcome = trials::refute(&window.question, 0..2, meter)?;
-            if outcome.is_none() {
-                let normal = normalise(&window.question, meter)?;
-                outcome = match strategy::glance(&normal, meter)? {
-                    None => strategy::directly(&normal, self.allowance, meter)?,
-                    decided => decided,
-                };
+    depths: &'static [u32],
+    /// The most terms in a window.
+    size: usize,
+    /// Whether to go on when normal forms do not decide it.
+    in_earnest: bool,
+}
+
+impl Effort {
+    const GLANCE: Effort = Effort { depths: &[5], size: 20, in_earnest: false };
+    const QUICK: Effort = Effort { depths: &[0, 2, 5, 9], size: 100, in_earnest: false };
+    const EARNEST: Effort = Effort { depths: &[0, 2, 5, 9, 18, 48], size: 400, in_earnest: true };
+}
+
+/// Terms that simulate alike.
+type Class = SmallVec<[TermId; 4]>;
+
+/// What simulation showed of a term.
+#[derive(Clone, Copy, Default)]
+struct Signature {
+    hash: u64,
+    /// How often its value differed from the one before.
+    changes: u32,
+    last: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Sweep<'a> {
+    /// For each technique, on each window.
+    pub allowance: Ticks,
+    /// Whether to spend it on unlikely pairs too: those within one side, or nearly constant.
+    pub thorough: bool,
+    /// Whether the normal form of a window is swept in its turn.
+    pub nested: bool,
+    pub meter: &'a Meter<'a>,
+}
+
+impl Sweep<'_> {
+    /// A question with the same variables and counterexamples, less the pairs that were proved.
+    pub fn run(self, question: &Question) -> Result<Question, Limit> {
+        let terms = &question.terms;
+        let (signatures, sides) = (self.signatures(question)?, sides(question));
+        let mut classes = FxHashMap::<u64, Class>::default();
+        let mut merger = Merger { sweep: self, graph: Graph::default(), wasted: 0 };
+        let mut leaders = Vec::<TermId>::new();
+        let mut copies = Vec::<Option<TermId>>::with_capacity(sides.len());
+        self.meter.charge(sides.len() as Ticks * TICKS_PER_TERM)?;
+        for (id, sides) in terms.ids().zip(sides) {
+            let graph = &mut merger.graph;
+            let copy = match terms[id] {
+                Term::Var(_) => graph.terms.var(terms.width(id)),
+                _ if sides == 0 => {
+                    copies.push(None);
+                    continue;
+                }
+                term => {
+                    let copied = |operand: TermId| copies[operand.index()].expect("it is used");
+                    graph.terms.intern(term.map(copied), terms.width(id))
+                }
+            };
+            if copy.index() == leaders.len() {
+                graph.known.push(KnownBits::of(&graph.terms, copy, |id| graph.known[id.index()]));
+                graph.sides.push(sides);
+                let Signature { hash, changes, .. } = signatures[id.index()];
+                leaders.push(merger.leader(copy, classes.entry(hash).or_default(), changes > 1)?);
             }
-            match outcome {
+            let leader = leaders[copy.index()];
+            merger.graph.sides[leader.index()] |= sides;
+            copies.push(Some(leader));
+        }
+        let copy = |id: TermId| copies[id.index()].expect("roots are used");
+        let pairs = question.pairs.iter().map(|&(a, b)| (copy(a), copy(b)));
+        Ok(Question {
+            terms: merger.graph.terms,
+            assumptions: question.assumptions.iter().copied().map(copy).collect(),
+            pairs: pairs.filter(|(a, b)| a != b).collect(),
+        })
+    }
+
+    /// For each term, a hash of its values. Aimed inputs tell rare conditions from constants.
+    fn signatures(self, question: &Question) -> Result<Vec<Signature>, Limit> {
+        let terms = &question.terms;
+        let start = |id| Signature { hash: terms.width(id).into(), ..Signature::default() };
+        let mut signatures: Vec<_> = terms.ids().map(start).collect();
+        let cost = trials::cost(question);
+        for number in 0..TRIALS + (self.allowance / cost).min(terms.ids().len() as u64 / 2) {
+            self.meter.charge(2 * cost)?;
+            absorb(&mut signatures, question, &Trial { terms, number });
+        }
+        for inputs in aim::inputs(question, self.meter) {
+            absorb(&mut signatures, question, &inputs?);
+        }
+        Ok(signatures)
+    }
+
+    /// Decides a window, with the allowance if `in_earnest`.
+    fn decide(self, window: &Question, in_earnest: bool) -> Attempt {
+        attempt!(trials::refute(window, 0..1, self.meter));
+        let mut normal = normalise(window, self.meter)?;
+        if !in_earnest && !normal.pairs.is_empty() {
+            return trials::refute(&normal, 1..4, self.meter);
+        }
+        attempt!(strategy::glance(&normal, self.meter));
+        if self.nested {
+            normal = normalise(&Sweep { nested: false, ..self }.run(&normal)?, self.meter)?;
+        }
+        strategy::directly(&normal, self.allowance, self.meter)
+    }
+}
+
+struct Merger<'a> {
+    sweep: Sweep<'a>,
+    graph: Graph,
+    wasted: Ticks,
+}
+
+impl Merger<'_> {
+    /// A member of `class` that is proved equal to `new`; else `new`, which joins it.
+    fn leader(&mut self, new: TermId, class: &mut Class, varies: bool) -> Result<TermId, Limit> {
+        let Graph { terms, sides, .. } = &self.graph;
+        let memory = |id: TermId| terms[id].is_memory().then(|| terms.memory_of(id));
+        let has_operands = !terms[new].operands().is_empty();
+        let fits = |&earlier: &TermId| {
+            has_operands
+                && terms.width(earlier) == terms.width(new)
+                && memory(earlier) == memory(new)
+        };
+        let is_counterpart = |earlier: &TermId| sides[earlier.index()] ^ sides[new.index()] == BOTH;
+        let (counterparts, others): (Class, Class) =
+            class.iter().rev().copied().filter(fits).partition(is_counterpart);
+        let counterparts = &counterparts[..counterparts.len().min(CANDIDATES)];
+        // Other pairs mostly differ, on rare inputs that are dear to find, and seldom matter.
+        let thorough = self.sweep.thorough;
+        let others =
+            &others[..others.len().min(usize::from(thorough || sides[new.index()] != BOTH))];
+        let in_earnest = (varies || thorough) && self.wasted < WASTE * self.sweep.allowance;
+        let passes = [
+            (others, Effort::GLANCE),
+            // With a choice of candidates, normal forms may tell which one is right.
+            (if counterparts.len() > 1 || !in_earnest { counterparts } else { &[] }, Effort::QUICK),
+            (if in_earnest { counterparts } else { &[] }, Effort::EARNEST),
+            (if in_earnest && thorough { others } else { &[] }, Effort::EARNEST),
+        ];
+        for (candidates, effort) in passes {
+            for &earlier in candidates {
+                let before = self.sweep.meter.spent();
+                if self.proves([earlier, new], effort)? {
+                    return Ok(earlier);
+                }
+                self.wasted += (self.sweep.meter.spent() - before) * Ticks::from(effort.in_earnest);
+            }
+        }
+        class.push(new);
+        Ok(new)
+    }
+
+    fn proves(&self, pair: [TermId; 2], effort: Effort) -> Result<bool, Limit> {
+        for &depth in effort.depths {
+            let Some(window) = self.graph.window(pair, depth, effort.size) else { break };
+            self.sweep.meter.charge(window.question.terms.ids().len() as Ticks * TICKS_PER_TERM)?;
+            match self.sweep.decide(&window.question, effort.in_earnest)? {
                 Some(Outcome::Equal) => return Ok(true),
                 Some(Outcome::Differ(_)) if window.can_deepen => {}
-                Some(Outcome::Differ(_)) => break,
-                None => {
-                    self.failures += 1;
-                    break;
-                }
+                Some(Outcome::Differ(_)) | None => break,
             }
         }
         Ok(false)
+    }
+}
+
+/// Which sides of the pairs use each term. Assumptions count as both.
+fn sides(question: &Question) -> Vec<Sides> {
+    let assumptions = || question.assumptions.iter().copied();
+    let left =
+        question.terms.reachable(question.pairs.iter().map(|pair| pair.0).chain(assumptions()));
+    let right =
+        question.terms.reachable(question.pairs.iter().map(|pair| pair.1).chain(assumptions()));
+    left.into_iter()
+        .zip(right)
+        .map(|(left, right)| Sides::from(left) | Sides::from(right) << 1)
+        .collect()
+}
+
+/// Mixes each term's value into its hash. A memory's value is a hash of the cells it changes.
+fn absorb(signatures: &mut [Signature], question: &Question, inputs: &impl Inputs) {
+    let (terms, values) = (&question.terms, question.terms.evaluate(inputs));
+    let mut memories = FxHashMap::<TermId, u64>::default();
+    for id in terms.ids() {
+        let mut value = values.word(id);
+        if let Term::Store(earlier, ..) = terms[id] {
+            let cell = |memory, address| scramble(scramble(address) ^ values.cell(memory, address));
+            let changes =
+                values.addresses(id).map(|address| cell(earlier, address) ^ cell(id, address));
+            value = changes
+                .fold(memories.get(&earlier).copied().unwrap_or(0), |all, change| all ^ change);
+            memories.insert(id, value);
+        }
+        let Signature { hash, changes, last } = signatures[id.index()];
+        let changes = changes + u32::from(value != last);
+        signatures[id.index()] = Signature { hash: scramble(hash ^ value), changes, last: value };
     }
 }

@@ -12,9 +12,11 @@ use crate::blast::Circuit;
 use crate::budget::{Budget, MICROSECOND, Meter, Ticks};
 use crate::normal::normalise;
 use crate::strategy::Attempt;
+use crate::sweep::Sweep;
 use crate::trials::Trial;
 use crate::{
-    Outcome, bdd, bit_by_bit, cases, exhaustive, integers, plain, simplify, strategy, sweep,
+    Certificate, Outcome, bdd, bit_by_bit, cases, exhaustive, integers, plain, simplify, stores,
+    strategy,
 };
 use random::Pool;
 
@@ -34,18 +36,30 @@ fn with_diagrams(question: &Question, order: bdd::Order, meter: &Meter) -> Attem
     bdd::decide(&Circuit::new(question, meter)?, order, meter)
 }
 
-const TECHNIQUES: [(&str, Technique); 12] = [
+const TECHNIQUES: [(&str, Technique); 14] = [
     ("plain", |q, meter| plain::decide(q, meter).map(Some)),
     ("strategy", |q, meter| strategy::decide(q, meter).map(Some)),
+    ("certificates", |q, _| {
+        let certificate = Certificate::find(q, &Budget::default())?;
+        Ok(certificate.map(|found| found.check(q).map(|_| Outcome::Equal).expect("it is sound")))
+    }),
     ("normal forms", |q, meter| Ok(closed(&normalise(q, meter)?))),
     ("normal forms, then SAT", |q, meter| plain::decide(&normalise(q, meter)?, meter).map(Some)),
-    ("sweep", |q, meter| plain::decide(&sweep::sweep(q, ALLOWANCE, meter)?, meter).map(Some)),
+    ("sweep", |q, meter| {
+        let sweep = Sweep { allowance: ALLOWANCE, thorough: true, nested: true, meter };
+        plain::decide(&sweep.run(q)?, meter).map(Some)
+    }),
     ("integers", |q, meter| meter.within(ALLOWANCE, || integers::prove(q, meter))),
     ("normal forms, then integers", |q, meter| {
         meter.within(ALLOWANCE, || integers::prove(&normalise(q, meter)?, meter))
     }),
     ("cases", |q, meter| {
-        cases::split(&normalise(q, meter)?, meter, |case| plain::decide(case, meter).map(Some))
+        cases::decide_with(&normalise(q, meter)?, meter, |case| {
+            plain::decide(case, meter).map(Some)
+        })
+    }),
+    ("nested cases", |q, meter| {
+        cases::decide(&normalise(&stores::eliminate(q, meter)?, meter)?, meter)
     }),
     ("diagrams by position", |q, meter| with_diagrams(q, bdd::Order::ByPosition, meter)),
     ("diagrams by use", |q, meter| with_diagrams(q, bdd::Order::ByUse, meter)),
@@ -81,7 +95,7 @@ fn every_technique_agrees_with_brute_force() {
     }
     println!("{true_claims} true claims, {near_misses} that fail on one input, proofs: {proofs:?}");
     assert!(near_misses > 50 && proofs.iter().all(|&count| count > 50), "{near_misses} {proofs:?}");
-    assert_eq!(proofs[..2], [true_claims; 2]);
+    assert_eq!(proofs[..3], [true_claims; 3]);
 }
 
 #[test]
@@ -143,7 +157,7 @@ fn reciprocal(width: Width, signed: bool, divisor: u64, magic: u64, shift: u64) 
 #[test]
 fn integers_prove_only_the_right_reciprocals() {
     const WIDTH: Width = 6;
-    let (name, technique) = TECHNIQUES[5];
+    let (name, technique) = TECHNIQUES.into_iter().find(|&(name, _)| name == "integers").unwrap();
     let (mut right, mut proved) = (0, 0);
     for case in 0..1 << (2 * WIDTH + 3) {
         let (divisor, magic) = (case & mask(WIDTH), case >> WIDTH & mask(WIDTH));

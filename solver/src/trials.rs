@@ -8,16 +8,16 @@ use std::ops::Range;
 use synth_isa::term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, Width, mask};
 
 use crate::Outcome;
-use crate::budget::{Limit, Meter, Ticks};
+use crate::budget::{Meter, Ticks};
 use crate::strategy::Attempt;
 
 const TICKS_PER_TERM: Ticks = 6;
 
 /// The first of the trials `numbers` that refutes `question`.
 pub fn refute(question: &Question, numbers: Range<u64>, meter: &Meter) -> Attempt {
-    let terms = &question.terms;
+    let (terms, cost) = (&question.terms, cost(question));
     for number in numbers {
-        charge_evaluation(question, meter)?;
+        meter.charge(cost)?;
         let trial = Trial { terms, number };
         if question.is_refuted_by(&trial) {
             return Ok(Some(Outcome::Differ(write_out(question, &trial))));
@@ -26,18 +26,15 @@ pub fn refute(question: &Question, numbers: Range<u64>, meter: &Meter) -> Attemp
     Ok(None)
 }
 
-/// How many trials fit in `allowance`.
-pub fn affordable(question: &Question, allowance: Ticks) -> u64 {
-    allowance / evaluation_ticks(question)
-}
-
-/// Records the work of evaluating `question` once.
-pub fn charge_evaluation(question: &Question, meter: &Meter) -> Result<(), Limit> {
-    meter.charge(evaluation_ticks(question))
-}
-
-fn evaluation_ticks(question: &Question) -> Ticks {
-    (question.terms.ids().len() as Ticks + 10) * TICKS_PER_TERM
+/// The work of evaluating `question` once. A load may have to look at every store.
+pub fn cost(question: &Question) -> Ticks {
+    let terms = &question.terms;
+    let (mut loads, mut stores) = (0, 0);
+    for id in terms.ids() {
+        loads += Ticks::from(matches!(terms[id], Term::Load(..)));
+        stores += Ticks::from(terms[id].is_memory());
+    }
+    (terms.ids().len() as Ticks + 10 + (loads + 16) * stores) * TICKS_PER_TERM
 }
 
 /// As much of `inputs` as `question` looks at.

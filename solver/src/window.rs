@@ -5,15 +5,23 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
-use synth_isa::term::{BinaryOp, MemoryId, Question, Term, TermId, Terms, UnaryOp};
+use rustc_hash::{FxHashMap, FxHashSet};
+use synth_isa::term::{
+    BinaryOp, KnownBits, MemoryId, Question, Term, TermId, Terms, UnaryOp, mask,
+};
 
-use crate::budget::{Limit, Meter, Ticks};
-use crate::normal::Normaliser;
+/// Which of two things depend on a term: one bit for each.
+pub type Sides = u8;
+pub const BOTH: Sides = 3;
 
-/// How many terms a window may keep. There are ids enough to cut a memory under each.
-const MAX_TERMS: usize = 250;
-const TICKS_PER_TERM: Ticks = 80;
+/// Terms, and what is known of each.
+#[derive(Default)]
+pub struct Graph {
+    pub terms: Terms,
+    pub known: Vec<KnownBits>,
+    /// Which sides of the whole question use the term.
+    pub sides: Vec<Sides>,
+}
 
 pub struct Window {
     pub question: Question,
@@ -21,86 +29,98 @@ pub struct Window {
     pub can_deepen: bool,
 }
 
-/// How a term was reached from above.
-#[derive(Clone, Copy, Default)]
-struct Reach {
-    /// One bit for each of the two terms.
-    sides: u8,
-    /// How many more levels of shared terms may be kept.
-    depth: u32,
-}
-
-impl Window {
-    /// Cuts `depth` levels below where the two normal terms first share an operand.
-    pub fn new(
-        normaliser: &Normaliser,
-        [a, b]: [TermId; 2],
-        depth: u32,
-        meter: &Meter,
-    ) -> Result<Window, Limit> {
-        let terms = normaliser.terms();
-        let mut pending =
-            BTreeMap::from([(a, Reach { sides: 1, depth }), (b, Reach { sides: 2, depth })]);
+impl Graph {
+    /// The window on a pair. Each path from the top may spend `depth` on the terms it keeps:
+    /// 3 for one that the pair share, 1 for one that only the whole question shares.
+    /// It keeps about `size` terms at most. `None` if it would need too many memories.
+    pub fn window(&self, [a, b]: [TermId; 2], depth: u32, size: usize) -> Option<Window> {
+        let terms = &self.terms;
+        let forks = self.stores_since_fork(a, b);
+        let mut pending = BTreeMap::from([(a, (1, depth + 1)), (b, (2, depth + 1))]);
         let (mut kept, mut cut, mut can_deepen) = (Vec::new(), Vec::new(), false);
         // Users come after their operands, so a term is taken once all have reached it.
-        while let Some((id, reach)) = pending.pop_last() {
-            let is_boundary = reach.sides == 3 && !is_wiring(terms, id);
-            if matches!(terms[id], Term::Const(_)) {
-                kept.push(id);
-            } else if matches!(terms[id], Term::Var(_) | Term::Memory(..))
-                || kept.len() >= MAX_TERMS
-            {
+        while let Some((id, (sides, depth))) = pending.pop_last() {
+            let is_forced = forks.contains(&id) || terms.as_const(id).is_some();
+            let price = match sides {
+                _ if is_forced || is_wiring(terms, id) => 0,
+                BOTH => 3,
+                _ => u32::from(self.sides[id.index()] == BOTH),
+            };
+            let is_unknown = matches!(terms[id], Term::Var(_) | Term::Memory(..));
+            if is_unknown || !is_forced && kept.len() >= size + forks.len() {
                 cut.push(id);
-            } else if is_boundary && reach.depth == 0 {
+            } else if price >= depth {
                 cut.push(id);
                 can_deepen = true;
             } else {
                 kept.push(id);
                 for operand in terms[id].operands() {
-                    let below = pending.entry(operand).or_default();
-                    below.sides |= reach.sides;
-                    below.depth = below.depth.max(reach.depth - u32::from(is_boundary));
+                    let below: &mut (Sides, u32) = pending.entry(operand).or_default();
+                    *below = (below.0 | sides, below.1.max(depth - price));
                 }
             }
         }
-        meter.charge((kept.len() + cut.len()) as Ticks * TICKS_PER_TERM)?;
-
-        let mut question = Question::default();
+        let mut window = Terms::with_capacity(kept.len() + 3 * cut.len());
         let mut copies = FxHashMap::default();
         let mut memories = (0..=u8::MAX).map(MemoryId);
         for &id in cut.iter().rev() {
-            let (window, width) = (&mut question.terms, terms.width(id));
             let unknown = match terms.address_width(id) {
-                Some(bits) => {
-                    window.memory(memories.next().expect("windows are small"), bits, width)
-                }
-                None => {
-                    let (var, possible) =
-                        (window.var(width), window.constant(normaliser.possible(id), width));
-                    window.binary(BinaryOp::And, var, possible)
-                }
+                Some(bits) => window.memory(memories.next()?, bits, terms.width(id)),
+                None => self.stand_in(id, &mut window),
             };
             copies.insert(id, unknown);
         }
         for &id in kept.iter().rev() {
             let copy = terms[id].map(|operand| copies[&operand]);
-            copies.insert(id, question.terms.intern(copy, terms.width(id)));
+            copies.insert(id, window.intern(copy, terms.width(id)));
         }
-        question.pairs.push((copies[&a], copies[&b]));
-        Ok(Window { question, can_deepen })
+        let pairs = vec![(copies[&a], copies[&b])];
+        Some(Window {
+            question: Question { terms: window, assumptions: Vec::new(), pairs },
+            can_deepen,
+        })
+    }
+
+    /// A variable with the known bits of a word.
+    fn stand_in(&self, id: TermId, window: &mut Terms) -> TermId {
+        let (width, known) = (self.terms.width(id), self.known[id.index()]);
+        let mut word = window.var(width);
+        for (op, bits, idle) in
+            [(BinaryOp::And, known.possible, mask(width)), (BinaryOp::Or, known.certain, 0)]
+        {
+            if bits != idle {
+                let bits = window.constant(bits, width);
+                word = window.binary(op, word, bits);
+            }
+        }
+        word
+    }
+
+    /// The stores of two memories since the last state they share. These cannot be cut, since
+    /// a pair of memories must have one start.
+    fn stores_since_fork(&self, mut a: TermId, mut b: TermId) -> FxHashSet<TermId> {
+        let mut stores = FxHashSet::default();
+        while let (true, Term::Store(earlier, ..)) = (a != b, self.terms[a.max(b)]) {
+            stores.insert(a.max(b));
+            (a, b) = (a.min(b), earlier);
+        }
+        stores
     }
 }
 
-/// Whether a term only moves, masks or combines bits. Cutting there would hide much and
+/// Whether a term only moves, masks or offsets one word. Cutting there would hide much and
 /// save little.
 fn is_wiring(terms: &Terms, id: TermId) -> bool {
     use BinaryOp::*;
     match terms[id] {
-        Term::Extract(..) | Term::ZeroExtend(_) | Term::SignExtend(_) | Term::Concat(..) => true,
+        Term::Extract(..) | Term::ZeroExtend(_) | Term::SignExtend(_) => true,
         Term::Unary(op, _) => op == UnaryOp::Not,
-        Term::Binary(And | Or | Xor, ..) => true,
-        Term::Binary(op, _, b) => matches!(op, Shl | LShr | AShr) && terms.as_const(b).is_some(),
-        Term::Const(_) | Term::Var(_) | Term::Compare(..) | Term::Ite(..) => false,
+        Term::Binary(op, _, b) => {
+            matches!(op, And | Or | Xor | Add | Shl | LShr | AShr) && terms.as_const(b).is_some()
+        }
+        Term::Const(_) | Term::Var(_) | Term::Compare(..) | Term::Ite(..) | Term::Concat(..) => {
+            false
+        }
         Term::Memory(..) | Term::Load(..) | Term::Store(..) => false,
     }
 }

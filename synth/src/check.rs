@@ -6,7 +6,7 @@ mod shrink;
 pub use counterexample::{Counterexample, Difference, Step};
 use synth_isa::term::{Question, Valuation};
 use synth_isa::{Claim, Error, Live, Machine, Obligation, Observed, Port};
-use synth_solver::{Answer, Limit, Options, decide};
+use synth_solver::{Answer, Limit, Options, Proof, decide};
 
 /// What is known about a claim.
 #[must_use]
@@ -35,10 +35,16 @@ impl Verdict {
 pub fn check(obligation: &Obligation<'_>, options: &Options) -> Result<Verdict, Error> {
     let question = obligation.question();
     match decide(&question, options) {
-        Answer::Differ(inputs) => return Ok(Verdict::Different(inputs)),
-        Answer::Unknown(limit) => return Ok(Verdict::Unknown(limit)),
-        Answer::Equal(_) if question.assumptions.is_empty() => return Ok(Verdict::Equivalent),
-        Answer::Equal(_) => {}
+        Answer::Differ(inputs) => Ok(Verdict::Different(inputs)),
+        Answer::Unknown(limit) => Ok(Verdict::Unknown(limit)),
+        Answer::Equal(proof) => unless_vacuous(proof, question, options),
+    }
+}
+
+/// The verdict on a question that has been proved, once some state meets its assumptions.
+pub fn unless_vacuous(_: Proof, question: Question, options: &Options) -> Result<Verdict, Error> {
+    if question.assumptions.is_empty() {
+        return Ok(Verdict::Equivalent);
     }
     Ok(satisfy(question, options)?.map_or_else(Verdict::Unknown, |_| Verdict::Equivalent))
 }

@@ -1,25 +1,12 @@
 //! `synth isa`, and the examples of the page on descriptions.
 
-use std::fs;
-use std::process::Command;
+mod binary;
 
+use std::fs;
+
+use binary::synth;
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
-
-/// The exit code, standard output and standard error. Single quotes hold an argument together.
-fn synth(folder: &TempDir, line: &str) -> (i32, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_synth"));
-    for (position, part) in line.split('\'').enumerate() {
-        if position % 2 == 0 {
-            command.args(part.split_whitespace())
-        } else {
-            command.arg(part)
-        };
-    }
-    let output = command.current_dir(folder).output().unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    (output.status.code().unwrap(), out, err)
-}
 
 fn report(folder: &TempDir, line: &str) -> Value {
     serde_json::from_str(&synth(folder, &format!("{line} --json")).1).unwrap()

@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use crate::budget::{Limit, Meter, Ticks};
 
-const TICKS_PER_STEP: Ticks = 25;
+const TICKS_PER_STEP: Ticks = 50;
 /// Nothing is ever freed, so this bounds the memory, to about 100 MB.
 const MAX_NODES: usize = 1 << 21;
 

@@ -9,6 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::polynomial::{Polynomial, Symbol};
 
+/// The most monomials that a polynomial is allowed.
+pub const MAX_MONOMIALS: usize = 256;
+
 /// The least and the greatest value.
 pub type Bounds = (IBig, IBig);
 
@@ -29,7 +32,7 @@ struct Meaning {
 pub struct Floors {
     symbols: Vec<Meaning>,
     quotients: FxHashMap<Floor, Symbol>,
-    /// What the choices so far imply, by primitive polynomial.
+    /// What choices and products so far imply, by primitive polynomial.
     assumed: FxHashMap<Polynomial, Bounds>,
     /// Whether each two-way choice goes to the higher value.
     path: Vec<bool>,
@@ -101,6 +104,19 @@ impl Floors {
         whole + &(&quotient * &sign)
     }
 
+    /// `a * b`, unless that is too large. Its bounds are noted, since multiplying out loses them.
+    pub fn product(&mut self, a: &Polynomial, b: &Polynomial) -> Option<Polynomial> {
+        if a.terms().len() * b.terms().len() > MAX_MONOMIALS || a.degree() + b.degree() > 8 {
+            return None;
+        }
+        let product = a * b;
+        if a.as_const().is_none() && b.as_const().is_none() {
+            let bounds = times(&self.bounds(a), &self.bounds(b));
+            self.confine(&product, bounds);
+        }
+        Some(product)
+    }
+
     /// Bounds on a polynomial. A quotient is within 1 of the exact ratio, and putting that in
     /// its place lets what they have in common cancel, as in `x - 8 * (x / 8)`.
     pub fn bounds(&mut self, polynomial: &Polynomial) -> Bounds {
@@ -127,13 +143,9 @@ impl Floors {
         let constant = &polynomial.constant;
         let (mut low, mut high) = (constant.clone(), constant.clone());
         for (monomial, coefficient) in polynomial.terms() {
-            let times = |so_far: Bounds, symbol: &Symbol| {
-                let bounds = &self.symbols[symbol.0 as usize].bounds;
-                let (a, b) = (scaled(bounds, &so_far.0), scaled(bounds, &so_far.1));
-                (a.0.min(b.0), a.1.max(b.1))
-            };
-            let (least, greatest) =
-                monomial.iter().fold((coefficient.clone(), coefficient.clone()), times);
+            let factors = monomial.iter().map(|symbol| &self.symbols[symbol.0 as usize].bounds);
+            let start = (coefficient.clone(), coefficient.clone());
+            let (least, greatest) = factors.fold(start, |so_far, next| times(&so_far, next));
             (low, high) = (low + least, high + greatest);
         }
         if !self.assumed.is_empty() && polynomial.as_const().is_none() {
@@ -155,10 +167,15 @@ impl Floors {
             return Some(low.clone());
         }
         let value = low + u8::from(self.choose());
-        let (scale, core) = floor.numerator.primitive();
-        let first = &value * &floor.divisor - &floor.numerator.constant;
-        let (least, greatest) =
-            scaled(&(first.clone(), first + &floor.divisor - 1), &scale.signum());
+        let first = &value * &floor.divisor;
+        self.confine(&floor.numerator, (first.clone(), first + &floor.divisor - 1));
+        Some(value)
+    }
+
+    /// Notes that a polynomial, which is not constant, lies within bounds.
+    fn confine(&mut self, polynomial: &Polynomial, (low, high): Bounds) {
+        let ((scale, core), constant) = (polynomial.primitive(), &polynomial.constant);
+        let (least, greatest) = scaled(&(low - constant, high - constant), &scale.signum());
         let (size, known) = (scale.abs(), self.bounds(&core));
         let narrowed =
             (known.0.max(ceiling(least, &size)), known.1.min(greatest.div_euclid(&size)));
@@ -169,7 +186,6 @@ impl Floors {
         } else {
             self.assumed.insert(core, narrowed);
         }
-        Some(value)
     }
 
     /// `(a + b / c) / d` is `(a * c + b) / (c * d)`.
@@ -267,6 +283,11 @@ impl Floor {
 
 fn scaled((low, high): &Bounds, by: &IBig) -> Bounds {
     if *by < IBig::ZERO { (high * by, low * by) } else { (low * by, high * by) }
+}
+
+fn times(a: &Bounds, b: &Bounds) -> Bounds {
+    let (by_low, by_high) = (scaled(a, &b.0), scaled(a, &b.1));
+    (by_low.0.min(by_high.0), by_low.1.max(by_high.1))
 }
 
 fn ceiling(numerator: IBig, divisor: &IBig) -> IBig {

@@ -39,6 +39,10 @@ impl Polynomial {
         self.terms.is_empty().then_some(&self.constant)
     }
 
+    pub fn degree(&self) -> usize {
+        self.terms.iter().map(|(monomial, _)| monomial.len()).max().unwrap_or(0)
+    }
+
     /// Each symbol that is a monomial by itself, latest first, with its coefficient.
     pub fn linear_terms(&self) -> impl Iterator<Item = (Symbol, &IBig)> {
         let linear = self.terms.iter().rev().filter(|(monomial, _)| monomial.len() == 1);

@@ -11,6 +11,7 @@ use synth_isa::term::{BinaryOp, Term, TermId, Terms, UnaryOp, Width, mask, to_si
 
 use super::Form;
 use super::bits::{Bits, Product, Source, Tap};
+use super::facts::ProductFact;
 use super::sum::{Monomial, Sum};
 
 /// How a term that forms refer to was made.
@@ -23,6 +24,8 @@ pub enum Origin {
     Sum(Rc<Sum>),
     /// 1 if the word is 0, else 0.
     ZeroTest(Rc<Bits>),
+    /// 1 if the first word is below the second, else 0.
+    Below(Rc<[Bits; 2]>),
     /// What is left over by this division.
     Remainder(Rc<(BinaryOp, Form, Form)>),
 }
@@ -42,6 +45,8 @@ pub struct Atoms {
     pub width: Width,
     /// What the assumptions say that some atoms equal.
     pub facts: FxHashMap<TermId, Bits>,
+    /// What they say that some products equal.
+    pub products: Vec<ProductFact>,
     /// The low bits of atoms, as far as they have been asked for.
     pub narrowed: FxHashMap<(TermId, Width), Form>,
     /// How many narrowings are in progress, one inside another.
@@ -65,6 +70,7 @@ impl Atoms {
             terms: Terms::with_capacity(capacity),
             width,
             facts: FxHashMap::default(),
+            products: Vec::new(),
             narrowed: FxHashMap::default(),
             depth: 0,
             steps: 0,
@@ -109,9 +115,7 @@ impl Atoms {
     pub fn bits_of_factor(&self, factor: TermId) -> Bits {
         match &self[factor].origin {
             Origin::Bits(bits) => Bits::clone(bits),
-            Origin::Opaque | Origin::Sum(_) | Origin::ZeroTest(_) | Origin::Remainder(_) => {
-                Bits::atom(factor, self[factor].possible)
-            }
+            _ => Bits::atom(factor, self[factor].possible),
         }
     }
 
@@ -237,15 +241,19 @@ impl Atoms {
         let (if_clear, change) = bits.factor(pivot);
         let if_set = if_clear.xor(&change);
         let pivot = self.write_source(pivot);
-        let mut base = self.write(&if_clear);
         let selects = if_set.products().len() < change.products().len();
         let selected = self.write(if selects { &if_set } else { &change });
         let selected = self.terms.binary(BinaryOp::And, pivot, selected);
-        if selects {
-            let clear = self.terms.unary(UnaryOp::Not, pivot);
-            base = self.terms.binary(BinaryOp::And, clear, base);
+        if if_clear.support() == 0 {
+            return selected;
         }
-        self.terms.binary(if selects { BinaryOp::Or } else { BinaryOp::Xor }, selected, base)
+        let base = self.write(&if_clear);
+        if !selects {
+            return self.terms.binary(BinaryOp::Xor, selected, base);
+        }
+        let clear = self.terms.unary(UnaryOp::Not, pivot);
+        let base = self.terms.binary(BinaryOp::And, clear, base);
+        self.terms.binary(BinaryOp::Or, selected, base)
     }
 
     fn write_product(&mut self, product: &Product) -> TermId {

@@ -166,6 +166,11 @@ impl Bits {
         users.fold(0, |all, product| all | product.mask)
     }
 
+    /// The positions at which this word has a product with the same sources.
+    pub fn mask_of(&self, like: &Product) -> u64 {
+        self.0.iter().find(|product| product.sources == like.sources).map_or(0, |found| found.mask)
+    }
+
     pub fn xor(&self, other: &Bits) -> Bits {
         self.0.iter().chain(&other.0).cloned().collect()
     }

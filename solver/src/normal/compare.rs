@@ -3,11 +3,11 @@
 
 use std::rc::Rc;
 
-use synth_isa::term::{CompareOp, Width, mask, to_signed};
+use synth_isa::term::{BinaryOp, CompareOp, Width, mask, to_signed};
 
 use super::Form;
 use super::atoms::{Atoms, Origin};
-use super::bits::{Bits, Source, bit_length};
+use super::bits::{Bits, Product, Source, bit_length};
 use super::sum::{Monomial, Sum};
 use crate::modular::gcd;
 
@@ -26,13 +26,25 @@ impl Atoms {
         self.is_below(&a, &b)
     }
 
+    /// Whether exactly one bit is set. Unlike a count of ones, this yields facts about bits.
+    pub fn is_power_of_two(&mut self, word: &Form, width: Width) -> Bits {
+        let previous = self.binary(BinaryOp::Sub, word, &Form::constant(1), width);
+        let others = self.binary(BinaryOp::And, word, &previous, width);
+        let [is_zero, is_alone] = [word, &others]
+            .map(|form| self.compare(CompareOp::Eq, form, &Form::constant(0), width));
+        self.logic(is_zero.flip(1), is_alone, Bits::and)
+    }
+
     /// Two words that are equal exactly when `a` and `b` are, less what these have in common.
     pub fn cancel(&mut self, a: &Form, b: &Form, width: Width) -> (Bits, Bits) {
         let (difference, width) = if let (Form::Bits(a), Form::Bits(b)) = (a, b) {
             let differing = without_sign_copies(&a.xor(b));
             match self.as_difference(&differing) {
                 Some(difference) => difference,
-                None => return (a.keep(differing.support()), b.keep(differing.support())),
+                None => {
+                    let only_a = differing.remask(|product| product.mask & a.mask_of(product));
+                    return (only_a.clone(), differing.xor(&only_a));
+                }
             }
         } else {
             (self.sum(a, width).subtract(&self.sum(b, width)), width)
@@ -48,31 +60,66 @@ impl Atoms {
         // The divisor is odd, so dividing by it loses nothing.
         let divisor = sizes.fold(0, gcd) as i64 * if signed.leads_negative(64) { -1 } else { 1 };
         let signed = signed.map(|coefficient| (coefficient as i64).wrapping_div(divisor) as u64);
-        let is_positive = |monomial: &&Monomial| monomial.coefficient as i64 > 0;
-        let count = if signed.varying().len() == 2 { 1 } else { usize::MAX };
-        let left: Sum = signed.varying().iter().filter(is_positive).take(count).cloned().collect();
-        (self.bits_of_sum(&left, width), self.bits_of_sum(&left.subtract(&signed), width))
+        self.balance(&signed, width)
     }
 
-    /// Reads `p ^ q`, where either is a sum, as `p - q` of some width: both are 0 together.
+    /// Two words whose difference is `sum`. If it came from two words with no carries in them,
+    /// these are those words, so that `a - b == 0` and `a ^ b == 0` meet.
+    fn balance(&mut self, sum: &Sum, width: Width) -> (Bits, Bits) {
+        let is_positive = |monomial: &&Monomial| monomial.coefficient as i64 > 0;
+        let count = if sum.varying().len() == 2 { 1 } else { usize::MAX };
+        let left: Sum = sum.varying().iter().filter(is_positive).take(count).cloned().collect();
+        // A sign bit weighs against the rest of its word, so it may belong on the other side.
+        let is_bit =
+            |monomial: &&Monomial| matches!(monomial.factors[..], [bit] if self[bit].possible == 1);
+        let bits: Vec<&Monomial> = sum.varying().iter().filter(is_bit).take(3).collect();
+        for moved in (0..1 << bits.len()).rev() {
+            let moved = bits.iter().enumerate().filter(|(index, _)| moved >> index & 1 == 1);
+            let left = moved.fold(left.clone(), |left, (_, &bit)| {
+                let alone = Sum::from_iter([bit.clone()]);
+                if left.varying().contains(bit) {
+                    left.subtract(&alone)
+                } else {
+                    left.add(&alone, 1)
+                }
+            });
+            if let Some(a) = self.without_carries(&left.reduce(width), width)
+                && let Some(b) = self.without_carries(&left.subtract(sum).reduce(width), width)
+            {
+                return (a, b);
+            }
+        }
+        (self.bits_of_sum(&left, width), self.bits_of_sum(&left.subtract(sum), width))
+    }
+
+    /// Reads `p ^ q`, where `p` is a sum, as `p - q` of some width: both are 0 together.
     pub fn as_difference(&mut self, bits: &Bits) -> Option<(Sum, Width)> {
-        let (first, support) = (bits.varying().first()?, bits.support());
-        let low = support.trailing_zeros();
-        let width = bit_length(support) - low;
         let is_sum = |source: &Source| matches!(self[source.atom].origin, Origin::Sum(_));
-        if bits.varying().len() > 2
-            || support >> low != mask(width)
-            || !bits.sources().iter().any(is_sum)
+        let is_whole =
+            |product: &&Product| matches!(product.sources[..], [source] if is_sum(&source));
+        let p = bits
+            .varying()
+            .iter()
+            .filter(is_whole)
+            .max_by_key(|product| product.mask.count_ones())?;
+        let low = bits.support().trailing_zeros();
+        let width = bit_length(bits.support()) - low;
+        let atom = p.sources[0].atom;
+        let p = bits.remask(|product| {
+            if matches!(product.sources[..], [s] if s.atom == atom) { product.mask } else { 0 }
+        });
+        if bits.support() >> low != mask(width)
+            || p.support() >> low & 1 == 0
+            || bits.products().len() > 8
         {
             return None;
         }
-        let p: Bits = [first.clone()].into_iter().collect();
         let [p, q] =
             [&p, &bits.xor(&p)].map(|side| self.sum_of_bits(&side.field(low, width), width));
         Some((p.subtract(&q), width))
     }
 
-    fn is_zero(&mut self, bits: &Bits) -> Bits {
+    pub fn is_zero(&mut self, bits: &Bits) -> Bits {
         let bits = without_sign_copies(&self.narrow_atoms(bits.clone()));
         let known = bits.known();
         if known.certain != 0 || known.possible == 0 {
@@ -88,7 +135,7 @@ impl Atoms {
     }
 
     /// Unsigned `a < b`.
-    fn is_below(&mut self, a: &Bits, b: &Bits) -> Bits {
+    pub fn is_below(&mut self, a: &Bits, b: &Bits) -> Bits {
         // Positions at which the two always agree decide nothing.
         let differing = a.xor(b).support();
         let low = differing.trailing_zeros();
@@ -127,9 +174,9 @@ impl Atoms {
     }
 
     fn below_atom(&mut self, a: &Bits, b: &Bits) -> Bits {
-        let [a, b] = [a, b].map(|side| self.term(side, self.width));
-        let test = self.terms.compare(CompareOp::ULt, a, b);
-        self.opaque(test, Origin::Opaque, 1)
+        let [x, y] = [a, b].map(|side| self.term(side, self.width));
+        let test = self.terms.compare(CompareOp::ULt, x, y);
+        self.opaque(test, Origin::Below(Rc::new([a.clone(), b.clone()])), 1)
     }
 }
 

@@ -16,9 +16,9 @@ use super::sum::Sum;
 /// The most products that a word may have before its operands become atoms.
 pub const MAX_PRODUCTS: usize = 40;
 /// The same for the monomials of a sum.
-pub const MAX_MONOMIALS: usize = 96;
+pub const MAX_MONOMIALS: usize = 64;
 /// How many levels of atoms are narrowed at once. It bounds the recursion.
-const MAX_DEPTH: u32 = 12;
+const MAX_DEPTH: u32 = 8;
 
 impl Atoms {
     /// The low `width` bits of a form.
@@ -60,7 +60,7 @@ impl Atoms {
     }
 
     /// The bits of a sum whose parts never carry into one another.
-    fn without_carries(&mut self, sum: &Sum, width: Width) -> Option<Bits> {
+    pub fn without_carries(&mut self, sum: &Sum, width: Width) -> Option<Bits> {
         let constant = sum.constant_part();
         let is_bit = |factor: &TermId| width == 1 || self[*factor].possible == 1;
         let mut taken = constant;
@@ -222,29 +222,38 @@ impl Atoms {
 
     /// `bits`, with each sum among its atoms cut down to the bits that are read.
     pub fn narrow_atoms(&mut self, mut bits: Bits) -> Bits {
-        let mut needs = SmallVec::<[(TermId, Width); 4]>::new();
-        for product in bits.varying() {
-            for source in &product.sources {
-                if matches!(self[source.atom].origin, Origin::Sum(_)) {
-                    needs.push((source.atom, source.bit_at(product.mask.ilog2()) + 1));
-                }
-            }
-        }
-        // Later atoms first, and the greatest need of each.
-        needs.sort_unstable_by(|a, b| b.cmp(a));
-        needs.dedup_by_key(|&mut (atom, _)| atom);
-        let before = bits.products().len();
-        for (atom, _) in needs {
-            let reads = bits.sources().into_iter().filter(|source| source.atom == atom);
-            let need = reads.map(|source| source.bit_at(bits.uses(source).ilog2()) + 1).max();
-            if let Some(Form::Bits(narrowed)) = need.and_then(|n| self.narrow(atom, n, false)) {
+        let limit = bits.products().len().max(MAX_PRODUCTS);
+        let mut done = None;
+        // Latest first, since narrowing an atom can bring in earlier ones.
+        while let Some((atom, need)) = self.latest_sum(&bits, done) {
+            done = Some(atom);
+            self.steps += bits.products().len() / 8;
+            if let Some(Form::Bits(narrowed)) = self.narrow(atom, need, false)
+                && narrowed != Bits::atom(atom, self[atom].possible & mask(need))
+            {
+                self.steps += 2 * bits.products().len();
                 let replaced = bits.substitute(atom, &narrowed);
-                if replaced.products().len() <= before.max(MAX_PRODUCTS) {
+                if replaced.products().len() <= limit {
                     bits = replaced;
                 }
             }
         }
         bits
+    }
+
+    /// The latest sum in `bits` that comes before `done`, and how many of its bits are read.
+    fn latest_sum(&self, bits: &Bits, done: Option<TermId>) -> Option<(TermId, Width)> {
+        let mut latest = None;
+        for product in bits.varying() {
+            for source in &product.sources {
+                let is_sum = matches!(self[source.atom].origin, Origin::Sum(_));
+                if is_sum && done.is_none_or(|done| source.atom < done) {
+                    latest =
+                        latest.max(Some((source.atom, source.bit_at(product.mask.ilog2()) + 1)));
+                }
+            }
+        }
+        latest
     }
 
     /// The low `width` bits of an atom, as a sum or as bits, unless nothing can be gained.
@@ -257,9 +266,7 @@ impl Atoms {
             let form = match self[atom].origin.clone() {
                 Origin::Sum(sum) => Form::Bits(self.bits_of_sum(&sum, width)),
                 Origin::Bits(bits) => Form::Sum(self.sum_of_bits(&bits.keep(mask(width)), width)),
-                Origin::Opaque | Origin::ZeroTest(_) | Origin::Remainder(_) => {
-                    unreachable!("these are never narrowed")
-                }
+                _ => unreachable!("other atoms are as narrow as they can be"),
             };
             self.depth -= 1;
             self.narrowed.insert((atom, width), form.clone());

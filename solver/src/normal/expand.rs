@@ -116,7 +116,7 @@ impl Atoms {
                 let [quotient, a, b] = [&quotient, a, b].map(|form| self.sum(form, self.width));
                 self.expand_inner(&a.subtract(&quotient.multiply(&b)))
             }
-            Origin::Opaque | Origin::Bits(_) | Origin::ZeroTest(_) => None,
+            Origin::Opaque | Origin::Bits(_) | Origin::ZeroTest(_) | Origin::Below(_) => None,
         }
         .unwrap_or_else(|| Sum::factor(factor))
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use synth_isa::term::{BinaryOp, CompareOp, KnownBits, TermId, UnaryOp, Width, mask};
+use synth_isa::term::{BinaryOp, CompareOp, KnownBits, Term, TermId, UnaryOp, Width, mask};
 
 use super::Form;
 use super::atoms::{Atoms, Origin};
@@ -147,7 +147,7 @@ impl Atoms {
         if !can_multiply(&a, &b) {
             (a, b) = (self.seal_sum(a, width), self.seal_sum(b, width));
         }
-        Form::of_sum(&a.multiply(&b), width)
+        Form::of_sum(&self.with_known_products(a.multiply(&b), width), width)
     }
 
     /// Whether the assumptions put a shift count at the width or beyond.
@@ -176,7 +176,16 @@ impl Atoms {
         let known = KnownBits::binary(op, a.known(), b.known(), wide);
         let (x, y) = (self.term(&a, wide), self.term(&b, wide));
         let (x, y) = if op.commutes() { (x.min(y), x.max(y)) } else { (x, y) };
-        let result = self.terms.binary(op, x, y);
+        let result = match self.terms[x] {
+            // Two shifts one way commute.
+            Term::Binary(inner, word, count)
+                if inner == op && matches!(op, LShr | AShr) && count > y =>
+            {
+                let first = self.terms.binary(op, word, y);
+                self.terms.binary(op, first, count)
+            }
+            _ => self.terms.binary(op, x, y),
+        };
         let origin = if matches!(op, URem | SRem) {
             let divide = if op == URem { UDiv } else { SDiv };
             Origin::Remainder(Rc::new((divide, Form::Bits(a), Form::Bits(b))))

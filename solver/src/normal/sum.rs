@@ -55,7 +55,9 @@ impl FromIterator<Monomial> for Sum {
 
 impl Sum {
     pub fn constant(value: u64) -> Sum {
-        [Monomial { factors: SmallVec::new(), coefficient: value }].into_iter().collect()
+        let mut constant = Sum::default();
+        constant.push(&Monomial { factors: SmallVec::new(), coefficient: value }, value);
+        constant
     }
 
     pub fn factor(factor: TermId) -> Sum {
@@ -93,8 +95,18 @@ impl Sum {
 
     /// `self + scale * other`.
     pub fn add(&self, other: &Sum, scale: u64) -> Sum {
-        let scaled = other.0.iter().map(|term| term.with(term.coefficient.wrapping_mul(scale)));
-        self.0.iter().cloned().chain(scaled).collect()
+        let mut total = Sum::default();
+        let mut ours = self.0.iter().peekable();
+        for theirs in &other.0 {
+            while let Some(earlier) = ours.next_if(|ours| ours.factors < theirs.factors) {
+                total.0.push(earlier.clone());
+            }
+            let same = ours.next_if(|ours| ours.factors == theirs.factors);
+            let added = theirs.coefficient.wrapping_mul(scale);
+            total.push(theirs, added.wrapping_add(same.map_or(0, |same| same.coefficient)));
+        }
+        ours.for_each(|later| total.0.push(later.clone()));
+        total
     }
 
     pub fn subtract(&self, other: &Sum) -> Sum {
@@ -128,6 +140,15 @@ impl Sum {
 
     /// With `f` applied to each coefficient.
     pub fn map(&self, f: impl Fn(u64) -> u64) -> Sum {
-        self.0.iter().map(|monomial| monomial.with(f(monomial.coefficient))).collect()
+        let mut mapped = Sum::default();
+        self.0.iter().for_each(|monomial| mapped.push(monomial, f(monomial.coefficient)));
+        mapped
+    }
+
+    /// Appends the factors of `like`, which must come last.
+    fn push(&mut self, like: &Monomial, coefficient: u64) {
+        if coefficient != 0 {
+            self.0.push(like.with(coefficient));
+        }
     }
 }

@@ -99,12 +99,8 @@ impl Replay<'_> {
         let start = &self.obligation.start;
         let mut unknowns: Vec<_> = start.unknowns().zip(start.terms.vars()).collect();
         unknowns.sort();
-        let name = |unknown: &Unknown| match unknown {
-            Unknown::Symbol(name) => name.clone(),
-            Unknown::Register(register) => self.machine[*register].name.clone(),
-            Unknown::StackSlot(depth) => format!("stack[{depth}]"),
-        };
-        unknowns.into_iter().map(|(unknown, &var)| (name(unknown), self.word(var))).collect()
+        let show = |(unknown, &var): (&Unknown, _)| (unknown.name(self.machine), self.word(var));
+        unknowns.into_iter().map(show).collect()
     }
 
     fn steps(&self, code: &[Instruction], run: &Run) -> Vec<Step> {

@@ -1,7 +1,9 @@
 //! `synth check`.
 
+mod audit;
+
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -14,6 +16,7 @@ use synth::solver::{Budget, Options};
 use super::Status;
 use super::batch::{Batch, Outcome};
 use super::options::{CodeArgs, MachineArgs, RunArgs, seconds};
+use audit::AuditArgs;
 
 const EXTRA_ACCESS: &str = "AFTER can touch memory that BEFORE does not";
 
@@ -43,6 +46,11 @@ pub struct Args {
     batch: Option<PathBuf>,
     #[command(flatten)]
     run: RunArgs,
+    /// Uses only the plain bit-blast and varisat: no tests, and no reasoning on words
+    #[arg(long, help_heading = "Audit")]
+    sat_only: bool,
+    #[command(flatten)]
+    audit: AuditArgs,
 }
 
 pub fn run(args: &Args, out: &mut (impl Write + Send)) -> Result<Status> {
@@ -55,7 +63,7 @@ pub fn run(args: &Args, out: &mut (impl Write + Send)) -> Result<Status> {
 impl Args {
     fn options(&self) -> Options {
         let budget = Budget { deadline: Some(Instant::now() + self.timeout), ..Budget::default() };
-        Options { budget, ..Options::default() }
+        Options { budget, sat_only: self.sat_only }
     }
 }
 
@@ -109,9 +117,11 @@ fn single(args: &Args, out: &mut impl Write) -> Result<Status> {
     )?;
     let obligation = claim.obligation(&machine)?;
     let options = args.options();
-    let verdict = check(&obligation, &options)?;
-
     let mut notes = Vec::new();
+    let description = args.machine.isa.as_deref().map(Path::new);
+    let inputs: Vec<&Path> =
+        [before.path(), after.path(), description].into_iter().flatten().collect();
+    let verdict = args.audit.check(&obligation, &options, &inputs, &mut notes)?;
     let (mut counterexample, mut live_out) = (None, None);
     match &verdict {
         Verdict::Equivalent => notes.extend(extra_access(&obligation, &verdict, &options).map(

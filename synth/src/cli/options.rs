@@ -109,6 +109,10 @@ impl Code {
         }
     }
 
+    pub fn path(&self) -> Option<&Path> {
+        if let Code::File(path) = self { Some(path) } else { None }
+    }
+
     pub fn is_standard_input(&self) -> bool {
         matches!(self, Code::File(path) if path == Path::new("-"))
     }
