@@ -10,7 +10,7 @@ use synth_isa::term::{KnownBits, TermId, Width, mask};
 /// Which bit of an atom a position reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tap {
-    /// Every position reads this one bit. Used if, and only if, several positions read it.
+    /// Every position reads this one bit. It is never used for a single position.
     Fixed(u8),
     /// Position `p` reads bit `p + offset`, which exists wherever the mask is set.
     Sliding(i8),
