@@ -142,6 +142,13 @@ impl Machine {
         self.register(name).is_some() || (stem.len() < name.len() && numbered_alike())
     }
 
+    /// Whether a symbol may have this name.
+    pub fn is_free_name(&self, name: &str) -> bool {
+        !self.resembles_register(name)
+            && self.memory(name).is_none()
+            && !self.library.params.contains_key(name)
+    }
+
     pub(crate) fn suggest_register(&self, typed: &str) -> Option<String> {
         suggest(typed, self.register_names.keys().map(String::as_str))
     }

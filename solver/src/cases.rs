@@ -28,6 +28,31 @@ pub fn decide(question: &Question, meter: &Meter) -> Attempt {
     first.run(question, meter, |case| nested(case, MAX_DEPTH - first.price, meter))
 }
 
+/// Splits on a computed word, such as `c + 1`, that is assumed to be a power of two. Normal forms
+/// hide that assumption, so this takes the question as it was asked.
+pub fn decide_by_powers(
+    question: &Question,
+    meter: &Meter,
+    solve: impl Fn(&Question) -> Attempt,
+) -> Attempt {
+    let terms = &question.terms;
+    let mut holding = question.assumptions.clone();
+    let mut seen = rustc_hash::FxHashSet::default();
+    while let Some(bit) = holding.pop() {
+        if let Term::Binary(BinaryOp::And, a, b) = terms[bit] {
+            holding.extend([a, b].into_iter().filter(|&part| seen.insert(part)));
+        } else if let Term::Compare(CompareOp::Eq, ones, one) = terms[bit]
+            && let (Term::Unary(UnaryOp::Popcount, word), Some(1)) =
+                (terms[ones], terms.as_const(one))
+            && !matches!(terms[word], Term::Var(_))
+        {
+            let powers = (0..terms.width(word)).map(|bit| 1 << bit);
+            return Split::new(Subject::Value(word), powers, None).run(question, meter, solve);
+        }
+    }
+    Ok(None)
+}
+
 /// Makes one split, and hands `solve` each case that normal forms leave open.
 pub fn decide_with(
     question: &Question,

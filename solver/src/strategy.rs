@@ -38,6 +38,10 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
     };
     let normal = normal_within(2 * FIRST_ALLOWANCE, question)?;
     attempt!(glance(normal.as_ref().unwrap_or(question), meter));
+    let each_case = |case: &Question| directly(case, FIRST_ALLOWANCE, meter);
+    attempt!(
+        meter.within(16 * FIRST_ALLOWANCE, || cases::decide_by_powers(question, meter, each_case))
+    );
     if let Some(normal) = normal.filter(|normal| normal.terms.ids().len() <= SMALL) {
         // Rules about symbolic constants come with assumptions, and can take thousands of cases.
         let for_cases = if normal.assumptions.is_empty() { 8 } else { 256 } * FIRST_ALLOWANCE;

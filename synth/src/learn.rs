@@ -204,7 +204,7 @@ impl<'a, L: Lane> Learner<'a, L> {
             progress,
             shapes: Shapes::new(grammar),
             tests: Tests::new(&Lowered::widths(grammar.dataflow.machine), TEST_BLOCKS),
-            pools: Pools::new(grammar, &rewriter, settings.constants),
+            pools: Pools::new(grammar, None, settings.constants),
             bank: Bank::new(grammar, settings.metric),
             rewriter,
             found: Vec::new(),
@@ -225,7 +225,7 @@ impl<'a, L: Lane> Learner<'a, L> {
             for (shorter, patterns) in patterns.iter().enumerate() {
                 self.learn(shorter + 1, length, patterns);
                 self.pools =
-                    Pools::new(self.shapes.grammar, &self.rewriter, self.settings.constants);
+                    Pools::new(self.shapes.grammar, Some(&self.rewriter), self.settings.constants);
             }
         }
         let started = Instant::now();

@@ -1,5 +1,6 @@
 //! Improves straight-line code with a rule table, and proves the result in place.
 
+mod descent;
 mod search;
 
 use synth_corpus::Dataflow;
@@ -8,6 +9,7 @@ use synth_isa::{Claim, Error, Instruction, Live, Machine, Metric};
 use crate::check::{Verdict, check};
 use crate::prove::within;
 use crate::rewrite::{Reason, Rewriter};
+use descent::Descent;
 
 /// Longer code is improved in overlapping stretches, so that time grows with its length.
 const STRETCH: usize = 256;
@@ -31,8 +33,8 @@ pub struct Optimized {
 /// One step of an optimization.
 #[derive(Clone, Debug)]
 pub struct Change {
-    /// `None` where instructions had no effect on anything observed.
-    pub reason: Option<Reason>,
+    /// Several if only their last step paid. None where results were never used.
+    pub reasons: Vec<Reason>,
     /// The position of the first changed instruction, in the code as it then stood.
     pub position: usize,
     /// The instructions that went away.
@@ -106,54 +108,27 @@ impl Optimizer<'_> {
         Ok(better)
     }
 
-    /// Takes every step that `allow` agrees to and that, with its copies, costs no more. A step
-    /// that saves nothing yet is kept only if a later one does.
+    /// Takes every step that `allow` agrees to and that, with its copies, costs no more.
     fn descend(
         &self,
         code: &[Instruction],
         live: &Live,
-        mut allow: impl FnMut(&[Instruction], &[Instruction]) -> bool,
+        allow: impl FnMut(&[Instruction], &[Instruction]) -> bool,
     ) -> (Vec<Instruction>, Vec<Change>) {
-        let machine = self.dataflow.machine;
-        let cheaper = |a: &[Instruction], b: &[Instruction]| {
-            self.metric.prefers(machine.cost(a), machine.cost(b))
-        };
         let (graph, boundary) = self.dataflow.lift(code, live);
-        let (mut current, mut best) = (code.to_vec(), (code.to_vec(), 0));
-        let mut changes = Vec::new();
-        let mut take = |next: &synth_corpus::Graph, reason| {
-            let Some((next, _)) = self.dataflow.assign(next, &boundary) else { return false };
-            if cheaper(&current, &next) || (next != current && !allow(&current, &next)) {
-                return false;
-            }
-            changes.extend((next != current).then(|| Change::between(&current, &next, reason)));
-            if cheaper(&next, &current) {
-                best = (next.clone(), changes.len());
-            }
-            current = next;
-            true
-        };
-        let mut graph = graph.without_dead_nodes();
-        take(&graph, None);
-        while let Some((next, _)) =
-            self.rewriter.step(&graph, |next, reason| take(next, Some(reason)))
-        {
-            graph = next;
-        }
-        changes.truncate(best.1);
-        (best.0, changes)
+        Descent::new(*self, code, boundary, allow).run(graph)
     }
 }
 
 impl Change {
-    fn between(before: &[Instruction], after: &[Instruction], reason: Option<Reason>) -> Self {
+    fn between(before: &[Instruction], after: &[Instruction], reasons: Vec<Reason>) -> Self {
         let position = before.iter().zip(after).take_while(|(a, b)| a == b).count();
         let mut added = after[position..].to_vec();
         let mut removed = before[position..].to_vec();
         removed.retain(|old| {
             added.iter().position(|new| new == old).map(|kept| added.remove(kept)).is_none()
         });
-        Change { reason, position, removed, added }
+        Change { reasons, position, removed, added }
     }
 }
 

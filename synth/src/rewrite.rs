@@ -176,11 +176,11 @@ impl<'a> Rewriter<'a> {
 
     /// `graph` with the match's outputs computed by the replacement, where its last node was.
     fn apply(&self, graph: &Graph, found: &Match) -> Option<Graph> {
-        let next = self.recipes[found.rule].as_ref()?.instantiate(graph, &found.bound)?;
+        let next = self.recipes[found.rule].as_ref()?.instantiate(graph, found)?;
         let (old, all) = (graph.nodes.len() as u16, next.nodes.len() as u16);
         self.dataflow.schedule(
             next,
-            (0..=found.last).chain(old..all).chain(found.last + 1..old),
+            (0..=found.last()).chain(old..all).chain(found.last() + 1..old),
             &[],
         )
     }

@@ -107,3 +107,6 @@ impl<L: Lane> Evaluator<L> {
         self.lanes(id).fingerprint()
     }
 }
+
+#[cfg(test)]
+mod tests;

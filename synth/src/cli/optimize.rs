@@ -9,7 +9,7 @@ use synth::corpus::Dataflow;
 use synth::isa::{Error, Live, Machine, Metric, Source};
 use synth::optimize::{Change, Optimized, Optimizer};
 use synth::prove::dataflow;
-use synth::reports::{OutputFile, Row, Table};
+use synth::reports::{OutputFile, Row, Table, TableRow};
 use synth::rewrite::{Reason, Rewriter};
 
 use super::batch::{Batch, Outcome};
@@ -214,27 +214,26 @@ impl<'a> Tools<'a> {
         Ok(result)
     }
 
-    fn rule(&self, change: &Change) -> Option<synth::reports::TableRow<'a>> {
-        if let Some(Reason::Rule(rule)) = change.reason {
-            self.table.map(|table| table.row(rule))
-        } else {
-            None
-        }
+    fn rule(&self, reason: Reason) -> Option<TableRow<'a>> {
+        if let Reason::Rule(rule) = reason { self.table.map(|table| table.row(rule)) } else { None }
     }
 
     /// The id of each rule that fired, in order.
     fn fired(&self, result: &Optimized) -> Vec<String> {
-        result.changes.iter().filter_map(|change| Some(self.rule(change)?.name())).collect()
+        let reasons = result.changes.iter().flat_map(|change| &change.reasons);
+        reasons.filter_map(|&reason| Some(self.rule(reason)?.name())).collect()
     }
 
     fn explain(&self, change: &Change) -> String {
-        let why = match (self.rule(change), change.reason) {
+        let describe = |&reason: &Reason| match (self.rule(reason), reason) {
             (Some(row), _) => format!("{}, {}", row.name(), row.text()),
-            (None, Some(Reason::Copy)) => "a needless copy".into(),
-            (None, Some(Reason::Search)) => "found by search".into(),
-            (None, Some(_)) => "a repeated instruction".into(),
-            (None, None) => "results that nothing uses".into(),
+            (None, Reason::Copy) => "a needless copy".into(),
+            (None, Reason::Repeat) => "a repeated instruction".into(),
+            (None, Reason::Search | Reason::Rule(_)) => "found by search".into(),
         };
+        let why =
+            change.reasons.iter().map(describe).reduce(|all, next| format!("{all}, then {next}"));
+        let why = why.unwrap_or_else(|| "results that nothing uses".into());
         let machine = self.dataflow.machine;
         let lines = |sign, code: &[_]| {
             code.iter().map(|own| format!("\n  {sign} {}", machine.print(own))).collect::<String>()

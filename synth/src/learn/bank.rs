@@ -13,6 +13,9 @@ use crate::simd::{Block, Lane};
 /// The low bits of a sort key, which hold the rank.
 const RANK_BITS: u32 = 16;
 
+/// A group can hold thousands of ways to make 0.
+const SHAPES_PER_GROUP: usize = 12;
+
 /// A cost's place among all that a shape can have. Lower is cheaper, and no code is 0.
 pub(super) type Rank = u16;
 
@@ -136,11 +139,20 @@ impl Bank {
         self.tables[length - 1].cheapest
     }
 
-    /// For each length, the entries with this key that are cheaper than `limit`, sorted by cost.
+    /// The first few entries of each length with this key that are cheaper than `limit`, no two
+    /// of one shape.
     #[inline]
-    pub fn cheaper(&self, key: u64, limit: Rank) -> impl Iterator<Item = &[Entry]> {
+    pub fn cheaper(&self, key: u64, limit: Rank) -> impl Iterator<Item = Entry> {
         let tables = self.tables.iter().filter(move |table| table.cheapest < limit);
-        tables.map(move |table| table.group(key, limit)).filter(|group| !group.is_empty())
+        tables.flat_map(move |table| {
+            let mut rest = table.group(key, limit);
+            let next = move || {
+                let first = *rest.first()?;
+                rest = &rest[rest.partition_point(|entry| entry.shape == first.shape)..];
+                Some(first)
+            };
+            std::iter::from_fn(next).take(SHAPES_PER_GROUP)
+        })
     }
 
     /// An entry's graph, with its constants.

@@ -12,11 +12,10 @@ use super::constants::{Breadth, Tuple, draw_tuple};
 use super::shapes::Form;
 use super::summary::Counts;
 use crate::alphabet::Domain;
-use crate::rewrite::Rewriter;
+use crate::rewrite::{Reason, Rewriter};
 use crate::simd::Lane;
 
-/// How many of the cheapest matches are kept for one tuple, from each naming and in all.
-const MATCHES_PER_GROUP: usize = 12;
+/// How many of the cheapest matches are kept for one tuple.
 const MAX_MATCHES: usize = 48;
 
 /// How often a drawn constant is derived from another one of its tuple.
@@ -73,6 +72,15 @@ fn draws(graph: &Graph) -> usize {
     }
 }
 
+/// A lone copy or repeat gets a rule of its own, so that the table says all that is known.
+pub(super) fn counts_for(graph: &Graph, reason: Reason) -> bool {
+    match reason {
+        Reason::Copy => graph.nodes.len() > 1,
+        Reason::Repeat => graph.nodes.len() > 2,
+        Reason::Rule(_) | Reason::Search => true,
+    }
+}
+
 /// Whether `rewriter` does as well as something of rank `best`. A gain that leaves the code no
 /// longer is enough: what it gives is a cheaper pattern, which has had its own turn.
 pub(super) fn is_achieved<L: Lane>(
@@ -81,10 +89,8 @@ pub(super) fn is_achieved<L: Lane>(
     graph: &Graph,
     best: Option<Rank>,
 ) -> bool {
-    // Copies and repeats get rules of their own, so that the table says all that is known.
-    let is_small = graph.nodes.len() <= 2;
     let gain = rewriter.gain(graph, |next, reason| {
-        (reason.is_rule() || !is_small) && (best.is_some() || next.nodes.len() <= graph.nodes.len())
+        counts_for(graph, reason) && (best.is_some() || next.nodes.len() <= graph.nodes.len())
     });
     gain.is_some_and(|next| {
         next.nodes.len() <= graph.nodes.len()
@@ -108,14 +114,17 @@ impl<L: Lane> Learner<'_, L> {
         let graph = &pattern.graph;
         let immediates = self.shapes.grammar.immediates(graph);
         let seeds = self.pools.product(&immediates, Breadth::Seeds);
-        let mut others: Vec<Tuple> =
-            if graph.nodes.len() <= 2 && graph.outputs.len() == 1 && immediates.len() == 1 {
-                self.pools.product(&immediates, Breadth::Wide).tuples().collect()
-            } else {
-                let mut rng = Rng::with_seed(pattern.seed);
-                let count = if self.settings.constants { draws(graph) } else { 0 };
-                (0..count).map(|_| draw_tuple(&mut rng, &pattern.domains, RELATED, false)).collect()
-            };
+        let mut others: Vec<Tuple> = if graph.nodes.len() <= 2
+            && graph.outputs.len() == 1
+            && (immediates.len() == 1
+                || pattern.domains.iter().all(|domain| domain.counts().is_some()))
+        {
+            self.pools.product(&immediates, Breadth::Wide).tuples().collect()
+        } else {
+            let mut rng = Rng::with_seed(pattern.seed);
+            let count = if self.settings.constants { draws(graph) } else { 0 };
+            (0..count).map(|_| draw_tuple(&mut rng, &pattern.domains, RELATED, false)).collect()
+        };
         others.retain(|tuple| {
             !tuple
                 .iter()
@@ -147,13 +156,17 @@ impl<L: Lane> Learner<'_, L> {
             for ((tuple, _), slot) in tuples.iter().zip(&mut found) {
                 let Some(matches) = slot else { continue };
                 bench.run(tuple, &[]);
-                let is_first = matches.is_empty();
-                self.look_up(&bench.prints(), &givens, limit, number, matches);
+                let (is_first, mut found) = (
+                    matches.is_empty(),
+                    self.look_up(&bench.prints(), &givens, limit, number).peekable(),
+                );
                 if is_first
-                    && !matches.is_empty()
+                    && found.peek().is_some()
                     && is_achieved(self, &self.rewriter, &pattern.with(tuple), None)
                 {
                     *slot = None;
+                } else {
+                    matches.extend(found);
                 }
             }
         }
@@ -192,28 +205,23 @@ impl<L: Lane> Learner<'_, L> {
         givens: &[(Value, Print)],
         limit: Rank,
         naming: u32,
-        matches: &mut Vec<Match>,
-    ) {
+    ) -> impl Iterator<Item = Match> + use<'_, L> {
         let is_needed = |&(position, print): &(usize, &Print)| {
             !prints[..position].contains(print) && givens.iter().all(|given| given.1 != *print)
         };
         let needed: SmallVec<[Print; 4]> =
             prints.iter().enumerate().filter(is_needed).map(|(_, &print)| print).collect();
-        if needed.is_empty() && naming == 0 {
-            matches.push(Match { rank: 0, entry: None, naming });
-        }
-        for prints in std::iter::once(prints)
-            .chain((needed.len() < prints.len() && !needed.is_empty()).then_some(&needed[..]))
-        {
-            for group in self.bank.cheaper(key(prints), limit) {
-                let mut forms = group.chunk_by(|a, b| a.form() == b.form()).take(MATCHES_PER_GROUP);
-                matches.extend(forms.by_ref().map(|alike| Match {
-                    rank: alike[0].rank(),
-                    entry: Some(alike[0]),
-                    naming,
-                }));
-            }
-        }
+        let nothing =
+            (needed.is_empty() && naming == 0).then_some(Match { rank: 0, entry: None, naming });
+        let fewer = (1..prints.len()).contains(&needed.len()).then(|| key(&needed));
+        let bank = &self.bank;
+        let entries =
+            std::iter::once(key(prints)).chain(fewer).flat_map(move |key| bank.cheaper(key, limit));
+        nothing.into_iter().chain(entries.map(move |entry| Match {
+            rank: entry.rank(),
+            entry: Some(entry),
+            naming,
+        }))
     }
 
     /// A match as a graph over the pattern's inputs, with an output for each of the pattern's.

@@ -21,15 +21,15 @@ use super::spell::{Spelled, place};
 use super::{Learner, Rules};
 use crate::check::Verdict;
 use crate::prove::{Proved, prove, within};
-use crate::simd::{Lane, Lanes};
+use crate::simd::{Lane, Lanes, Tests};
 use egraph::{EGraph, Tree};
 
 const VARIABLES: usize = 3;
-const BLOCKS: usize = 3;
+const BLOCKS: usize = 8;
 const WORK: u64 = 1_000_000;
 
 /// Each counterexample starts the search again. After this many, they count as undecided.
-const MAX_RESTARTS: usize = 60;
+const MAX_RESTARTS: usize = 256;
 
 /// `None` for an equality that the solver gave up on.
 type Decided = FxHashMap<Rule, Option<Proved<Rule>>>;
@@ -44,10 +44,11 @@ impl<L: Lane> Learner<'_, L> {
             .filter(|&file| !self.dataflow.is_exclusive(Class::Register(file)))
         {
             let (mut decided, mut restarts) = (Decided::default(), 0);
+            let mut tests = Tests::<L>::new(&[self.dataflow.machine[file].width], BLOCKS);
             let found = loop {
-                match self.generate(file, &mut decided, restarts < MAX_RESTARTS) {
+                match self.generate(file, &tests, &mut decided, restarts < MAX_RESTARTS) {
                     Ok(found) => break found,
-                    Err(test) => self.tests.join(&test),
+                    Err(test) => tests.join(&test),
                 }
                 self.counts.refuted += 1;
                 restarts += 1;
@@ -85,15 +86,15 @@ impl<L: Lane> Learner<'_, L> {
     fn generate(
         &mut self,
         file: FileId,
+        tests: &Tests<L>,
         decided: &mut Decided,
         may_restart: bool,
     ) -> Result<Vec<Rule>, Test> {
         let (dataflow, operators) = (self.dataflow, self.operators(file));
         let width = dataflow.machine[file].width;
         let variables = self.settings.max_inputs.unwrap_or(VARIABLES).min(2 * VARIABLES);
-        let lanes = |variable| {
-            std::array::from_fn(|block| *self.tests.blocks[block].lanes(width, variable))
-        };
+        let lanes =
+            |variable| std::array::from_fn(|block| *tests.blocks[block].lanes(width, variable));
         let mut values: Vec<[Lanes<L>; BLOCKS]> = (0..variables).map(lanes).collect();
         let mut classes: FxHashMap<u64, usize> = values.iter().map(fingerprint).zip(0..).collect();
         let mut egraph = EGraph::new(variables);

@@ -30,7 +30,7 @@ use crate::check::Verdict;
 use crate::prove::{Proved, prove, within};
 use crate::simd::{Block, LANES, Lane, Lowered};
 use condition::{Atom, Condition};
-use decompile::{Decompiler, symbol_name};
+use decompile::{Decompiler, symbol_names};
 use formulas::{Formula, Formulas};
 use samples::{Samples, Set};
 
@@ -48,8 +48,10 @@ const COMMON_PERCENT: usize = 14;
 /// How many more tuples that meet a condition are tested before the solver is asked.
 const WIDER_TESTS: usize = 160;
 
-/// The solver's allowance for a rule with symbols, and for one without.
-const GENERAL_WORK: u64 = 12_000;
+/// The solver's allowance for a rule with symbols, for the first of a short pattern, and for one
+/// without symbols.
+const SHORT_WORK: u64 = 300_000;
+const GENERAL_WORK: u64 = 8_000;
 const CONCRETE_WORK: u64 = 200_000;
 
 /// How little a rule may cover and still be kept.
@@ -59,7 +61,7 @@ pub(super) enum Need {
     Always,
     /// The witness alone, and any general rule is better.
     AlwaysGeneral,
-    /// Anything that keeps a symbol, or has just one constant.
+    /// Anything but a general rule that failed, cut down to its witness.
     IfGeneral,
     /// A fair share of the constants that programs have.
     IfCommon,
@@ -74,6 +76,14 @@ pub(super) enum Outcome {
     Undecided,
     /// The rule would cover too little.
     Rare,
+}
+
+/// Why no rule with a symbol came out.
+enum Stuck {
+    /// The constants work only as they are, as do two shifts that make an extension.
+    Isolated,
+    /// Every guess was wrong, undecided or too narrow.
+    Failed,
 }
 
 /// Generalizes the rewrites of one pattern.
@@ -157,10 +167,12 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 failures: Vec::new(),
                 pinned: Vec::new(),
             };
-            if let Some(outcome) = self.with_symbols(&mut attempt, need, relatives, harvest) {
-                return outcome;
-            } else if need == Need::IfCommon || (need == Need::IfGeneral && witness.len() > 1) {
-                return Outcome::Rare;
+            match (self.with_symbols(&mut attempt, need, relatives, harvest), need) {
+                (Ok(outcome), _) => return outcome,
+                (Err(_), Need::IfCommon) | (Err(Stuck::Failed), Need::IfGeneral) => {
+                    return Outcome::Rare;
+                }
+                (Err(_), _) => {}
             }
         }
         let spelled = spell(
@@ -181,14 +193,13 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         }
     }
 
-    /// `None` if no rule with a symbol was found.
     fn with_symbols(
         &mut self,
         attempt: &mut Attempt<'_, L>,
         need: Need,
         relatives: &[(Tuple, Tuple)],
         harvest: &mut Harvest,
-    ) -> Option<Outcome> {
+    ) -> Result<Outcome, Stuck> {
         let (witness, solution) =
             (attempt.samples.tuples[0].clone(), constants(attempt.replacement));
         let mut formulas = Formulas::new(
@@ -199,10 +210,11 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             &attempt.samples,
         );
         let mut rounds = 0;
+        let is_short = matches!(need, Need::AlwaysGeneral | Need::IfGeneral);
         while attempt.pinned.len() < witness.len() {
             attempt.bench.feed(&self.block, &self.pattern.namings[0]);
             if !attempt.works(&witness, &solution) {
-                return Some(Outcome::Wrong);
+                return Ok(Outcome::Wrong);
             }
             formulas.evaluate(&attempt.samples);
             let relatives_at: Vec<(usize, &Tuple)> = relatives
@@ -219,21 +231,25 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                     Need::IfCommon => is_common,
                 }
             };
-            let guess = attempt.guess(&formulas, &solution, &relatives_at, is_worthy)?;
+            let guess = attempt
+                .guess(&formulas, &solution, &relatives_at, is_worthy)
+                .ok_or(Stuck::Failed)?;
             let covered = guess.condition.holds;
             if guess.condition.pins(witness.len()).len() == witness.len() {
-                return None;
+                return Err(if rounds == 0 { Stuck::Isolated } else { Stuck::Failed });
             }
+            let work =
+                if is_short && self.undecided.is_empty() { SHORT_WORK } else { GENERAL_WORK };
             let counterexample = match self.test_widely(attempt, &formulas, &guess) {
                 Some(tuple) => Some(tuple),
                 None => match self.prove(
-                    &self.spell(attempt, &formulas, &guess)?,
-                    GENERAL_WORK,
+                    &self.spell(attempt, &formulas, &guess).ok_or(Stuck::Failed)?,
+                    work,
                     harvest,
                 ) {
                     Ok(rule) => {
                         let covers = covered.members().step_by(covered.len().div_ceil(48));
-                        return Some(Outcome::Proved(
+                        return Ok(Outcome::Proved(
                             rule,
                             covers.map(|sample| attempt.samples.tuples[sample].clone()).collect(),
                         ));
@@ -245,8 +261,8 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             };
             rounds += 1;
             harvest.counts.narrowed += u64::from(counterexample.is_none());
-            if counterexample.is_none() && matches!(need, Need::Always | Need::IfCommon) {
-                return None;
+            if counterexample.is_none() && !is_short {
+                return Err(Stuck::Failed);
             } else if counterexample.is_none() || rounds % ROUNDS == 0 {
                 attempt.pin_another(&guess.condition);
             }
@@ -259,7 +275,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 attempt.samples.add_around(&mut self.rng, &tuple);
             }
         }
-        None
+        Err(Stuck::Failed)
     }
 
     /// A tuple that meets the condition and fails on some other block of tests.
@@ -302,7 +318,12 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         formulas: &Formulas<L>,
         guess: &Guess,
     ) -> Option<Spelled> {
-        let decompiler = Decompiler::new(formulas, &self.pattern.domains, &guess.condition);
+        let decompiler = Decompiler::new(
+            self.learner.dataflow.machine,
+            formulas,
+            &self.pattern.domains,
+            &guess.condition,
+        );
         let immediates =
             (0..self.pattern.domains.len()).map(|symbol| decompiler.symbol(symbol)).collect();
         let pattern = Graph { immediates, ..self.pattern.graph.clone() };
@@ -370,8 +391,9 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                     test.push((width, Lowered::slot_unknown(*depth as usize), word))
                 }
                 Unknown::Symbol(name) => {
-                    symbols[(0..count)
-                        .find(|&n| symbol_name(n, count) == *name)
+                    symbols[symbol_names(machine, count)
+                        .iter()
+                        .position(|own| own == name)
                         .expect("one of ours")] = word
                 }
             }

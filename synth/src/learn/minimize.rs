@@ -5,6 +5,7 @@ use synth_corpus::Graph;
 use synth_isa::Operand;
 
 use super::constants::Tuple;
+use super::discover::counts_for;
 use super::settle::Found;
 use super::shapes::Form;
 use super::{Learner, Rules, Stage};
@@ -58,9 +59,7 @@ impl<L: Lane> Learner<'_, L> {
         let mut used = Vec::new();
         let without = self.rewriter.improve(graph.clone(), |reason| match reason {
             Reason::Rule(other) => (other != rule).then(|| used.push(other)).is_some(),
-            Reason::Copy | Reason::Repeat | Reason::Search => {
-                graph.nodes.len() > 2 || !used.is_empty()
-            }
+            _ => counts_for(&graph, reason) || !used.is_empty(),
         });
         (cost(&without) < cost(&graph)
             && cost(&without) <= cost(&self.rewriter.improve(graph, |_| true)))

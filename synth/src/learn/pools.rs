@@ -21,7 +21,7 @@ pub(super) struct Pools {
 
 impl Pools {
     /// Without `constants`, only address offsets are left, and they are 0.
-    pub fn new(grammar: Grammar<'_>, rewriter: &Rewriter<'_>, constants: bool) -> Self {
+    pub fn new(grammar: Grammar<'_>, rewriter: Option<&Rewriter<'_>>, constants: bool) -> Self {
         let (mut pools, mut pointless) = (FxHashMap::default(), FxHashSet::default());
         for &opcode in grammar.opcodes {
             let mut alone = alone(grammar, opcode);
@@ -30,10 +30,11 @@ impl Pools {
                     let mut words =
                         if constants { pool(domain, breadth) } else { domain.select([0]) };
                     words.retain(|&word| {
-                        let [only] = &mut alone.immediates[..] else { return true };
+                        let ([only], Some(rewriter)) = (&mut alone.immediates[..], rewriter) else {
+                            return true;
+                        };
                         *only = Operand::Constant(word);
-                        let improved = rewriter
-                            .step(&alone, |next, reason| reason.is_rule() && next.nodes.len() <= 1);
+                        let improved = rewriter.step(&alone, |next, _| next.nodes.len() <= 1);
                         pointless.extend(improved.is_some().then_some((opcode, word)));
                         improved.is_none()
                     });

@@ -23,6 +23,9 @@ use crate::simd::Lane;
 /// How many other hits with the same replacement guide a generalization.
 const RELATIVES: usize = 24;
 
+/// After this many generalizations, a pattern's other hits are left, but for the seeds.
+const MAX_ATTEMPTS: usize = 16;
+
 /// With fewer hits than this, a replacement is taken to be rare without a closer look.
 const COMMON_FAMILY: usize = 3;
 
@@ -65,6 +68,7 @@ impl<L: Lane> Learner<'_, L> {
         let (started, proving) = (Instant::now(), harvest.counts.proving);
         let mut own_rules = Rewriter::new(self.dataflow, self.settings.metric);
         let mut generalizer = Generalizer::new(self, &pattern);
+        let mut attempts = 0;
         while let Some((family, witness)) = self.choose(&pattern, &hits) {
             let member = |hit: &Hit| Some(families(hit).find(|&(own, _)| own == family)?.1);
             let (tuple, found) = (
@@ -86,6 +90,7 @@ impl<L: Lane> Learner<'_, L> {
                 .filter_map(|hit| relative(hit))
                 .collect();
             let need = self.need(&pattern, &hits[witness], family);
+            attempts += 1;
             match generalizer.generalize(&tuple, need, &replacement, &relatives, bench, harvest) {
                 Outcome::Proved(rule, mut covers) => {
                     let example = spell(
@@ -126,6 +131,9 @@ impl<L: Lane> Learner<'_, L> {
                     harvest.counts.rare += (before - hits.len()) as u64;
                 }
             }
+            if attempts == MAX_ATTEMPTS {
+                harvest.counts.rare += hits.extract_if(.., |hit| !hit.is_seed).count() as u64;
+            }
         }
         harvest.counts.rare += hits.len() as u64;
         harvest.counts.generalizing +=
@@ -155,8 +163,8 @@ impl<L: Lane> Learner<'_, L> {
         let (length, shorter) =
             (pattern.graph.nodes.len(), form.map_or(0, |form| self.shapes.length(form.shape)));
         let is_unit = |(&word, domain): (&u64, &Domain)| word <= 1 || word == mask(domain.width());
-        let is_basic =
-            pattern.graph.outputs.len() == 1 && hit.tuple.iter().zip(&pattern.domains).all(is_unit);
+        let is_basic = self.shapes.grammar.results(&pattern.graph) <= 1
+            && hit.tuple.iter().zip(&pattern.domains).all(is_unit);
         let is_complete = self.settings.complete || length <= 2 || hit.tuple.is_empty() || is_basic;
         match (hit.is_seed && is_complete, length == 1 || (length == 2 && shorter < 2)) {
             (true, true) => Need::AlwaysGeneral,

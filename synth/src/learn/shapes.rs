@@ -164,33 +164,36 @@ impl Grammar<'_> {
     /// Every node that makes `graph` a longer shape.
     fn extensions(&self, graph: &Graph) -> Vec<Node> {
         let mut found = Vec::new();
-        // The rewriter takes out copies and repeats by itself, so they occur only on their own.
-        let is_plain = |graph: &Graph| {
-            let (last, earlier) = graph.nodes.split_last().expect("a node");
-            let copies = |node: &Node| node.args.len() == 1 && self.dataflow.is_copy(node.opcode);
-            let repeats = |node: &Node| {
-                node == last
-                    && self
-                        .dataflow
-                        .signature(node.opcode)
-                        .args
-                        .iter()
-                        .all(|arg| matches!(arg.1, Slot::Value(_)))
-            };
-            (earlier.is_empty() || !graph.nodes.iter().any(copies))
-                && (earlier.len() < 2 || !(earlier.iter().any(repeats) || earlier[0] == earlier[1]))
-        };
         let mut longer = graph.clone();
         let surviving = self.surviving(graph);
         for &opcode in self.opcodes {
             let mut node = Node { opcode, args: SmallVec::new(), home: None };
             self.fill(&mut longer, &surviving, &mut node, &mut |longer| {
-                if is_plain(longer) && self.can_finish(longer) && self.is_canonical(longer) {
+                if self.is_plain(longer) && self.can_finish(longer) && self.is_canonical(longer) {
                     found.extend(longer.nodes.last().cloned());
                 }
             });
         }
         found
+    }
+
+    /// Some nodes occur only on their own. The rewriter takes out copies and repeats by itself,
+    /// and no program computes a constant from the zero register other than by loading it.
+    fn is_plain(&self, graph: &Graph) -> bool {
+        let is_idle = |node: &Node| {
+            let is_known = |arg: &Value| matches!(arg, Value::Zero(_) | Value::Immediate(_));
+            match self.dataflow.is_copy(node.opcode) {
+                true => node.args.len() == 1,
+                false => {
+                    node.args.iter().all(is_known)
+                        && node.args.iter().any(|arg| matches!(arg, Value::Zero(_)))
+                }
+            }
+        };
+        let nodes = &graph.nodes;
+        let repeats = |late: usize| nodes[..late].contains(&nodes[late]);
+        (nodes.len() <= 1 || !nodes.iter().any(is_idle))
+            && (nodes.len() <= 2 || !(1..nodes.len()).any(repeats))
     }
 
     /// Gives `node` the rest of its arguments in every way.

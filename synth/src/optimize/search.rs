@@ -30,7 +30,7 @@ impl Optimizer<'_> {
             let found = superoptimizer.search(&claim, &options, &|_| {})?;
             result.undecided += found.searched.undecided;
             if found.code != claim.before {
-                let change = Change::between(&claim.before, &found.code, Some(Reason::Search));
+                let change = Change::between(&claim.before, &found.code, vec![Reason::Search]);
                 result.changes.push(Change { position: start + change.position, ..change });
             }
             let overlap = if start == 0 { 0 } else { found.code.len() / 4 };

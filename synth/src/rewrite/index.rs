@@ -38,8 +38,14 @@ pub(super) struct Match {
     pub rule: RuleId,
     /// In the order of the walk.
     pub bound: SmallVec<[Bound; 12]>,
-    /// The latest node of the match.
-    pub last: u16,
+    /// The nodes that it has visited, all different.
+    pub nodes: SmallVec<[u16; 4]>,
+}
+
+impl Match {
+    pub fn last(&self) -> u16 {
+        self.nodes.iter().copied().max().unwrap_or(0)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -160,8 +166,10 @@ impl<'a, F: FnMut(&Match)> Walker<'a, F> {
     fn visit(&mut self, state: &State, position: usize) {
         let opcode = self.graph.nodes[position].opcode;
         let Some(state) = self.follow(state, Token::Opcode(opcode)) else { return };
-        let outer = self.found.last;
-        self.found.last = outer.max(position as u16);
+        if self.found.nodes.contains(&(position as u16)) {
+            return;
+        }
+        self.found.nodes.push(position as u16);
         let mut values = values(self.dataflow, self.graph, position);
         self.read(state, &values);
         if let Some((a, b)) =
@@ -170,7 +178,7 @@ impl<'a, F: FnMut(&Match)> Walker<'a, F> {
             values.swap(a, b);
             self.read(state, &values);
         }
-        self.found.last = outer;
+        self.found.nodes.pop();
     }
 
     /// Matches what is left of one node's values, in every way that they can be read.
@@ -206,7 +214,7 @@ impl<'a, F: FnMut(&Match)> Walker<'a, F> {
             self.found.rule = rule;
             (self.report)(&self.found);
         }
-        let (nodes, last) = (&self.graph.nodes, usize::from(self.found.last));
+        let (nodes, last) = (&self.graph.nodes, usize::from(self.found.last()));
         for &(link, next) in &state.next {
             let next = &self.index.0[next as usize];
             let (Token::Producer(known) | Token::User(known)) = link else { continue };

@@ -7,7 +7,7 @@ use synth_isa::expr::Kind;
 use synth_isa::term::{BinaryOp, Inputs, MemoryId, TermId, Terms, Valuation, VarId};
 use synth_isa::{Cost, Immediate, Metric, Operand, Rule};
 
-use super::index::Bound;
+use super::index::{Bound, Match};
 
 /// A rule in the form that the rewriter applies.
 #[derive(Clone, Debug)]
@@ -155,7 +155,8 @@ impl Recipe {
     }
 
     /// `graph` with the replacement's nodes at its end, and used in place of the match's outputs.
-    pub(super) fn instantiate(&self, graph: &Graph, bound: &[Bound]) -> Option<Graph> {
+    pub(super) fn instantiate(&self, graph: &Graph, found: &Match) -> Option<Graph> {
+        let bound = &found.bound;
         let mut next = graph.clone();
         let constants = self.constants(bound);
         let values = constants.as_ref().map(|constants| self.formulas.evaluate(constants));
@@ -183,36 +184,48 @@ impl Recipe {
         let matched = |value| {
             if let Bound::Value(own) = self.bound(bound, value)? { Some(own) } else { None }
         };
-        let place = |value| match value {
+        // A node that the match already has stays where it is.
+        let mut positions = SmallVec::<[u16; 4]>::new();
+        let mut added = SmallVec::<[Node; 4]>::new();
+        let place = |value, positions: &[u16]| match value {
             Value::Input(_) => matched(value),
             Value::Result(node, result) => {
-                Some(Value::Result(graph.nodes.len() as u16 + node, result))
+                Some(Value::Result(positions[usize::from(node)], result))
             }
             Value::Zero(_) => Some(value),
             Value::Immediate(index) => Some(immediates[usize::from(index)]),
         };
+        for node in &self.replacement.nodes {
+            let args = node
+                .args
+                .iter()
+                .map(|&arg| place(arg, &positions))
+                .collect::<Option<SmallVec<_>>>()?;
+            let is_twin = |&&own: &&u16| {
+                let own = &graph.nodes[usize::from(own)];
+                own.opcode == node.opcode
+                    && own.args.iter().zip(&args).all(|(&a, &b)| next.same(a, b))
+            };
+            positions.push(found.nodes.iter().find(is_twin).copied().unwrap_or_else(|| {
+                added.push(Node { opcode: node.opcode, args, home: None });
+                (graph.nodes.len() + added.len() - 1) as u16
+            }));
+        }
         let mut changes = SmallVec::<[(Value, Value); 4]>::new();
         for (&old, &new) in self.pattern.outputs.iter().zip(&self.replacement.outputs) {
-            if let Value::Result(..) = old {
-                changes.push((matched(old)?, place(new)?));
+            let Value::Result(..) = old else { continue };
+            let change = (matched(old)?, place(new, &positions)?);
+            if let (Value::Result(old, 0), Value::Result(new, 0)) = change
+                && let Some(node) = usize::from(new).checked_sub(graph.nodes.len())
+            {
+                added[node].home = graph.nodes[usize::from(old)].home;
             }
+            changes.push(change);
         }
         next.redirect(|value| {
             changes.iter().find(|change| change.0 == value).map_or(value, |change| change.1)
         });
-        for (node, position) in self.replacement.nodes.iter().zip(graph.nodes.len() as u16..) {
-            let home = changes.iter().find_map(|&change| match change {
-                (Value::Result(old, 0), Value::Result(new, 0)) if new == position => {
-                    graph.nodes[usize::from(old)].home
-                }
-                _ => None,
-            });
-            next.nodes.push(Node {
-                opcode: node.opcode,
-                args: node.args.iter().map(|&arg| place(arg)).collect::<Option<_>>()?,
-                home,
-            });
-        }
+        next.nodes.extend(added);
         Some(next)
     }
 }

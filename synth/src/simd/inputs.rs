@@ -45,18 +45,20 @@ impl<L: Lane> Block<L> {
         let mut column = |width: Width| {
             let shared: [u64; LANES] = std::array::from_fn(|_| interesting(rng, width));
             let unknown = |_| {
-                // Even lanes go through all shift counts: as they are, and under random high bits.
+                // Even lanes go through all shift counts, under random high bits or, the likelier
+                // the later the lane, alone. So some lanes have several counts that are small.
                 let mut counts: Vec<u64> =
                     (0..32).map(|count| count + 32 * rng.u64(0..2)).collect();
                 rng.shuffle(&mut counts);
                 Lanes(std::array::from_fn(|lane| {
+                    let is_bare = rng.usize(0..80) < lane;
                     let word = match (lane, lane % 16) {
                         (0, _) => 0,
                         (1, _) => u64::MAX,
-                        _ if lane % 2 == 0 && rng.u8(0..5) < 2 => {
-                            counts[lane / 2] % u64::from(width)
-                        }
+                        (_, 2 | 10) if is_bare => rng.u64(0..=u64::from(width / 4)),
+                        _ if lane % 2 == 0 && is_bare => counts[lane / 2] % u64::from(width),
                         _ if lane % 2 == 0 => rng.u64(..) << 6 | counts[lane / 2],
+                        (_, 13) if rng.u8(0..3) > 0 => rng.u64(0..=u64::from(width / 3)),
                         (_, 3) => rng.i64(-1..=1) as u64,
                         (_, 5) if rng.bool() => shared[lane],
                         (_, 7) => shared[lane].wrapping_add(rng.i64(-2..=2) as u64),

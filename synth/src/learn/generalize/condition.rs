@@ -156,6 +156,18 @@ impl Condition {
             .fold(Condition { atoms: Vec::new(), holds: start.holds }, |all, &(atom, set)| {
                 all.and(atom, set)
             });
+        // A tie that nearly all working samples have is taken first, or longer atoms would imitate it.
+        for &(atom, set) in &atoms[witness.len()..] {
+            if (start.holds & working & set).len() * 10 >= (start.holds & working).len() * 8
+                && (start.holds & !set).len() > 0
+            {
+                start = start.and(atom, set);
+            }
+        }
+        if (start.holds & !working).len() == 0 {
+            return start;
+        }
+        let working = working & start.holds;
         atoms.extend(fits);
         atoms.extend(on_all(shortlist(formulas, working, start.holds & !working, ranges)));
         start = vectorized(

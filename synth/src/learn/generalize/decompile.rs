@@ -1,19 +1,29 @@
 //! Writes formulas and conditions in the description language. What is proved is this text.
 
-use synth_isa::Operand;
 use synth_isa::expr::{Expr, Infix, Kind, Prefix};
 use synth_isa::term::{
     BinaryOp, CompareOp, Term, TermId, Terms, UnaryOp, Valuation, Width, to_signed,
 };
+use synth_isa::{Machine, Operand};
 
 use super::condition::{Atom, Condition};
 use super::formulas::{Formula, Formulas};
 use crate::alphabet::Domain;
 use crate::simd::Lane;
 
-/// The name of the `number`th of `count` symbols.
-pub(super) fn symbol_name(number: usize, count: usize) -> String {
-    if count == 1 { "C".into() } else { format!("C{}", number + 1) }
+/// Names for `count` symbols that mean nothing else on `machine`.
+pub(super) fn symbol_names(machine: &Machine, count: usize) -> Vec<String> {
+    let named = |stem: &str| match count {
+        1 => vec![stem.to_owned()],
+        _ => (1..=count).map(|number| format!("{stem}{number}")).collect(),
+    };
+    let stems = ["C".into(), "K".into()]
+        .into_iter()
+        .chain((0..).map(|more| format!("IMM{}", "_".repeat(more))));
+    stems
+        .map(|stem: String| named(&stem))
+        .find(|names| names.iter().all(|name| machine.is_free_name(name)))
+        .expect("there are endless stems")
 }
 
 pub(super) struct Decompiler<'a, L: Lane> {
@@ -22,11 +32,18 @@ pub(super) struct Decompiler<'a, L: Lane> {
     condition: &'a Condition,
     /// The symbols that are left in the rule.
     free: Vec<usize>,
+    names: Vec<String>,
 }
 
 impl<'a, L: Lane> Decompiler<'a, L> {
-    pub fn new(formulas: &'a Formulas<L>, domains: &'a [Domain], condition: &'a Condition) -> Self {
-        Decompiler { formulas, domains, condition, free: condition.free(domains.len()) }
+    pub fn new(
+        machine: &Machine,
+        formulas: &'a Formulas<L>,
+        domains: &'a [Domain],
+        condition: &'a Condition,
+    ) -> Self {
+        let free = condition.free(domains.len());
+        Decompiler { formulas, domains, condition, names: symbol_names(machine, free.len()), free }
     }
 
     /// An immediate of the pattern.
@@ -55,10 +72,9 @@ impl<'a, L: Lane> Decompiler<'a, L> {
     }
 
     fn name(&self, symbol: usize) -> Expr {
-        Expr::name(symbol_name(
-            self.free.iter().position(|&own| own == symbol).expect("a free symbol"),
-            self.free.len(),
-        ))
+        Expr::name(
+            &self.names[self.free.iter().position(|&own| own == symbol).expect("a free symbol")],
+        )
     }
 
     fn arena(&self) -> Terms {

@@ -99,6 +99,13 @@ impl<L: Lane> Formulas<L> {
         let symbols: Vec<TermId> = vars.iter().map(|&var| terms.zero_extend(var, width)).collect();
         let mut plain = symbols.clone();
         let bounds = domains.iter().filter_map(|domain| domain.counts()).chain([width.into()]);
+        let source = &bench.lowered.terms;
+        let cells = source.ids().filter_map(|id| match source[id] {
+            Term::Load(memory, _) => Some(source.width(id) / source.width(memory)),
+            Term::Store(memory, _, value) => Some(source.width(value) / source.width(memory)),
+            _ => None,
+        });
+        let bounds = bounds.chain(cells.map(u64::from));
         let literals = [0, 1, u64::MAX, 2]
             .into_iter()
             .chain(bounds.flat_map(|bound| [bound, bound - 1]))

@@ -43,6 +43,15 @@ pub(super) fn mutate(rng: &mut Rng, domains: &[Domain], tuple: &mut Tuple) {
                 redraw(rng, domains, tuple, position, if change == 0 { 0.3 } else { 0.8 }, true)
             }
         }
+        // Constants that are equal often have to be.
+        if rng.bool() {
+            let new = tuple[position];
+            let alike = tuple
+                .iter_mut()
+                .zip(domains)
+                .filter(|(word, own)| **word == old && **own == domain);
+            alike.for_each(|(word, _)| *word = new);
+        }
     }
 }
 

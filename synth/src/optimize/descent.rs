@@ -1,0 +1,109 @@
+//! Follows the rewriter's steps on a graph, as far as they pay once registers are assigned.
+
+use synth_corpus::{Boundary, Graph};
+use synth_isa::{Cost, Instruction};
+
+use super::{Change, Optimizer};
+use crate::rewrite::Reason;
+
+/// When no step pays, how many of those that do not are followed further, and how far.
+const DETOURS: usize = 12;
+const DETOUR_STEPS: usize = 3;
+
+pub(super) struct Descent<'a, F> {
+    optimizer: Optimizer<'a>,
+    boundary: Boundary,
+    /// Says whether one code may replace another.
+    allow: F,
+    code: Vec<Instruction>,
+    changes: Vec<Change>,
+    /// The code and the number of changes as of the last gain. A step that saves nothing is
+    /// kept only if a later one does.
+    kept: (Vec<Instruction>, usize),
+}
+
+impl<'a, F: FnMut(&[Instruction], &[Instruction]) -> bool> Descent<'a, F> {
+    pub fn new(
+        optimizer: Optimizer<'a>,
+        code: &[Instruction],
+        boundary: Boundary,
+        allow: F,
+    ) -> Self {
+        Descent {
+            optimizer,
+            boundary,
+            allow,
+            code: code.to_vec(),
+            changes: Vec::new(),
+            kept: (code.to_vec(), 0),
+        }
+    }
+
+    pub fn run(mut self, graph: Graph) -> (Vec<Instruction>, Vec<Change>) {
+        let Optimizer { dataflow, rewriter, .. } = self.optimizer;
+        let mut graph = graph.without_dead_nodes();
+        self.take(&graph, &[], false);
+        loop {
+            let mut refused = Vec::new();
+            let step = rewriter.step(&graph, |next, reason| {
+                let taken = self.take(next, &[reason], false);
+                refused.extend((!taken && refused.len() < DETOURS).then(|| (next.clone(), reason)));
+                taken
+            });
+            let detour =
+                || refused.into_iter().find_map(|(next, reason)| self.detour(next, reason));
+            let Some(next) = step.map(|(next, _)| next).or_else(detour) else { break };
+            // Once there is a gain, an instruction that came down to a copy is better written so.
+            if self.kept.1 > 0 && next.cost(dataflow) != graph.cost(dataflow) {
+                self.keep();
+            }
+            graph = next;
+        }
+        self.changes.truncate(self.kept.1);
+        (self.kept.0, self.changes)
+    }
+
+    /// A step may need a register or a copy that the steps after it make needless.
+    fn detour(&mut self, mut graph: Graph, first: Reason) -> Option<Graph> {
+        let mut reasons = vec![first];
+        for _ in 0..DETOUR_STEPS {
+            let (next, reason) = self.optimizer.rewriter.step(&graph, |_, _| true)?;
+            reasons.push(reason);
+            if self.take(&next, &reasons, true) {
+                return Some(next);
+            }
+            graph = next;
+        }
+        None
+    }
+
+    /// Moves on to the code of `graph`, if it costs no more, or with `must_gain` less.
+    fn take(&mut self, graph: &Graph, reasons: &[Reason], must_gain: bool) -> bool {
+        let Some((next, _)) = self.optimizer.dataflow.assign(graph, &self.boundary) else {
+            return false;
+        };
+        let (old, new) = (self.cost(&self.code), self.cost(&next));
+        let (gains, loses) =
+            (self.optimizer.metric.prefers(new, old), self.optimizer.metric.prefers(old, new));
+        if loses || (must_gain && !gains) || (next != self.code && !(self.allow)(&self.code, &next))
+        {
+            return false;
+        }
+        if next != self.code {
+            self.changes.push(Change::between(&self.code, &next, reasons.to_vec()));
+            self.code = next;
+        }
+        if gains {
+            self.keep();
+        }
+        true
+    }
+
+    fn keep(&mut self) {
+        self.kept = (self.code.clone(), self.changes.len());
+    }
+
+    fn cost(&self, code: &[Instruction]) -> Cost {
+        self.optimizer.dataflow.machine.cost(code)
+    }
+}
