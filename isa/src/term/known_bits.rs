@@ -114,6 +114,7 @@ impl KnownBits {
             UDiv | SDiv => Self::between(at(a.certain, b.possible), at(a.possible, b.certain)),
             URem | SRem if b.certain == 0 => Self::between(0, a.possible),
             URem | SRem => Self::between(0, a.possible.min(b.possible - 1)),
+            Shl | LShr | AShr if b.varying() == 0 => a.map(|bits| at(bits, b.certain)),
             Shl | LShr | AShr => {
                 let within = (b.certain..=b.possible.min(width.into())).filter(|&n| b.admits(n));
                 let shifted = |count| a.map(|bits| at(bits, count));

@@ -203,7 +203,7 @@ impl<'a> Tools<'a> {
         let mut options = self.options.clone();
         options.budget.deadline = Some(started + self.args.timeout);
         let optimizer = Optimizer { dataflow, rewriter: &self.rewriter, metric };
-        let rewritten = optimizer.optimize(&claim.before, &claim.live)?.code;
+        let rewritten = optimizer.propose(&claim.before, &claim.live);
         // A rule may bring in an instruction that was ruled out.
         let is_allowed = |new: &Instruction| {
             self.opcodes.contains(&new.opcode)

@@ -1,11 +1,11 @@
 //! Searches the windows of straight-line code for what no rule found.
 
-use synth_isa::{Claim, Error, Live};
+use synth_isa::{Claim, Error, Instruction, Live};
 
 use super::{Change, Optimized, Optimizer, live_before};
 use crate::prove::within;
 use crate::rewrite::Reason;
-use crate::superopt::{Aim, Options, Superoptimizer};
+use crate::superopt::{Aim, MAX_FRAGMENT, Options, Superoptimizer};
 
 /// How many instructions are searched together. Stretches overlap by a quarter.
 const STRETCH: usize = 32;
@@ -14,6 +14,15 @@ const STRETCH: usize = 32;
 const WORK: u64 = 30_000;
 
 impl Optimizer<'_> {
+    /// What the rules make of `code`, not yet proved, for a search to start from.
+    pub fn propose(&self, code: &[Instruction], live: &Live) -> Vec<Instruction> {
+        if code.len() > MAX_FRAGMENT {
+            code.to_vec()
+        } else {
+            self.descend(code, live, |_, _| true).0
+        }
+    }
+
     /// Improves `result` further, with the same outcome on every run.
     pub fn search(&self, result: &mut Optimized, live: &Live) -> Result<(), Error> {
         let machine = self.dataflow.machine;

@@ -226,8 +226,7 @@ pub fn significant_bits(word: u64, width: Width) -> u32 {
 mod tests {
     use fastrand::Rng;
     use synth_corpus::Slot;
-    use synth_isa::Metric;
-    use synth_isa::description::Description;
+    use synth_isa::{Machine, Metric};
 
     use super::super::operation::Operations;
     use super::*;
@@ -237,7 +236,7 @@ mod tests {
     fn the_true_argument_is_never_ruled_out() {
         let (mut rng, mut backward, mut exact) = (Rng::with_seed(1), Backward::default(), 0);
         for name in ["risc", "rv32im_zbb_zicond", "rv64im_zba_zbb_zbs_zicond"] {
-            let machine = Description::load(name).unwrap();
+            let machine = Machine::load(name).unwrap();
             let (dataflow, width) = (crate::prove::dataflow(&machine), machine.word());
             let opcodes = crate::alphabet::opcodes(&machine, &[], &[]).unwrap();
             let operations = Operations::new(&dataflow, &opcodes, Metric::Time);

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 use synth_corpus::{Class, Graph, Node, Slot, Value};
 use synth_isa::Operand;
-use synth_isa::term::{Width, mask};
+use synth_isa::term::{Width, mask, to_signed};
 use synth_solver::Limit;
 
 use super::backward::{Backward, Wanted, significant_bits};
@@ -181,8 +181,7 @@ impl<'a> Loader<'a> {
         mut bound: Price,
         meter: &mut Meter<'_>,
     ) -> Result<Option<(Form<'a>, [Chain<'a>; 2])>, Limit> {
-        let low =
-            synth_isa::term::to_signed(word, self.width.div_ceil(2)) as u64 & mask(self.width);
+        let low = to_signed(word, self.width.div_ceil(2)) as u64 & mask(self.width);
         let joins = |form: &&Form<'a>| form.immediate.is_none() && form.operation.leaves.len() == 2;
         let cheapest = self.forms.iter().map(|form| form.operation.price).min().unwrap_or(bound);
         let is_worthwhile = low != word && 4 * cheapest < bound;

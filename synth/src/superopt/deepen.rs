@@ -20,7 +20,7 @@ use super::samples::Samples;
 use super::scope::Scope;
 use super::sweep::sweep;
 use super::trace::{Setting, Trace};
-use super::walk::{MAX_LENGTH, Pass};
+use super::walk::Pass;
 use super::{Progress, Pruning};
 use crate::simd::Lane;
 
@@ -38,8 +38,10 @@ pub struct Deepening {
     restarts: usize,
     /// The judge's count of refuted doubts at the last start.
     dispelled: usize,
+    /// All shorter code has been tried. Starting again with more samples does not undo that.
+    reached: usize,
     /// The pass under way, its bound and its first unfinished task.
-    pub length: usize,
+    length: usize,
     bound: Price,
     task: usize,
     /// Whether nothing of this length or more is cheap enough.
@@ -57,6 +59,7 @@ impl Deepening {
             samples: judge.samples.clone(),
             restarts: 0,
             dispelled: 0,
+            reached: 0,
             length: 0,
             bound: 0,
             task: 0,
@@ -72,12 +75,17 @@ impl Deepening {
 
     /// Whether it has met everything within its bound, and none of that is undecided.
     pub fn is_settled(&self, judge: &Judge<'_>) -> bool {
-        self.is_complete && self.is_reliable(judge)
+        self.is_complete && !self.is_stale(judge) && !judge.is_in_doubt(self.target(judge))
     }
 
-    /// Whether the lengths that it has passed hold nothing within its bound.
-    pub fn is_reliable(&self, judge: &Judge<'_>) -> bool {
-        self.dispelled == judge.dispelled && !judge.is_in_doubt(self.target(judge))
+    /// All code with fewer instructions than this has been tried.
+    pub fn reached(&self, judge: &Judge<'_>) -> usize {
+        if self.is_stale(judge) { 0 } else { self.reached }
+    }
+
+    /// A stand-in that was in doubt may have been refuted, or a list be of a cost that is beaten.
+    fn is_stale(&self, judge: &Judge<'_>) -> bool {
+        self.dispelled != judge.dispelled || (self.lists && self.bound != self.target(judge))
     }
 
     fn target(&self, judge: &Judge<'_>) -> Price {
@@ -91,11 +99,19 @@ impl Deepening {
         max_length: usize,
         meter: &mut Meter<'_>,
     ) -> Result<(), Limit> {
-        if self.dispelled != judge.dispelled {
-            self.restart(judge);
-        }
-        while !self.is_complete && self.length <= max_length.min(MAX_LENGTH) {
-            let Some(ruling) = self.run_passes::<L>(judge, max_length, meter)? else { break };
+        loop {
+            if self.is_stale(judge) {
+                self.reached = 0;
+                self.restart(judge);
+            }
+            // Tasks are numbered by what the bound affords.
+            if self.bound != self.target(judge) {
+                (self.bound, self.task) = (self.target(judge), 0);
+            }
+            if self.is_complete || self.length > max_length {
+                return Ok(());
+            }
+            let Some(ruling) = self.run_passes::<L>(judge, max_length, meter)? else { continue };
             let (refuted, unplaced) =
                 (matches!(ruling, Ruling::Refuted(_)), matches!(ruling, Ruling::Unplaced));
             judge.record(ruling);
@@ -105,7 +121,6 @@ impl Deepening {
                 self.restart(judge);
             }
         }
-        Ok(())
     }
 
     fn is_out_of_lanes(&self) -> bool {
@@ -129,14 +144,10 @@ impl Deepening {
         let puzzle = self.puzzle(&setting.trace());
         self.scope.get_or_insert_with(|| Scope::of(&puzzle));
         meter.charge(setting.work() + 60 * MICROSECOND)?;
-        // Tasks are numbered by what the bound affords.
-        if std::mem::replace(&mut self.bound, judge.bound() + Price::from(self.lists)) != self.bound
-        {
-            self.task = 0;
-        }
+
         loop {
             self.is_complete = puzzle.floor(self.length) >= self.bound;
-            if self.is_complete || self.length > max_length.min(MAX_LENGTH) {
+            if self.is_complete || self.length > max_length {
                 return Ok(None);
             }
             let solve = self.breadth == Breadth::Rich;
@@ -150,10 +161,11 @@ impl Deepening {
             if !matches!(ruling, Ok(None)) {
                 return ruling;
             }
-            if self.breadth == Breadth::Standard && !self.lists {
+            if self.breadth == Breadth::Standard && !self.lists && self.length >= self.reached {
                 (judge.progress)(Progress::Searched(self.length));
             }
             (self.length, self.task) = (self.length + 1, 0);
+            self.reached = self.reached.max(self.length);
         }
     }
 
@@ -194,8 +206,7 @@ impl Deepening {
                 with_copies.filter(|code| judge.operations.price(code) < judge.bound())?
             }
         };
-        let is_known = code == judge.best
-            || judge.equals.contains(&code)
+        let is_known = (self.lists && judge.has_listed(&code))
             || (self.is_out_of_lanes() && judge.is_refuted(&code, meter));
         if is_known { None } else { judge.rule(judge.original.code(), code, meter) }
     }

@@ -1,9 +1,12 @@
 //! The code to improve, as instructions, as a graph and as terms.
 
-use synth_corpus::{Boundary, Class, Dataflow, Graph, Slot};
+use synth_corpus::{Boundary, Class, Dataflow, Graph, Slot, Value};
 use synth_isa::execute::{Run, Start, Unknown};
-use synth_isa::term::{TermId, Width};
-use synth_isa::{Claim, Error, Instruction, Obligation, Operand};
+use synth_isa::term::{BinaryOp, TermId, Width};
+use synth_isa::{Claim, Error, FileId, Instruction, Obligation, Operand, Reg};
+
+/// How many scratch registers may be read before they are written.
+const MAX_SPARE_BLANKS: usize = 2;
 
 /// Code, with what is live after it and what is assumed before it.
 #[derive(Clone, Debug)]
@@ -31,31 +34,28 @@ impl<'m> Fragment<'m> {
         let machine = dataflow.machine;
         let claim = Claim { before: code.to_vec(), after: Vec::new(), ..context.clone() };
         let (mut graph, mut boundary) = dataflow.lift(code, &claim.live);
-        // An instruction may need an operand whose value it then ignores, as `xor r0, r0` does.
-        for file in machine.files().filter(|&file| machine[file].zero.is_none()) {
-            if !graph.inputs.contains(&Class::Register(file)) {
-                let mut registers = boundary.writable.iter().chain(&machine[file].registers);
-                boundary.inputs.push(registers.find(|&&own| machine[own].file == file).copied());
-                graph.inputs.push(Class::Register(file));
-            }
-        }
         // The original comes second, so that assumptions still find its symbols.
         let both = Claim { after: context.before.clone(), ..claim.clone() };
         let Obligation { mut start, before: run, assumptions, .. } = both.obligation(machine)?;
-        boundary.inputs.iter().flatten().for_each(|&register| _ = start.register(register));
+        let blanks = machine.files().flat_map(|file| blank_registers(dataflow, &boundary, file));
+        for register in [assumed_registers(&start, &assumptions), blanks.collect()].concat() {
+            if !boundary.inputs.contains(&Some(register)) {
+                boundary.inputs.push(Some(register));
+                graph.inputs.push(Class::Register(machine[register].file));
+                start.register(register);
+            }
+        }
 
         let mut results = Vec::new();
         for &register in boundary.outputs.iter().flatten() {
             let whole = run.register(&mut start, register);
             let live = start.terms.constant(claim.live.bits(register), machine[register].width);
-            results.push(start.terms.binary(synth_isa::term::BinaryOp::And, whole, live));
+            results.push(start.terms.binary(BinaryOp::And, whole, live));
         }
         let mut immediates = vec![None; graph.immediates.len()];
         for node in &graph.nodes {
             for (&arg, &(_, slot)) in node.args.iter().zip(&dataflow.signature(node.opcode).args) {
-                if let (synth_corpus::Value::Immediate(index), Slot::Immediate(kind, _)) =
-                    (arg, slot)
-                {
+                if let (Value::Immediate(index), Slot::Immediate(kind, _)) = (arg, slot) {
                     let term = match &graph.immediates[usize::from(index)] {
                         Operand::Symbolic(expr) => start
                             .immediate(expr, kind.width)
@@ -81,4 +81,41 @@ impl<'m> Fragment<'m> {
         let widths = self.start.terms.vars().iter().map(|&var| self.start.terms.width(var));
         self.start.unknowns().zip(widths)
     }
+}
+
+/// The registers that the assumptions are about. Other code may find a use for them.
+fn assumed_registers(start: &Start<'_>, assumptions: &[TermId]) -> Vec<Reg> {
+    let reached = start.terms.reachable(assumptions.iter().copied());
+    let assumed = start.unknowns().zip(start.terms.vars()).filter(|(_, var)| reached[var.index()]);
+    let register = |(unknown, _): (&Unknown, _)| {
+        if let Unknown::Register(own) = *unknown { Some(own) } else { None }
+    };
+    assumed.filter_map(register).collect()
+}
+
+/// Registers for an instruction to read and then ignore, as `xor r0, r0` does. Any one will do,
+/// unless the instruction also overwrites it.
+fn blank_registers(dataflow: &Dataflow<'_>, boundary: &Boundary, file: FileId) -> Vec<Reg> {
+    let machine = dataflow.machine;
+    let overwrites = machine.opcodes().map(|opcode| dataflow.signature(opcode)).any(|own| {
+        own.results.iter().any(|&(port, class)| {
+            class == Class::Register(file) && own.args.iter().any(|arg| arg.0 == port)
+        })
+    });
+    let is_own = |register: &Reg| machine[*register].file == file;
+    let writable = || boundary.writable.iter().copied().filter(is_own);
+    let mut blanks = Vec::new();
+    if overwrites {
+        let is_output = |register: &Reg| boundary.outputs.contains(&Some(*register));
+        let is_spare =
+            |register: &Reg| !is_output(register) && !boundary.inputs.contains(&Some(*register));
+        blanks.extend(
+            writable().filter(is_output).chain(writable().filter(is_spare).take(MAX_SPARE_BLANKS)),
+        );
+    }
+    if machine[file].zero.is_none() && !boundary.inputs.iter().flatten().chain(&blanks).any(is_own)
+    {
+        blanks.extend(writable().chain(machine[file].registers.iter().copied()).next());
+    }
+    blanks
 }

@@ -1,7 +1,8 @@
 //! The immediates that a search tries, derived from the code that it is to replace.
 
 use synth_corpus::{Class, Value};
-use synth_isa::term::{BinaryOp, Width, mask};
+use synth_isa::Effect;
+use synth_isa::term::{BinaryOp, TermId, Width, mask};
 
 use super::trace::Trace;
 use crate::alphabet::Domain;
@@ -13,6 +14,8 @@ const MAX_COMBINED: usize = 128;
 /// How many immediates a search tries. Fewer let it go deeper.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Breadth {
+    /// -1 to 1, and shifts by one bit and by all but one.
+    Bare,
     /// -1 to 1, the code's own, and the shift counts that those suggest.
     Narrow,
     /// Every shift count, -2 to 2, the code's own, and what its results show. `optimal` is
@@ -40,7 +43,8 @@ impl Immediates {
     ) -> Self {
         let (graph, dataflow) = (&trace.setting.fragment.graph, trace.setting.operations.dataflow);
         let width = dataflow.machine.word();
-        let (mut own, mut counts, mut inner) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut own, mut counts, mut inner, mut offsets) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for node in nodes.iter().map(|&node| &graph.nodes[node]) {
             for (&arg, &(_, slot)) in node.args.iter().zip(&dataflow.signature(node.opcode).args) {
                 let word = trace.values.constant(trace.id(arg));
@@ -49,18 +53,24 @@ impl Immediates {
                     None => own.extend(word),
                 }
                 inner.extend(matches!(arg, Value::Result(..)).then_some(arg));
+                // A narrower access may start at any cell of a wide one.
+                let cells = 0..widest_access(&dataflow.machine[node.opcode].effect);
+                offsets.extend(cells.filter_map(|cell| Some(word?.wrapping_add(cell))));
             }
         }
-        let (own, counts) = (distinct(own, width), distinct(counts, width));
+        let kept =
+            |words| if breadth == Breadth::Bare { Vec::new() } else { distinct(words, width) };
+        let (own, counts) = (kept(own), kept(counts));
         let shown = |values: &[Value]| {
             values.iter().flat_map(|&value| shown_by(trace, value)).collect::<Vec<_>>()
         };
         let mut words = [&[0, 1, u64::MAX], &own[..]].concat();
-        if breadth == Breadth::Narrow {
+        if matches!(breadth, Breadth::Bare | Breadth::Narrow) {
             let counts = Some(suggested_counts(&counts, &own, width));
             return Immediates { words: distinct(words, width), counts };
         }
         words.extend([2, 2u64.wrapping_neg()]);
+        words.extend(offsets);
         words.extend(own.iter().flat_map(|&word| [!word, word.wrapping_neg()]));
         words.extend(shown(results));
         if breadth == Breadth::Rich {
@@ -80,6 +90,15 @@ impl Immediates {
             (None, _) => domain.select(self.words.iter().copied()),
         }
     }
+}
+
+/// In cells.
+fn widest_access(effect: &Effect) -> u64 {
+    let cells = |&(_, access): &(_, TermId)| {
+        let operands = effect.terms[access].operands();
+        effect.terms.width(*operands.get(2).unwrap_or(&access)) / effect.terms.width(operands[0])
+    };
+    effect.accesses.iter().map(cells).max().unwrap_or(0).into()
 }
 
 fn distinct(words: impl IntoIterator<Item = u64>, width: Width) -> Vec<u64> {

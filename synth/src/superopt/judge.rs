@@ -1,5 +1,6 @@
 //! What is known so far, and the one door through which code becomes a result: the solver.
 
+use synth_corpus::Value;
 use synth_isa::{Claim, Instruction};
 use synth_solver::{Limit, Options};
 
@@ -7,6 +8,7 @@ use super::fragment::Fragment;
 use super::meter::{MICROSECOND, Meter, Ticks};
 use super::operation::{Operations, Price};
 use super::samples::{Sample, Samples};
+use super::window::structure;
 use super::{Progress, Pruning};
 use crate::check::{Verdict, check};
 
@@ -104,6 +106,25 @@ impl Judge<'_> {
                 question.is_refuted_by(&sample.bind(&obligation.start))
             })
         })
+    }
+
+    /// Whether `code` is the best or its equal, but for order and registers.
+    pub fn has_listed(&self, code: &[Instruction]) -> bool {
+        let own = self.identity(code);
+        self.equals.iter().chain([&self.best]).any(|listed| self.identity(listed) == own)
+    }
+
+    /// A hash of the graph of `code`.
+    pub fn identity(&self, code: &[Instruction]) -> u64 {
+        let dataflow = self.operations.dataflow;
+        let (mut graph, boundary) = dataflow.lift(code, &self.original.claim.live);
+        let by_register = |input: u16| {
+            boundary.inputs[usize::from(input)].map_or(u16::MAX, |register| register.index() as u16)
+        };
+        graph.redirect(|value| {
+            if let Value::Input(input) = value { Value::Input(by_register(input)) } else { value }
+        });
+        structure(dataflow, &graph).into_iter().fold(0, u64::wrapping_add)
     }
 
     /// Takes `code` if it is cheaper and can be proved.

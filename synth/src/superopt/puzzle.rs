@@ -69,6 +69,9 @@ pub struct Puzzle<'a, L> {
     pub shapes: Vec<Shape<'a>>,
     /// Every lane, those that tell the most first.
     pub probes: Vec<usize>,
+    /// Pairs of lanes with different goals and the same immediates, if there is one goal and
+    /// every operation is plain.
+    pub contrasts: Vec<(usize, usize)>,
     /// The price of the cheapest operation.
     pub cheapest: Price,
 }
@@ -118,10 +121,19 @@ impl<'a, L: Lane> Puzzle<'a, L> {
             goals,
             shapes: Vec::new(),
             probes: Vec::new(),
+            contrasts: Vec::new(),
             cheapest: PROHIBITIVE,
         };
         operations.searched().for_each(|operation| puzzle.admit(operation, trace, immediates));
         puzzle.probes = puzzle.rank_lanes(trace.setting.samples.hard_lanes());
+        if let [Goal { value, care, .. }] = puzzle.goals[..]
+            && matches!(puzzle.values[value].class, Some(Class::Register(_)))
+            && puzzle.alphabet().all(|operation| operation.plain.is_some())
+        {
+            let goal = puzzle.values.word(value);
+            let differ = |&(a, b): &(usize, usize)| (goal[a].get() ^ goal[b].get()) & care != 0;
+            puzzle.contrasts = trace.setting.samples.neighbours().filter(differ).collect();
+        }
         puzzle
     }
 
@@ -301,6 +313,13 @@ impl<L: Lane> Filler<'_, L> {
     fn fill(&mut self, slot: usize, open: u32, reads: Sources, is_fresh: bool) {
         match self.shape.slots.get(slot) {
             None => self.out.push((self.args, reads)),
+            Some(Choice::Immediate(_, offered)) if slot + 1 == self.shape.slots.len() => {
+                let mut args = self.args;
+                self.out.extend(offered.iter().map(|&id| {
+                    args[slot] = id;
+                    (args, reads)
+                }));
+            }
             Some(Choice::Immediate(_, offered)) => {
                 for &id in offered {
                     self.args[slot] = id;

@@ -3,10 +3,10 @@
 //! A window is searched on the values that it has in context, and the whole code is proved again.
 //! So a replacement may rely on what earlier code ensures and on what later code ignores.
 
-use std::hash::BuildHasher;
+use std::cmp::Reverse;
 
 use fastrand::Rng;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 use synth_corpus::{Class, Graph, Value};
 use synth_isa::Instruction;
 use synth_solver::Limit;
@@ -21,14 +21,14 @@ use super::puzzle::{Goal, Puzzle};
 use super::sweep::sweep;
 use super::trace::{Setting, Trace};
 use super::walk::Pass;
-use super::window::{Window, structure, windows};
+use super::window::{Window, windows};
 use crate::simd::Lane;
 
 /// A length of replacement, and the immediates to try.
 type Stage = (usize, Breadth);
 
 /// Every window goes through one stage before any goes through the next.
-const STAGES: [Stage; 9] = {
+const STAGES: [Stage; 11] = {
     use Breadth::*;
     [
         (0, Narrow),
@@ -36,9 +36,11 @@ const STAGES: [Stage; 9] = {
         (2, Narrow),
         (2, Rich),
         (3, Narrow),
+        (4, Bare),
         (3, Standard),
         (4, Narrow),
         (3, Rich),
+        (5, Bare),
         (4, Standard),
     ]
 };
@@ -54,11 +56,20 @@ const MAX_FAILURES: u8 = 6;
 pub struct Refiner {
     /// It is proved, and costs as much as the best.
     current: Vec<Instruction>,
-    /// By window and stage; [`MAX_FAILURES`] once there is no more to try.
-    failures: FxHashMap<(u64, Stage), u8>,
+    /// By window and stage.
+    efforts: FxHashMap<(u64, Stage), Effort>,
     /// The graphs that the random walk has been at.
     visited: FxHashSet<u64>,
     rng: Rng,
+}
+
+/// How far the search of one window has got.
+#[derive(Default)]
+struct Effort {
+    /// [`MAX_FAILURES`] once there is no more to try.
+    failures: u8,
+    /// The first that is not finished.
+    task: usize,
 }
 
 /// The current code on the samples.
@@ -72,7 +83,7 @@ impl Refiner {
     pub fn new(judge: &Judge<'_>) -> Self {
         Refiner {
             current: judge.best.clone(),
-            failures: FxHashMap::default(),
+            efforts: FxHashMap::default(),
             visited: FxHashSet::default(),
             rng: Rng::with_seed(0x3a1c),
         }
@@ -141,18 +152,27 @@ impl Refiner {
         meter: &mut Meter<'_>,
     ) -> Result<Option<Ruling>, Limit> {
         // One hard window must not starve the others. It gets more when there is more to share.
-        let share = (meter.left() / 4).max(10 * MILLISECOND);
+        let share = (meter.left() / 2).max(10 * MILLISECOND);
         for stage in STAGES[..stages].iter().copied() {
             let mut roots = FxHashSet::default();
+            let mut windows: Vec<&Window> = context.windows.iter().collect();
             // With no instruction to pay for, the smallest window of each root is enough.
-            for window in
-                context.windows.iter().filter(|window| stage.0 > 0 || roots.insert(window.root))
-            {
-                let failures = self.failures.entry((window.key, stage)).or_default();
+            windows.retain(|window| stage.0 > 0 || roots.insert(window.root));
+            if stage.0 > 2 {
+                // A long search is likeliest to pay where there is much to gain from few values.
+                windows.sort_by_key(|window| {
+                    Reverse(window.price / window.given.len().max(1) as Price)
+                });
+            }
+            for window in windows {
+                let Effort { failures, task } =
+                    self.efforts.entry((window.key, stage)).or_default();
                 if *failures == MAX_FAILURES {
                     continue;
                 }
-                let accepts = |_: &Graph, price| price < context.judge.bound();
+                let accepts = |code: &[Instruction]| {
+                    context.judge.operations.price(code) < context.judge.bound()
+                };
                 let attempt = Attempt {
                     window,
                     stage,
@@ -160,7 +180,7 @@ impl Refiner {
                     trims: *failures < 2,
                     accepts: &accepts,
                 };
-                match meter.within(share, |meter| context.search(&attempt, meter)) {
+                match meter.within(share, |meter| context.search(&attempt, task, meter)) {
                     Ok(Some(ruling)) => {
                         *failures = if matches!(ruling, Ruling::Undecided(_)) {
                             MAX_FAILURES
@@ -182,23 +202,19 @@ impl Refiner {
         context: &Context<'_, L>,
         meter: &mut Meter<'_>,
     ) -> Result<Option<Ruling>, Limit> {
-        let dataflow = context.judge.operations.dataflow;
-        let identity = |graph: &Graph| {
-            structure(dataflow, graph)
-                .iter()
-                .fold(0u64, |sum, hash| sum.wrapping_add(FxBuildHasher.hash_one(hash)))
-        };
-        self.visited.insert(identity(&context.trace.setting.fragment.graph));
+        let judge = context.judge;
+        self.visited.insert(judge.identity(&self.current));
         let mut windows: Vec<&Window> = context.windows.iter().collect();
         self.rng.shuffle(&mut windows);
         for window in windows {
-            let accepts = |graph: &Graph, price| {
-                price <= context.judge.bound() && !self.visited.contains(&identity(graph))
+            let accepts = |code: &[Instruction]| {
+                judge.operations.price(code) <= judge.bound()
+                    && !self.visited.contains(&judge.identity(code))
             };
             let stage = (window.dying.len().min(3), Breadth::Narrow);
             let attempt =
                 Attempt { window, stage, bound: window.price + 1, trims: false, accepts: &accepts };
-            match meter.within(20 * MILLISECOND, |meter| context.search(&attempt, meter)) {
+            match meter.within(20 * MILLISECOND, |meter| context.search(&attempt, &mut 0, meter)) {
                 Ok(Some(ruling)) => return Ok(Some(ruling)),
                 Ok(None) | Err(_) => meter.check()?,
             }
@@ -216,14 +232,15 @@ struct Attempt<'a> {
     bound: Price,
     /// Whether to leave free the bits that seem not to matter.
     trims: bool,
-    /// Whether a whole graph is wanted, at the price of its code.
-    accepts: &'a (dyn Fn(&Graph, Price) -> bool + Sync),
+    /// Whether the whole code that comes of it is wanted.
+    accepts: &'a (dyn Fn(&[Instruction]) -> bool + Sync),
 }
 
 impl<L: Lane> Context<'_, L> {
     fn search(
         &self,
         attempt: &Attempt<'_>,
+        task: &mut usize,
         meter: &mut Meter<'_>,
     ) -> Result<Option<Ruling>, Limit> {
         let &Attempt { window, stage: (length, breadth), bound, trims, .. } = attempt;
@@ -252,7 +269,7 @@ impl<L: Lane> Context<'_, L> {
         let needed = if length > 2 { window.needed } else { 0 };
         let puzzle = Puzzle::new(trace, graph.clone(), (&given, needed), &goals, &immediates);
         let pass = Pass { length, bound, pruning: judge.pruning, solve: breadth == Breadth::Rich };
-        sweep(&puzzle, pass, &mut 0, judge.threads, meter, &referee)
+        sweep(&puzzle, pass, task, judge.threads, meter, &referee)
     }
 
     /// What no walk finds: that a store is overwritten later, or how to load a long constant.
@@ -294,7 +311,7 @@ impl<L: Lane> Context<'_, L> {
         meter.spent += MICROSECOND * extended.nodes.len() as Ticks;
         let graph = attempt.window.splice(operations.dataflow, &fragment.graph, extended, goals)?;
         let (code, _) = operations.dataflow.assign(&graph, &fragment.boundary)?;
-        (attempt.accepts)(&graph, operations.price(&code)).then_some(())?;
+        (attempt.accepts)(&code).then_some(())?;
         self.judge.rule(fragment.code(), code, meter)
     }
 }

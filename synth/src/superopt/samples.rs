@@ -1,6 +1,6 @@
 //! The start states that candidates are tested on, one for each lane. All meet the assumptions.
 //!
-//! First come three corners, then pairs that show an input to matter, then random states, which
+//! First come three corners, then triples that show an input to matter, then random states, which
 //! counterexamples replace from the end.
 
 use std::collections::BTreeMap;
@@ -19,7 +19,7 @@ use crate::simd::{LANES, Lane, interesting};
 /// What every unknown is in the first lanes, where the assumptions allow.
 pub const CORNERS: [u64; 3] = [0, 1, u64::MAX];
 
-/// The most inputs that are shown to matter. Each takes two lanes.
+/// The most inputs that are shown to matter. Each takes three lanes.
 const MAX_WITNESSES: usize = 6;
 
 /// One start state.
@@ -94,9 +94,9 @@ impl Samples {
         let mut needed = Vec::new();
         for input in 0..fragment.graph.inputs.len() {
             if needed.len() < MAX_WITNESSES
-                && let Some(pair) = random.iter().find_map(|sample| source.witness(input, sample))
+                && let Some(triple) = random.iter().find_map(|sample| source.witness(input, sample))
             {
-                lanes.extend(pair);
+                lanes.extend(triple);
                 needed.push(input);
                 random.rotate_left(1);
             }
@@ -107,7 +107,13 @@ impl Samples {
 
     /// How many counterexamples the lanes can hold.
     pub fn room(&self) -> usize {
-        LANES - CORNERS.len() - 2 * self.needed.len() - 4
+        LANES - CORNERS.len() - 3 * self.needed.len() - 4
+    }
+
+    /// Pairs of lanes that differ in one input alone.
+    pub fn neighbours(&self) -> impl Iterator<Item = (usize, usize)> {
+        let bases = (0..self.needed.len()).map(|n| CORNERS.len() + 3 * n);
+        bases.flat_map(|base| [(base, base + 1), (base, base + 2)])
     }
 
     /// The lanes that hold counterexamples.
@@ -195,8 +201,9 @@ impl Source<'_> {
         holds.then(|| results.iter().map(|&result| values.word(result)).collect())
     }
 
-    /// `sample`, and one with other results that differs from it only in `input`.
-    fn witness(&mut self, input: usize, sample: &Sample) -> Option<[Sample; 2]> {
+    /// `sample`, and two with other results that differ from it only in `input`: if possible in
+    /// its lowest bit that matters, and in its highest.
+    fn witness(&mut self, input: usize, sample: &Sample) -> Option<[Sample; 3]> {
         let mut other = sample.clone();
         match (self.fragment.graph.inputs[input], self.fragment.boundary.inputs[input]) {
             (_, Some(register)) => {
@@ -209,6 +216,17 @@ impl Source<'_> {
             }
             _ => return None,
         }
-        (self.results(&other)? != self.results(sample)?).then(|| [sample.clone(), other])
+        let results = self.results(sample)?;
+        let differs = |other: &Sample| self.results(other).is_some_and(|own| own != results);
+        differs(&other).then_some(())?;
+        let register = self.fragment.boundary.inputs[input];
+        let flipped = |bit: Width| {
+            let (mut flipped, unknown) = (sample.clone(), Unknown::Register(register?));
+            *flipped.words.get_mut(&unknown)? ^= 1 << bit;
+            Some(flipped).filter(differs)
+        };
+        let bits = 0..register.map_or(0, |register| self.fragment.start.machine[register].width);
+        let [low, high] = [bits.clone().find_map(flipped), bits.rev().find_map(flipped)];
+        Some([sample.clone(), low.unwrap_or_else(|| other.clone()), high.unwrap_or(other)])
     }
 }

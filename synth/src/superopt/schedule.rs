@@ -49,7 +49,7 @@ pub fn search<L: Lane>(judge: &mut Judge<'_>, aim: Aim, meter: &mut Meter<'_>) -
     Searched {
         optimal: standard.is_settled(judge),
         listed_all: listing.is_some_and(|listing| listing.is_settled(judge)),
-        lengths: standard.length,
+        lengths: standard.reached(judge),
         undecided: judge.doubts.len(),
         scope: standard.scope,
         stopped: stopped.err(),
@@ -89,7 +89,8 @@ impl Searches {
     }
 
     fn is_over(&self, judge: &Judge<'_>) -> bool {
-        let is_over = |search: &Deepening| search.is_settled(judge) || search.length > MAX_LENGTH;
+        let is_over =
+            |search: &Deepening| search.is_settled(judge) || search.reached(judge) > MAX_LENGTH;
         is_over(&self.standard) && self.listing.as_ref().is_none_or(is_over)
     }
 
@@ -100,9 +101,9 @@ impl Searches {
         unit: Ticks,
         meter: &mut Meter<'_>,
     ) -> Result<(), Limit> {
-        let part = unit.min((unit / 4).max(1000 * MILLISECOND));
-        share(meter, 2 * part, |meter| self.windows.descend::<L>(judge, ALL_STAGES, meter))?;
-        share(meter, 2 * part, |meter| self.narrow.advance::<L>(judge, MAX_LENGTH, meter))?;
+        let part = unit.min((unit / 12).max(1000 * MILLISECOND));
+        share(meter, 3 * part, |meter| self.windows.descend::<L>(judge, ALL_STAGES, meter))?;
+        share(meter, part, |meter| self.narrow.advance::<L>(judge, MAX_LENGTH, meter))?;
         share(meter, 3 * unit, |meter| self.standard.advance::<L>(judge, MAX_LENGTH, meter))?;
         if let Some(listing) = &mut self.listing {
             share(meter, 3 * unit, |meter| listing.advance::<L>(judge, MAX_LENGTH, meter))?;

@@ -263,6 +263,19 @@ impl<'a, L: Lane> Walker<'a, L> {
         at.open <= at.left * self.arity.1
             && self.can_read(at.unread, at.left, at.open)
             && open.all(|(_, prices)| self.affords(at, prices.0))
+            && !self.has_lost_the_goal(at)
+    }
+
+    /// Where the unread values take up every argument that is left, the goal must be a function
+    /// of them. It is not if they are the same in two lanes in which it differs.
+    fn has_lost_the_goal(&self, at: Position) -> bool {
+        let unread = || self.held.iter().filter(|&&id| self.values[id].source & at.unread != 0);
+        let is_blurred = |&(a, b): &(usize, usize)| {
+            unread().map(|&id| self.values.word(id)).all(|word| word[a] == word[b])
+        };
+        self.pass.pruning.unread
+            && at.unread.count_ones() as usize == at.left * (self.arity.0 - 1) + 1
+            && self.puzzle.contrasts.iter().any(is_blurred)
     }
 
     /// Whether `left` instructions can read all of `unread`, and each other unless they end in a goal.

@@ -3,7 +3,9 @@
 //! Running one backwards on the first probes rules most out. For most of the rest it gives the
 //! value that the hole must have on the first probe, which is then looked up.
 
+use smallvec::SmallVec;
 use synth_corpus::Value;
+use synth_isa::term::mask;
 
 use super::super::backward::Wanted;
 use super::super::index::Index;
@@ -113,7 +115,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         while self.ends.starts.len() <= self.held.len() {
             let fresh = self.ends.starts.len();
             self.ends.starts.push(self.ends.all.len());
-            let mut held = smallvec::SmallVec::<[ValueId; 16]>::from_slice(&self.held[..fresh]);
+            let mut held = SmallVec::<[ValueId; 16]>::from_slice(&self.held[..fresh]);
             held.insert(0, self.ends.hole());
             let probes = if fresh <= puzzle.given.len() { LANES } else { PROBES };
             for shape in &puzzle.shapes {
@@ -181,9 +183,7 @@ impl<'a, L: Lane> Walker<'a, L> {
     fn has_count(&mut self, end: End<'_>, lane: usize) -> bool {
         let terms = &end.operation.effect.terms;
         let position = end.args.iter().position(|&arg| arg == self.ends.hole()).expect("a hole");
-        let low_bits = synth_isa::term::mask(
-            end.operation.leaves[position].map_or(0, |leaf| terms.width(leaf)),
-        );
+        let low_bits = mask(end.operation.leaves[position].map_or(0, |leaf| terms.width(leaf)));
         let counts: [L; LANES] = std::array::from_fn(|count| L::new(count as u64 & low_bits));
         self.hits(end, self.ends.goal, lane, &counts) != 0
     }

@@ -6,7 +6,9 @@
 
 use std::ops::Range;
 
-use synth_corpus::Class;
+use smallvec::SmallVec;
+use synth_corpus::{Class, Graph};
+use synth_isa::term::mask;
 
 use super::super::meter::Ticks;
 use super::super::operation::Operation;
@@ -160,7 +162,7 @@ impl<'a, L: Lane> Walker<'a, L> {
     ) -> Step {
         if let Some(key) = end.key {
             let matches = self.keys.get(key).take_while(|&position| position >= at.from);
-            let matches: smallvec::SmallVec<[usize; 4 * FEW]> = matches.take(4 * FEW).collect();
+            let matches: SmallVec<[usize; 4 * FEW]> = matches.take(4 * FEW).collect();
             if matches.len() < 4 * FEW {
                 return matches.into_iter().try_for_each(|candidate| {
                     self.confirm(Side::Pool, candidate, end, (goal, at), visitor)
@@ -239,7 +241,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         visitor: &mut Visitor<'_, '_>,
     ) -> Step {
         for start in candidates.clone().step_by(LANES) {
-            let alive = synth_isa::term::mask((candidates.end - start).min(LANES) as u32);
+            let alive = mask((candidates.end - start).min(LANES) as u32);
             self.sift(end, side, (start, alive), 0, aim, visitor)?;
         }
         self.settle(visitor)
@@ -341,10 +343,10 @@ impl<'a, L: Lane> Walker<'a, L> {
         &mut self,
         steps: &[(&'a Operation<'a>, Args)],
         goal: usize,
-    ) -> Option<synth_corpus::Graph> {
+    ) -> Option<Graph> {
         self.work += 3 * Ticks::from(L::BITS) * steps.len() as Ticks;
         let (first, hole) = (self.values.next(), self.ends.hole());
-        let mut moves = smallvec::SmallVec::<[Move<'a>; 2]>::new();
+        let mut moves = SmallVec::<[Move<'a>; 2]>::new();
         for &(operation, args) in steps {
             let args = args
                 .map(|arg| moves.last().filter(|_| arg == hole).map_or(arg, |last| last.result));

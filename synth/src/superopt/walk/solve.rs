@@ -3,7 +3,7 @@
 //! Each sample, run backwards, pins down some of its bits. A constant that fits no immediate is
 //! loaded into a register.
 
-use synth_corpus::{Node, Value};
+use synth_corpus::{Graph, Node, Value};
 use synth_isa::Operand;
 
 use super::super::backward::Wanted;
@@ -176,7 +176,7 @@ impl<'a, L: Lane> Walker<'a, L> {
 }
 
 /// Moves the nodes that follow the first `old + new` ahead of the `new` ones, which read them.
-fn loads_first(mut graph: synth_corpus::Graph, old: usize, new: usize) -> synth_corpus::Graph {
+fn loads_first(mut graph: Graph, old: usize, new: usize) -> Graph {
     let added: &mut [Node] = &mut graph.nodes[old..];
     let (all, loads) = (added.len(), added.len() - new);
     added.rotate_right(loads);
