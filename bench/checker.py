@@ -2,7 +2,7 @@
 """Times `synth check` beside Bitwuzla, Yices and Z3, on one thread, and prints the tables.
 
 With no files it takes cases/compiler-pairs.csv, and fresh questions from gcc and clang.
-A question that is not decided counts as the whole time limit. Fails if any two verdicts clash.
+A question that is not decided counts as the whole time limit. Fails if verdicts clash.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import fresh_pairs
-from peers import PEERS
+from peers import PEERS, yices_errs
 from reference import difference
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -58,11 +58,20 @@ def measure(synth: str, cases: str, limit: float) -> dict[str, list[dict[str, Re
         results = {name: Result.within(limit, *run(script, limit)) for name, run in PEERS.items()}
         results["best"] = min(results.values(), key=lambda result: result.seconds)
         results["synth"] = Result.within(limit, ours["verdict"], float(ours["seconds"]))
-        verdicts = {result.verdict for result in results.values()} | {case.get("expected")}
-        if len(verdicts - {"unknown", None, ""}) > 1:
-            sys.exit(f"The verdicts on {case['id']} clash: {results}")
+        compare(case, script, results)
         kinds[case.get("kind", "other")].append(results)
     return {**kinds, "**all**": [results for kind in kinds.values() for results in kind]}
+
+
+def compare(case: dict[str, str], script: str, results: dict[str, Result]) -> None:
+    """Fails if synth is contradicted, unless by a model that can be shown to be wrong."""
+    verdicts = {name: results[name].verdict for name in ["synth", *PEERS]}
+    verdicts["expected"] = case.get("expected") or "unknown"
+    if (verdicts["synth"], verdicts["yices"]) == ("equivalent", "different") and yices_errs(script):
+        print(f"Yices calls {case['id']} different, but Bitwuzla refutes its model.\n")
+        del verdicts["yices"]
+    if len(set(verdicts.values()) - {"unknown"}) > 1:
+        sys.exit(f"The verdicts on {case['id']} clash: {verdicts}")
 
 
 def print_table(kinds: dict[str, list[dict[str, Result]]]) -> None:

@@ -122,7 +122,7 @@ def fill(form: str, names: dict[str, object]) -> str:
     return re.sub(r"[\w.]+", lambda word: str(names.get(word[0], word[0])), form).replace(",", ", ")
 
 
-def compare(machine: Machine, count: int, rng: random.Random) -> Counter[str]:
+def compare(machine: Machine, count: int, stride: int, rng: random.Random) -> Counter[str]:
     """Counts the verdicts of each checker on new pairs, and prints the pairs on which they clash."""
     pairs = [machine.pair(rng) for _ in range(count)]
     table = io.StringIO()
@@ -134,9 +134,11 @@ def compare(machine: Machine, count: int, rng: random.Random) -> Counter[str]:
         for options in (["--timeout=2"], ["--sat-only", f"--timeout={SECONDS}"])
     )
     counts = Counter[str]()
-    for pair, ours, sat in zip(pairs, fast, plain, strict=True):
-        peer = bitwuzla(difference(machine.isa, *pair, machine.width), SECONDS)[0]
-        verdicts = {"synth": ours["verdict"], "--sat-only": sat["verdict"], "Bitwuzla": peer}
+    for number, (pair, ours, sat) in enumerate(zip(pairs, fast, plain, strict=True)):
+        verdicts = {"synth": ours["verdict"], "--sat-only": sat["verdict"]}
+        if number % stride == 0:
+            script = difference(machine.isa, *pair, machine.width)
+            verdicts["Bitwuzla"] = bitwuzla(script, SECONDS)[0]
         counts.update(f"{checker} {verdict}" for checker, verdict in verdicts.items())
         if set(verdicts.values()) - {"unknown"} not in [{"equivalent"}, {"different"}, set()]:
             counts["clashes"] += 1
@@ -148,15 +150,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--stride", type=int, default=1, help="give Bitwuzla one pair in so many")
     args = parser.parse_args()
     rng, failed = random.Random(args.seed), False
     for machine in MACHINES:
         total, counts = max(400, round(args.pairs * machine.share)), Counter[str](clashes=0)
         for done in range(0, total, CHUNK):
-            counts.update(compare(machine, min(CHUNK, total - done), rng))
+            counts.update(compare(machine, min(CHUNK, total - done), args.stride, rng))
         print(f"{machine.isa} at {machine.width} bits, {total} pairs:", flush=True)
         print(" ", ", ".join(f"{name} {count}" for name, count in sorted(counts.items())))
-        failed |= counts["clashes"] > 0 or counts["Bitwuzla equivalent"] < total // 10
+        failed |= (
+            counts["clashes"] > 0 or counts["Bitwuzla equivalent"] < total // args.stride // 10
+        )
     return int(failed)
 
 

@@ -59,7 +59,8 @@ const TECHNIQUES: [(&str, Technique); 14] = [
         })
     }),
     ("nested cases", |q, meter| {
-        cases::decide(&normalise(&stores::eliminate(q, meter)?, meter)?, meter)
+        let normal = normalise(&stores::eliminate(q, meter)?, meter)?;
+        meter.within(4 * ALLOWANCE, || cases::decide(&normal, meter))
     }),
     ("diagrams by position", |q, meter| with_diagrams(q, bdd::Order::ByPosition, meter)),
     ("diagrams by use", |q, meter| with_diagrams(q, bdd::Order::ByUse, meter)),
