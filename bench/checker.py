@@ -68,7 +68,7 @@ def compare(case: dict[str, str], script: str, results: dict[str, Result]) -> No
     verdicts = {name: results[name].verdict for name in ["synth", *PEERS]}
     verdicts["expected"] = case.get("expected") or "unknown"
     if (verdicts["synth"], verdicts["yices"]) == ("equivalent", "different") and yices_errs(script):
-        print(f"Yices calls {case['id']} different, but Bitwuzla refutes its model.\n")
+        print(f"Yices calls {case['id']} different, but its model is no solution.\n")
         del verdicts["yices"]
     if len(set(verdicts.values()) - {"unknown"}) > 1:
         sys.exit(f"The verdicts on {case['id']} clash: {verdicts}")
