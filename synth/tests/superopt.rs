@@ -202,6 +202,12 @@ fn a_long_fragment_improves_window_by_window() {
 }
 
 #[test]
+fn a_window_solves_for_a_constant_behind_a_shift() {
+    let code = "lui a5, 0x69000; slli a0, a0, 24; xor a0, a0, a5; addi a5, a0, -1; and a0, a5, a0";
+    case(ZBB, code, "a0").is_optimal_at(4);
+}
+
+#[test]
 fn every_cheapest_form_is_listed() {
     let mut doubling = case("risc", "mul r0, r1, 2", "r0");
     doubling.options.aim = Aim::Every;

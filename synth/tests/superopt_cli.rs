@@ -101,3 +101,37 @@ fn optimize_searches_without_a_table() {
     assert!(*status == 0 && err.contains("found by search"), "{err}");
     assert!(out.lines().count() <= 6, "{out}");
 }
+
+#[test]
+fn a_table_is_applied_first() {
+    let folder = tempfile::tempdir().unwrap();
+    let table = folder.path().join("rules.csv");
+    let table = table.to_str().unwrap();
+    assert_eq!(synth("--isa risc --max-length 1 -o", table).0, 0);
+    // A search would take the two one at a time.
+    let options = "superopt --isa risc -e mul\tr0,r0,8;mul\tr1,r1,4 --rules";
+    let (status, _, err) = synth(options, table);
+    assert!(status == 0 && err.lines().count() == 1 && err.contains("time 2: "), "{err}");
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_gives_the_best_so_far() {
+    use std::io::{BufRead, BufReader};
+    use std::process::Stdio;
+
+    let mut search = Command::new(env!("CARGO_BIN_EXE_synth"))
+        .args(["superopt", "--isa", "rv64im", "--live-out", "a0", "-j1", "-e"])
+        .arg("divu a0, a0, a1; addi a0, a0, 0")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let first = BufReader::new(search.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    assert!(first.contains("time 20: "), "{first}");
+    Command::new("sh").args(["-c", &format!("kill -INT {}", search.id())]).status().unwrap();
+    let output = search.wait_with_output().unwrap();
+    let out = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success() && out.starts_with("divu a0, a0, a1\n\n"), "{out}");
+    assert!(out.contains("# optimal: no; interrupted"), "{out}");
+}

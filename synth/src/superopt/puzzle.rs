@@ -26,7 +26,7 @@ pub type Args = [ValueId; MAX_ARGS];
 #[derive(Clone, Debug)]
 pub struct Goal<V = ValueId> {
     pub value: V,
-    /// The bits that matter.
+    /// The bits that matter. For a register, none lies beyond its width.
     pub care: u64,
     /// The given values that may stand for it with no instruction.
     pub holders: Vec<V>,

@@ -191,9 +191,10 @@ impl Window {
                         end(counts.partition_point(|&count| !trace.is_sensitive(value, end(count)))
                             as u32)
                     };
-                    !(free(&mask) | free(&|count| mask(width) & !mask(width - count)))
+                    mask(width) & !free(&mask) & !free(&|count| mask(width) & !mask(width - count))
                 }
-                _ => u64::MAX,
+                Class::Register(file) => mask(dataflow.machine[file].width),
+                Class::Memory(_) | Class::Stack => u64::MAX,
             };
             Goal { value, care, holders: given.to_vec() }
         };
