@@ -177,7 +177,7 @@ impl<'a> Assigner<'a> {
             self.duties().any(|(other, own)| {
                 own == register
                     && other != value
-                    && matches!(other, Value::Result(node, _) if Some(node.into()) < last_use)
+                    && !matches!(other, Value::Result(node, _) if Some(node.into()) >= last_use)
             })
         };
         let first = *options.peek()?;
@@ -282,14 +282,26 @@ impl<'a> Assigner<'a> {
             }
             written.push(register);
         }
-        for ((result, class), port) in results() {
+        // Last first: a result that nothing uses may share the register of one written after it.
+        let mut later = None;
+        for ((result, class), port) in results().collect::<SmallVec<[_; 4]>>().into_iter().rev() {
             if let (Port::Operand(position), Class::Register(file), false) =
                 (port, class, is_given(port))
             {
-                let register = self.choose(result, file, node.home, time + 1, &written)?;
+                let shared = later.filter(|&own: &Reg| {
+                    dataflow.machine[own].file == file && self.last_use(result).is_none()
+                });
+                let home = node.home.filter(|_| matches!(result, Value::Result(_, 0)));
+                let register = shared
+                    .filter(|_| shared == home)
+                    .or_else(|| self.choose(result, file, home, time + 1, &written))
+                    .or(shared)?;
                 instruction.operands[usize::from(position)] = Operand::Register(register);
                 written.push(register);
+                later = Some(register);
             }
+        }
+        for ((result, _), port) in results() {
             instruction
                 .register(port)
                 .inspect(|register| self.holds[register.index()] = Some(result));

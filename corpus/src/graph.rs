@@ -84,11 +84,6 @@ impl Graph {
         }
     }
 
-    /// Whether two values are the same, or are equal immediates.
-    pub fn same(&self, a: Value, b: Value) -> bool {
-        a == b || self.immediate(a).is_some_and(|a| Some(a) == self.immediate(b))
-    }
-
     /// Adds an immediate.
     pub fn add_immediate(&mut self, operand: Operand) -> Value {
         let known = self.immediates.iter().position(|known| *known == operand);

@@ -67,6 +67,8 @@ pub struct Memory {
     pub cell: Width,
     /// Whether the first cell of a wide access is its most significant.
     pub big_endian: bool,
+    /// Whether an access may have effects of its own, so that a program must keep it.
+    pub volatile: bool,
 }
 
 /// A loaded description.

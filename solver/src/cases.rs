@@ -4,7 +4,7 @@
 //! through operators that were opaque to them. A split is dropped at its first case that stays
 //! open, and the most ordinary case goes first, so a split that does not help costs little.
 
-use synth_isa::term::{BinaryOp, CompareOp, Question, Term, TermId, UnaryOp};
+use synth_isa::term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, UnaryOp};
 
 use crate::budget::Meter;
 use crate::normal::normalise;
@@ -17,6 +17,8 @@ const MAX_CHOICES: usize = 4;
 /// it on one side; any other costs `LEVEL`.
 const MAX_DEPTH: u32 = 3 * LEVEL + 16;
 const LEVEL: u32 = 24;
+/// An assumed bound up to this is split on.
+const FEW_VALUES: u64 = 16;
 
 /// Decides a normal question by normal forms alone, case by case.
 pub fn decide(question: &Question, meter: &Meter) -> Attempt {
@@ -28,9 +30,9 @@ pub fn decide(question: &Question, meter: &Meter) -> Attempt {
     first.run(question, meter, |case| nested(case, MAX_DEPTH - first.price, meter))
 }
 
-/// Splits on a computed word, such as `c + 1`, that is assumed to be a power of two. Normal forms
-/// hide that assumption, so this takes the question as it was asked.
-pub fn decide_by_powers(
+/// Splits on a word that is assumed to have few values: a power of two such as `c + 1`, or a
+/// small distance such as `c - d`. Normal forms hide that, so this takes the question as asked.
+pub fn decide_by_assumption(
     question: &Question,
     meter: &Meter,
     solve: impl Fn(&Question) -> Attempt,
@@ -41,16 +43,26 @@ pub fn decide_by_powers(
     while let Some(bit) = holding.pop() {
         if let Term::Binary(BinaryOp::And, a, b) = terms[bit] {
             holding.extend([a, b].into_iter().filter(|&part| seen.insert(part)));
-        } else if let Term::Compare(CompareOp::Eq, ones, one) = terms[bit]
-            && let (Term::Unary(UnaryOp::Popcount, word), Some(1)) =
-                (terms[ones], terms.as_const(one))
-            && !matches!(terms[word], Term::Var(_))
-        {
-            let powers = (0..terms.width(word)).map(|bit| 1 << bit);
-            return Split::new(Subject::Value(word), powers, None).run(question, meter, solve);
+        } else if let Some((word, values)) = confined_by(terms, bit) {
+            return Split::new(Subject::Value(word), values.into_iter(), None)
+                .run(question, meter, solve);
         }
     }
     Ok(None)
+}
+
+/// A word, and every value that it can have when `bit` is 1.
+fn confined_by(terms: &Terms, bit: TermId) -> Option<(TermId, Vec<u64>)> {
+    let Term::Compare(op, left, right) = terms[bit] else { return None };
+    match (op, terms[left], terms.as_const(right)?) {
+        (CompareOp::Eq, Term::Unary(UnaryOp::Popcount, word), 1)
+            if !matches!(terms[word], Term::Var(_)) =>
+        {
+            Some((word, (0..terms.width(word)).map(|bit| 1 << bit).collect()))
+        }
+        (CompareOp::ULt, _, bound @ ..=FEW_VALUES) => Some((left, (0..bound).collect())),
+        _ => None,
+    }
 }
 
 /// Makes one split, and hands `solve` each case that normal forms leave open.

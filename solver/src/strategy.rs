@@ -3,13 +3,14 @@
 //! Cheap ones run once. The rest take turns, each with an allowance of work that grows from
 //! round to round, since nothing tells in advance which of them will finish.
 
-use synth_isa::term::Question;
+use synth_isa::term::BinaryOp::{AShr, LShr, Shl};
+use synth_isa::term::{Question, Term};
 
 use crate::blast::Circuit;
 use crate::budget::{Limit, MICROSECOND, Meter, Ticks};
 use crate::normal::normalise;
 use crate::sweep::Sweep;
-use crate::{Outcome, aim, bdd, bit_by_bit, cases, exhaustive, integers, stores, trials};
+use crate::{Outcome, aim, bdd, bit_by_bit, cases, exhaustive, integers, plain, stores, trials};
 
 const FIRST_ALLOWANCE: Ticks = 800 * MICROSECOND;
 /// A question of this many terms has little for sweeping to cut away.
@@ -40,16 +41,26 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
     attempt!(glance(normal.as_ref().unwrap_or(question), meter));
     let each_case = |case: &Question| directly(case, FIRST_ALLOWANCE, meter);
     attempt!(
-        meter.within(16 * FIRST_ALLOWANCE, || cases::decide_by_powers(question, meter, each_case))
+        meter.within(16 * FIRST_ALLOWANCE, || cases::decide_by_assumption(
+            question, meter, each_case
+        ))
     );
     if let Some(normal) = normal.filter(|normal| normal.terms.ids().len() <= SMALL) {
         // Rules about symbolic constants come with assumptions, and can take thousands of cases.
         let for_cases = if normal.assumptions.is_empty() { 8 } else { 256 } * FIRST_ALLOWANCE;
         attempt!(on_words(&normal, FIRST_ALLOWANCE, for_cases, meter));
     }
+    // Nested shifts of a few words have too many cases, and are easy for varisat as they stand.
+    let terms = &question.terms;
+    let is_unknown_shift = |id| matches!(terms[id], Term::Binary(Shl | LShr | AShr, _, count) if terms.as_const(count).is_none());
+    let shifts_by_unknowns =
+        terms.ids().len() <= SMALL && terms.ids().filter(|&id| is_unknown_shift(id)).count() > 1;
     let mut left = question.clone();
     let (mut allowance, mut next_trial) = (FIRST_ALLOWANCE, 64);
     loop {
+        if shifts_by_unknowns && allowance > FIRST_ALLOWANCE {
+            attempt!(meter.within(32 * allowance, || plain::decide(question, meter).map(Some)));
+        }
         let thorough = allowance > 4 * FIRST_ALLOWANCE;
         let sweep = Sweep { allowance, thorough, nested: true, meter };
         left = sweep.run(&left)?;

@@ -12,6 +12,7 @@ mod bank;
 mod bench;
 mod constants;
 mod discover;
+mod effort;
 mod equalities;
 mod generalize;
 mod minimize;
@@ -184,6 +185,8 @@ struct Learner<'a, L: Lane> {
     bank: Bank,
     /// Rule n is `found[n]`.
     rewriter: Rewriter<'a>,
+    /// The most registers, other than flags, that one opcode writes.
+    most_results: usize,
     found: Vec<Found>,
     counts: Counts,
     times: Times,
@@ -207,6 +210,11 @@ impl<'a, L: Lane> Learner<'a, L> {
             pools: Pools::new(grammar, None, settings.constants),
             bank: Bank::new(grammar, settings.metric),
             rewriter,
+            most_results: grammar
+                .opcodes
+                .iter()
+                .map(|&opcode| grammar.results(&pools::alone(grammar, opcode)))
+                .fold(1, usize::max),
             found: Vec::new(),
             counts: Counts::default(),
             times: Times::default(),
@@ -309,10 +317,12 @@ impl<'a, L: Lane> Learner<'a, L> {
         (forms, patterns)
     }
 
-    /// `None` if the graph falls into parts, or already has one cheapest instruction a result.
+    /// `None` if the graph already has as few and as cheap instructions as its results need, or falls into parts.
+    /// Parts can share only a constant, which is too rare for any but a complete table.
     fn batch(&self, graph: &Graph) -> Option<Batch> {
         let (grammar, machine) = (self.shapes.grammar, self.dataflow.machine);
-        let (cost, results) = (graph.cost(self.dataflow), grammar.results(graph));
+        let (cost, results) =
+            (graph.cost(self.dataflow), grammar.results(graph).div_ceil(self.most_results));
         if results > 1 {
             let cheapest = grammar
                 .opcodes
@@ -331,7 +341,7 @@ impl<'a, L: Lane> Learner<'a, L> {
             .filter(|arg| matches!(arg, Value::Zero(_)))
             .count();
         let inputs = std::cmp::Reverse((graph.inputs.len() + graph.immediates.len()) as u8);
-        shapes::is_connected(graph)
+        (self.settings.complete || shapes::is_connected(graph))
             .then(|| (self.bank.rank(cost), graph.outputs.len() as u8, inputs, zeros as u8))
     }
 

@@ -55,6 +55,37 @@ pub struct Optimizer<'a> {
 }
 
 impl Optimizer<'_> {
+    /// Has `improve` work on the code between accesses to volatile memory, which all stay.
+    pub fn around_volatile(
+        &self,
+        code: &[Instruction],
+        live: &Live,
+        improve: impl Fn(&[Instruction], &Live) -> Result<Optimized, Error>,
+    ) -> Result<Optimized, Error> {
+        let machine = self.dataflow.machine;
+        let is_volatile = |instruction: &Instruction| {
+            machine[instruction.opcode]
+                .effect
+                .accesses
+                .iter()
+                .any(|&(memory, _)| machine[memory].volatile)
+        };
+        let (mut whole, mut live, mut end) = (Optimized::default(), live.clone(), code.len());
+        for part in code.rsplit(is_volatile) {
+            let start = end - part.len();
+            end = start.saturating_sub(1);
+            let result = improve(part, &live)?;
+            let done = [&code[end..start], &result.code].concat();
+            live = live_before(machine, &done, live);
+            whole.code.extend(done.into_iter().rev());
+            whole.changes.extend(result.changes.into_iter().map(|change| change.moved(start)));
+            whole.refuted += result.refuted;
+            whole.undecided += result.undecided;
+        }
+        whole.code.reverse();
+        Ok(whole)
+    }
+
     /// Rewrites `code` until nothing more is gained. `live` is what is read after it.
     pub fn optimize(&self, code: &[Instruction], live: &Live) -> Result<Optimized, Error> {
         let machine = self.dataflow.machine;
@@ -100,11 +131,7 @@ impl Optimizer<'_> {
                 matches!(verdict, Ok(Verdict::Equivalent))
             });
         }
-        result.changes.extend(
-            changes
-                .into_iter()
-                .map(|change| Change { position: range.start + change.position, ..change }),
-        );
+        result.changes.extend(changes.into_iter().map(|change| change.moved(range.start)));
         Ok(better)
     }
 
@@ -121,6 +148,10 @@ impl Optimizer<'_> {
 }
 
 impl Change {
+    fn moved(self, by: usize) -> Self {
+        Change { position: self.position + by, ..self }
+    }
+
     fn between(before: &[Instruction], after: &[Instruction], reasons: Vec<Reason>) -> Self {
         let position = before.iter().zip(after).take_while(|(a, b)| a == b).count();
         let mut added = after[position..].to_vec();

@@ -8,11 +8,14 @@ mod recipe;
 use std::cmp::{Ordering, Reverse};
 
 use smallvec::SmallVec;
-use synth_corpus::{Dataflow, Graph, Node, Value};
+use synth_corpus::{Dataflow, Graph, Value};
 use synth_isa::{Metric, Rule};
 
-use index::{Index, Match};
+use index::{Index, Match, alike};
 pub use recipe::Recipe;
+
+/// How many graphs of equal cost are searched for a step that saves something.
+const MAX_LEVEL_GRAPHS: usize = 24;
 
 /// A position among the rules that were given to a [`Rewriter`].
 pub type RuleId = usize;
@@ -31,9 +34,9 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Whether it is a rule of the table.
-    pub fn is_rule(self) -> bool {
-        matches!(self, Reason::Rule(_))
+    /// The rule of the table, if it is one.
+    pub fn rule(self) -> Option<RuleId> {
+        if let Reason::Rule(rule) = self { Some(rule) } else { None }
     }
 }
 
@@ -57,7 +60,7 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// Adds the next rule. It will never fire if its pattern is not one connected graph.
+    /// Adds the next rule. It will never fire if it makes no [`Recipe`].
     pub fn add(&mut self, rule: &Rule) {
         self.add_recipe(Recipe::new(&self.dataflow, rule));
     }
@@ -83,17 +86,30 @@ impl<'a> Rewriter<'a> {
         graph
     }
 
-    /// The first graph on the way that is cheaper than `graph`.
+    /// A cheaper graph and the steps to it. It looks behind every step that saves nothing, so
+    /// the answer does not hang on the order of the rules; that suits only short graphs.
     pub fn gain(
         &self,
         graph: &Graph,
-        mut accept: impl FnMut(&Graph, Reason) -> bool,
-    ) -> Option<Graph> {
-        let (mut next, _) = self.step(graph, &mut accept)?;
-        while next.cost(&self.dataflow) == graph.cost(&self.dataflow) {
-            next = self.step(&next, &mut accept)?.0;
+        accept: impl Fn(&Graph, Reason) -> bool,
+    ) -> Option<(Graph, Vec<Reason>)> {
+        let cost = graph.cost(&self.dataflow);
+        let mut level = vec![(graph.clone(), Vec::new())];
+        for visited in 0..MAX_LEVEL_GRAPHS {
+            let (graph, path) = level.get(visited)?.clone();
+            let via = |reason| path.iter().copied().chain([reason]).collect();
+            let found = self.step(&graph, |next, reason| {
+                let (allowed, saves) = (accept(next, reason), next.cost(&self.dataflow) != cost);
+                if allowed && !saves && level.iter().all(|(known, _)| known != next) {
+                    level.push((next.clone(), via(reason)));
+                }
+                allowed && saves
+            });
+            if let Some((next, reason)) = found {
+                return Some((next, via(reason)));
+            }
         }
-        Some(next)
+        None
     }
 
     /// A cheaper graph that `accept` agrees to, from the rule that promises most. Failing that,
@@ -142,25 +158,9 @@ impl<'a> Rewriter<'a> {
     fn bypass(&self, graph: &Graph, position: usize) -> Option<(Option<Graph>, Reason)> {
         let node = &graph.nodes[position];
         let source = graph.copied_by(&self.dataflow, node);
-        let swap = self.dataflow.signature(node.opcode).commutes;
-        let repeats = |earlier: &Node| {
-            let same = |a: usize, b: usize| graph.same(node.args[a], earlier.args[b]);
-            let swapped = |n| {
-                swap.map_or(n, |(a, b)| {
-                    if n == a {
-                        b
-                    } else if n == b {
-                        a
-                    } else {
-                        n
-                    }
-                })
-            };
-            earlier.opcode == node.opcode
-                && ((0..node.args.len()).all(|n| same(n, n))
-                    || (0..node.args.len()).all(|n| same(n, swapped(n))))
-        };
-        let twin = graph.nodes[..position].iter().rposition(repeats);
+        let twin = graph.nodes[..position]
+            .iter()
+            .rposition(|other| alike(&self.dataflow, graph, node, other));
         let stand_in = |result| source.or(twin.map(|twin| Value::Result(twin as u16, result)));
         stand_in(0)?;
         let mut next = graph.clone();
@@ -176,7 +176,7 @@ impl<'a> Rewriter<'a> {
 
     /// `graph` with the match's outputs computed by the replacement, where its last node was.
     fn apply(&self, graph: &Graph, found: &Match) -> Option<Graph> {
-        let next = self.recipes[found.rule].as_ref()?.instantiate(graph, found)?;
+        let next = self.recipes[found.rule].as_ref()?.instantiate(&self.dataflow, graph, found)?;
         let (old, all) = (graph.nodes.len() as u16, next.nodes.len() as u16);
         self.dataflow.schedule(
             next,
@@ -186,14 +186,15 @@ impl<'a> Rewriter<'a> {
     }
 }
 
-/// The sum, over nodes, of the longest chain that leads to each.
+/// The sum, over all arguments, of the longest chain of nodes that leads to each.
 fn depth(graph: &Graph) -> usize {
-    let mut depths = SmallVec::<[usize; 16]>::new();
+    let (mut depths, mut sum) = (SmallVec::<[usize; 16]>::new(), 0);
     for node in &graph.nodes {
         let of = |arg: &Value| {
             if let Value::Result(own, _) = *arg { depths[usize::from(own)] } else { 0 }
         };
+        sum += node.args.iter().map(of).sum::<usize>();
         depths.push(1 + node.args.iter().map(of).max().unwrap_or(0));
     }
-    depths.iter().sum()
+    sum
 }

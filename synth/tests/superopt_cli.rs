@@ -135,3 +135,11 @@ fn ctrl_c_gives_the_best_so_far() {
     assert!(output.status.success() && out.starts_with("divu a0, a0, a1\n\n"), "{out}");
     assert!(out.contains("# optimal: no; interrupted"), "{out}");
 }
+
+#[test]
+fn a_symbol_moves_to_any_operand_that_it_is_sure_to_fit() {
+    let options = |bound| format!("superopt --isa rv32i --live-out a0 --assume C<{bound} -e");
+    let code = |bound| synth(&options(bound), "addi t0, zero, C; sll a0, a0, t0").1;
+    assert!(code(32).starts_with("slli a0, a0, C\n"), "{}", code(32));
+    assert!(!code(33).starts_with("slli"), "{}", code(33));
+}

@@ -47,9 +47,11 @@ fn read_entry(machine: &mut Machine, name: &Text<'_>, entry: Entry<'_>) -> Optio
             let width = width(machine, &entry.table(&["kind", "width"])?, "width")?;
             add_file(machine, name, width, vec![vec![name.clone()]]).map(drop)
         }
-        "memory" => {
-            read_memory(machine, name, &entry.table(&["kind", "address", "cell", "endian"])?)
-        }
+        "memory" => read_memory(
+            machine,
+            name,
+            &entry.table(&["kind", "address", "cell", "endian", "volatile"])?,
+        ),
         "stack" => {
             let width = width(machine, &entry.table(&["kind", "width"])?, "width")?;
             if machine.stack.replace(width).is_some() {
@@ -84,6 +86,7 @@ fn read_memory(machine: &mut Machine, name: &Text<'_>, table: &Table<'_>) -> Opt
         address: address?,
         cell: cell?,
         big_endian,
+        volatile: table.flag("volatile") == Some(true),
     });
     Some(())
 }

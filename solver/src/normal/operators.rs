@@ -74,10 +74,23 @@ impl Atoms {
                 let power = self.uninterpreted(Shl, &Form::constant(1), b, width);
                 if a.as_const() == Some(1) { power } else { self.multiply(a, &power, width) }
             }
+            URem | SRem if a.as_const() == Some(0) => Form::constant(0),
+            UDiv | SDiv if a.as_const() == Some(0) => self.if_divisor_is_not_zero(b, 0, width),
+            URem | SRem if self.bits(a, width) == self.bits(b, width) => Form::constant(0),
+            UDiv | SDiv if self.bits(a, width) == self.bits(b, width) => {
+                self.if_divisor_is_not_zero(b, 1, width)
+            }
             UMulHigh | SMulHigh | UDiv | URem | SDiv | SRem | LShr | AShr => {
                 self.uninterpreted(op, a, b, width)
             }
         }
+    }
+
+    /// `quotient`, or for a divisor of 0 what 0 divided by it gives: all ones.
+    fn if_divisor_is_not_zero(&mut self, divisor: &Form, quotient: u64, width: Width) -> Form {
+        let word = self.bits(divisor, width);
+        let is_zero = Form::Bits(self.is_zero(&word));
+        self.select(&is_zero, &Form::constant(mask(width)), &Form::constant(quotient), width)
     }
 
     /// `bit ? a : b`.

@@ -125,7 +125,7 @@ impl Replay<'_> {
 
     fn access(&self, memory: MemoryId, access: TermId) -> String {
         let addresses: Vec<u64> = self.values.addresses(access).collect();
-        let crate::isa::Memory { name, address, cell, big_endian } = &self.machine[memory];
+        let crate::isa::Memory { name, address, cell, big_endian, .. } = &self.machine[memory];
         let place = match addresses[..] {
             [first, .., last] => {
                 format!("{name}[{}..{}]", word(first, *address), word(last, *address))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use synth::corpus::Dataflow;
-use synth::isa::{Error, Live, Machine, Metric, Source};
+use synth::isa::{Error, Instruction, Live, Machine, Metric, Source};
 use synth::optimize::{Change, Optimized, Optimizer};
 use synth::prove::dataflow;
 use synth::reports::{OutputFile, Row, Table, TableRow};
@@ -42,6 +42,9 @@ pub struct Args {
     /// What to lower: time, size or memory
     #[arg(long, default_value = "time")]
     cost: Metric,
+    /// Lets loads and stores change, even where the machine's memory may be volatile
+    #[arg(long)]
+    plain_memory: bool,
     /// Shows which rule fired where, on standard error
     #[arg(long)]
     explain: bool,
@@ -178,21 +181,24 @@ impl<'a> Tools<'a> {
         ))
     }
 
-    fn optimize(
-        &self,
-        name: &str,
-        code: &[synth::isa::Instruction],
-        live: &Live,
-    ) -> Result<Optimized, Error> {
+    fn optimize(&self, name: &str, code: &[Instruction], live: &Live) -> Result<Optimized, Error> {
         let optimizer = Optimizer {
             dataflow: &self.dataflow,
             rewriter: &self.rewriter,
             metric: self.args.cost,
         };
-        let mut result = optimizer.optimize(code, live)?;
-        if !self.args.no_search {
-            optimizer.search(&mut result, live)?;
-        }
+        let improve = |code: &[Instruction], live: &Live| {
+            let mut result = optimizer.optimize(code, live)?;
+            if !self.args.no_search {
+                optimizer.search(&mut result, live)?;
+            }
+            Ok(result)
+        };
+        let result = if self.args.plain_memory {
+            improve(code, live)?
+        } else {
+            optimizer.around_volatile(code, live, improve)?
+        };
         if self.args.explain {
             result
                 .changes
@@ -215,7 +221,7 @@ impl<'a> Tools<'a> {
     }
 
     fn rule(&self, reason: Reason) -> Option<TableRow<'a>> {
-        if let Reason::Rule(rule) = reason { self.table.map(|table| table.row(rule)) } else { None }
+        Some(self.table?.row(reason.rule()?))
     }
 
     /// The id of each rule that fired, in order.

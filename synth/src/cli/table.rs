@@ -10,27 +10,47 @@ use super::tell;
 
 /// Every row with its rule, read for `machine`, or else every error.
 pub fn rules<'t>(table: &'t Table, machine: &Machine) -> Result<Vec<(TableRow<'t>, Rule)>, Error> {
-    let rows: Vec<TableRow<'_>> = table.rows().collect();
-    if let Some(origin) = rows.first().map(|row| row.origin()).transpose()? {
-        let own = Origin::new(machine, origin.metric, origin.options.clone());
-        if !origin.machine.is_empty() && origin != own {
-            let (theirs, ours) = (
-                format!("{} {}", origin.machine, origin.params),
-                format!("{} {}", own.machine, own.params),
-            );
-            tell(format_args!(
-                "The table was learned for {}; it is read here for {}.",
-                theirs.trim(),
-                ours.trim()
-            ));
-        }
+    tell_if_foreign(table, machine)?;
+    Ok(table.rows().zip(all(read(table, machine))?).collect())
+}
+
+/// A rewriter whose rule n is row n. Equalities that save nothing never fire, nor do the rules
+/// of another machine that this one cannot read.
+pub fn rewriter<'m>(
+    table: Option<&Table>,
+    dataflow: &Dataflow<'m>,
+    metric: Metric,
+) -> Result<Rewriter<'m>, Error> {
+    let mut rewriter = Rewriter::new(dataflow, metric);
+    let Some(table) = table else { return Ok(rewriter) };
+    let is_foreign = tell_if_foreign(table, dataflow.machine)?;
+    let rules = read(table, dataflow.machine);
+    let unread = rules.iter().filter(|rule| rule.is_err()).count();
+    if unread > 0 && (!is_foreign || unread == rules.len()) {
+        return all(rules).map(|_| rewriter);
+    } else if unread > 0 {
+        tell(format_args!("{unread} of its rules do not fit, and are left out."));
     }
-    let read: Vec<Result<Rule, Error>> = rows.par_iter().map(|row| row.rule(machine)).collect();
-    let mut errors = Error::default();
-    let mut rules = Vec::new();
-    for (row, rule) in rows.into_iter().zip(read) {
+    let recipe = |(position, rule): (usize, &Result<Rule, Error>)| {
+        Recipe::new(dataflow, rule.as_ref().ok().filter(|_| !table.row(position).is_equality())?)
+    };
+    let recipes: Vec<Option<Recipe>> = rules.par_iter().enumerate().map(recipe).collect();
+    recipes.into_iter().for_each(|recipe| rewriter.add_recipe(recipe));
+    Ok(rewriter)
+}
+
+fn read(table: &Table, machine: &Machine) -> Vec<Result<Rule, Error>> {
+    (0..table.rows().len())
+        .into_par_iter()
+        .map(|position| table.row(position).rule(machine))
+        .collect()
+}
+
+fn all(read: Vec<Result<Rule, Error>>) -> Result<Vec<Rule>, Error> {
+    let (mut rules, mut errors) = (Vec::new(), Error::default());
+    for rule in read {
         match rule {
-            Ok(rule) => rules.push((row, rule)),
+            Ok(rule) => rules.push(rule),
             Err(error) if !errors.is_full() => errors.merge(error),
             Err(_) => {}
         }
@@ -38,18 +58,20 @@ pub fn rules<'t>(table: &'t Table, machine: &Machine) -> Result<Vec<(TableRow<'t
     errors.or(rules)
 }
 
-/// A rewriter whose rule n is row n. Equalities that save nothing never fire.
-pub fn rewriter<'m>(
-    table: Option<&Table>,
-    dataflow: &Dataflow<'m>,
-    metric: Metric,
-) -> Result<Rewriter<'m>, Error> {
-    let rules = table.map_or(Ok(Vec::new()), |table| rules(table, dataflow.machine))?;
-    let recipe = |(row, rule): &(TableRow<'_>, Rule)| {
-        if row.is_equality() { None } else { Recipe::new(dataflow, rule) }
+/// Whether the table was learned for another machine, or other parameters.
+fn tell_if_foreign(table: &Table, machine: &Machine) -> Result<bool, Error> {
+    let Some(theirs) = table.rows().next().map(TableRow::origin).transpose()? else {
+        return Ok(false);
     };
-    let recipes: Vec<Option<Recipe>> = rules.par_iter().map(recipe).collect();
-    let mut rewriter = Rewriter::new(dataflow, metric);
-    recipes.into_iter().for_each(|recipe| rewriter.add_recipe(recipe));
-    Ok(rewriter)
+    let ours = Origin::new(machine, theirs.metric, theirs.options.clone());
+    let is_foreign = !theirs.machine.is_empty() && theirs != ours;
+    if is_foreign {
+        let [theirs, ours] = [theirs, ours].map(|own| format!("{} {}", own.machine, own.params));
+        tell(format_args!(
+            "The table was learned for {}; it is read here for {}.",
+            theirs.trim(),
+            ours.trim()
+        ));
+    }
+    Ok(is_foreign)
 }

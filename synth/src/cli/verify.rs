@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::{Value, json};
-use synth::check::{Counterexample, Verdict};
+use synth::check::{Counterexample, Verdict, check};
 use synth::isa::{Error, Machine, Rule};
 use synth::learn::Widths;
-use synth::prove::prove;
+
 use synth::reports::{Table, TableRow};
 use synth::solver::{Budget, Options};
 
@@ -50,11 +50,11 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
     let table = Table::read(&read(&args.rules)?)?;
     let widths = Widths::new(&description, params, &machine);
     let faults: Vec<(TableRow<'_>, Option<Fault>)> = args.run.install(|| {
-        let check = |(row, rule)| Ok((row, args.fault(&machine, &widths, row, rule)?));
+        let examine = |(row, rule)| Ok((row, args.fault(&machine, &widths, row, rule)?));
         Ok(table::rules(&table, &machine)?
             .into_par_iter()
             .with_max_len(8)
-            .map(check)
+            .map(examine)
             .collect::<Result<_, Error>>()?)
     })?;
     let total = faults.len();
@@ -90,7 +90,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
 impl Args {
     fn options(&self) -> Options {
         let budget = Budget { deadline: Some(Instant::now() + self.timeout), ..Budget::default() };
-        Options { budget, sat_only: self.sat_only, ..Options::default() }
+        Options { budget, sat_only: self.sat_only }
     }
 
     fn fault(
@@ -104,15 +104,19 @@ impl Args {
         let (before, after) = (machine.cost(&rule.pattern), machine.cost(&rule.replacement));
         let (metric, wrong_cost) = (row.origin()?.metric, row.wrong_cost(machine, &rule));
         let mut unknown = None;
-        match prove(machine, rule.clone(), &self.options()).map_err(|error| row.0.locate(&error))? {
-            Err(Verdict::Different(inputs)) => {
+        let obligation = rule.obligation(machine).map_err(|error| row.0.locate(&error))?;
+        let Ok(verdict) = check(&obligation, &self.options()) else {
+            return wrong("has a condition that nothing meets".into());
+        };
+        match verdict {
+            Verdict::Different(inputs) => {
                 return wrong(format!(
                     "is wrong\n{}",
-                    Counterexample::new(&rule.claim(machine), &rule.obligation(machine)?, inputs)
+                    Counterexample::new(&rule.claim(machine), &obligation, inputs)
                 ));
             }
-            Err(_) => unknown = Some("is not decided in the time allowed".to_owned()),
-            Ok(_) => {}
+            Verdict::Unknown(_) => unknown = Some("is not decided in the time allowed".to_owned()),
+            Verdict::Equivalent => {}
         }
         if let Some(column) = wrong_cost {
             return wrong(format!("does not cost what `{column}` says"));

@@ -110,14 +110,17 @@ pub(super) fn related(
             [other, other, rest, rest - 1, other + 1, other.wrapping_sub(1), other, rest]
         }
         (None, None) => {
-            let (next, previous) = (other.wrapping_add(1), other.wrapping_sub(1));
+            let (near, next) = (
+                other.wrapping_add(rng.i64(-8..=8) as u64),
+                other.wrapping_add(if rng.bool() { 1 } else { u64::MAX }),
+            );
             [
                 other,
                 other,
                 other.wrapping_neg(),
                 !other,
+                near,
                 next,
-                previous,
                 other & rng.u64(..),
                 !other & rng.u64(..),
             ]

@@ -9,6 +9,7 @@ use super::Learner;
 use super::bank::{Entry, Rank};
 use super::bench::{Bench, Naming, Print, key, namings, plain_naming};
 use super::constants::{Breadth, Tuple, draw_tuple};
+use super::effort::Effort;
 use super::shapes::Form;
 use super::summary::Counts;
 use crate::alphabet::Domain;
@@ -45,6 +46,7 @@ pub(super) struct Pattern {
     pub graph: Graph,
     pub domains: SmallVec<[Domain; 4]>,
     pub namings: Vec<Naming>,
+    pub effort: Effort,
     /// Seeds whatever is random about it.
     pub seed: u64,
 }
@@ -55,20 +57,6 @@ impl Pattern {
             immediates: tuple.iter().copied().map(Operand::Constant).collect(),
             ..self.graph.clone()
         }
-    }
-}
-
-/// How many tuples are drawn, besides the seeds. Code holds more constants than it holds
-/// repeated registers, so shapes with more of them get more.
-fn draws(graph: &Graph) -> usize {
-    match (graph.nodes.len(), graph.outputs.len(), graph.immediates.len()) {
-        (_, _, 0) => 0,
-        (2, 1, _) => 3000,
-        (3, 1, 1) => 8,
-        (3, 1, 2) => 36,
-        (3, 1, _) => 100,
-        (2, ..) => 100,
-        _ => 0,
     }
 }
 
@@ -92,7 +80,7 @@ pub(super) fn is_achieved<L: Lane>(
     let gain = rewriter.gain(graph, |next, reason| {
         counts_for(graph, reason) && (best.is_some() || next.nodes.len() <= graph.nodes.len())
     });
-    gain.is_some_and(|next| {
+    gain.is_some_and(|(next, _)| {
         next.nodes.len() <= graph.nodes.len()
             || Some(
                 learner.bank.rank(learner.rewriter.improve(next, |_| true).cost(learner.dataflow)),
@@ -106,7 +94,13 @@ impl<L: Lane> Learner<'_, L> {
         let domains =
             self.shapes.grammar.immediates(&graph).into_iter().map(|(_, domain)| domain).collect();
         let seed = u64::from(form.shape) << 16 | u64::from(form.live);
-        Pattern { namings: namings(self.dataflow, &graph.inputs), domains, graph, seed }
+        Pattern {
+            effort: Effort::new(self.shapes.grammar, &graph),
+            namings: namings(self.dataflow, &graph.inputs),
+            domains,
+            graph,
+            seed,
+        }
     }
 
     /// Each with whether it is made of seeds. Those come last.
@@ -119,10 +113,10 @@ impl<L: Lane> Learner<'_, L> {
             && (immediates.len() == 1
                 || pattern.domains.iter().all(|domain| domain.counts().is_some()))
         {
-            self.pools.product(&immediates, Breadth::Wide).tuples().collect()
+            self.pools.product(&immediates, pattern.effort.breadth).tuples().collect()
         } else {
             let mut rng = Rng::with_seed(pattern.seed);
-            let count = if self.settings.constants { draws(graph) } else { 0 };
+            let count = if self.settings.constants { pattern.effort.draws } else { 0 };
             (0..count).map(|_| draw_tuple(&mut rng, &pattern.domains, RELATED, false)).collect()
         };
         others.retain(|tuple| {

@@ -7,176 +7,194 @@
 
 mod egraph;
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use synth_corpus::{Class, Graph, Node, Slot, Value};
-use synth_isa::execute::Unknown;
-use synth_isa::term::{Inputs, VarId};
+
 use synth_isa::{FileId, OpcodeId, Rule};
 
 use super::bench::{Bench, Test};
 use super::pools::alone;
-use super::spell::{Spelled, place};
-use super::{Learner, Rules};
+use super::spell::place;
+use super::{Counts, Learner, Rules};
 use crate::check::Verdict;
 use crate::prove::{Proved, prove, within};
 use crate::simd::{Lane, Lanes, Tests};
 use egraph::{EGraph, Tree};
 
 const VARIABLES: usize = 3;
-const BLOCKS: usize = 8;
-const WORK: u64 = 1_000_000;
+const BLOCKS: usize = 16;
+const WORK: u64 = 2_000_000;
 
-/// Each counterexample starts the search again. After this many, they count as undecided.
-const MAX_RESTARTS: usize = 256;
+/// Counterexamples start the search again. After this many passes they count as undecided.
+const MAX_PASSES: usize = 40;
 
-/// `None` for an equality that the solver gave up on.
-type Decided = FxHashMap<Rule, Option<Proved<Rule>>>;
+/// The search within one register file, and what it keeps from pass to pass.
+struct Search<'a, L: Lane> {
+    learner: &'a Learner<'a, L>,
+    file: FileId,
+    tests: Tests<L>,
+    /// `None` for an equality that the solver gave up on.
+    decided: FxHashMap<Rule, Option<Proved<Rule>>>,
+    counts: Counts,
+}
+
+/// The expressions of one pass.
+struct Pass<L: Lane> {
+    egraph: EGraph,
+    /// Of each class that can still be an operand.
+    values: Vec<[Lanes<L>; BLOCKS]>,
+    /// By fingerprint.
+    classes: FxHashMap<u64, usize>,
+    equalities: Vec<(Tree, Tree)>,
+    rules: Vec<Rule>,
+    /// Classes in which two expressions turned out to differ, and an input on which they do.
+    refuted: BTreeMap<usize, Test>,
+}
 
 impl<L: Lane> Learner<'_, L> {
     pub(super) fn equalities(&mut self) -> Rules {
-        let mut rules = Rules::new();
-        for file in self
-            .dataflow
-            .machine
-            .files()
-            .filter(|&file| !self.dataflow.is_exclusive(Class::Register(file)))
+        let (machine, mut rules) = (self.dataflow.machine, Rules::new());
+        for file in
+            machine.files().filter(|&file| !self.dataflow.is_exclusive(Class::Register(file)))
         {
-            let (mut decided, mut restarts) = (Decided::default(), 0);
-            let mut tests = Tests::<L>::new(&[self.dataflow.machine[file].width], BLOCKS);
-            let found = loop {
-                match self.generate(file, &tests, &mut decided, restarts < MAX_RESTARTS) {
-                    Ok(found) => break found,
-                    Err(test) => tests.join(&test),
-                }
-                self.counts.refuted += 1;
-                restarts += 1;
+            let tests = Tests::new(&[machine[file].width], BLOCKS);
+            let mut search = Search {
+                learner: self,
+                file,
+                tests,
+                decided: FxHashMap::default(),
+                counts: Counts::default(),
             };
-            for rule in found {
+            let found = (1..=MAX_PASSES).find_map(|pass| search.pass(pass == MAX_PASSES));
+            let Search { mut decided, mut counts, .. } = search;
+            for rule in found.into_iter().flatten() {
                 match decided.remove(&rule).flatten() {
                     Some(proved) => rules.push((proved, rule)),
-                    None => self.counts.undecided.push(rule),
+                    None => counts.undecided.push(rule),
                 }
             }
+            self.counts += counts;
         }
         self.counts.proved += rules.len() as u64;
         rules
     }
+}
 
-    /// The opcodes that are functions within `file`.
-    fn operators(&self, file: FileId) -> Vec<OpcodeId> {
-        let class = Class::Register(file);
+impl<L: Lane> Search<'_, L> {
+    /// `None` if the tests were too weak. They have then been strengthened.
+    fn pass(&mut self, is_last: bool) -> Option<Vec<Rule>> {
+        let (settings, width) =
+            (self.learner.settings, self.learner.dataflow.machine[self.file].width);
+        let variables = settings.max_inputs.unwrap_or(VARIABLES).min(2 * VARIABLES);
+        let lanes = |variable| {
+            std::array::from_fn(|block| *self.tests.blocks[block].lanes(width, variable))
+        };
+        let values: Vec<[Lanes<L>; BLOCKS]> = (0..variables).map(lanes).collect();
+        let classes = values.iter().map(fingerprint).zip(0..).collect();
+        let (equalities, rules, refuted) = Default::default();
+        let mut pass =
+            Pass { egraph: EGraph::new(variables), values, classes, equalities, rules, refuted };
+        for size in 1..=settings.max_length {
+            let first = pass.egraph.start_size();
+            self.operators().into_iter().for_each(|opcode| self.build(&mut pass, opcode, size));
+            pass.equalities.iter().for_each(|(left, right)| pass.egraph.apply(left, right));
+            for (node, tree) in pass.egraph.strays(first) {
+                self.join(&mut pass, node, tree, is_last);
+            }
+            if !pass.refuted.is_empty() {
+                self.counts.refuted += pass.refuted.len() as u64;
+                pass.refuted.values().for_each(|test| self.tests.join(test));
+                return None;
+            }
+        }
+        Some(pass.rules)
+    }
+
+    /// The opcodes that are functions within the file.
+    fn operators(&self) -> Vec<OpcodeId> {
+        let (dataflow, class) = (self.learner.dataflow, Class::Register(self.file));
+        let is_flag = |&(_, own): &(_, Class)| {
+            matches!(own, Class::Register(_)) && dataflow.is_exclusive(own)
+        };
         let is_operator = |&opcode: &OpcodeId| {
-            let signature = self.dataflow.signature(opcode);
-            let is_flag = |&(_, own): &(_, Class)| {
-                matches!(own, Class::Register(_)) && self.dataflow.is_exclusive(own)
-            };
+            let signature = dataflow.signature(opcode);
             signature.args.iter().all(|&(_, slot)| slot == Slot::Value(class))
                 && signature
                     .results
                     .split_first()
                     .is_some_and(|(first, rest)| first.1 == class && rest.iter().all(is_flag))
-                && !self.dataflow.is_copy(opcode)
+                && !dataflow.is_copy(opcode)
         };
-        self.shapes.grammar.opcodes.iter().copied().filter(is_operator).collect()
+        self.learner.shapes.grammar.opcodes.iter().copied().filter(is_operator).collect()
     }
 
-    /// Fails with a test that tells two expressions apart which the others did not.
-    fn generate(
-        &mut self,
-        file: FileId,
-        tests: &Tests<L>,
-        decided: &mut Decided,
-        may_restart: bool,
-    ) -> Result<Vec<Rule>, Test> {
-        let (dataflow, operators) = (self.dataflow, self.operators(file));
-        let width = dataflow.machine[file].width;
-        let variables = self.settings.max_inputs.unwrap_or(VARIABLES).min(2 * VARIABLES);
-        let lanes =
-            |variable| std::array::from_fn(|block| *tests.blocks[block].lanes(width, variable));
-        let mut values: Vec<[Lanes<L>; BLOCKS]> = (0..variables).map(lanes).collect();
-        let mut classes: FxHashMap<u64, usize> = values.iter().map(fingerprint).zip(0..).collect();
-        let mut egraph = EGraph::new(variables);
-        let (mut known, mut rules, mut bench) =
-            (Vec::<(Tree, Tree)>::new(), Vec::new(), Bench::<L>::default());
-        for size in 1..=self.settings.max_length {
-            let first = egraph.start_size();
-            for &opcode in &operators {
-                bench.load(dataflow, &alone(self.shapes.grammar, opcode), None);
-                for children in egraph.operands(bench.lowered.inputs.len(), size - 1) {
-                    let result = std::array::from_fn(|block| {
-                        let inputs = bench.lowered.inputs.iter().flatten().zip(&children);
-                        inputs.for_each(|(&var, &class)| {
-                            bench.evaluator.set(var, &values[class][block])
-                        });
-                        bench.run(&[], &[]);
-                        *bench.evaluator.lanes(bench.first.outputs[0])
-                    });
-                    let fresh = classes.len();
-                    let class = *classes.entry(fingerprint(&result)).or_insert(fresh);
-                    values.extend(
-                        (class == fresh && size < self.settings.max_length).then_some(result),
-                    );
-                    egraph.add(opcode, children, class);
+    /// Adds every expression of `size` with `opcode` on top.
+    fn build(&self, pass: &mut Pass<L>, opcode: OpcodeId, size: usize) {
+        let mut bench = Bench::<L>::default();
+        bench.load(self.learner.dataflow, &alone(self.learner.shapes.grammar, opcode), None);
+        for children in pass.egraph.operands(bench.lowered.inputs.len(), size - 1) {
+            let result = std::array::from_fn(|block| {
+                for (&var, &class) in bench.lowered.inputs.iter().flatten().zip(&children) {
+                    bench.evaluator.set(var, &pass.values[class][block]);
                 }
+                bench.run(&[], &[]);
+                *bench.evaluator.lanes(bench.first.outputs[0])
+            });
+            let fresh = pass.classes.len();
+            let class = *pass.classes.entry(fingerprint(&result)).or_insert(fresh);
+            if class == fresh && size < self.learner.settings.max_length {
+                pass.values.push(result);
             }
-            known.iter().for_each(|(left, right)| egraph.apply(left, right));
-            for (node, tree) in egraph.strays(first) {
-                let anchor = egraph.anchor(node);
-                if anchor.is_some_and(|anchor| egraph.are_joined(node, anchor))
-                    || self.rewriter.gain(&graphs(file, [&tree])[0], |_, _| true).is_some()
-                {
-                    continue;
-                }
-                let Some(anchor) = anchor else {
-                    egraph.set_anchor(node);
-                    continue;
-                };
-                let other = egraph.tree(anchor);
-                let (left, right) = if other.variables().len() > tree.variables().len() {
-                    (other, tree)
-                } else {
-                    (tree, other)
-                };
-                let [pattern, replacement] = graphs(file, [&left, &right]);
-                if let Some(spelled) = place(dataflow, &pattern, &replacement, false)
-                    .or_else(|| place(dataflow, &pattern, &replacement, true))
-                {
-                    if !decided.contains_key(&spelled.rule) {
-                        let started = Instant::now();
-                        let verdict = prove(dataflow.machine, spelled.rule.clone(), &within(WORK))
-                            .expect("a rule without symbols runs");
-                        self.counts.proving += started.elapsed();
-                        if let (Err(Verdict::Different(inputs)), true) = (&verdict, may_restart) {
-                            return Err(self.test_of(
-                                &spelled,
-                                &Tree::variables_of(&[&left, &right]),
-                                inputs,
-                            ));
-                        }
-                        decided.insert(spelled.rule.clone(), verdict.ok());
-                    }
-                    rules.push(spelled.rule);
-                }
-                egraph.apply(&left, &right);
-                known.push((left, right));
-                self.progress.advance(1);
-            }
+            pass.egraph.add(opcode, children, class);
         }
-        Ok(rules)
     }
 
-    /// A counterexample to a rule whose input n is the variable `variables[n]`.
-    fn test_of(&self, spelled: &Spelled, variables: &[usize], inputs: &impl Inputs) -> Test {
-        let machine = self.dataflow.machine;
-        let start = spelled.rule.obligation(machine).expect("it was just decided").start;
-        let value = |(unknown, number): (&Unknown, u32)| {
-            let &Unknown::Register(register) = unknown else { return None };
-            let input = spelled.inputs.iter().position(|&own| own == Some(register))?;
-            Some((machine[register].width, variables[input], inputs.var(VarId(number))))
+    /// Makes an equality of `node` and its class's anchor, unless known rules lead there.
+    fn join(&mut self, pass: &mut Pass<L>, node: usize, tree: Tree, is_last: bool) {
+        let (dataflow, class, anchor) =
+            (self.learner.dataflow, pass.egraph.class(node), pass.egraph.anchor(node));
+        if pass.refuted.contains_key(&class)
+            || anchor.is_some_and(|anchor| pass.egraph.are_joined(node, anchor))
+            || self.learner.rewriter.gain(&graphs(self.file, [&tree])[0], |_, _| true).is_some()
+        {
+            return;
+        }
+        let Some(other) = anchor.map(|anchor| pass.egraph.tree(anchor)) else {
+            return pass.egraph.set_anchor(node);
         };
-        start.unknowns().zip(0..).filter_map(value).collect()
+        let (left, right) = if other.variables().len() > tree.variables().len() {
+            (other, tree)
+        } else {
+            (tree, other)
+        };
+        let [pattern, replacement] = graphs(self.file, [&left, &right]);
+        if let Some(spelled) = [false, true]
+            .into_iter()
+            .find_map(|in_place| place(dataflow, &pattern, &replacement, in_place))
+        {
+            if !self.decided.contains_key(&spelled.rule) {
+                let started = Instant::now();
+                let verdict = prove(dataflow.machine, spelled.rule.clone(), &within(WORK))
+                    .expect("a rule without symbols runs");
+                self.counts.proving += started.elapsed();
+                if let (Err(Verdict::Different(inputs)), false) = (&verdict, is_last) {
+                    let naming: Vec<u8> = Tree::variables_of(&[&left, &right])
+                        .into_iter()
+                        .map(|own| own as u8)
+                        .collect();
+                    pass.refuted.insert(class, spelled.read(dataflow.machine, &naming, inputs).0);
+                    return;
+                }
+                self.decided.insert(spelled.rule.clone(), verdict.ok());
+            }
+            pass.rules.push(spelled.rule);
+        }
+        pass.egraph.apply(&left, &right);
+        pass.equalities.push((left, right));
+        self.learner.progress.advance(1);
     }
 }
 

@@ -52,17 +52,28 @@ impl<L: Lane> Learner<'_, L> {
     }
 
     /// The rules that improve an instance as much without `rule` as all do, if there are such.
+    /// That must also be so where the pattern's inner results have other users.
     fn stand_ins(&self, rule: RuleId, (form, tuple): &Instance) -> Option<Vec<RuleId>> {
         let immediates = tuple.iter().copied().map(Operand::Constant).collect();
-        let graph = Graph { immediates, ..self.shapes.form(*form) };
+        let mut graph = Graph { immediates, ..self.shapes.form(*form) };
         let cost = |graph: &Graph| self.settings.metric.rank(graph.cost(self.dataflow));
-        let mut used = Vec::new();
-        let without = self.rewriter.improve(graph.clone(), |reason| match reason {
-            Reason::Rule(other) => (other != rule).then(|| used.push(other)).is_some(),
-            _ => counts_for(&graph, reason) || !used.is_empty(),
+        let (mut used, mut is_served) = (Vec::new(), true);
+        self.shapes.grammar.for_each_live(&mut graph, |live, graph| {
+            if is_served && live & form.live == form.live {
+                let mut rest = graph.clone();
+                while let Some((next, path)) = self.rewriter.gain(&rest, |_, reason| {
+                    reason != Reason::Rule(rule) && (rest != *graph || counts_for(graph, reason))
+                }) {
+                    used.extend(path.into_iter().filter_map(Reason::rule));
+                    rest = next;
+                }
+                let without = cost(&rest);
+                let with = cost(&self.rewriter.improve(graph.clone(), |_| true));
+                is_served = without <= with && (live != form.live || without < cost(graph));
+            }
         });
-        (cost(&without) < cost(&graph)
-            && cost(&without) <= cost(&self.rewriter.improve(graph, |_| true)))
-        .then_some(used)
+        used.sort_unstable();
+        used.dedup();
+        is_served.then_some(used)
     }
 }

@@ -18,7 +18,7 @@ use super::spell::spell;
 use super::summary::Counts;
 use crate::prove::Proved;
 use crate::rewrite::{Recipe, Rewriter};
-use crate::simd::Lane;
+use crate::simd::{Block, Lane};
 
 /// How many other hits with the same replacement guide a generalization.
 const RELATIVES: usize = 24;
@@ -75,7 +75,9 @@ impl<L: Lane> Learner<'_, L> {
                 hits[witness].tuple.clone(),
                 member(&hits[witness]).expect("it was chosen for that"),
             );
-            let Some(replacement) = self.tested_replacement(&pattern, &tuple, found, bench) else {
+            let Some(replacement) =
+                self.tested_replacement(&pattern, &tuple, found, &generalizer.block, bench)
+            else {
                 discard(&mut hits, witness, found, &mut harvest.counts);
                 continue;
             };
@@ -131,7 +133,7 @@ impl<L: Lane> Learner<'_, L> {
                     harvest.counts.rare += (before - hits.len()) as u64;
                 }
             }
-            if attempts == MAX_ATTEMPTS {
+            if attempts >= MAX_ATTEMPTS || generalizer.is_spent() {
                 harvest.counts.rare += hits.extract_if(.., |hit| !hit.is_seed).count() as u64;
             }
         }
@@ -146,11 +148,12 @@ impl<L: Lane> Learner<'_, L> {
         pattern: &Pattern,
         tuple: &[u64],
         found: Match,
+        own_tests: &Block<L>,
         bench: &mut Bench<L>,
     ) -> Option<Graph> {
         let replacement = self.replacement(pattern, tuple, found, bench)?;
         bench.load(self.dataflow, &pattern.graph, Some(&replacement));
-        for block in &self.tests.blocks[1..] {
+        for block in std::iter::once(own_tests).chain(&self.tests.blocks[1..]) {
             bench.feed(block, &pattern.namings[0]);
             bench.run(tuple, &constants(&replacement));
             bench.agree().then_some(())?;
@@ -185,9 +188,10 @@ impl<L: Lane> Learner<'_, L> {
                     *count >= COMMON_FAMILY || self.need(pattern, hit, family) != Need::IfCommon;
             }
         }
-        let worthy = tally.into_iter().filter(|&(_, (_, needed))| needed);
-        let (family, _) =
-            worthy.max_by_key(|&(family, (count, _))| (count, std::cmp::Reverse(family)))?;
+        tally.retain(|_, (_, needed)| *needed);
+        // Among near equals, the one whose instructions the description lists first.
+        let most = tally.values().map(|&(count, _)| count).max()?;
+        let family = *tally.iter().filter(|(_, (count, _))| count * 10 >= most * 9).min()?.0;
         let members =
             hits.iter().enumerate().filter(|(_, hit)| families(hit).any(|(own, _)| own == family));
         Some((family, members.max_by_key(|(_, hit)| plainness(&hit.tuple))?.0))

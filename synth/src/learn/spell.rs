@@ -1,13 +1,47 @@
 //! Writes a pair of graphs as a rule over real registers.
 
+use std::collections::BTreeMap;
+
 use synth_corpus::{Boundary, Class, Dataflow, Graph, Value};
+use synth_isa::execute::Unknown;
 use synth_isa::expr::Expr;
-use synth_isa::{Instruction, Metric, Port, Reg, Rule};
+use synth_isa::term::{Inputs, Valuation, VarId};
+use synth_isa::{Instruction, Machine, Metric, Port, Reg, Rule};
+
+use super::bench::Test;
+use crate::simd::Lowered;
 
 /// A rule, and the register of each of its graphs' inputs.
 pub(super) struct Spelled {
     pub rule: Rule,
     pub inputs: Vec<Option<Reg>>,
+}
+
+impl Spelled {
+    /// A counterexample to the rule as a test under `naming`, and the values of its symbols.
+    pub fn read(
+        &self,
+        machine: &Machine,
+        naming: &[u8],
+        inputs: &Valuation,
+    ) -> (Test, BTreeMap<String, u64>) {
+        let start = self.rule.obligation(machine).expect("it has been decided").start;
+        let (mut test, mut symbols) = (Test::new(), BTreeMap::new());
+        for ((unknown, &var), number) in start.unknowns().zip(start.terms.vars()).zip(0..) {
+            let (width, word) = (start.terms.width(var), inputs.var(VarId(number)));
+            match unknown {
+                Unknown::Register(register) => {
+                    let input = self.inputs.iter().position(|own| *own == Some(*register));
+                    test.extend(input.map(|input| (width, naming[input].into(), word)));
+                }
+                Unknown::StackSlot(depth) => {
+                    test.push((width, Lowered::slot_unknown(*depth as usize), word))
+                }
+                Unknown::Symbol(name) => _ = symbols.insert(name.clone(), word),
+            }
+        }
+        (test, symbols)
+    }
 }
 
 /// The rule that replaces `pattern`, if the machine can run both and it costs strictly less.

@@ -14,8 +14,9 @@ use crate::prove::{Proved, prove, within};
 
 const WIDTHS: [Width; 4] = [8, 16, 32, 64];
 
-/// The solver's allowance at each other width.
-const WORK: u64 = 4_000;
+/// The solver's allowance at each other width: for the few short rules, and for the many others.
+const SHORT_WORK: u64 = 30_000;
+const WORK: u64 = 3_000;
 
 /// A machine, and the same machine at other widths.
 #[derive(Clone, Debug)]
@@ -68,11 +69,12 @@ impl<'a> Widths<'a> {
     /// written with the parameter, if that makes it hold at some other width.
     pub(super) fn generalize(&self, rule: Proved<Rule>) -> (Proved<Rule>, Vec<Width>) {
         let Some(parameter) = &self.parameter else { return (rule, Vec::new()) };
+        let work = if rule.pattern.len() <= 2 { SHORT_WORK } else { WORK };
         let proved_at = |rule: &Rule| {
             let text = RuleText::new(self.machine, rule);
             let mut widths = vec![self.machine.word()];
             for width in self.others.iter().map(Machine::word) {
-                match self.decide(&text, width, &within(WORK)) {
+                match self.decide(&text, width, &within(work)) {
                     Ok(Verdict::Equivalent) => widths.push(width),
                     // A wider machine is only harder.
                     Ok(Verdict::Unknown(_)) => break,

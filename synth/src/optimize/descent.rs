@@ -10,6 +10,9 @@ use crate::rewrite::Reason;
 const DETOURS: usize = 12;
 const DETOUR_STEPS: usize = 3;
 
+/// In code up to this long, those are tried before a step that saves nothing is taken.
+const SHORT: usize = 16;
+
 pub(super) struct Descent<'a, F> {
     optimizer: Optimizer<'a>,
     boundary: Boundary,
@@ -40,19 +43,10 @@ impl<'a, F: FnMut(&[Instruction], &[Instruction]) -> bool> Descent<'a, F> {
     }
 
     pub fn run(mut self, graph: Graph) -> (Vec<Instruction>, Vec<Change>) {
-        let Optimizer { dataflow, rewriter, .. } = self.optimizer;
+        let dataflow = self.optimizer.dataflow;
         let mut graph = graph.without_dead_nodes();
         self.take(&graph, &[], false);
-        loop {
-            let mut refused = Vec::new();
-            let step = rewriter.step(&graph, |next, reason| {
-                let taken = self.take(next, &[reason], false);
-                refused.extend((!taken && refused.len() < DETOURS).then(|| (next.clone(), reason)));
-                taken
-            });
-            let detour =
-                || refused.into_iter().find_map(|(next, reason)| self.detour(next, reason));
-            let Some(next) = step.map(|(next, _)| next).or_else(detour) else { break };
+        while let Some(next) = self.advance(&graph) {
             // Once there is a gain, an instruction that came down to a copy is better written so.
             if self.kept.1 > 0 && next.cost(dataflow) != graph.cost(dataflow) {
                 self.keep();
@@ -63,12 +57,41 @@ impl<'a, F: FnMut(&[Instruction], &[Instruction]) -> bool> Descent<'a, F> {
         (self.kept.0, self.changes)
     }
 
+    /// A step that saves nothing can spoil one that would pay, so it comes last. In long code
+    /// there are too many such steps to look behind each one first.
+    fn advance(&mut self, graph: &Graph) -> Option<Graph> {
+        let rewriter = self.optimizer.rewriter;
+        let mut refused = Vec::new();
+        let paying = rewriter.step(graph, |next, reason| {
+            let taken = self.take(next, &[reason], true);
+            refused.extend((!taken && refused.len() < DETOURS).then(|| (next.clone(), reason)));
+            taken
+        });
+        let level = |this: &mut Self| {
+            Some(rewriter.step(graph, |next, reason| this.take(next, &[reason], false))?.0)
+        };
+        let detour = |this: &mut Self| {
+            refused.into_iter().find_map(|(next, reason)| this.detour(next, reason))
+        };
+        match paying {
+            Some((next, _)) => Some(next),
+            None if graph.nodes.len() <= SHORT => detour(self).or_else(|| level(self)),
+            None => level(self).or_else(|| detour(self)),
+        }
+    }
+
     /// A step may need a register or a copy that the steps after it make needless.
     fn detour(&mut self, mut graph: Graph, first: Reason) -> Option<Graph> {
         let mut reasons = vec![first];
         for _ in 0..DETOUR_STEPS {
-            let (next, reason) = self.optimizer.rewriter.step(&graph, |_, _| true)?;
-            reasons.push(reason);
+            let rewriter = self.optimizer.rewriter;
+            let (next, path) = match graph.nodes.len() {
+                ..=SHORT => rewriter.gain(&graph, |_, _| true)?,
+                _ => {
+                    rewriter.step(&graph, |_, _| true).map(|(next, reason)| (next, vec![reason]))?
+                }
+            };
+            reasons.extend(path);
             if self.take(&next, &reasons, true) {
                 return Some(next);
             }

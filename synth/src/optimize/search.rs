@@ -40,7 +40,7 @@ impl Optimizer<'_> {
             result.undecided += found.searched.undecided;
             if found.code != claim.before {
                 let change = Change::between(&claim.before, &found.code, vec![Reason::Search]);
-                result.changes.push(Change { position: start + change.position, ..change });
+                result.changes.push(change.moved(start));
             }
             let overlap = if start == 0 { 0 } else { found.code.len() / 4 };
             live = live_before(machine, &found.code[overlap..], claim.live);

@@ -5,12 +5,12 @@
 //! and result whether it is new, seen before, or a literal.
 
 use smallvec::SmallVec;
-use synth_corpus::{Dataflow, Graph, Slot, Value};
+use synth_corpus::{Dataflow, Graph, Node, Slot, Value};
 use synth_isa::{OpcodeId, Operand};
 
 use super::{Recipe, RuleId};
 
-/// How far apart two nodes may be that are joined only by using one value.
+/// How far apart two nodes may be that are joined only by using one value, or not at all.
 const REACH: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +19,8 @@ enum Token {
     Producer(u8),
     /// Go to a node that uses it.
     User(u8),
+    /// Go to any node nearby.
+    Other,
     Opcode(OpcodeId),
     New,
     Seen(u8),
@@ -64,17 +66,32 @@ impl Default for Index {
     }
 }
 
-/// The arguments and then the results of a node.
-fn values(dataflow: &Dataflow<'_>, graph: &Graph, position: usize) -> SmallVec<[Bound; 6]> {
-    let node = &graph.nodes[position];
-    let arg = |(&arg, &(_, slot)): (&Value, &(_, Slot))| match (graph.immediate(arg), slot) {
+fn arguments(dataflow: &Dataflow<'_>, graph: &Graph, node: &Node) -> SmallVec<[Bound; 6]> {
+    let bound = |(&arg, &(_, slot)): (&Value, &(_, Slot))| match (graph.immediate(arg), slot) {
         (Some(&Operand::Constant(word)), Slot::Immediate(_, period)) => {
             Bound::Constant(period.map_or(word, |period| word % period))
         }
         _ => Bound::Value(arg),
     };
-    let args = node.args.iter().zip(&dataflow.signature(node.opcode).args).map(arg);
-    args.chain(graph.results(dataflow, position).map(|(result, _)| Bound::Value(result))).collect()
+    node.args.iter().zip(&dataflow.signature(node.opcode).args).map(bound).collect()
+}
+
+/// The arguments and then the results of a node.
+fn values(dataflow: &Dataflow<'_>, graph: &Graph, position: usize) -> SmallVec<[Bound; 6]> {
+    let mut values = arguments(dataflow, graph, &graph.nodes[position]);
+    values.extend(graph.results(dataflow, position).map(|(result, _)| Bound::Value(result)));
+    values
+}
+
+/// Whether two nodes over the values of `graph` compute the same.
+pub(super) fn alike(dataflow: &Dataflow<'_>, graph: &Graph, a: &Node, b: &Node) -> bool {
+    if a.opcode != b.opcode {
+        return false;
+    }
+    let (own, mut other) = (arguments(dataflow, graph, a), arguments(dataflow, graph, b));
+    let is_same = own == other;
+    dataflow.signature(a.opcode).commutes.inspect(|&(first, second)| other.swap(first, second));
+    is_same || own == other
 }
 
 impl Index {
@@ -118,8 +135,8 @@ impl Index {
             let uses = |node: usize, value| {
                 !matches!(value, Value::Immediate(_)) && pattern.nodes[node].args.contains(&value)
             };
-            let (link, next) =
-                links(Token::Producer, &makes).or_else(|| links(Token::User, &uses))?;
+            let link = links(Token::Producer, &makes).or_else(|| links(Token::User, &uses));
+            let (link, next) = link.unwrap_or((Token::Other, 0));
             walk.push(link);
             position = unvisited.remove(next);
         }
@@ -215,18 +232,22 @@ impl<'a, F: FnMut(&Match)> Walker<'a, F> {
             (self.report)(&self.found);
         }
         let (nodes, last) = (&self.graph.nodes, usize::from(self.found.last()));
+        let near = last.saturating_sub(REACH)..nodes.len().min(last + REACH);
         for &(link, next) in &state.next {
             let next = &self.index.0[next as usize];
-            let (Token::Producer(known) | Token::User(known)) = link else { continue };
-            match (link, self.found.bound[usize::from(known)]) {
-                (Token::Producer(_), Bound::Value(Value::Result(node, _))) => {
-                    self.visit(next, node.into())
+            let seen = |known: u8| self.found.bound[usize::from(known)];
+            match link {
+                Token::Producer(known) => {
+                    if let Bound::Value(Value::Result(node, _)) = seen(known) {
+                        self.visit(next, node.into());
+                    }
                 }
-                (Token::User(_), Bound::Value(value)) => {
-                    let near = last.saturating_sub(REACH)..nodes.len().min(last + REACH);
-                    near.filter(|&node| nodes[node].args.contains(&value))
-                        .for_each(|node| self.visit(next, node));
+                Token::User(known) => {
+                    let Bound::Value(value) = seen(known) else { continue };
+                    let users = near.clone().filter(|&node| nodes[node].args.contains(&value));
+                    users.for_each(|node| self.visit(next, node));
                 }
+                Token::Other => near.clone().for_each(|node| self.visit(next, node)),
                 _ => {}
             }
         }

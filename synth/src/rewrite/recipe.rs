@@ -7,7 +7,7 @@ use synth_isa::expr::Kind;
 use synth_isa::term::{BinaryOp, Inputs, MemoryId, TermId, Terms, Valuation, VarId};
 use synth_isa::{Cost, Immediate, Metric, Operand, Rule};
 
-use super::index::{Bound, Match};
+use super::index::{Bound, Match, alike};
 
 /// A rule in the form that the rewriter applies.
 #[derive(Clone, Debug)]
@@ -155,7 +155,12 @@ impl Recipe {
     }
 
     /// `graph` with the replacement's nodes at its end, and used in place of the match's outputs.
-    pub(super) fn instantiate(&self, graph: &Graph, found: &Match) -> Option<Graph> {
+    pub(super) fn instantiate(
+        &self,
+        dataflow: &Dataflow<'_>,
+        graph: &Graph,
+        found: &Match,
+    ) -> Option<Graph> {
         let bound = &found.bound;
         let mut next = graph.clone();
         let constants = self.constants(bound);
@@ -201,13 +206,11 @@ impl Recipe {
                 .iter()
                 .map(|&arg| place(arg, &positions))
                 .collect::<Option<SmallVec<_>>>()?;
-            let is_twin = |&&own: &&u16| {
-                let own = &graph.nodes[usize::from(own)];
-                own.opcode == node.opcode
-                    && own.args.iter().zip(&args).all(|(&a, &b)| next.same(a, b))
-            };
+            let node = Node { opcode: node.opcode, args, home: None };
+            let is_twin =
+                |&&own: &&u16| alike(dataflow, &next, &node, &graph.nodes[usize::from(own)]);
             positions.push(found.nodes.iter().find(is_twin).copied().unwrap_or_else(|| {
-                added.push(Node { opcode: node.opcode, args, home: None });
+                added.push(node);
                 (graph.nodes.len() + added.len() - 1) as u16
             }));
         }

@@ -2,8 +2,14 @@
 
 use synth_corpus::{Boundary, Class, Dataflow, Graph, Slot, Value};
 use synth_isa::execute::{Run, Start, Unknown};
-use synth_isa::term::{BinaryOp, TermId, Width};
-use synth_isa::{Claim, Error, FileId, Instruction, Obligation, Operand, Reg};
+use synth_isa::term::{BinaryOp, Question, TermId, Width};
+use synth_isa::{Claim, Error, FileId, Immediate, Instruction, Obligation, Operand, Reg};
+use synth_solver::{Answer, decide};
+
+use crate::prove::within;
+
+/// The solver's allowance for showing that a symbol fits an operand.
+const FIT_WORK: u64 = 100_000;
 
 /// How many scratch registers may be read before they are written.
 const MAX_SPARE_BLANKS: usize = 2;
@@ -20,8 +26,8 @@ pub struct Fragment<'m> {
     pub assumptions: Vec<TermId>,
     /// The live bits of each register that it writes, at the end.
     pub results: Vec<TermId>,
-    /// The term of each of the graph's immediates, and a slot that it fills.
-    pub immediates: Vec<(TermId, Slot)>,
+    /// The term of each of the graph's immediates.
+    pub immediates: Vec<TermId>,
 }
 
 impl<'m> Fragment<'m> {
@@ -63,7 +69,7 @@ impl<'m> Fragment<'m> {
                         Operand::Constant(word) => start.terms.constant(*word, kind.width),
                         Operand::Register(_) => unreachable!("a register is no immediate"),
                     };
-                    immediates[usize::from(index)] = Some((term, slot));
+                    immediates[usize::from(index)] = Some(term);
                 }
             }
         }
@@ -74,6 +80,17 @@ impl<'m> Fragment<'m> {
 
     pub fn code(&self) -> &[Instruction] {
         &self.claim.before
+    }
+
+    /// Whether the assumptions, and the operands that it stands in, keep `word` within `kind`.
+    pub fn always_fits(&self, word: TermId, kind: Immediate) -> bool {
+        if self.start.terms.width(word) != kind.width {
+            return false;
+        }
+        let mut terms = self.start.terms.clone();
+        let pairs = vec![(terms.constant(1, 1), kind.accepts_term(&mut terms, word))];
+        let question = Question { terms, assumptions: self.assumptions.clone(), pairs };
+        matches!(decide(&question, &within(FIT_WORK)), Answer::Equal(_))
     }
 
     /// Each unknown of the start state, and its width.

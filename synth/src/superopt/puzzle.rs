@@ -229,13 +229,10 @@ impl<'a, L: Lane> Puzzle<'a, L> {
             .into_iter()
             .map(|word| (Operand::Constant(word), Lanes::splat(word)));
         let mut offered: Vec<_> = words.collect();
-        for ((operand, &(_, slot)), index) in
+        for ((operand, &term), index) in
             fragment.graph.immediates.iter().zip(&fragment.immediates).zip(0..)
         {
-            let fits = |own: Domain| {
-                own == domain || (own.width() == domain.width() && domain.kind.is_any_word())
-            };
-            if matches!(operand, Operand::Symbolic(_)) && Domain::of(slot).is_some_and(fits) {
+            if matches!(operand, Operand::Symbolic(_)) && fragment.always_fits(term, domain.kind) {
                 offered
                     .push((operand.clone(), *trace.values.word(trace.id(Value::Immediate(index)))));
             }

@@ -55,7 +55,7 @@ impl<'a, L: Lane> Setting<'a, L> {
         for (lane, sample) in samples.lanes.iter().enumerate() {
             let state = sample.bind(start);
             let values = start.terms.evaluate(&state);
-            for (lanes, &(term, _)) in immediates.iter_mut().zip(&fragment.immediates) {
+            for (lanes, &term) in immediates.iter_mut().zip(&fragment.immediates) {
                 lanes[lane] = L::new(values.word(term));
             }
             for (rows, &class) in inputs.iter_mut().zip(&graph.inputs) {

@@ -130,6 +130,19 @@ fn a_live_flag_keeps_a_rule_from_firing() {
     );
 }
 
+#[test]
+fn an_instruction_may_have_two_results() {
+    let machine = r#"
+        name = "pairs"
+        state.r = { kind = "registers", count = 4, width = 8 }
+        instruction = [
+            { syntax = "swap {ra}, {rb}", effect = "let t = ra; ra = rb; rb = t" },
+            { syntax = "both {rd}, {re}, {ra}", effect = "rd = -ra; re = ~ra" },
+        ]"#;
+    let pairs = learned(machine, None, &settings(2, ""));
+    expect(&pairs, &[("both r2, r2, r3; swap r0, r1; swap r0, r1", "", "both r2, r2, r3")]);
+}
+
 fn random_code(
     machine: &Machine,
     rng: &mut Rng,
@@ -182,7 +195,7 @@ fn random_applications_are_proved(learned: &Learned, programs: usize, longest: u
         fired += result
             .changes
             .iter()
-            .filter(|change| change.reasons.iter().any(|reason| reason.is_rule()))
+            .filter(|change| change.reasons.iter().any(|reason| reason.rule().is_some()))
             .count();
     }
     assert!(fired > programs / 20, "{fired}");

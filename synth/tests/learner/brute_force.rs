@@ -160,7 +160,7 @@ fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, s
             alike.entry((live, observe(states, live))).or_default().push(code.to_vec())
         });
     });
-    let (mut improvable, mut missed) = (0, Vec::new());
+    let (mut improvable, mut lost_to_copies, mut missed) = (0, 0, Vec::new());
     for ((live, _), mut sequences) in alike {
         let mut observed = learned.live("");
         observed.set(machine.register("r15").unwrap(), 0);
@@ -178,6 +178,12 @@ fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, s
         {
             improvable += 1;
             if applier.optimize(&code(before), &observed).code != code(before) {
+                continue;
+            }
+            // The table may have a cheaper dataflow that would need a copy in these registers.
+            let graph = applier.dataflow.lift(&code(before), &observed).0;
+            if applier.rewriter.gain(&graph, |_, _| true).is_some() {
+                lost_to_copies += 1;
                 continue;
             }
             let replaces = |after: &&Vec<usize>| {
@@ -212,7 +218,10 @@ fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, s
         }
     }
     missed.sort();
-    assert!(improvable > 1000, "{improvable}");
+    assert!(
+        improvable > 1000 && lost_to_copies * 2000 < improvable,
+        "{lost_to_copies} of {improvable}"
+    );
     assert!(
         missed.is_empty(),
         "{} of {improvable}:\n{}",

@@ -145,6 +145,10 @@ impl EGraph {
         strays
     }
 
+    pub fn class(&self, node: usize) -> usize {
+        self.nodes[node].class
+    }
+
     pub fn anchor(&self, node: usize) -> Option<usize> {
         self.classes[self.nodes[node].class].anchor
     }

@@ -19,6 +19,8 @@ const MAX_SIZE: u32 = 13;
 
 /// A formula this short is also tried in inequalities.
 const SHORT: u32 = 3;
+/// Bounds up to this are read off the samples: widths, and the sizes of accesses.
+const SMALL_BOUND: u64 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Atom {
@@ -29,6 +31,8 @@ pub(super) enum Atom {
     /// The comparison gives this answer.
     Compare(CompareOp, Formula, Formula, bool),
     PowerOfTwo(Formula),
+    /// Whether it is below a small number, which the samples suggested.
+    Below(Formula, u64, bool),
     /// An immediate of the replacement is in range.
     Fits(Formula, Domain),
 }
@@ -48,7 +52,7 @@ impl Atom {
             Atom::Compare(op, a, b, expected) => {
                 a.size + b.size + u32::from(op != CompareOp::Eq || !expected)
             }
-            Atom::PowerOfTwo(formula) => 1 + formula.size,
+            Atom::PowerOfTwo(formula) | Atom::Below(formula, ..) => 1 + formula.size,
             Atom::Fits(..) => 0,
         }
     }
@@ -62,6 +66,7 @@ impl Atom {
                 op.apply(a.at(values), b.at(values), values.width()) == expected
             }
             Atom::PowerOfTwo(formula) => formula.at(values).is_power_of_two(),
+            Atom::Below(formula, bound, expected) => (formula.at(values) < bound) == expected,
             Atom::Fits(formula, domain) => domain.admit(formula.at(values)).is_some(),
         }
     }
@@ -72,7 +77,7 @@ impl Atom {
         let (first, second) = match self {
             Atom::Pin(a, _) | Atom::Tie(a, _) => (Formula::leaf(a, 1), None),
             Atom::Compare(_, a, b, _) => (a, Some(b)),
-            Atom::PowerOfTwo(a) | Atom::Fits(a, _) => (a, None),
+            Atom::PowerOfTwo(a) | Atom::Below(a, ..) | Atom::Fits(a, _) => (a, None),
         };
         let mut sides = [Lanes::default(); 2];
         for (side, formula) in sides.iter_mut().zip([Some(first), second].into_iter().flatten()) {
@@ -94,6 +99,7 @@ impl Atom {
                 bits.agreement(&Lanes::splat(expected.into()))
             }
             Atom::PowerOfTwo(_) => each(&u64::is_power_of_two),
+            Atom::Below(_, bound, expected) => each(&|word| (word < bound) == expected),
             Atom::Fits(_, domain) => each(&|word| domain.admit(word).is_some()),
         }
     }
@@ -169,6 +175,7 @@ impl Condition {
         }
         let working = working & start.holds;
         atoms.extend(fits);
+        atoms.extend(on_all(bounds(formulas, witness.len(), working)));
         atoms.extend(on_all(shortlist(formulas, working, start.holds & !working, ranges)));
         start = vectorized(
             #[inline(always)]
@@ -204,6 +211,11 @@ impl Condition {
             }
         }
         Ok(alike.into_iter().min().unwrap_or(symbol))
+    }
+
+    /// Whether it asks only for equal, fixed or fitting constants, or for small bounds.
+    pub fn is_plain(&self) -> bool {
+        !self.atoms.iter().any(|atom| matches!(atom, Atom::Compare(..) | Atom::PowerOfTwo(_)))
     }
 
     /// The symbols that have only one value.
@@ -319,6 +331,30 @@ fn shortlist<L: Lane>(
         shortest.into_iter().map(|(bits, atom)| (score(bits, atom), bits, atom)).collect();
     ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
     ranked.into_iter().take(SHORTLIST).map(|(.., atom)| atom).collect()
+}
+
+/// The tightest small bounds that the working samples give on each symbol, sum and difference.
+fn bounds<L: Lane>(formulas: &Formulas<L>, symbols: usize, working: Set) -> Vec<Atom> {
+    let is_plain = |formula: &&Formula| {
+        let is_linear = formula.op.is_none()
+            || (matches!(formula.op, Some(BinaryOp::Add | BinaryOp::Sub))
+                && formula.a != formula.b);
+        is_linear && formula.outer.is_none() && usize::from(formula.a.max(formula.b)) < symbols
+    };
+    let mut atoms = Vec::new();
+    for &formula in formulas.all.iter().take_while(|formula| formula.size <= SHORT).filter(is_plain)
+    {
+        let values = || working.members().map(|sample| formulas.sample(formula, sample));
+        let (least, greatest) = (values().min().unwrap_or(0), values().max().unwrap_or(0));
+        atoms.extend(
+            (1..=SMALL_BOUND).contains(&least).then_some(Atom::Below(formula, least, false)),
+        );
+        atoms.extend(
+            (least < greatest && greatest < SMALL_BOUND)
+                .then(|| Atom::Below(formula, greatest + 1, true)),
+        );
+    }
+    atoms
 }
 
 fn true_of_witness<L: Lane>(formulas: &Formulas<L>, ranges: &[(Formula, Domain)]) -> Vec<Atom> {

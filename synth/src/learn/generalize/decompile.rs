@@ -92,6 +92,12 @@ impl<'a, L: Lane> Decompiler<'a, L> {
                 let bit = terms.compare(op, a, b);
                 if expected { bit } else { terms.unary(UnaryOp::Not, bit) }
             }
+            Atom::Below(formula, bound, expected) => {
+                let (word, bound) =
+                    (self.formula(&mut terms, formula), terms.constant(bound, self.formulas.width));
+                let bit = terms.compare(CompareOp::ULt, word, bound);
+                if expected { bit } else { terms.unary(UnaryOp::Not, bit) }
+            }
             Atom::PowerOfTwo(formula) | Atom::Fits(formula, _) => {
                 let word = self.formula(&mut terms, formula);
                 let expr = terms.as_const(word).is_none().then(|| self.expr(&terms, word, None))?;

@@ -99,13 +99,6 @@ impl<L: Lane> Formulas<L> {
         let symbols: Vec<TermId> = vars.iter().map(|&var| terms.zero_extend(var, width)).collect();
         let mut plain = symbols.clone();
         let bounds = domains.iter().filter_map(|domain| domain.counts()).chain([width.into()]);
-        let source = &bench.lowered.terms;
-        let cells = source.ids().filter_map(|id| match source[id] {
-            Term::Load(memory, _) => Some(source.width(id) / source.width(memory)),
-            Term::Store(memory, _, value) => Some(source.width(value) / source.width(memory)),
-            _ => None,
-        });
-        let bounds = bounds.chain(cells.map(u64::from));
         let literals = [0, 1, u64::MAX, 2]
             .into_iter()
             .chain(bounds.flat_map(|bound| [bound, bound - 1]))
@@ -219,11 +212,9 @@ impl<L: Lane> Formulas<L> {
             for (b, &(term, right)) in self.leaves.iter().enumerate() {
                 let size = 1 + left + right;
                 let is_zero = |term| self.terms.as_const(term) == Some(0);
-                if size <= MAX_FORMULA_SIZE
-                    && !(is_literal(a) && is_literal(b))
-                    && !is_zero(term)
-                    && !is_zero(self.leaves[a].0)
-                {
+                let is_idle =
+                    is_zero(term) || is_zero(self.leaves[a].0) || (is_literal(a) && is_literal(b));
+                if size <= MAX_FORMULA_SIZE && !is_idle {
                     let ops = [Add, Sub, And, Or, Xor, Shl, LShr, AShr, Mul]
                         .into_iter()
                         .filter(|op| !op.commutes() || a <= b);

@@ -34,7 +34,7 @@ pub(super) fn mutate(rng: &mut Rng, domains: &[Domain], tuple: &mut Tuple) {
         let (domain, old) = (domains[position], tuple[position]);
         let nudged = match rng.u8(0..8) {
             0 => domain.admit(old ^ 1 << rng.u32(0..domain.width())),
-            1 => domain.admit(old.wrapping_add(rng.i64(-2..=2) as u64)),
+            1 => domain.admit(old.wrapping_add(rng.i64(-8..=8) as u64)),
             _ => None,
         };
         match nudged {
