@@ -1,12 +1,13 @@
 //! `synth --isa MACHINE`: the main job.
 
+use std::cmp::Reverse;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
-use synth::isa::{Machine, Metric, Source};
+use synth::isa::{Machine, Metric, Operand, Source};
 use synth::learn::{Learned, MAX_LENGTH, Progress, Settings, Stage, Table, learn};
 use synth::reports::{self, NewRow, Origin, OutputFile, RuleText, write_table};
 
@@ -171,16 +172,13 @@ fn best<'a>(machine: &Machine, table: &'a Table, metric: Metric) -> Vec<&'a Lear
         let saving = metric
             .of(machine.cost(&rule.pattern))
             .saturating_sub(metric.of(machine.cost(&rule.replacement)));
-        let is_symbolic = rule.pattern != own.example.pattern;
-        let length = RuleText::new(machine, rule).to_string().len();
-        (
-            own.technique,
-            rule.pattern.len().max(2),
-            !is_symbolic,
-            rule.condition.is_some(),
-            std::cmp::Reverse(saving),
-            length,
-        )
+        let operands = || rule.pattern.iter().flat_map(|instruction| &instruction.operands);
+        let symbols = operands().filter(|own| matches!(own, Operand::Symbolic(_))).count();
+        let text = RuleText::new(machine, rule).to_string();
+        let is_special = operands().any(|own| matches!(own, Operand::Constant(_)));
+        let generality =
+            (is_special, rule.pattern.len(), rule.condition.is_some(), Reverse(symbols));
+        (own.technique, generality, Reverse(saving), text.len())
     });
     rules.dedup_by_key(|own| own.technique);
     rules
