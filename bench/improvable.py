@@ -33,7 +33,7 @@ def constant(rng: random.Random, operator: str) -> int:
 def code(rng: random.Random, length: int) -> tuple[str, str]:
     """The kind and text of code in which every result is used."""
     while True:
-        values, unused, lines, kind = ["r1", "r1", "r2", "r3"], set(), [], "registers"
+        values, unused, lines, kind = ["r1", "r1", "r2", "r3"], set[str](), [], "registers"
         for result in [*["r4", "r5"][: length - 1], "r0"]:
             operator = rng.choice(OPERATORS)
             operands = [rng.choice(values)]
