@@ -105,7 +105,7 @@ def cvc5_rewrites(operators: int, found: Synchronized[int]) -> None:
     arities = dict.fromkeys(["NOT", "NEG"], 1)
     arities |= dict.fromkeys(["ADD", "SUB", "MULT", "AND", "OR", "SHL", "LSHR"], 2)
     kinds = {getattr(cvc5.Kind, f"BITVECTOR_{name}"): arity for name, arity in arities.items()}
-    grammar = solver.mkGrammar(variables, [start])
+    grammar = terms.mkGrammar(variables, [start])
     grammar.addRules(start, variables + [terms.mkTerm(k, *[start] * n) for k, n in kinds.items()])
     try:
         rewrite = solver.findSynth(cvc5.FindSynthTarget.REWRITE, grammar)
@@ -117,7 +117,7 @@ def cvc5_rewrites(operators: int, found: Synchronized[int]) -> None:
             raise
 
 
-def peer(_synth: str, _folder: Path, limit: float = 120) -> None:
+def peer(_synth: str, _folder: Path, limit: float = 60) -> None:
     for operators in 2, 3:
         found = multiprocessing.Value("i", 0)
         process = multiprocessing.Process(target=cvc5_rewrites, args=(operators, found))

@@ -105,6 +105,16 @@ const KEYS: [[u32; LANES]; 2] = {
     keys
 };
 
+/// The bits that a cell may have at the start, in each lane.
+const KEPT: [i32; LANES] = {
+    let (mut kept, mut lane) = ([-1; LANES], 3);
+    while lane < LANES {
+        kept[lane] = (KEYS[1][lane] >> 29) as i32;
+        lane += 4;
+    }
+    kept
+};
+
 /// Sets each lane of `$out` to a word that is computed from its index.
 macro_rules! each {
     ($out:expr, |$lane:ident| $word:expr) => {
@@ -223,30 +233,36 @@ pub(super) fn compute<L: Lane>(terms: &Terms, id: TermId, values: &[Lanes<L>], o
         }
         Term::Memory(..) => *out = Lanes::splat(0),
         Term::Load(memory, address) => {
-            *out = Lanes::splat(0);
-            for position in 0..width / terms.width(memory) {
-                let (_, cell) = cell_at(terms, memory, address, position, values);
-                each!(out, |n| out[n].get()
-                    | cell[n]
-                        .shift(BinaryOp::Shl, by(position * terms.width(memory)), L::BITS)
-                        .get());
+            let cells = 0..width / terms.width(memory);
+            let mut word = Lanes::<L>::splat(0);
+            for position in cells.rev() {
+                let (cell, up) = (
+                    cell_at(terms, memory, address, position, values).1,
+                    2u64 << (terms.width(memory) - 1),
+                );
+                each!(word, |n| word[n].get().wrapping_mul(up) | cell[n].get());
             }
+            *out = word;
         }
         // The sum of a hash of each cell, less that sum at the start: equal memories have equal
         // sums, whatever stores made them.
         Term::Store(memory, address, value) => {
-            *out = *of(memory);
+            let mut sum = *of(memory);
             for position in 0..terms.width(value) / width {
                 let (place, old) = cell_at(terms, memory, address, position, values);
-                let hash =
-                    |n: usize, cell: L| L::new(place[n].mix().get() ^ cell.get()).mix().get();
-                let new =
-                    |n: usize| of(value)[n].shift(BinaryOp::LShr, by(position * width), width);
-                each!(out, |n| out[n]
-                    .get()
-                    .wrapping_add(hash(n, new(n)))
-                    .wrapping_sub(hash(n, old[n])));
+                let (mut new, count) =
+                    (Lanes::<L>::splat(0), Lanes::splat((position * width).into()));
+                new.binary(BinaryOp::LShr, of(value), &count, width);
+                each!(sum, |n| {
+                    let place = place[n].mix().get();
+                    let (new, old) = (new[n], old[n]);
+                    sum[n]
+                        .get()
+                        .wrapping_add(L::new(place ^ new.get()).mix().get())
+                        .wrapping_sub(L::new(place ^ old.get()).mix().get())
+                });
             }
+            *out = sum;
         }
     }
 }
@@ -258,8 +274,8 @@ pub(super) fn start_cell<L: Lane>(memory: u8, address: L, lane: usize) -> u64 {
         .mix()
         .mix()
         .get();
-    let kept = if lane % 4 == 3 { KEYS[1][lane] >> 29 } else { u32::MAX };
-    (random ^ random >> 13) & i64::from(kept as i32) as u64
+    (random ^ L::new(random).shift(BinaryOp::LShr, L::new(13), L::BITS).get())
+        & L::new(i64::from(KEPT[lane]) as u64).get()
 }
 
 /// The address `position` cells after `address`, and what `memory` holds there.
