@@ -3,6 +3,7 @@
 //! `locate` finds the text and what it extends, `entry` reads TOML with spans, `state` and
 //! `opcodes` build the machine, and `effect` lowers each instruction's meaning to terms.
 
+mod convention;
 mod effect;
 mod entry;
 mod family;
@@ -37,6 +38,7 @@ const KEYS: &[&str] = &[
     "instruction",
     "alias",
     "unmodelled",
+    "convention",
 ];
 
 impl Machine {
@@ -66,6 +68,7 @@ impl Description {
         roots.iter().for_each(|root| read_functions(&mut machine.library, root));
         // Instructions over a broken state would only repeat its errors.
         if state::read(&mut machine, &roots) {
+            convention::read(&mut machine, &roots);
             opcodes::read(&mut machine, &roots);
         }
         errors.take().or(machine)
@@ -110,6 +113,8 @@ impl Description {
             memories: Vec::new(),
             stack: None,
             opcodes: Vec::new(),
+            straight: 0,
+            convention: None,
             grammar,
         }
     }

@@ -46,6 +46,21 @@ impl Opcode {
     pub fn operands(&self) -> &[OperandType] {
         &self.syntax.operands
     }
+
+    /// The position of its operand that names a place in the program.
+    pub fn label(&self) -> Option<usize> {
+        self.operands().iter().position(|kind| matches!(kind, OperandType::Immediate(i) if i.label))
+    }
+
+    /// What it is, if straight-line code may not hold it.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        match self.effect.control {
+            Some(Control { jump: Some(Jump { condition: Some(_), .. }), .. }) => Some("a branch"),
+            Some(Control { jump: Some(_), .. }) => Some("a jump"),
+            Some(_) => Some("dependent on its own address"),
+            None => self.label().map(|_| "dependent on the address of a label"),
+        }
+    }
 }
 
 /// An opcode as a function from what it reads to what it writes.
@@ -59,6 +74,28 @@ pub struct Effect {
     pub writes: Vec<(Port, TermId)>,
     /// Each `Load` and `Store`, in order.
     pub accesses: Vec<(MemoryId, TermId)>,
+    /// Only if it jumps or reads its own address.
+    pub control: Option<Control>,
+}
+
+/// How an opcode depends on where it stands, and where it goes on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Control {
+    /// The variable for its own address.
+    pub pc: Option<TermId>,
+    /// The variable for the address of what follows it.
+    pub next_pc: Option<TermId>,
+    /// Its `goto`.
+    pub jump: Option<Jump>,
+}
+
+/// A transfer of control, after all else that the opcode does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Jump {
+    /// The address.
+    pub target: TermId,
+    /// The bit that says whether it is taken.
+    pub condition: Option<TermId>,
 }
 
 /// A place that an opcode reads or writes.
@@ -98,12 +135,14 @@ pub struct Immediate {
     pub names: bool,
     /// Whether it may be left out to mean 0.
     pub optional: bool,
+    /// Whether it is written as a label, whose word only the assembler or linker knows.
+    pub label: bool,
 }
 
 impl Immediate {
     pub(crate) fn any_word(width: Width) -> Self {
         let (min, max) = (-(1 << (width - 1)), (1 << width) - 1);
-        Immediate { width, min, max, step: 1, names: false, optional: false }
+        Immediate { width, min, max, step: 1, names: false, optional: false, label: false }
     }
 
     /// How far the greatest value is above the least, as words.

@@ -8,6 +8,7 @@ mod claim;
 mod cost;
 pub mod description;
 mod diagnostic;
+mod encoding;
 pub mod execute;
 pub mod expr;
 mod instruction;
@@ -21,11 +22,12 @@ pub mod term;
 pub use claim::{Claim, Obligation, Observed};
 pub use cost::{Cost, Metric};
 pub use diagnostic::{Diagnostic, Error, suggest};
+pub use encoding::Decoded;
 pub use instruction::{
-    Effect, Immediate, Instruction, Opcode, OpcodeId, Operand, OperandType, Port,
+    Control, Effect, Immediate, Instruction, Jump, Opcode, OpcodeId, Operand, OperandType, Port,
 };
 pub use live::Live;
-pub use machine::{FileId, Machine, Memory, Reg, Register, RegisterFile};
+pub use machine::{Convention, FileId, Machine, Memory, Reg, Register, RegisterFile};
 pub use rule::Rule;
 pub use source::Source;
-pub use syntax::MAX_INSTRUCTIONS;
+pub use syntax::{MAX_INSTRUCTIONS, Touches};

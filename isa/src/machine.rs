@@ -71,6 +71,23 @@ pub struct Memory {
     pub volatile: bool,
 }
 
+/// What calls and returns keep. A call may change any register that is not `saved`.
+#[derive(Clone, Debug)]
+pub struct Convention {
+    /// Where a call leaves the address to return to.
+    pub link: Option<Reg>,
+    /// The stack pointer.
+    pub stack: Option<Reg>,
+    /// The frame pointer.
+    pub frame: Option<Reg>,
+    /// What a call may read.
+    pub arguments: Vec<Reg>,
+    /// What a return hands back.
+    pub results: Vec<Reg>,
+    /// What a function leaves as it found it.
+    pub saved: Vec<Reg>,
+}
+
 /// A loaded description.
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -82,7 +99,10 @@ pub struct Machine {
     pub(crate) files: Vec<RegisterFile>,
     pub(crate) memories: Vec<Memory>,
     pub(crate) stack: Option<Width>,
+    /// The straight-line ones come first.
     pub(crate) opcodes: Vec<Opcode>,
+    pub(crate) straight: u16,
+    pub(crate) convention: Option<Convention>,
     pub(crate) grammar: Grammar,
 }
 
@@ -122,9 +142,24 @@ impl Machine {
         self.stack
     }
 
-    /// Every opcode.
-    pub fn opcodes(&self) -> impl ExactSizeIterator<Item = OpcodeId> + use<> {
+    /// The calling convention, if the description has one.
+    pub fn convention(&self) -> Option<&Convention> {
+        self.convention.as_ref()
+    }
+
+    /// What starts a comment in its code.
+    pub fn comment(&self) -> &str {
+        &self.grammar.comment
+    }
+
+    /// Every opcode, with those that jump or depend on an address in the code last.
+    pub fn all_opcodes(&self) -> impl ExactSizeIterator<Item = OpcodeId> + use<> {
         (0..self.opcodes.len() as u16).map(OpcodeId)
+    }
+
+    /// Every opcode of straight-line code.
+    pub fn opcodes(&self) -> impl ExactSizeIterator<Item = OpcodeId> + use<> {
+        (0..self.straight).map(OpcodeId)
     }
 
     /// The register of this name, in any spelling and letter case.
@@ -155,7 +190,7 @@ impl Machine {
         suggest(typed, self.register_names.keys().map(String::as_str))
     }
 
-    /// The sum of the instructions' costs.
+    /// The sum of the opcodes' costs, whatever their operands. See [`Machine::exact_cost`].
     pub fn cost(&self, code: &[Instruction]) -> Cost {
         code.iter().map(|instruction| self[instruction.opcode].cost).sum()
     }

@@ -5,16 +5,19 @@ mod alias;
 mod operand;
 mod parse;
 mod print;
+mod short;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use rustc_hash::FxHashMap;
 
 pub(crate) use alias::Alias;
 pub use parse::MAX_INSTRUCTIONS;
+pub(crate) use short::Short;
 
+use crate::encoding::Encoding;
 use crate::expr::lex::{is_name, is_name_byte, lex};
-use crate::{Diagnostic, OpcodeId, OperandType};
+use crate::{Diagnostic, Machine, OpcodeId, Operand, OperandType};
 
 const MAX_OPERANDS: usize = 8;
 
@@ -26,13 +29,39 @@ pub(crate) struct Grammar {
     pub aliases: Vec<Alias>,
     /// Mnemonics that these parameters leave out, each with the condition that failed.
     pub disabled: FxHashMap<String, String>,
-    /// Mnemonics, which may end in `*`, that exist but have no effect; and what each is.
-    pub unmodelled: Vec<(String, String)>,
+    pub unmodelled: Vec<Unmodelled>,
+    /// In the order in which they are tried.
+    pub encodings: Vec<(Form, Encoding)>,
+    /// The short forms of each opcode, the smallest first.
+    pub shorts: Vec<Vec<Short>>,
     /// What starts a comment.
     pub comment: String,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// A mnemonic that exists but has no effect in the description.
+#[derive(Clone, Debug)]
+pub(crate) struct Unmodelled {
+    /// It may end in `*`.
+    pub pattern: String,
+    /// What it is, for messages.
+    pub what: String,
+    pub touches: Touches,
+}
+
+/// What an instruction that is not reasoned about may do, besides using memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Touches {
+    /// It may read and write any register, and jump.
+    Anything,
+    /// It may read and write the registers that it names.
+    Operands,
+    /// Likewise, and the code from here to the next `Release` must stay as it is.
+    Reserve,
+    /// Likewise, and it ends what `Reserve` began.
+    Release,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
     Opcode(OpcodeId),
     Alias(usize),
@@ -45,6 +74,8 @@ pub(crate) struct Syntax {
     pub mnemonic: String,
     pub operands: Vec<OperandType>,
     pub names: Vec<String>,
+    /// The operands that take only some registers of their file, with the numbers of those.
+    pub windows: Vec<(usize, RangeInclusive<u16>)>,
     /// One more than there are operands: what stands before each, and after the last.
     gaps: Vec<Gap>,
 }
@@ -75,6 +106,7 @@ impl Syntax {
             mnemonic: pattern[mnemonic.clone()].into(),
             operands: Vec::new(),
             names: Vec::new(),
+            windows: Vec::new(),
             gaps: Vec::new(),
         };
         let mut start = mnemonic.end;
@@ -104,6 +136,31 @@ impl Syntax {
         }
         syntax.gaps.push(Gap::new(pattern, start..pattern.trim_end().len(), false)?);
         Ok(syntax)
+    }
+
+    /// The least and greatest number that an operand can be, and the step between them.
+    pub fn numbers(&self, machine: &Machine, position: usize) -> (i128, i128, u64) {
+        let window = self.windows.iter().find(|(at, _)| *at == position);
+        match (self.operands[position], window) {
+            (OperandType::Immediate(kind), _) => (kind.min, kind.max, kind.step),
+            (_, Some((_, window))) => ((*window.start()).into(), (*window.end()).into(), 1),
+            (OperandType::Register(file), None) => {
+                (0, machine[file].registers.len() as i128 - 1, 1)
+            }
+        }
+    }
+
+    /// Whether `operand`, which is of the right kind, is in range. A label is taken to be.
+    pub fn allows(&self, machine: &Machine, position: usize, operand: &Operand) -> bool {
+        match (self.operands[position], machine.number(operand)) {
+            (OperandType::Immediate(kind), word) => {
+                word.map_or(kind.label, |word| kind.accepts(word))
+            }
+            (OperandType::Register(_), number) => {
+                let (least, most, _) = self.numbers(machine, position);
+                number.is_some_and(|number| (least..=most).contains(&number.into()))
+            }
+        }
     }
 
     /// The token after an operand: `None` at the end, and empty if another operand is next.

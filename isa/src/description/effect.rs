@@ -8,7 +8,7 @@ use crate::expr::parse::{Statement, statements};
 use crate::expr::{Expr, Kind, Lowerer, MemoryView, Scope, Value};
 use crate::syntax::Syntax;
 use crate::term::{Term, TermId, Terms, Width};
-use crate::{Diagnostic, Effect, Machine, OperandType, Port, suggest};
+use crate::{Control, Diagnostic, Effect, Jump, Machine, OperandType, Port, suggest};
 
 /// One instruction pops fewer values than this, and pushes fewer.
 const MAX_STACK_USE: u8 = 16;
@@ -21,16 +21,20 @@ struct Ports<'a> {
     locals: Vec<(String, Value)>,
     pushed: Vec<TermId>,
     popped: u8,
+    control: Control,
 }
 
 pub(super) fn lower(machine: &Machine, syntax: &Syntax, text: &Text<'_>) -> Option<Effect> {
-    let (reads, writes, locals, pushed) = Default::default();
-    let mut ports = Ports { machine, syntax, reads, writes, locals, pushed, popped: 0 };
+    let (reads, writes, locals, pushed, control) = Default::default();
+    let mut ports = Ports { machine, syntax, reads, writes, locals, pushed, popped: 0, control };
     let mut terms = Terms::default();
     let mut sound = true;
     let mut lowerer = Lowerer::new(&machine.library, &mut terms, &mut ports);
     for statement in statements(&text.text) {
-        let binds = !matches!(statement, Ok(Statement::Assign(..) | Statement::Push(_)));
+        let binds = !matches!(
+            statement,
+            Ok(Statement::Assign(..) | Statement::Push(_) | Statement::Goto(..))
+        );
         if text.check(statement.and_then(|statement| run(&mut lowerer, &statement))).is_none() {
             sound = false;
             if binds {
@@ -45,12 +49,13 @@ pub(super) fn lower(machine: &Machine, syntax: &Syntax, text: &Text<'_>) -> Opti
         );
         return None;
     }
-    let Ports { mut reads, mut writes, pushed, .. } = ports;
+    let Ports { mut reads, mut writes, pushed, control, .. } = ports;
+    let control = (control != Control::default()).then_some(control);
     reads.sort();
     writes.extend((0..).map(Port::Stack).zip(pushed));
     let is_access = |&id: &TermId| matches!(terms[id], Term::Load(..) | Term::Store(..));
     let accesses = terms.ids().filter(is_access).map(|id| (terms.memory_of(id), id)).collect();
-    sound.then_some(Effect { terms, reads, writes, accesses })
+    sound.then_some(Effect { terms, reads, writes, accesses, control })
 }
 
 fn run(lowerer: &mut Lowerer<'_, Ports<'_>>, statement: &Statement) -> Result<(), Diagnostic> {
@@ -77,6 +82,15 @@ fn run(lowerer: &mut Lowerer<'_, Ports<'_>>, statement: &Statement) -> Result<()
             let no_stack = || Diagnostic::new(value.span(), "the machine has no stack");
             let value = lowerer.word(value, lowerer.scope.machine.stack.ok_or_else(no_stack)?)?;
             lowerer.scope.pushed.push(value);
+        }
+        Statement::Goto(target, condition) => {
+            let jump = Jump {
+                target: lowerer.word(target, lowerer.scope.code_width())?,
+                condition: condition.as_ref().map(|bit| lowerer.word(bit, 1)).transpose()?,
+            };
+            if lowerer.scope.control.jump.replace(jump).is_some() {
+                return Err(Diagnostic::new(target.span(), "an effect has at most one `goto`"));
+            }
         }
         Statement::Assign(place, value) => {
             let (port, value) = assignment(lowerer, place, value)?;
@@ -122,6 +136,11 @@ fn assignment(
 }
 
 impl Ports<'_> {
+    /// The width of an address in the code.
+    fn code_width(&self) -> Width {
+        self.machine.memories.first().map_or(self.machine.word(), |memory| memory.address)
+    }
+
     fn port(&self, name: &str) -> Option<(Port, Width)> {
         let Some(position) = self.syntax.names.iter().position(|known| known == name) else {
             // Exact case, so that `let c` and a flag `C` can stand side by side.
@@ -153,8 +172,16 @@ impl Scope for Ports<'_> {
         if let Some((_, value)) = self.locals.iter().rfind(|(known, _)| known == name) {
             return Some(value.clone());
         }
-        let (port, width) = self.port(name)?;
-        Some(Value::Word(self.read(port, || terms.var(width))))
+        if let Some((port, width)) = self.port(name) {
+            return Some(Value::Word(self.read(port, || terms.var(width))));
+        }
+        let width = self.code_width();
+        let address = match name {
+            "pc" => &mut self.control.pc,
+            "next_pc" => &mut self.control.next_pc,
+            _ => return None,
+        };
+        Some(Value::Word(*address.get_or_insert_with(|| terms.var(width))))
     }
 
     fn memory(&mut self, terms: &mut Terms, name: &str) -> Option<MemoryView> {

@@ -1,13 +1,14 @@
 //! `[operands]`, `[[instruction]]`, `[[alias]]` and `[unmodelled]`.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use indexmap::IndexMap;
 
 use super::effect;
 use super::entry::{Entry, Table, Text};
 use super::family::{Member, members};
-use crate::syntax::{Alias, Form, Syntax, mnemonic};
+use crate::encoding::Encoding;
+use crate::syntax::{Alias, Form, Short, Syntax, Touches, Unmodelled, mnemonic};
 use crate::term::MAX_WIDTH;
 use crate::{Cost, Diagnostic, FileId, Immediate, Machine, Opcode, OpcodeId, OperandType, suggest};
 
@@ -19,38 +20,50 @@ const MAX_PRINTED_OPERANDS: usize = 4;
 const MAX_COST: u32 = 10_000;
 
 /// A declaration that had an error is `None`, so that its uses are not errors too.
-type Operands = IndexMap<String, Option<OperandType>>;
+type Operands = IndexMap<String, Option<(OperandType, Window)>>;
+/// The numbers of the registers that an operand takes, unless it takes all of its file.
+type Window = Option<RangeInclusive<u16>>;
 
 pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
     let mut operands = Operands::new();
-    let mut aliases = Vec::new();
+    let (mut opcodes, mut aliases) = (Vec::new(), Vec::new());
     let mut complete = true;
     for root in roots {
         for (name, entry) in root.section("operands") {
             operands.insert(name.text.into(), read_operand(machine, entry));
         }
-        for (what, mnemonics) in root.section("unmodelled") {
-            let entries = mnemonics
-                .words()
-                .into_iter()
-                .map(|m| (m.text.to_ascii_lowercase(), what.text.to_string()));
-            machine.grammar.unmodelled.extend(entries);
+        for (what, entry) in root.section("unmodelled") {
+            read_unmodelled(machine, &what.text, entry);
         }
-        let keys = ["syntax", "effect", "for", "when", "time", "size", "memory", "search"];
+        let keys =
+            ["syntax", "effect", "for", "when", "time", "size", "memory", "search", "encoding"];
         for table in tables(root, "instruction", &keys) {
             let members = members(&table);
             complete &= members.is_some();
             for member in members.into_iter().flatten() {
-                complete &= read_opcode(machine, &operands, &table, &member).is_some();
+                let read = read_opcode(machine, &operands, &table, &member);
+                complete &= read.is_some();
+                opcodes.extend(read.flatten().map(|read| (read, table.entry)));
+                if opcodes.len() > MAX_FORMS {
+                    return table
+                        .entry
+                        .fail(format!("a machine has at most {MAX_FORMS} instructions"), None);
+                }
             }
         }
-        for table in tables(root, "alias", &["syntax", "means", "for", "when", "if", "print"]) {
+        for table in
+            tables(root, "alias", &["syntax", "means", "for", "when", "if", "print", "encoding"])
+        {
             for member in members(&table).into_iter().flatten() {
                 aliases.extend(read_alias(machine, &operands, &table, &member));
             }
         }
     }
-    if complete && machine.opcodes.is_empty() {
+    opcodes.sort_by_key(|((opcode, _), _)| opcode.obstacle().is_some());
+    for ((opcode, encoding), table) in opcodes {
+        complete &= add_opcode(machine, opcode, encoding, table);
+    }
+    if complete && machine.straight == 0 {
         roots.last().inspect(|root| root.entry.fail("a machine needs an `[[instruction]]`", None));
     }
     // Opcodes come first, but one that is never searched only catches what no alias does.
@@ -61,8 +74,41 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
             Form::Opcode(_) => 2,
         });
     }
-    for (alias, means) in machine.grammar.aliases.iter().zip(aliases).filter(|_| complete) {
-        means.check(machine.try_alias(alias));
+    machine.grammar.shorts = vec![Vec::new(); machine.opcodes.len()];
+    for (index, (means, encoding)) in aliases.into_iter().enumerate().filter(|_| complete) {
+        let Some(encoding) = encoding else {
+            means.check(machine.try_alias(&machine.grammar.aliases[index]));
+            continue;
+        };
+        if let Some(short) = means.check(Short::new(machine, index, encoding.size())) {
+            let shorts = &mut machine.grammar.shorts[short.sample.opcode.index()];
+            shorts.push(short);
+            shorts.sort_by_key(|short| short.size);
+            machine.grammar.encodings.push((Form::Alias(index), encoding));
+        }
+    }
+}
+
+/// A list of mnemonics, or a table that also says what they touch.
+fn read_unmodelled(machine: &mut Machine, what: &str, entry: Entry<'_>) {
+    let lists = [
+        ("anything", Touches::Anything),
+        ("operands", Touches::Operands),
+        ("reserve", Touches::Reserve),
+        ("release", Touches::Release),
+    ];
+    let table = entry.is_table().then(|| entry.table(&lists.map(|(key, _)| key))).flatten();
+    for (key, touches) in lists {
+        let mnemonics = match &table {
+            Some(table) => table.words(key),
+            None if touches == Touches::Anything => entry.words(),
+            None => Vec::new(),
+        };
+        machine.grammar.unmodelled.extend(mnemonics.iter().map(|mnemonic| Unmodelled {
+            pattern: mnemonic.text.to_ascii_lowercase(),
+            what: what.into(),
+            touches,
+        }));
     }
 }
 
@@ -81,17 +127,29 @@ fn file_named(machine: &Machine, name: &str) -> Option<FileId> {
     machine.files().find(|&file| machine[file].name == name)
 }
 
-fn read_operand(machine: &Machine, entry: Entry<'_>) -> Option<OperandType> {
+fn read_file(machine: &Machine, entry: Entry<'_>) -> Option<FileId> {
+    let name = entry.text()?.text;
+    file_named(machine, &name).or_else(|| {
+        let known = machine.files.iter().map(|file| file.name.as_str());
+        entry.fail(format!("`{name}` is not a register file"), suggest(&name, known));
+        None
+    })
+}
+
+fn read_operand(machine: &Machine, entry: Entry<'_>) -> Option<(OperandType, Window)> {
     if entry.is_text() {
-        let name = entry.text()?.text;
-        let file = file_named(machine, &name);
-        if file.is_none() {
-            let known = machine.files.iter().map(|file| file.name.as_str());
-            entry.fail(format!("`{name}` is not a register file"), suggest(&name, known));
-        }
-        return file.map(OperandType::Register);
+        return Some((OperandType::Register(read_file(machine, entry)?), None));
     }
-    let table = entry.table(&["min", "max", "step", "width", "names", "optional"])?;
+    if let Some(file) = entry.peek("file") {
+        let (file, table) = (read_file(machine, file)?, entry.table(&["file", "min", "max"])?);
+        let last = machine[file].registers.len() as u16 - 1;
+        let bound = |key, least, default| {
+            table.get(key).map_or(Some(default), |e| e.number(&machine.library, least..=last))
+        };
+        let min = bound("min", 0, 0)?;
+        return Some((OperandType::Register(file), Some(min..=bound("max", min, last)?)));
+    }
+    let table = entry.table(&["min", "max", "step", "width", "names", "optional", "label"])?;
     let library = &machine.library;
     let width =
         table.get("width").map_or(Some(machine.word()), |e| e.number(library, 1..=MAX_WIDTH))?;
@@ -108,7 +166,11 @@ fn read_operand(machine: &Machine, entry: Entry<'_>) -> Option<OperandType> {
     }
     let (names, optional) =
         (table.flag("names") == Some(true), table.flag("optional") == Some(true));
-    Some(OperandType::Immediate(Immediate { width, min, max, step, names, optional }))
+    let label = table.flag("label") == Some(true);
+    Some((
+        OperandType::Immediate(Immediate { width, min, max, step, names, optional, label }),
+        None,
+    ))
 }
 
 /// An undeclared operand is any word if its name starts with `imm`, or else a register of the
@@ -132,7 +194,7 @@ fn operand_type(
         ));
     }
     match (operands.get(name), file) {
-        (Some(declared), _) => Ok(declared.unwrap_or(any_word)),
+        (Some(declared), _) => Ok(declared.as_ref().map_or(any_word, |declared| declared.0)),
         (None, _) if name.starts_with("imm") => Ok(any_word),
         (None, Some(file)) => Ok(OperandType::Register(file)),
         (None, None) => {
@@ -168,7 +230,23 @@ fn read_syntax(
     }
     let syntax =
         Syntax::parse(&pattern.text, |name, span| operand_type(machine, operands, name, span));
-    pattern.check(syntax).map(Some)
+    let mut syntax = pattern.check(syntax)?;
+    let window = |name: &String| operands.get(name)?.as_ref()?.1.clone();
+    syntax.windows =
+        (0..).zip(&syntax.names).filter_map(|(at, name)| Some((at, window(name)?))).collect();
+    Some(Some(syntax))
+}
+
+/// `Some(None)` if there is none, and `None` after an error.
+fn read_encoding(
+    machine: &Machine,
+    syntax: &Syntax,
+    table: &Table<'_>,
+    member: &Member<'_>,
+) -> Option<Option<Encoding>> {
+    let Some(entry) = table.get("encoding") else { return Some(None) };
+    let text = member.fill(entry.text())?;
+    text.check(Encoding::parse(machine, syntax, &text.text)).map(Some)
 }
 
 fn read_opcode(
@@ -176,8 +254,13 @@ fn read_opcode(
     operands: &Operands,
     table: &Table<'_>,
     member: &Member<'_>,
-) -> Option<()> {
-    let Some(syntax) = read_syntax(machine, operands, table, member)? else { return Some(()) };
+) -> Option<Option<(Opcode, Option<Encoding>)>> {
+    let Some(syntax) = read_syntax(machine, operands, table, member)? else { return Some(None) };
+    if !syntax.windows.is_empty() {
+        table.get("syntax")?.fail("only an alias may take just some registers of a file", None);
+    }
+    let encoding = read_encoding(machine, &syntax, table, member);
+    let bytes = encoding.iter().flatten().next().map_or(4, Encoding::size);
     let effect = member.fill(table.require("effect").and_then(Entry::text));
     let effect = effect.and_then(|text| effect::lower(machine, &syntax, &text));
     let cost = |key, least, default| match table.get(key) {
@@ -186,37 +269,48 @@ fn read_opcode(
     };
     let accesses = effect.as_ref().map_or(0, |effect| effect.accesses.len() as u32);
     let (time, size, memory) =
-        (cost("time", 0, 1), cost("size", 1, 4), cost("memory", 0, accesses));
+        (cost("time", 0, 1), cost("size", 1, bytes), cost("memory", 0, accesses));
     let cost = Cost { time: time?, size: size?, memory: memory? };
-    let opcode =
+    let mut opcode =
         Opcode { syntax, effect: effect?, cost, searched: table.flag("search") != Some(false) };
+    opcode.searched &= opcode.obstacle().is_none();
+    Some(Some((opcode, encoding?)))
+}
+
+fn add_opcode(
+    machine: &mut Machine,
+    opcode: Opcode,
+    encoding: Option<Encoding>,
+    table: Entry<'_>,
+) -> bool {
     let key = opcode.mnemonic().to_ascii_lowercase();
     let forms = machine.grammar.forms.get(&key).map_or(&[][..], Vec::as_slice);
     let is_twin = |&form: &Form| {
         matches!(form, Form::Opcode(_)) && machine.syntax(form).same_shape(&opcode.syntax)
     };
     if forms.iter().any(is_twin) {
-        table.get("syntax")?.fail(format!("`{}` is defined twice", opcode.pattern()), None);
-    } else if machine.opcodes.len() == MAX_FORMS {
-        table.entry.fail(format!("a machine has at most {MAX_FORMS} instructions"), None);
-    } else {
-        let id = OpcodeId(machine.opcodes.len() as u16);
-        machine.grammar.forms.entry(key).or_default().push(Form::Opcode(id));
-        machine.opcodes.push(opcode);
-        return Some(());
+        let message = format!("`{}` is defined twice", opcode.pattern());
+        table.peek("syntax").unwrap_or(table).fail(message, None);
+        return false;
     }
-    None
+    let form = Form::Opcode(OpcodeId(machine.opcodes.len() as u16));
+    machine.grammar.forms.entry(key).or_default().push(form);
+    machine.grammar.encodings.extend(encoding.map(|encoding| (form, encoding)));
+    machine.straight += u16::from(opcode.obstacle().is_none());
+    machine.opcodes.push(opcode);
+    true
 }
 
-/// Adds an alias, and gives the text of what it means.
+/// Adds an alias, and gives the text of what it means and its encoding.
 fn read_alias<'a>(
     machine: &mut Machine,
     operands: &Operands,
     table: &Table<'a>,
     member: &Member<'_>,
-) -> Option<Text<'a>> {
+) -> Option<(Text<'a>, Option<Encoding>)> {
     let syntax = read_syntax(machine, operands, table, member)??;
     let means = member.fill(table.require("means")?.text())?;
+    let encoding = read_encoding(machine, &syntax, table, member)?;
     let key = syntax.mnemonic.to_ascii_lowercase();
     let printed = table.flag("print") == Some(true);
     if printed && syntax.operands.len() > MAX_PRINTED_OPERANDS {
@@ -236,5 +330,5 @@ fn read_alias<'a>(
     let grammar = &mut machine.grammar;
     grammar.forms.entry(key).or_default().push(Form::Alias(grammar.aliases.len()));
     grammar.aliases.push(alias);
-    Some(means)
+    Some((means, encoding))
 }

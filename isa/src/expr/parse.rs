@@ -19,6 +19,8 @@ pub(crate) enum Statement {
     Assign(Expr, Expr),
     /// `push(value)`
     Push(Expr),
+    /// `goto target`, or `goto target if condition`
+    Goto(Expr, Option<Expr>),
 }
 
 impl Expr {
@@ -134,6 +136,11 @@ impl<'a> Parser<'a> {
             self.skip(2);
             self.expect("=")?;
             return Ok(Statement::Let(name.into(), self.expression(level::CHOICE)?));
+        }
+        if self.eat("goto") {
+            let target = self.expression(level::CHOICE)?;
+            let condition = self.eat("if").then(|| self.expression(level::CHOICE)).transpose()?;
+            return Ok(Statement::Goto(target, condition));
         }
         let place = self.expression(level::POSTFIX)?;
         if let Kind::Call(name, arguments) = place.kind()

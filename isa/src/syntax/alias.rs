@@ -1,6 +1,5 @@
 //! Aliases and pseudo-instructions: other ways to write one or more instructions.
 
-use std::cell::LazyCell;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -8,7 +7,7 @@ use smallvec::SmallVec;
 use super::{Syntax, holes, mnemonic};
 use crate::expr::lex::{Token, TokenKind, Tokens, lex};
 use crate::expr::{Expr, Kind, Lowerer, Scope, Value};
-use crate::term::{TermId, Terms, Valuation};
+use crate::term::{TermId, Terms, Valuation, Values};
 use crate::{Diagnostic, Immediate, Machine, Operand, OperandType};
 
 /// The most instructions in what an alias means.
@@ -37,21 +36,29 @@ enum Hole {
 
 /// What stands in a hole, and the type that it had there.
 pub(super) type Filling = (Operand, OperandType);
+type Fillings = SmallVec<[Filling; 4]>;
 
-/// Expressions in an alias see its immediates.
-struct Immediates<'a>(&'a Syntax);
+/// Expressions in an alias see its immediates. Its condition also sees its registers' numbers.
+struct Numbers<'a> {
+    syntax: &'a Syntax,
+    registers: bool,
+}
 
-impl Scope for Immediates<'_> {
+impl Scope for Numbers<'_> {
     fn value(&mut self, terms: &mut Terms, name: &str) -> Option<Value> {
-        let position = self.0.names.iter().position(|known| known == name)?;
-        let is_immediate = matches!(self.0.operands[position], OperandType::Immediate(_));
-        is_immediate.then(|| Value::Word(terms.vars()[position]))
+        let position = self.syntax.names.iter().position(|known| known == name)?;
+        self.sees(position).then(|| Value::Word(terms.vars()[position]))
     }
 
     fn names(&self) -> Vec<&str> {
-        let typed = self.0.names.iter().zip(&self.0.operands);
-        let immediates = typed.filter(|(_, kind)| matches!(kind, OperandType::Immediate(_)));
-        immediates.map(|(name, _)| name.as_str()).collect()
+        let names = self.syntax.names.iter().enumerate();
+        names.filter(|&(position, _)| self.sees(position)).map(|(_, name)| name.as_str()).collect()
+    }
+}
+
+impl Numbers<'_> {
+    fn sees(&self, position: usize) -> bool {
+        self.registers || matches!(self.syntax.operands[position], OperandType::Immediate(_))
     }
 }
 
@@ -67,7 +74,7 @@ impl Alias {
         for operand in &syntax.operands {
             terms.var(match operand {
                 OperandType::Immediate(immediate) => immediate.width,
-                OperandType::Register(file) => machine[*file].width,
+                OperandType::Register(_) => machine.word().max(8),
             });
         }
         let (lines, holes) = (Vec::new(), Vec::new());
@@ -115,7 +122,7 @@ impl Alias {
                 self.holes.push(Hole::Operand(position));
                 continue;
             }
-            let mut scope = Immediates(&self.syntax);
+            let mut scope = Numbers { syntax: &self.syntax, registers: false };
             let value = Lowerer::new(&machine.library, &mut self.terms, &mut scope).lower(&expr)?;
             let word = value.settled(&mut self.terms, machine.word())?;
             self.holes.push(Hole::Computed(word));
@@ -125,42 +132,69 @@ impl Alias {
         Ok(())
     }
 
-    /// Limits the alias to immediates for which `condition` holds.
+    /// Limits the alias to operands for which `condition` holds.
     pub fn restrict(&mut self, machine: &Machine, condition: &Expr) -> Result<(), Diagnostic> {
-        let mut scope = Immediates(&self.syntax);
+        let mut scope = Numbers { syntax: &self.syntax, registers: true };
         let mut lowerer = Lowerer::new(&machine.library, &mut self.terms, &mut scope);
         self.condition = Some(lowerer.word(condition, 1)?);
         Ok(())
     }
 
-    /// What fills each hole, or `None` unless the condition holds. Nothing is computed from a
-    /// symbolic immediate, since an operand could not keep the widths of the computation.
-    pub(super) fn fill(&self, operands: &[Operand]) -> Option<SmallVec<[Filling; 4]>> {
-        let computed = self.holes.iter().filter_map(|hole| match *hole {
-            Hole::Computed(word) => Some(word),
-            Hole::Operand(_) => None,
-        });
-        let roots: SmallVec<[TermId; 4]> = computed.chain(self.condition).collect();
-        let mut inputs = Valuation::default();
-        if !roots.is_empty() {
-            let is_used = |var: TermId| self.terms.reachable(roots.iter().copied())[var.index()];
-            for (operand, &var) in operands.iter().zip(self.terms.vars()) {
-                inputs.vars.push(match *operand {
-                    Operand::Constant(word) => word,
-                    Operand::Symbolic(_) if is_used(var) => return None,
-                    Operand::Symbolic(_) | Operand::Register(_) => 0,
-                });
-            }
+    /// What fills each hole, or `None` unless the condition holds.
+    pub(super) fn fill(&self, machine: &Machine, operands: &[Operand]) -> Option<Fillings> {
+        let is_plain = self.holes.iter().all(|hole| matches!(hole, Hole::Operand(_)));
+        if is_plain && self.condition.is_none() {
+            return Some(self.fill_holes(operands, None));
         }
-        let values = LazyCell::new(|| self.terms.evaluate(&inputs));
+        let inputs = self.inputs(machine, operands)?;
+        let values = self.terms.evaluate(&inputs);
+        let holds = self.condition.is_none_or(|condition| values.word(condition) == 1);
+        holds.then(|| self.fill_holes(operands, Some(&values)))
+    }
+
+    /// Whether the condition holds.
+    pub(super) fn admits(&self, machine: &Machine, operands: &[Operand]) -> bool {
+        self.condition.is_none() || self.fill(machine, operands).is_some()
+    }
+
+    /// Without `values`, what is computed is 0.
+    pub(super) fn fill_holes(
+        &self,
+        operands: &[Operand],
+        values: Option<&Values<'_, Valuation>>,
+    ) -> Fillings {
         let fill = |hole: &Hole| match *hole {
             Hole::Operand(position) => (operands[position].clone(), self.syntax.operands[position]),
             Hole::Computed(word) => {
                 let kind = Immediate::any_word(self.terms.width(word));
-                (Operand::Constant(values.word(word)), OperandType::Immediate(kind))
+                let value = values.map_or(0, |values| values.word(word));
+                (Operand::Constant(value), OperandType::Immediate(kind))
             }
         };
-        let holds = self.condition.is_none_or(|condition| values.word(condition) == 1);
-        holds.then(|| self.holes.iter().map(fill).collect())
+        self.holes.iter().map(fill).collect()
+    }
+
+    /// The operand that stands in a hole, unless the hole is computed.
+    pub(super) fn operand_in(&self, hole: u8) -> Option<usize> {
+        match self.holes[usize::from(hole)] {
+            Hole::Operand(position) => Some(position),
+            Hole::Computed(_) => None,
+        }
+    }
+
+    /// Nothing is computed from a symbolic immediate, since an operand could not keep the
+    /// widths of the computation.
+    fn inputs(&self, machine: &Machine, operands: &[Operand]) -> Option<Valuation> {
+        let is_used = |var: TermId| {
+            let computed = self.holes.iter().filter_map(|hole| match *hole {
+                Hole::Computed(word) => Some(word),
+                Hole::Operand(_) => None,
+            });
+            self.terms.reachable(computed.chain(self.condition))[var.index()]
+        };
+        let value =
+            |(operand, &var)| machine.number(operand).or_else(|| (!is_used(var)).then_some(0));
+        let vars = operands.iter().zip(self.terms.vars()).map(value).collect::<Option<_>>()?;
+        Some(Valuation { vars, ..Valuation::default() })
     }
 }

@@ -38,7 +38,10 @@ impl<'a> Matcher<'a> {
             }
             operands.push(match syntax.operands.get(position) {
                 None => break,
-                Some(&OperandType::Register(file)) => self.register(file)?,
+                Some(&OperandType::Register(file)) => self.register(file, syntax, position)?,
+                Some(OperandType::Immediate(immediate)) if immediate.label => {
+                    self.label(immediate, syntax.after(position))?
+                }
                 Some(OperandType::Immediate(immediate)) => {
                     self.immediate(immediate, gap.sign_follows, syntax.after(position))?
                 }
@@ -87,11 +90,44 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn register(&mut self, file: FileId) -> Result<Operand, Mismatch<'a>> {
+    fn register(
+        &mut self,
+        file: FileId,
+        syntax: &Syntax,
+        position: usize,
+    ) -> Result<Operand, Mismatch<'a>> {
         let register = self.register_at(0).filter(|&register| self.machine[register].file == file);
-        let register = register.ok_or(Mismatch::Register(file))?;
+        let register = Operand::Register(register.ok_or(Mismatch::Register(file))?);
+        if !syntax.windows.is_empty() && !syntax.allows(self.machine, position, &register) {
+            let (least, most, _) = syntax.numbers(self.machine, position);
+            let [first, last] =
+                [least, most].map(|n| &self.machine[self.machine[file].registers[n as usize]].name);
+            return Err(Mismatch::Value(
+                self.parser.expected(&format!("a register from `{first}` to `{last}`")),
+            ));
+        }
         self.parser.skip(1);
-        Ok(Operand::Register(register))
+        Ok(register)
+    }
+
+    /// Reads a number, or a name with whatever follows it, as in `f@plt` and `table+8`.
+    fn label(
+        &mut self,
+        immediate: &Immediate,
+        next: Option<&str>,
+    ) -> Result<Operand, Mismatch<'a>> {
+        let mut name = String::new();
+        match self.parser.peek(0) {
+            Some((TokenKind::Name, first)) if self.machine.register(first).is_none() => {}
+            _ => return self.immediate(immediate, false, next),
+        }
+        while let Some((_, text)) =
+            self.parser.peek(0).filter(|(_, text)| ![",", "(", ")"].contains(text))
+        {
+            name += text;
+            self.parser.skip(1);
+        }
+        Ok(Operand::Symbolic(Kind::Name(name).into()))
     }
 
     /// Reads an immediate that `next` follows. With `signed`, a `+` or `-` comes first.
@@ -156,7 +192,7 @@ impl<'a> Matcher<'a> {
             }
             Operand::Constant(word) => self.constant(to, from.value(word), start),
             // The instruction's range is all that a symbol is held to afterwards.
-            _ if from.includes(to) => Ok(operand.clone()),
+            _ if from.includes(to) || (from.label && to.label) => Ok(operand.clone()),
             _ => {
                 let message =
                     "a symbol cannot pass through an alias that changes its width or range";

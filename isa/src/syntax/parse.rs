@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use super::alias::Filling;
 use super::operand::{Matcher, Mismatch};
-use super::{Alias, Form, Syntax, mnemonic};
+use super::{Alias, Form, Syntax, Touches, Unmodelled, mnemonic};
 use crate::expr::is_builtin;
 use crate::expr::lex::{Token, lex};
 use crate::expr::parse::Parser;
 use crate::machine::lower_case;
 use crate::term::mask;
 use crate::{
-    Diagnostic, Error, Immediate, Instruction, Machine, Operand, OperandType, Source, suggest,
+    Diagnostic, Error, Immediate, Instruction, Machine, Operand, OperandType, Port, Source, suggest,
 };
 
 /// The longest sequence that is read.
@@ -19,6 +19,8 @@ pub const MAX_INSTRUCTIONS: usize = 20_000;
 
 /// How many aliases one line may expand through.
 const MAX_EXPANSIONS: u32 = 64;
+
+const SCOPE: &str = "only straight-line code over ordinary memory is reasoned about";
 
 /// One instruction's text, split but not yet understood.
 struct Line<'a> {
@@ -35,7 +37,7 @@ impl Machine {
         let mut code = Vec::new();
         let mut errors = Error::default();
         for range in self.lines(text) {
-            if let Err(fault) = self.parse_line(text, range.clone(), &mut code) {
+            if let Err(fault) = self.parse_straight(text, range.clone(), &mut code) {
                 errors.add(source, fault);
             }
             if code.len() > MAX_INSTRUCTIONS {
@@ -47,6 +49,73 @@ impl Machine {
             }
         }
         errors.or(code)
+    }
+
+    /// Reads one instruction of a program, where it may also jump or name a label.
+    pub fn parse_statement(&self, text: &str) -> Result<Vec<Instruction>, Diagnostic> {
+        let mut code = Vec::with_capacity(1);
+        self.parse_line(text, 0..text.len(), &mut code).map(|()| code)
+    }
+
+    /// What an instruction with this mnemonic may do when it cannot be read.
+    pub fn touches(&self, mnemonic: &str) -> Touches {
+        let name = lower_case(mnemonic);
+        let is_explicit = |form: &Form| match *form {
+            Form::Opcode(id) => {
+                let effect = &self[id].effect;
+                let mut ports = effect.reads.iter().chain(&effect.writes);
+                effect.control.is_none_or(|control| control.jump.is_none())
+                    && ports.all(|(port, _)| matches!(port, Port::Operand(_) | Port::Memory(_)))
+            }
+            Form::Alias(_) => true,
+        };
+        let is_opcode = |form: &Form| matches!(form, Form::Opcode(_));
+        match self.grammar.forms.get(&*name) {
+            Some(forms) if forms.iter().any(is_opcode) && forms.iter().all(is_explicit) => {
+                Touches::Operands
+            }
+            Some(_) => Touches::Anything,
+            None => self.unmodelled(&name).map_or(Touches::Anything, |entry| entry.touches),
+        }
+    }
+
+    fn unmodelled(&self, name: &str) -> Option<&Unmodelled> {
+        self.grammar.unmodelled.iter().find(|Unmodelled { pattern, .. }| {
+            pattern.strip_suffix('*').map_or(pattern == name, |stem| name.starts_with(stem))
+        })
+    }
+
+    fn parse_straight(
+        &self,
+        text: &str,
+        range: Range<usize>,
+        code: &mut Vec<Instruction>,
+    ) -> Result<(), Diagnostic> {
+        let start = code.len();
+        let parsed = self.parse_line(text, range.clone(), code);
+        let mnemonic = mnemonic(text, range);
+        let typed = &text[mnemonic.clone()];
+        let obstacle = match parsed {
+            Ok(()) => code[start..].iter().find_map(|read| self[read.opcode].obstacle()),
+            Err(_) => self.obstacle(typed, 0),
+        };
+        obstacle.map_or(parsed, |what| {
+            Err(Diagnostic::new(mnemonic, format!("`{typed}` is {what}")).help(SCOPE.to_owned()))
+        })
+    }
+
+    /// What a mnemonic is, if straight-line code may hold none of its forms.
+    fn obstacle(&self, mnemonic: &str, depth: u32) -> Option<&'static str> {
+        let of_form = |form: &Form| match *form {
+            Form::Opcode(id) => Some(self[id].obstacle()),
+            Form::Alias(index) => {
+                let alias = &self.grammar.aliases[index];
+                let next = &alias.means[alias.lines.last()?.0.clone()];
+                (depth < 2 && next != mnemonic).then(|| self.obstacle(next, depth + 1))
+            }
+        };
+        let forms = self.grammar.forms.get(&*lower_case(mnemonic))?;
+        forms.iter().filter_map(of_form).reduce(Option::and)?
     }
 
     /// The span of each instruction, without comments.
@@ -91,26 +160,20 @@ impl Machine {
             return Ok(forms);
         }
         let fault = |message: String| Diagnostic::new(mnemonic.clone(), message);
-        let covers = |pattern: &str| {
-            pattern.strip_suffix('*').map_or(pattern == name, |stem| name.starts_with(stem))
-        };
-        let scope = "only straight-line code over ordinary memory is reasoned about".to_owned();
-        Err(
-            if let Some((_, what)) = grammar.unmodelled.iter().find(|(pattern, _)| covers(pattern))
-            {
-                fault(format!("`{typed}` is {what}")).help(scope)
-            } else if let Some(condition) = grammar.disabled.get(&*name) {
-                fault(format!("`{typed}` is not part of {}", self.name))
-                    .help(format!("it needs `{condition}`"))
-            } else if typed.ends_with(':') {
-                fault(format!("`{typed}` is a label")).help(scope)
-            } else if typed.starts_with('.') {
-                fault(format!("`{typed}` is a directive")).help(scope)
-            } else {
-                let known = grammar.forms.keys().map(String::as_str);
-                fault(format!("unknown instruction `{typed}`")).help(suggest(typed, known))
-            },
-        )
+        let scope = SCOPE.to_owned();
+        Err(if let Some(Unmodelled { what, .. }) = self.unmodelled(&name) {
+            fault(format!("`{typed}` is {what}")).help(scope)
+        } else if let Some(condition) = grammar.disabled.get(&*name) {
+            fault(format!("`{typed}` is not part of {}", self.name))
+                .help(format!("it needs `{condition}`"))
+        } else if typed.ends_with(':') {
+            fault(format!("`{typed}` is a label")).help(scope)
+        } else if typed.starts_with('.') {
+            fault(format!("`{typed}` is a directive")).help(scope)
+        } else {
+            let known = grammar.forms.keys().map(String::as_str);
+            fault(format!("unknown instruction `{typed}`")).help(suggest(typed, known))
+        })
     }
 
     fn read(
@@ -134,7 +197,7 @@ impl Machine {
                 }
                 (Ok(operands), Form::Alias(index)) => {
                     let alias = &self.grammar.aliases[index];
-                    if let Some(holes) = alias.fill(&operands) {
+                    if let Some(holes) = alias.fill(self, &operands) {
                         let expanded = self.expand(alias, &holes, code, expansions);
                         return expanded.map_err(|fault| Diagnostic { span: whole, ..fault });
                     }
@@ -158,7 +221,7 @@ impl Machine {
         Err(fault.help(help))
     }
 
-    fn expand(
+    pub(super) fn expand(
         &self,
         alias: &Alias,
         holes: &[Filling],
@@ -190,7 +253,7 @@ impl Machine {
                 }
             };
             let operands: Vec<Operand> = alias.syntax.operands.iter().map(sample).collect();
-            Some(self.expand(alias, &alias.fill(&operands)?, &mut Vec::new(), &mut 0))
+            Some(self.expand(alias, &alias.fill(self, &operands)?, &mut Vec::new(), &mut 0))
         };
         // An earlier alias may take some values away from this one, so one success is enough.
         let picks: [fn(&Immediate) -> i128; 3] =

@@ -148,9 +148,9 @@ fn a_name_chooses_the_parameters() {
     for (name, expected) in [
         ("rv32i", "rv32i 32 "),
         ("RV32IM", "rv32im 32 M"),
-        ("rv64gc_zbb_zicond", "rv64gc_zbb_zicond 64 M Zbb Zicond"),
+        ("rv64gc_zbb_zicond", "rv64gc_zbb_zicond 64 M C Zbb Zicond"),
         ("rv64ib_zicsr.toml", "rv64ib_zicsr 64 Zba Zbb Zbs"),
-        ("riscv", "riscv 64 M Zba Zbb Zbs Zicond"),
+        ("riscv", "riscv 64 M C Zba Zbb Zbs Zicond"),
     ] {
         assert_eq!(chosen(valid(Machine::load(name))), expected);
         let printed = valid(valid(Description::locate(name)).text(&[]));

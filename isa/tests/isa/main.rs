@@ -4,6 +4,7 @@ mod bundled;
 mod code;
 mod descriptions;
 mod effects;
+mod encodings;
 mod expressions;
 mod extends;
 mod fixture;
