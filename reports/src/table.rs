@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use synth_isa::{Claim, Cost, Error, Live, Machine, Metric, Rule, Source};
 
 use crate::{Row, Sheet, SheetWriter};
@@ -9,7 +10,7 @@ use crate::{Row, Sheet, SheetWriter};
 /// The version of the format that this release reads and writes.
 pub const TABLE_FORMAT: &str = "1";
 
-const COLUMNS: [&str; 21] = [
+const COLUMNS: [&str; 22] = [
     "id",
     "pattern",
     "replacement",
@@ -31,6 +32,7 @@ const COLUMNS: [&str; 21] = [
     "params",
     "cost",
     "options",
+    "status",
 ];
 
 /// The kind of improvement that a rule makes.
@@ -67,7 +69,7 @@ impl fmt::Display for Technique {
 }
 
 /// A rule as its cells spell it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RuleText {
     /// Instructions, with `;` between them.
     pub pattern: String,
@@ -151,6 +153,8 @@ pub struct Origin {
     pub metric: Metric,
     /// The other options of the run.
     pub options: String,
+    /// Whether the run got to its end.
+    pub is_complete: bool,
 }
 
 impl Origin {
@@ -158,7 +162,13 @@ impl Origin {
     pub fn new(machine: &Machine, metric: Metric, options: String) -> Self {
         let params: Vec<String> =
             machine.params().map(|(name, value)| format!("{name}={value}")).collect();
-        Origin { machine: machine.name().into(), params: params.join(" "), metric, options }
+        Origin {
+            machine: machine.name().into(),
+            params: params.join(" "),
+            metric,
+            options,
+            is_complete: true,
+        }
     }
 }
 
@@ -208,6 +218,7 @@ pub fn write_table<'a>(
                 origin.params.clone(),
                 origin.metric.to_string(),
                 origin.options.clone(),
+                if origin.is_complete { "complete" } else { "incomplete" }.into(),
             ]);
             writer.row(&cells)?;
         }
@@ -290,6 +301,7 @@ impl TableRow<'_> {
             machine,
             params,
             options,
+            is_complete: !self.0.cell("status").eq_ignore_ascii_case("incomplete"),
             metric: metric.map_err(|cause| self.0.fault(format!("cost: {cause}")))?,
         })
     }

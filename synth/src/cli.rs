@@ -4,6 +4,7 @@ mod batch;
 mod check;
 mod isa;
 mod learn;
+mod merge;
 mod optimize;
 mod options;
 mod superopt;
@@ -38,6 +39,7 @@ enum Command {
     Superopt(superopt::Args),
     Optimize(optimize::Args),
     Verify(verify::Args),
+    Merge(merge::Args),
     Isa(isa::Args),
 }
 
@@ -64,6 +66,7 @@ pub fn main() -> ExitCode {
         Some(Command::Superopt(args)) => superopt::run(&args, &mut out),
         Some(Command::Optimize(args)) => optimize::run(&args, &mut out),
         Some(Command::Verify(args)) => verify::run(&args, &mut out),
+        Some(Command::Merge(args)) => merge::run(&args, &mut out),
         Some(Command::Isa(args)) => isa::run(&args, &mut out),
     };
     let status = match ended.and_then(|status| Ok(out.flush().map(|()| status)?)) {

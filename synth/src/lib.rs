@@ -7,6 +7,7 @@ pub mod optimize;
 pub mod prove;
 pub mod rewrite;
 pub mod simd;
+pub mod state;
 pub mod superopt;
 
 pub use synth_corpus as corpus;

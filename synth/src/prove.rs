@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use serde::{Deserialize, Serialize};
 use synth_corpus::Dataflow;
 use synth_isa::term::Question;
 use synth_isa::{Error, Machine, Rule};
@@ -22,7 +23,30 @@ impl<T> Deref for Proved<T> {
     }
 }
 
+/// The text of a proved rule, to be saved under a key that names its machine and
+/// [the prover](crate::state::VERSION). Only this module makes one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ProvedText(RuleText);
+
+impl ProvedText {
+    /// The rule, on the machine that it was written for.
+    pub(crate) fn read(&self, machine: &Machine) -> Result<Proved<Rule>, Error> {
+        self.0.parse(machine).map(Proved)
+    }
+}
+
 impl Proved<Rule> {
+    /// Its text, if what that reads back as is proved.
+    pub(crate) fn to_text(&self, machine: &Machine) -> Option<ProvedText> {
+        const WORK: u64 = 2_000_000;
+        let text = RuleText::new(machine, self);
+        let read = text.parse(machine).ok()?;
+        let holds = read == self.0
+            || self.respelled(machine, Rule::clone).is_some()
+            || matches!(prove(machine, read, &within(WORK)), Ok(Ok(_)));
+        holds.then_some(ProvedText(text))
+    }
+
     /// The rule as `respell` writes it, if that changes nothing that was proved: every operand
     /// and the condition must lower to the very same terms.
     pub(crate) fn respelled(

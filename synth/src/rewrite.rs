@@ -45,6 +45,10 @@ impl Reason {
 pub struct Rewriter<'a> {
     dataflow: Dataflow<'a>,
     metric: Metric,
+    /// One whose rules come before these.
+    base: Option<&'a Rewriter<'a>>,
+    /// How many rules that has.
+    first: RuleId,
     recipes: Vec<Option<Recipe>>,
     index: Index,
 }
@@ -55,9 +59,17 @@ impl<'a> Rewriter<'a> {
         Rewriter {
             dataflow: dataflow.clone(),
             metric,
+            base: None,
+            first: 0,
             recipes: Vec::new(),
             index: Index::default(),
         }
+    }
+
+    /// One that starts with all the rules of this one, without copying them.
+    pub fn layer(&'a self) -> Self {
+        let first = self.first + self.recipes.len();
+        Rewriter { base: Some(self), first, ..Rewriter::new(&self.dataflow, self.metric) }
     }
 
     /// Adds the next rule. It will never fire if it makes no [`Recipe`].
@@ -67,15 +79,15 @@ impl<'a> Rewriter<'a> {
 
     /// Adds the next rule, as [`Recipe::new`] prepared it.
     pub fn add_recipe(&mut self, recipe: Option<Recipe>) {
-        let id = self.recipes.len();
+        let id = self.first + self.recipes.len();
         self.recipes.push(recipe.and_then(|mut recipe| {
             self.index.insert(&self.dataflow, &mut recipe, id).map(|()| recipe)
         }));
     }
 
-    /// Stops a rule from firing.
+    /// Stops a rule from firing. It must be one of this layer.
     pub fn remove(&mut self, rule: RuleId) {
-        self.recipes[rule] = None;
+        self.recipes[rule - self.first] = None;
     }
 
     /// The graph that steps for the `allowed` reasons end at.
@@ -140,16 +152,23 @@ impl<'a> Rewriter<'a> {
         cheaper.or_else(|| level.into_iter().find(|(next, reason)| accept(next, *reason)))
     }
 
+    fn recipe(&self, rule: RuleId) -> Option<&Recipe> {
+        match rule.checked_sub(self.first) {
+            Some(own) => self.recipes[own].as_ref(),
+            None => self.base?.recipe(rule),
+        }
+    }
+
     fn matches(&self, graph: &Graph) -> Vec<Match> {
         let mut matches = Vec::new();
-        self.index.matches(&self.dataflow, graph, |found| {
-            if self.recipes[found.rule].as_ref().is_some_and(|recipe| recipe.applies(&found.bound))
-            {
-                matches.push(found.clone());
-            }
-        });
-        let saving =
-            |found: &Match| self.recipes[found.rule].as_ref().map(|own| own.saving(self.metric));
+        for layer in std::iter::successors(Some(self), |layer| layer.base) {
+            layer.index.matches(&self.dataflow, graph, |found| {
+                if layer.recipe(found.rule).is_some_and(|recipe| recipe.applies(&found.bound)) {
+                    matches.push(found.clone());
+                }
+            });
+        }
+        let saving = |found: &Match| self.recipe(found.rule).map(|own| own.saving(self.metric));
         matches.sort_by_key(|found| (Reverse(saving(found)), found.rule));
         matches
     }
@@ -176,7 +195,7 @@ impl<'a> Rewriter<'a> {
 
     /// `graph` with the match's outputs computed by the replacement, where its last node was.
     fn apply(&self, graph: &Graph, found: &Match) -> Option<Graph> {
-        let next = self.recipes[found.rule].as_ref()?.instantiate(&self.dataflow, graph, found)?;
+        let next = self.recipe(found.rule)?.instantiate(&self.dataflow, graph, found)?;
         let (old, all) = (graph.nodes.len() as u16, next.nodes.len() as u16);
         self.dataflow.schedule(
             next,

@@ -1,21 +1,24 @@
 //! `synth --isa MACHINE`: the main job.
 
-use std::cmp::Reverse;
+mod summary;
+mod watch;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use serde_json::{Value, json};
-use synth::isa::{Machine, Metric, Operand, Source};
-use synth::learn::{Learned, MAX_LENGTH, Progress, Settings, Stage, Table, learn};
-use synth::reports::{self, NewRow, Origin, OutputFile, RuleText, write_table};
+use indicatif::HumanCount;
+use serde_json::json;
+use synth::isa::{Error, Machine, Metric, Source};
+use synth::learn::{Learned, MAX_LENGTH, Progress, Run, Settings, Shard, Table};
+use synth::reports::{self, NewRow, Origin, OutputFile, write_table};
+use synth::state::Memo;
 
-use super::Status;
 use super::options::{MachineArgs, RunArgs};
+use super::{Status, tell};
+use watch::Watch;
 
-/// How many undecided candidates the summary shows.
-const SHOWN: usize = 5;
+const LONG_RUNS: &str = "Long runs";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,71 +51,185 @@ pub struct Args {
     /// Also learns equalities that save nothing, such as associativity
     #[arg(long)]
     equal_cost: bool,
+    /// Keeps progress and proofs in this SQLite file, so that the same command resumes
+    #[arg(long, value_name = "FILE", help_heading = LONG_RUNS)]
+    state: Option<PathBuf>,
+    /// Does part K of N, counted from 0, for `synth merge` [default -o: <MACHINE>-K-of-N.part]
+    #[arg(long, value_name = "K/N", help_heading = LONG_RUNS)]
+    shard: Option<Shard>,
+    /// Does only the work that all shards need, and leaves it in the --state file
+    #[arg(long, requires = "state", conflicts_with_all = ["shard", "output"], help_heading = LONG_RUNS)]
+    prepare: bool,
+    /// Also takes work from this state file, which is only read
+    #[arg(long, value_name = "FILE", help_heading = LONG_RUNS)]
+    prepared: Option<PathBuf>,
     #[command(flatten)]
     run: RunArgs,
 }
 
 pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
-    let (description, params) = (args.machine.description()?, &args.machine.params.settings);
-    let machine = description.build(params)?;
-    let origin = Origin::new(&machine, args.cost, args.options());
-    let path = args.output.clone().map_or_else(|| default_path(&origin), Ok)?;
-    let output = OutputFile::new(&path, description.paths())?;
-    let settings = Settings {
-        max_length: args.max_length.into(),
-        max_inputs: args.max_inputs,
-        metric: args.cost,
-        only: args.only.clone(),
-        without: args.without.clone(),
-        constants: !args.no_constants,
-        complete: args.complete,
-        equal_cost: args.equal_cost,
-        memory: available_memory(),
+    let (description, params) = (&args.machine.description()?, &args.machine.params.settings);
+    let (machine, settings) = (&description.build(params)?, &args.settings());
+    let memo = &args.memo()?;
+    let states = args.state.iter().chain(&args.prepared).map(PathBuf::as_path);
+    let job = Job {
+        machine,
+        origin: Origin::new(machine, args.cost, settings.options()),
+        inputs: description.paths().chain(states).collect(),
+        output: args.output.as_deref(),
+        memo,
+        run: &args.run,
     };
-    let bar = Bar::new();
-    let table = args.run.install(|| Ok(learn(&description, params, &settings, &bar)?));
-    bar.0.finish_and_clear();
-    let table = table?;
-    let rows = table.rules.iter().map(|own| NewRow {
-        rule: &own.rule,
-        example: &own.example,
-        technique: own.technique,
-        widths: &own.widths,
-    });
-    output.write(&write_table(&machine, &origin, rows))?;
-    if args.run.json {
-        writeln!(out, "{}", to_json(&machine, &table, &path))?;
-    } else {
-        summarize(&machine, &table, args.cost, &path, out)?;
+    let run = Run { description, params, settings, progress: &(), memo };
+    match (args.shard, &args.state) {
+        (Some(shard), _) => part(&job, run, shard, out)?,
+        (None, Some(state)) if args.prepare => prepare(&job, run, state, out)?,
+        _ => job.table(|progress| Run { progress, ..run }.table(), out)?,
+    }
+    if let Some(prepared) =
+        args.prepared.as_ref().filter(|path| path.exists() && memo.reused() == 0)
+    {
+        tell(format_args!(
+            "Nothing in {} was of use: it is for another machine, options or build of synth.",
+            prepared.display()
+        ));
     }
     Ok(Status::Success)
 }
 
 impl Args {
-    /// The options that decide what is in the table, in one spelling.
-    fn options(&self) -> String {
-        let list = |name, mnemonics: &[String]| {
-            let mnemonics: std::collections::BTreeSet<String> =
-                mnemonics.iter().map(|own| own.trim().to_lowercase()).collect();
-            (!mnemonics.is_empty())
-                .then(|| format!("{name}={}", Vec::from_iter(mnemonics).join(",")))
-        };
-        let options = [
-            Some(format!("max-length={}", self.max_length)),
-            self.max_inputs.map(|inputs| format!("max-inputs={inputs}")),
-            list("only", &self.only),
-            list("without", &self.without),
-            self.no_constants.then(|| "no-constants".into()),
-            self.complete.then(|| "complete".into()),
-            self.equal_cost.then(|| "equal-cost".into()),
-        ];
-        options.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    fn settings(&self) -> Settings {
+        Settings {
+            max_length: self.max_length.into(),
+            max_inputs: self.max_inputs,
+            metric: self.cost,
+            only: self.only.clone(),
+            without: self.without.clone(),
+            constants: !self.no_constants,
+            complete: self.complete,
+            equal_cost: self.equal_cost,
+            memory: available_memory(),
+        }
     }
+
+    fn memo(&self) -> Result<Memo> {
+        let mut prepared = self.prepared.as_deref();
+        if let Some(path) = prepared.take_if(|path| !path.exists()) {
+            tell(format_args!("There is no file {}: doing that work here.", path.display()));
+        }
+        Ok(Memo::open(self.state.as_deref(), prepared)?)
+    }
+}
+
+/// What learning and merging have in common.
+pub struct Job<'a> {
+    pub machine: &'a Machine,
+    pub origin: Origin,
+    /// Files that must not be written over.
+    pub inputs: Vec<&'a Path>,
+    pub output: Option<&'a Path>,
+    pub memo: &'a Memo,
+    pub run: &'a RunArgs,
+}
+
+impl Job<'_> {
+    /// Has `learn` make a table, writes it and prints its summary.
+    pub fn table(
+        &self,
+        learn: impl FnOnce(&dyn Progress) -> Result<Table, Error> + Send,
+        out: &mut impl Write,
+    ) -> Result<()> {
+        let Job { machine, origin, .. } = self;
+        let path = self.output.map_or_else(|| default_path(origin), |path| Ok(path.into()))?;
+        let output = self.file(&path)?;
+        let table = self.watch(&path, |progress| {
+            let table = learn(progress)?;
+            output.write(&table_bytes(machine, origin, &table.rules))?;
+            Ok(table)
+        })?;
+        if self.run.json {
+            let mut summary = summary::to_json(machine, &table, &path);
+            summary["reused"] = self.memo.reused().into();
+            Ok(writeln!(out, "{summary}")?)
+        } else {
+            summary::summarize(machine, &table, origin.metric, &path, out)
+        }
+    }
+
+    fn file(&self, path: &Path) -> Result<OutputFile, Error> {
+        OutputFile::new(path, self.inputs.iter().copied())
+    }
+
+    fn watch<T: Send>(
+        &self,
+        output: &Path,
+        work: impl FnOnce(&dyn Progress) -> Result<T, Error> + Send,
+    ) -> Result<T> {
+        let watch = Watch::new(self.machine, &self.origin, output);
+        let result = watch.over(|| self.run.install(|| Ok(work(&watch)?)))?;
+        if let pieces @ 1.. = self.memo.reused() {
+            tell(format_args!("Reused {} pieces of saved work.", HumanCount(pieces)));
+        }
+        Ok(result)
+    }
+}
+
+fn part(job: &Job<'_>, run: Run<'_>, shard: Shard, out: &mut impl Write) -> Result<()> {
+    let (index, count) = shard.place();
+    let default = PathBuf::from(format!("{}-{index}-of-{count}.part", job.machine.name()));
+    let path = job.output.unwrap_or(&default);
+    let output = job.file(path)?;
+    let rules = job.watch(path, |progress| {
+        let part = Run { progress, ..run }.part(shard)?;
+        output.write(part.to_text().as_bytes())?;
+        Ok(part.rule_count())
+    })?;
+    let path = path.display().to_string();
+    if job.run.json {
+        let reused = job.memo.reused();
+        writeln!(
+            out,
+            "{}",
+            json!({"shard": shard, "part": path, "rules": rules, "reused": reused})
+        )?;
+    } else {
+        writeln!(out, "Shard {shard} proved {} rules, in {path}", HumanCount(rules as u64))?;
+    }
+    Ok(())
+}
+
+fn prepare(job: &Job<'_>, run: Run<'_>, state: &Path, out: &mut impl Write) -> Result<()> {
+    let rules = job.watch(state, |progress| Run { progress, ..run }.prepare())?;
+    let state = state.display().to_string();
+    if job.run.json {
+        writeln!(out, "{}", json!({"state": state, "rules": rules, "reused": job.memo.reused()}))?;
+    } else {
+        let rules = HumanCount(rules as u64);
+        writeln!(
+            out,
+            "Prepared {rules} shorter rules and all graphs; give shards `--prepared {state}`"
+        )?;
+    }
+    Ok(())
+}
+
+fn table_bytes(machine: &Machine, origin: &Origin, rules: &[Learned]) -> Vec<u8> {
+    let rows = rules.iter().map(|own| NewRow {
+        rule: &own.rule,
+        example: &own.example,
+        technique: own.technique,
+        widths: &own.widths,
+    });
+    write_table(machine, origin, rows)
+}
+
+fn default_name(origin: &Origin) -> PathBuf {
+    format!("{}-rules.csv", origin.machine).into()
 }
 
 /// `<machine>-rules.csv`, unless that holds something which this run would not make again.
 fn default_path(origin: &Origin) -> Result<PathBuf> {
-    let path = PathBuf::from(format!("{}-rules.csv", origin.machine));
+    let path = default_name(origin);
     if path.is_file() {
         let table = reports::Table::read(&Source::open(&path)?);
         if !table
@@ -132,142 +249,4 @@ fn available_memory() -> u64 {
     system.refresh_memory();
     let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
     if total == 0 { Settings::default().memory } else { total }
-}
-
-/// Draws only on a terminal.
-struct Bar(ProgressBar);
-
-impl Bar {
-    fn new() -> Self {
-        let style = ProgressStyle::with_template(
-            "{msg:22} {wide_bar} {human_pos}/{human_len}  {rate}/s  {eta} left",
-        );
-        let rate = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
-            _ = write!(out, "{}", HumanCount(state.per_sec() as u64))
-        };
-        Bar(ProgressBar::new(0).with_style(style.expect("a valid template").with_key("rate", rate)))
-    }
-}
-
-impl Progress for Bar {
-    fn begin(&self, stage: Stage, length: Option<usize>, steps: usize) {
-        self.0.reset();
-        self.0.set_length(steps as u64);
-        self.0
-            .set_message(length.map_or(stage.name().into(), |length| {
-                format!("{}, length {length}", stage.name())
-            }));
-    }
-
-    fn advance(&self, steps: usize) {
-        self.0.inc(steps as u64);
-    }
-}
-
-/// For each technique, the short rule that holds most widely and saves the most.
-fn best<'a>(machine: &Machine, table: &'a Table, metric: Metric) -> Vec<&'a Learned> {
-    let mut rules: Vec<&Learned> = table.rules.iter().collect();
-    rules.sort_by_cached_key(|own| {
-        let rule = &own.rule;
-        let saving = metric
-            .of(machine.cost(&rule.pattern))
-            .saturating_sub(metric.of(machine.cost(&rule.replacement)));
-        let operands = || rule.pattern.iter().flat_map(|instruction| &instruction.operands);
-        let symbols = operands().filter(|own| matches!(own, Operand::Symbolic(_))).count();
-        let text = RuleText::new(machine, rule).to_string();
-        let is_special = operands().any(|own| matches!(own, Operand::Constant(_)));
-        let generality =
-            (is_special, rule.pattern.len(), rule.condition.is_some(), Reverse(symbols));
-        (own.technique, generality, Reverse(saving), text.len())
-    });
-    rules.dedup_by_key(|own| own.technique);
-    rules
-}
-
-fn summarize(
-    machine: &Machine,
-    table: &Table,
-    metric: Metric,
-    path: &Path,
-    out: &mut impl Write,
-) -> Result<()> {
-    let counts = &table.counts;
-    writeln!(
-        out,
-        "Learned {} rules for {}, in {}\n",
-        HumanCount(table.rules.len() as u64),
-        machine.name(),
-        path.display()
-    )?;
-    let lines = [
-        (
-            "enumerated",
-            counts.graphs,
-            format!("graphs, run as {} patterns", HumanCount(counts.tested)),
-        ),
-        ("tested out", counts.tested_out, "have nothing cheaper".into()),
-        (
-            "known",
-            counts.known,
-            format!("follow from other rules; {} more are too rare", HumanCount(counts.rare)),
-        ),
-        (
-            "proved",
-            counts.proved,
-            format!("rules, of which {} proved needless", HumanCount(counts.redundant)),
-        ),
-        ("refuted", counts.refuted, "passed the tests, and not the solver".into()),
-        (
-            "undecided",
-            counts.undecided.len() as u64,
-            format!("left out; {} more were proved only in part", HumanCount(counts.narrowed)),
-        ),
-    ];
-    for (name, count, remark) in lines {
-        writeln!(out, "  {name:11}{:>12}  {remark}", HumanCount(count).to_string())?;
-    }
-    for rule in counts.undecided.iter().take(SHOWN) {
-        writeln!(out, "      ? {}", RuleText::new(machine, rule))?;
-    }
-    let times: Vec<String> = table
-        .times
-        .0
-        .iter()
-        .map(|(stage, time)| format!("{} {:.1} s", stage.name(), time.as_secs_f64()))
-        .collect();
-    writeln!(out, "\n  {}", times.join(", "))?;
-    let [testing, generalizing, proving] =
-        [counts.testing, counts.generalizing, counts.proving].map(|time| time.as_secs_f64());
-    writeln!(
-        out,
-        "  learning, over all threads: test {testing:.1} s, generalize {generalizing:.1} s, prove {proving:.1} s\n"
-    )?;
-    for own in best(machine, table, metric) {
-        writeln!(out, "  {:20}{}", own.technique, RuleText::new(machine, &own.rule))?;
-    }
-    Ok(())
-}
-
-fn to_json(machine: &Machine, table: &Table, path: &Path) -> Value {
-    let counts = &table.counts;
-    let parts =
-        [("test", counts.testing), ("generalize", counts.generalizing), ("prove", counts.proving)];
-    json!({
-        "machine": machine.name(),
-        "table": path.display().to_string(),
-        "rules": table.rules.len(),
-        "graphs": counts.graphs,
-        "replacements": counts.replacements,
-        "patterns": counts.tested,
-        "tested_out": counts.tested_out,
-        "known": counts.known,
-        "rare": counts.rare,
-        "proved": counts.proved,
-        "redundant": counts.redundant,
-        "refuted": counts.refuted,
-        "narrowed": counts.narrowed,
-        "undecided": counts.undecided.iter().map(|rule| RuleText::new(machine, rule).to_string()).collect::<Value>(),
-        "seconds": table.times.0.iter().map(|(stage, time)| (stage.name(), time.as_secs_f64())).collect::<Value>(),
-        "thread_seconds": parts.into_iter().map(|(name, time)| (name, time.as_secs_f64())).collect::<Value>(),
-    })
 }

@@ -63,8 +63,12 @@ fn tell_if_foreign(table: &Table, machine: &Machine) -> Result<bool, Error> {
     let Some(theirs) = table.rows().next().map(TableRow::origin).transpose()? else {
         return Ok(false);
     };
+    if !theirs.is_complete {
+        tell("The table is incomplete: the run that made it was cut short.");
+    }
     let ours = Origin::new(machine, theirs.metric, theirs.options.clone());
-    let is_foreign = !theirs.machine.is_empty() && theirs != ours;
+    let is_foreign = !theirs.machine.is_empty()
+        && (&theirs.machine, &theirs.params) != (&ours.machine, &ours.params);
     if is_foreign {
         let [theirs, ours] = [theirs, ours].map(|own| format!("{} {}", own.machine, own.params));
         tell(format_args!(

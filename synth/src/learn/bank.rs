@@ -1,6 +1,9 @@
 //! The possible replacements: every form with each of its tuples, grouped by fingerprint.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use synth_corpus::Graph;
 use synth_isa::{Cost, Metric, Operand};
 
@@ -20,9 +23,10 @@ const SHAPES_PER_GROUP: usize = 12;
 pub(super) type Rank = u16;
 
 /// A form with constants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Entry {
     /// The fingerprint above the rank, so that each group is sorted by cost.
+    #[serde(with = "postcard::fixint::le")]
     key_and_rank: u64,
     shape: u32,
     tuple_and_live: u32,
@@ -39,7 +43,7 @@ struct Table {
     shift: u32,
     cheapest: Rank,
     /// What its tuples are numbered by.
-    pools: Pools,
+    pools: Arc<Pools>,
 }
 
 pub(super) struct Bank {
@@ -91,15 +95,15 @@ impl Bank {
         self.costs.partition_point(|&known| known < self.metric.rank(cost)) as Rank
     }
 
-    /// Runs the forms of the next length on `block`, and returns how many entries they gave.
-    pub fn add<L: Lane>(
-        &mut self,
+    /// Runs the forms of the next length on `block`, and returns their entries, sorted.
+    pub fn run<L: Lane>(
+        &self,
         shapes: &Shapes<'_>,
         forms: &[Form],
-        pools: Pools,
+        pools: &Pools,
         block: &Block<L>,
         advance: &(impl Fn(usize) + Sync),
-    ) -> usize {
+    ) -> Vec<Entry> {
         let dataflow = shapes.grammar.dataflow;
         let run = |bench: &mut Bench<L>, forms: &[Form]| {
             let mut entries = Vec::new();
@@ -129,9 +133,12 @@ impl Bank {
             parts.into_iter().for_each(|part| entries.extend(part));
         }
         entries.par_sort_unstable();
-        let count = entries.len();
+        entries
+    }
+
+    /// Adds what [`Bank::run`] gave with these pools.
+    pub fn push(&mut self, entries: Vec<Entry>, pools: Arc<Pools>) {
         self.tables.push(Table::new(entries, pools));
-        count
     }
 
     /// The rank of the cheapest entry of `length`.
@@ -171,7 +178,7 @@ impl Bank {
 }
 
 impl Table {
-    fn new(entries: Vec<Entry>, pools: Pools) -> Self {
+    fn new(entries: Vec<Entry>, pools: Arc<Pools>) -> Self {
         let bits = (entries.len() / 4).max(2).ilog2();
         let shift = 64 - bits;
         let (mut directory, mut filter) = (vec![0; (1 << bits) + 1], vec![0; 1 << bits]);

@@ -93,7 +93,7 @@ impl<L: Lane> Learner<'_, L> {
         let graph = self.shapes.form(form);
         let domains =
             self.shapes.grammar.immediates(&graph).into_iter().map(|(_, domain)| domain).collect();
-        let seed = u64::from(form.shape) << 16 | u64::from(form.live);
+        let seed = self.shapes.seed(form);
         Pattern {
             effort: Effort::new(self.shapes.grammar, &graph),
             namings: namings(self.dataflow, &graph.inputs),

@@ -17,8 +17,9 @@ use synth_isa::{FileId, OpcodeId, Rule};
 
 use super::bench::{Bench, Test};
 use super::pools::alone;
+use super::settle::{Found, Harvest};
 use super::spell::place;
-use super::{Counts, Learner, Rules};
+use super::{Counts, Learner};
 use crate::check::Verdict;
 use crate::prove::{Proved, prove, within};
 use crate::simd::{Lane, Lanes, Tests};
@@ -55,8 +56,8 @@ struct Pass<L: Lane> {
 }
 
 impl<L: Lane> Learner<'_, L> {
-    pub(super) fn equalities(&mut self) -> Rules {
-        let (machine, mut rules) = (self.dataflow.machine, Rules::new());
+    pub(super) fn equalities(&self) -> Harvest {
+        let (machine, mut harvest) = (self.dataflow.machine, Harvest::default());
         for file in
             machine.files().filter(|&file| !self.dataflow.is_exclusive(Class::Register(file)))
         {
@@ -72,14 +73,17 @@ impl<L: Lane> Learner<'_, L> {
             let Search { mut decided, mut counts, .. } = search;
             for rule in found.into_iter().flatten() {
                 match decided.remove(&rule).flatten() {
-                    Some(proved) => rules.push((proved, rule)),
+                    Some(proved) => {
+                        let (outline, covers) = Default::default();
+                        harvest.rules.push(Found { rule: proved, example: rule, outline, covers });
+                    }
                     None => counts.undecided.push(rule),
                 }
             }
-            self.counts += counts;
+            harvest.counts += counts;
         }
-        self.counts.proved += rules.len() as u64;
-        rules
+        harvest.counts.proved += harvest.rules.len() as u64;
+        harvest
     }
 }
 

@@ -7,19 +7,20 @@ use synth_isa::Operand;
 use super::constants::Tuple;
 use super::discover::counts_for;
 use super::settle::Found;
-use super::shapes::Form;
+use super::shapes::Outline;
 use super::{Learner, Rules, Stage};
 use crate::rewrite::{Reason, RuleId};
 use crate::simd::Lane;
 
-type Instance = (Form, Tuple);
+type Instance = (Outline, Tuple);
 
 impl<L: Lane> Learner<'_, L> {
     /// The rules that are left, each with its example, in the order of their patterns.
     pub(super) fn minimize(&mut self) -> Rules {
         self.progress.begin(Stage::Minimize, None, self.found.len());
-        let instances =
-            |found: &Found| found.covers.iter().map(|tuple| (found.form, tuple.clone())).collect();
+        let instances = |found: &Found| {
+            found.covers.iter().map(|tuple| (found.outline.clone(), tuple.clone())).collect()
+        };
         let mut duties: Vec<Vec<Instance>> = self.found.iter().map(instances).collect();
         let is_suspect = |&rule: &RuleId| {
             self.progress.advance(1);
@@ -47,7 +48,7 @@ impl<L: Lane> Learner<'_, L> {
             .zip(kept)
             .filter_map(|(found, kept)| kept.then_some(found))
             .collect();
-        found.sort_by_key(|found| found.form);
+        found.sort_by(|a, b| a.outline.cmp(&b.outline));
         found.into_iter().map(|found| (found.rule, found.example)).collect()
     }
 
@@ -55,7 +56,7 @@ impl<L: Lane> Learner<'_, L> {
     /// That must also be so where the pattern's inner results have other users.
     fn stand_ins(&self, rule: RuleId, (form, tuple): &Instance) -> Option<Vec<RuleId>> {
         let immediates = tuple.iter().copied().map(Operand::Constant).collect();
-        let mut graph = Graph { immediates, ..self.shapes.form(*form) };
+        let mut graph = Graph { immediates, ..self.shapes.grammar.graph(form) };
         let cost = |graph: &Graph| self.settings.metric.rank(graph.cost(self.dataflow));
         let (mut used, mut is_served) = (Vec::new(), true);
         self.shapes.grammar.for_each_live(&mut graph, |live, graph| {

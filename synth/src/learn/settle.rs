@@ -13,11 +13,11 @@ use super::bench::{Bench, Test};
 use super::constants::Tuple;
 use super::discover::{Hit, Match, Pattern, constants, is_achieved};
 use super::generalize::{Generalizer, Need, Outcome};
-use super::shapes::Form;
+use super::shapes::{Form, Outline};
 use super::spell::spell;
 use super::summary::Counts;
 use crate::prove::Proved;
-use crate::rewrite::{Recipe, Rewriter};
+use crate::rewrite::Rewriter;
 use crate::simd::{Block, Lane};
 
 /// How many other hits with the same replacement guide a generalization.
@@ -35,7 +35,7 @@ pub(super) struct Found {
     pub rule: Proved<Rule>,
     /// The rule with constants for its symbols.
     pub example: Rule,
-    pub form: Form,
+    pub outline: Outline,
     /// Tuples that it improves, by which to judge whether other rules do as well.
     pub covers: Vec<Tuple>,
 }
@@ -43,7 +43,7 @@ pub(super) struct Found {
 /// What became of one pattern.
 #[derive(Default)]
 pub(super) struct Harvest {
-    pub rules: Vec<(Found, Option<Recipe>)>,
+    pub rules: Vec<Found>,
     pub counterexamples: Vec<Test>,
     pub counts: Counts,
 }
@@ -102,8 +102,7 @@ impl<L: Lane> Learner<'_, L> {
                         &replacement,
                         None,
                     );
-                    let recipe = Recipe::new(self.dataflow, &rule);
-                    own_rules.add_recipe(recipe.clone());
+                    own_rules.add(&rule);
                     hits.remove(witness);
                     let before = hits.len();
                     let is_covered = |hit: &mut Hit| {
@@ -117,7 +116,8 @@ impl<L: Lane> Learner<'_, L> {
                     covers.extend(hits.extract_if(.., is_covered).map(|hit| hit.tuple));
                     harvest.counts.known += (before - hits.len()) as u64;
                     let example = example.expect("it was spelled when it was tested").rule;
-                    harvest.rules.push((Found { rule, example, form, covers }, recipe));
+                    let outline = self.shapes.outline(form);
+                    harvest.rules.push(Found { rule, example, outline, covers });
                 }
                 Outcome::Wrong => discard(&mut hits, witness, found, &mut harvest.counts),
                 Outcome::Undecided => drop(hits.remove(witness)),

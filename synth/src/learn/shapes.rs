@@ -3,15 +3,21 @@
 //! Each is listed once, in the spelling that is least among all its orders, namings of inputs
 //! and exchanges of operands. A prefix of such a spelling is one too, so shapes form a tree.
 
+mod outline;
+
 use std::ops::Range;
 
 use fastrand::Rng;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use synth_corpus::{Class, Dataflow, Graph, Node, Slot, Value};
 use synth_isa::{OpcodeId, Operand, Port};
 
 use crate::alphabet::Domain;
+use outline::Step;
+pub(super) use outline::{Outline, mix};
 
 /// Longer shapes have at most one result in a register, besides flags.
 pub const LONGEST_WITH_SEVERAL_RESULTS: usize = 3;
@@ -30,7 +36,7 @@ pub(super) struct Grammar<'a> {
 }
 
 /// A shape, and a bit for each of its observable results that is live.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Form {
     pub shape: u32,
     pub live: u16,
@@ -38,22 +44,30 @@ pub(super) struct Form {
 
 pub(super) struct Shapes<'a> {
     pub grammar: Grammar<'a>,
-    /// Each shape as the one before its last node, and that node.
-    tree: Vec<(Option<u32>, Node)>,
+    /// Each shape as the one before its last node, and that node's place in `nodes`.
+    tree: Vec<(Option<u32>, u32)>,
+    nodes: Vec<Node>,
     /// The shapes of each length from 1.
     levels: Vec<Range<u32>>,
 }
 
+/// What one more length adds to [`Shapes`].
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Level {
+    tree: Vec<(Option<u32>, u32)>,
+    nodes: Vec<Step>,
+}
+
 impl<'a> Shapes<'a> {
     pub fn new(grammar: Grammar<'a>) -> Self {
-        Shapes { grammar, tree: Vec::new(), levels: Vec::new() }
+        Shapes { grammar, tree: Vec::new(), nodes: Vec::new(), levels: Vec::new() }
     }
 
-    /// Adds the shapes that are one node longer, and returns them.
-    pub fn grow(&mut self) -> Range<u32> {
+    /// The shapes that are one node longer.
+    pub fn next_level(&self) -> Level {
         let parents: Vec<Option<u32>> =
             self.levels.last().map_or(vec![None], |level| level.clone().map(Some).collect());
-        let start = self.tree.len() as u32;
+        let (mut level, mut places) = (Level::default(), FxHashMap::default());
         for parents in parents.chunks(4096) {
             let extend = |&parent: &Option<u32>| {
                 let nodes = self
@@ -62,8 +76,22 @@ impl<'a> Shapes<'a> {
                 nodes.into_iter().map(move |node| (parent, node))
             };
             let children: Vec<_> = parents.par_iter().flat_map_iter(extend).collect();
-            self.tree.extend(children);
+            for (parent, node) in children {
+                let place = places.entry(node).or_insert_with_key(|node| {
+                    level.nodes.push(Step::new(self.grammar.dataflow.machine, node));
+                    (self.nodes.len() + level.nodes.len() - 1) as u32
+                });
+                level.tree.push((parent, *place));
+            }
         }
+        level
+    }
+
+    /// Adds the next level, and returns its shapes.
+    pub fn push(&mut self, level: Level) -> Range<u32> {
+        let start = self.tree.len() as u32;
+        self.tree.extend(level.tree);
+        self.nodes.extend(level.nodes.iter().map(|step| step.node(self.grammar.dataflow.machine)));
         self.levels.push(start..self.tree.len() as u32);
         start..self.tree.len() as u32
     }
@@ -74,9 +102,9 @@ impl<'a> Shapes<'a> {
 
     /// A shape with no outputs, and 0 for each immediate.
     pub fn graph(&self, shape: u32) -> Graph {
-        let (parent, node) = &self.tree[shape as usize];
+        let (parent, node) = self.tree[shape as usize];
         let mut graph = parent.map_or_else(Graph::default, |parent| self.graph(parent));
-        self.grammar.push(&mut graph, node.clone());
+        self.grammar.push(&mut graph, self.nodes[node as usize].clone());
         graph
     }
 

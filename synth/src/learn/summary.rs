@@ -3,10 +3,13 @@
 use std::ops::AddAssign;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use synth_isa::Rule;
 
+use super::Learned;
+
 /// The funnel from patterns to rules. Times are summed over threads.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
     /// Dataflow graphs, each with a choice of live results.
     pub graphs: u64,
@@ -25,6 +28,7 @@ pub struct Counts {
     /// Candidates that passed the tests and failed to prove.
     pub refuted: u64,
     /// Candidates that the solver gave up on.
+    #[serde(skip)]
     pub undecided: Vec<Rule>,
     /// Generalizations that it gave up on, which were then made narrower.
     pub narrowed: u64,
@@ -58,7 +62,7 @@ impl AddAssign for Counts {
 }
 
 /// A part of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
     /// Listing graphs.
     Enumerate,
@@ -95,19 +99,28 @@ pub trait Progress: Sync {
 
     /// Some steps are done.
     fn advance(&self, _steps: usize) {}
+
+    /// A rule is proved, though others may yet make it needless. It may be told more than once.
+    fn proved(&self, _rule: &Learned) {}
 }
 
 impl Progress for () {}
 
 /// The time that each stage has taken on the clock.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Times(pub Vec<(Stage, Duration)>);
 
 impl Times {
     pub(super) fn add(&mut self, stage: Stage, since: std::time::Instant) {
-        match self.0.iter_mut().find(|(known, _)| *known == stage) {
-            Some((_, total)) => *total += since.elapsed(),
-            None => self.0.push((stage, since.elapsed())),
+        self.extend([(stage, since.elapsed())]);
+    }
+
+    pub(super) fn extend(&mut self, times: impl IntoIterator<Item = (Stage, Duration)>) {
+        for (stage, time) in times {
+            match self.0.iter_mut().find(|(known, _)| *known == stage) {
+                Some((_, total)) => *total += time,
+                None => self.0.push((stage, time)),
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ use synth_solver::Options;
 
 use crate::check::Verdict;
 use crate::prove::{Proved, prove, within};
+use crate::state::Memo;
 
 const WIDTHS: [Width; 4] = [8, 16, 32, 64];
 
@@ -66,15 +67,19 @@ impl<'a> Widths<'a> {
     }
 
     /// The rule and the widths at which it is proved. Numbers such as the width less one are
-    /// written with the parameter, if that makes it hold at some other width.
-    pub(super) fn generalize(&self, rule: Proved<Rule>) -> (Proved<Rule>, Vec<Width>) {
-        let Some(parameter) = &self.parameter else { return (rule, Vec::new()) };
+    /// written with the parameter, if that makes it hold at some other width. `memo` must be
+    /// within these widths.
+    pub(super) fn generalize(
+        &self,
+        rule: Proved<Rule>,
+        memo: &Memo,
+    ) -> Result<(Proved<Rule>, Vec<Width>), Error> {
+        let Some(parameter) = &self.parameter else { return Ok((rule, Vec::new())) };
         let work = if rule.pattern.len() <= 2 { SHORT_WORK } else { WORK };
-        let proved_at = |rule: &Rule| {
-            let text = RuleText::new(self.machine, rule);
+        let decide_all = |text: &RuleText| {
             let mut widths = vec![self.machine.word()];
             for width in self.others.iter().map(Machine::word) {
-                match self.decide(&text, width, &within(work)) {
+                match self.decide(text, width, &within(work)) {
                     Ok(Verdict::Equivalent) => widths.push(width),
                     // A wider machine is only harder.
                     Ok(Verdict::Unknown(_)) => break,
@@ -84,15 +89,20 @@ impl<'a> Widths<'a> {
             widths.sort_unstable();
             widths
         };
+        let proved_at = |rule: &Rule| {
+            let text = RuleText::new(self.machine, rule);
+            memo.once(&text, || decide_all(&text))
+        };
         let respelled = rule.respelled(self.machine, |rule| {
             respell(rule, &Expr::name(parameter), self.machine.word())
         });
-        let scaled =
-            respelled.filter(|scaled| **scaled != *rule).map(|scaled| (proved_at(&scaled), scaled));
-        match scaled.filter(|(widths, _)| widths.len() > 1) {
-            Some((widths, scaled)) => (scaled, widths),
-            None => (rule.clone(), proved_at(&rule)),
+        if let Some(scaled) = respelled.filter(|scaled| **scaled != *rule) {
+            let widths = proved_at(&scaled)?;
+            if widths.len() > 1 {
+                return Ok((scaled, widths));
+            }
         }
+        proved_at(&rule).map(|widths| (rule, widths))
     }
 }
 

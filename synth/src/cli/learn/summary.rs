@@ -1,0 +1,123 @@
+//! What is printed at the end of a run.
+
+use std::cmp::Reverse;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use indicatif::HumanCount;
+use serde_json::{Value, json};
+use synth::isa::{Machine, Metric, Operand};
+use synth::learn::{Learned, Table};
+use synth::reports::RuleText;
+
+/// How many undecided candidates the summary shows.
+const SHOWN: usize = 5;
+
+pub fn summarize(
+    machine: &Machine,
+    table: &Table,
+    metric: Metric,
+    path: &Path,
+    out: &mut impl Write,
+) -> Result<()> {
+    let counts = &table.counts;
+    writeln!(
+        out,
+        "Learned {} rules for {}, in {}\n",
+        HumanCount(table.rules.len() as u64),
+        machine.name(),
+        path.display()
+    )?;
+    let lines = [
+        (
+            "enumerated",
+            counts.graphs,
+            format!("graphs, run as {} patterns", HumanCount(counts.tested)),
+        ),
+        ("tested out", counts.tested_out, "have nothing cheaper".into()),
+        (
+            "known",
+            counts.known,
+            format!("follow from other rules; {} more are too rare", HumanCount(counts.rare)),
+        ),
+        (
+            "proved",
+            counts.proved,
+            format!("rules, of which {} proved needless", HumanCount(counts.redundant)),
+        ),
+        ("refuted", counts.refuted, "passed the tests, and not the solver".into()),
+        (
+            "undecided",
+            counts.undecided.len() as u64,
+            format!("left out; {} more were proved only in part", HumanCount(counts.narrowed)),
+        ),
+    ];
+    for (name, count, remark) in lines {
+        writeln!(out, "  {name:11}{:>12}  {remark}", HumanCount(count).to_string())?;
+    }
+    for rule in counts.undecided.iter().take(SHOWN) {
+        writeln!(out, "      ? {}", RuleText::new(machine, rule))?;
+    }
+    let times: Vec<String> = table
+        .times
+        .0
+        .iter()
+        .map(|(stage, time)| format!("{} {:.1} s", stage.name(), time.as_secs_f64()))
+        .collect();
+    writeln!(out, "\n  {}", times.join(", "))?;
+    let [testing, generalizing, proving] =
+        [counts.testing, counts.generalizing, counts.proving].map(|time| time.as_secs_f64());
+    writeln!(
+        out,
+        "  learning, over all threads: test {testing:.1} s, generalize {generalizing:.1} s, prove {proving:.1} s\n"
+    )?;
+    for own in best(machine, table, metric) {
+        writeln!(out, "  {:20}{}", own.technique, RuleText::new(machine, &own.rule))?;
+    }
+    Ok(())
+}
+
+/// For each technique, the short rule that holds most widely and saves the most.
+fn best<'a>(machine: &Machine, table: &'a Table, metric: Metric) -> Vec<&'a Learned> {
+    let mut rules: Vec<&Learned> = table.rules.iter().collect();
+    rules.sort_by_cached_key(|own| {
+        let rule = &own.rule;
+        let saving = metric
+            .of(machine.cost(&rule.pattern))
+            .saturating_sub(metric.of(machine.cost(&rule.replacement)));
+        let operands = || rule.pattern.iter().flat_map(|instruction| &instruction.operands);
+        let symbols = operands().filter(|own| matches!(own, Operand::Symbolic(_))).count();
+        let text = RuleText::new(machine, rule).to_string();
+        let is_special = operands().any(|own| matches!(own, Operand::Constant(_)));
+        let generality =
+            (is_special, rule.pattern.len(), rule.condition.is_some(), Reverse(symbols));
+        (own.technique, generality, Reverse(saving), text.len())
+    });
+    rules.dedup_by_key(|own| own.technique);
+    rules
+}
+
+pub fn to_json(machine: &Machine, table: &Table, path: &Path) -> Value {
+    let counts = &table.counts;
+    let parts =
+        [("test", counts.testing), ("generalize", counts.generalizing), ("prove", counts.proving)];
+    json!({
+        "machine": machine.name(),
+        "table": path.display().to_string(),
+        "rules": table.rules.len(),
+        "graphs": counts.graphs,
+        "replacements": counts.replacements,
+        "patterns": counts.tested,
+        "tested_out": counts.tested_out,
+        "known": counts.known,
+        "rare": counts.rare,
+        "proved": counts.proved,
+        "redundant": counts.redundant,
+        "refuted": counts.refuted,
+        "narrowed": counts.narrowed,
+        "undecided": counts.undecided.iter().map(|rule| RuleText::new(machine, rule).to_string()).collect::<Value>(),
+        "seconds": table.times.0.iter().map(|(stage, time)| (stage.name(), time.as_secs_f64())).collect::<Value>(),
+        "thread_seconds": parts.into_iter().map(|(name, time)| (name, time.as_secs_f64())).collect::<Value>(),
+    })
+}

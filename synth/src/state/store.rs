@@ -1,0 +1,173 @@
+//! One SQLite file of values by key. A value is there whole or not at all.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, params};
+use synth_isa::Error;
+
+/// What SQLite's header says of our files.
+const APPLICATION: i32 = i32::from_be_bytes(*b"synt");
+const FORMAT: i32 = 1;
+
+/// SQLite limits a value's size, so a large one takes several rows.
+const ROW_BYTES: usize = 8 << 20;
+
+/// A run that was just killed may take a moment to let go of its file.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+type Key = [u8; 32];
+
+#[derive(Debug)]
+pub(super) struct Store {
+    path: PathBuf,
+    connection: Mutex<Connection>,
+    is_writable: bool,
+}
+
+impl Store {
+    pub fn read_only(path: &Path) -> Result<Self, Error> {
+        let store = Self::connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        if store.is_blank()? { Err(store.fault("it holds no work yet")) } else { Ok(store) }
+    }
+
+    /// With the file locked, the log needs no shared memory, and so works over a network. A
+    /// commit is then one write, which outlasts the process without waiting for the disk.
+    pub fn writable(path: &Path) -> Result<Self, Error> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+        let mut store = Self::connect(path, flags)?;
+        store.with(|db| db.execute_batch("PRAGMA locking_mode = EXCLUSIVE"))?;
+        if store.is_blank()? {
+            store.with(|db| {
+                db.execute_batch(&format!(
+                    "BEGIN;
+                     PRAGMA application_id = {APPLICATION};
+                     PRAGMA user_version = {FORMAT};
+                     CREATE TABLE work (key BLOB, position INTEGER, bytes BLOB NOT NULL,
+                                        PRIMARY KEY (key, position));
+                     COMMIT"
+                ))
+            })?;
+        }
+        store.with(|db| {
+            db.execute_batch(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN EXCLUSIVE; COMMIT",
+            )
+        })?;
+        store.is_writable = true;
+        Ok(store)
+    }
+
+    fn connect(path: &Path, flags: OpenFlags) -> Result<Self, Error> {
+        // SQLite gives some relative names, such as `:memory:`, a meaning of their own.
+        let connection = Connection::open_with_flags(Path::new(".").join(path), flags)
+            .map_err(|error| fault(path, cause(&error)))?;
+        let store = Store { path: path.into(), connection: connection.into(), is_writable: false };
+        store.with(|db| db.busy_timeout(PATIENCE))?;
+        Ok(store)
+    }
+
+    /// Fails if the file holds anything but work in our format.
+    fn is_blank(&self) -> Result<bool, Error> {
+        let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+                      FROM pragma_application_id, pragma_user_version";
+        match self.with(|db| db.query_row(header, [], |row| <(i32, i32, i32)>::try_from(row)))? {
+            (0, 0, 0) => Ok(true),
+            (APPLICATION, FORMAT, _) => Ok(false),
+            (APPLICATION, format, _) => {
+                Err(self.fault(format!("it has format {format}, and this release reads {FORMAT}")))
+            }
+            _ => Err(self.fault(FOREIGN)),
+        }
+    }
+
+    /// A value's last row is its checksum.
+    pub fn get(&self, key: &Key) -> Result<Option<Vec<u8>>, Error> {
+        let mut bytes = Vec::new();
+        self.with(|db| {
+            let mut select =
+                db.prepare_cached("SELECT bytes FROM work WHERE key = ? ORDER BY position")?;
+            let mut rows = select.query([key])?;
+            while let Some(row) = rows.next()? {
+                bytes.extend_from_slice(row.get_ref(0)?.as_bytes()?);
+            }
+            Ok(())
+        })?;
+        match bytes.split_last_chunk() {
+            None if bytes.is_empty() => Ok(None),
+            Some((value, sum)) if blake3::keyed_hash(key, value).as_bytes() == sum => {
+                bytes.truncate(value.len());
+                Ok(Some(bytes))
+            }
+            _ => Err(self.damaged()),
+        }
+    }
+
+    pub fn put(&self, key: &Key, value: &[u8]) -> Result<(), Error> {
+        let sum = blake3::keyed_hash(key, value);
+        self.with(|db| {
+            let transaction = db.transaction()?;
+            // Two threads may have done the same piece, and its timings then differ.
+            transaction.prepare_cached("DELETE FROM work WHERE key = ?")?.execute([key])?;
+            let rows = value.chunks(ROW_BYTES).chain([sum.as_slice()]);
+            for (bytes, position) in rows.zip(0..) {
+                let mut insert = transaction.prepare_cached("INSERT INTO work VALUES (?, ?, ?)")?;
+                insert.execute(params![key, position, bytes])?;
+            }
+            transaction.commit()
+        })
+    }
+
+    pub fn damaged(&self) -> Error {
+        self.fault(DAMAGED)
+    }
+
+    fn with<T>(
+        &self,
+        act: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Error> {
+        act(&mut self.lock()).map_err(|error| self.fault(cause(&error)))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    fn fault(&self, cause: impl std::fmt::Display) -> Error {
+        fault(&self.path, cause)
+    }
+}
+
+impl Drop for Store {
+    /// Leaves one file, which many can read from a folder that they cannot write to. If that
+    /// fails, the log stays beside it and nothing is lost.
+    fn drop(&mut self) {
+        if self.is_writable {
+            _ = self.lock().execute_batch("PRAGMA journal_mode = DELETE");
+        }
+    }
+}
+
+const FOREIGN: &str = "it is not a state file of synth";
+const DAMAGED: &str = "it is damaged; delete it to start again";
+
+fn cause(error: &rusqlite::Error) -> String {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+            "another run is using it; give each its own, and share work with --prepared".into()
+        }
+        Some(ErrorCode::DiskFull) => "the disk is full; make room, and run again to resume".into(),
+        Some(ErrorCode::SystemIoFailure) => {
+            "the disk failed, or a quota is reached; mend that, and run again to resume".into()
+        }
+        Some(ErrorCode::NotADatabase) => FOREIGN.into(),
+        Some(ErrorCode::DatabaseCorrupt) => DAMAGED.into(),
+        Some(ErrorCode::CannotOpen) => "it cannot be opened as a file".into(),
+        _ => error.to_string(),
+    }
+}
+
+fn fault(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("cannot use the state in {}: {cause}", path.display()))
+}
