@@ -1,12 +1,18 @@
-//! Tables that synth reads and writes.
+//! Tables that synth reads and writes, and their reports and exports.
 
 mod counts;
+mod export;
+mod flow;
+mod html;
 mod output;
 mod profile;
 mod sheet;
 mod table;
 
 pub use counts::{Counts, FunctionCount, InstructionCount};
+pub use export::{Entry, Export, Format, Unfit};
+pub use flow::{Flow, Wire};
+pub use html::Page;
 pub use output::OutputFile;
 pub use profile::{PROFILE_FORMAT, PatternTotal, Profile, ProfileFinding};
 pub use sheet::{Row, Sheet, SheetWriter};

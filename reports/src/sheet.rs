@@ -41,13 +41,7 @@ impl Sheet {
     pub fn read(source: &Source, required: &[&str]) -> Result<Self, Error> {
         let mut missing = required.to_vec();
         for separator in SEPARATORS {
-            let mut builder = ReaderBuilder::new();
-            builder.has_headers(false).flexible(true).trim(Trim::All).delimiter(separator);
-            let records =
-                builder.from_reader(source.text.as_bytes().chain(END.as_bytes())).into_records();
-            let records =
-                records.map(|record| record.expect("valid text, in memory, of any shape"));
-            let mut records = records.filter(|record| record.iter().any(|cell| !cell.is_empty()));
+            let mut records = records(source, separator);
             for _ in 0..=MAX_TITLE_ROWS {
                 let Some(header) = records.next() else { break };
                 let columns: Vec<String> = header.iter().map(column_name).collect();
@@ -78,6 +72,14 @@ impl Sheet {
         )))
     }
 
+    /// Whether [`Sheet::read`] would find a header with these columns.
+    pub fn has_header(source: &Source, required: &[&str]) -> bool {
+        let is_header = |row: StringRecord| {
+            required.iter().all(|&name| row.iter().any(|cell| column_name(cell) == name))
+        };
+        SEPARATORS.iter().any(|&own| records(source, own).take(MAX_TITLE_ROWS + 1).any(is_header))
+    }
+
     fn unambiguous(self) -> Result<Self, Error> {
         let mut seen = std::collections::HashSet::new();
         match self.columns.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
@@ -96,6 +98,15 @@ impl Sheet {
         let (line, cells) = &self.rows[position];
         Row { sheet: self, line: *line, cells }
     }
+}
+
+/// The rows that are not blank, and then [`END`].
+fn records(source: &Source, separator: u8) -> impl Iterator<Item = StringRecord> {
+    let mut builder = ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).trim(Trim::All).delimiter(separator);
+    let records = builder.from_reader(source.text.as_bytes().chain(END.as_bytes())).into_records();
+    let records = records.map(|record| record.expect("valid text, in memory, of any shape"));
+    records.filter(|record| record.iter().any(|cell| !cell.is_empty()))
 }
 
 fn column_name(cell: &str) -> String {

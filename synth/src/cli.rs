@@ -2,11 +2,15 @@
 
 mod batch;
 mod check;
+mod entries;
+mod export;
+mod flow;
 mod isa;
 mod learn;
 mod merge;
 mod optimize;
 mod options;
+mod report;
 mod superopt;
 mod table;
 mod verify;
@@ -40,6 +44,8 @@ enum Command {
     Optimize(optimize::Args),
     Verify(verify::Args),
     Merge(merge::Args),
+    Report(report::Args),
+    Export(export::Args),
     Isa(isa::Args),
 }
 
@@ -67,6 +73,8 @@ pub fn main() -> ExitCode {
         Some(Command::Optimize(args)) => optimize::run(&args, &mut out),
         Some(Command::Verify(args)) => verify::run(&args, &mut out),
         Some(Command::Merge(args)) => merge::run(&args, &mut out),
+        Some(Command::Report(args)) => report::run(&args, &mut out),
+        Some(Command::Export(args)) => export::run(&args, &mut out),
         Some(Command::Isa(args)) => isa::run(&args, &mut out),
     };
     let status = match ended.and_then(|status| Ok(out.flush().map(|()| status)?)) {

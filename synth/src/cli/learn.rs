@@ -15,6 +15,7 @@ use synth::reports::{self, NewRow, Origin, OutputFile, write_table};
 use synth::state::Memo;
 
 use super::options::{MachineArgs, RunArgs};
+use super::report::{HtmlArgs, rules_page};
 use super::{Status, tell};
 use watch::Watch;
 
@@ -51,14 +52,16 @@ pub struct Args {
     /// Also learns equalities that save nothing, such as associativity
     #[arg(long)]
     equal_cost: bool,
+    #[command(flatten)]
+    html: HtmlArgs,
     /// Keeps progress and proofs in this SQLite file, so that the same command resumes
     #[arg(long, value_name = "FILE", help_heading = LONG_RUNS)]
     state: Option<PathBuf>,
     /// Does part K of N, counted from 0, for `synth merge` [default -o: <MACHINE>-K-of-N.part]
-    #[arg(long, value_name = "K/N", help_heading = LONG_RUNS)]
+    #[arg(long, value_name = "K/N", conflicts_with = "html", help_heading = LONG_RUNS)]
     shard: Option<Shard>,
     /// Does only the work that all shards need, and leaves it in the --state file
-    #[arg(long, requires = "state", conflicts_with_all = ["shard", "output"], help_heading = LONG_RUNS)]
+    #[arg(long, requires = "state", conflicts_with_all = ["shard", "output", "html"], help_heading = LONG_RUNS)]
     prepare: bool,
     /// Also takes work from this state file, which is only read
     #[arg(long, value_name = "FILE", help_heading = LONG_RUNS)]
@@ -77,6 +80,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
         origin: Origin::new(machine, args.cost, settings.options()),
         inputs: description.paths().chain(states).collect(),
         output: args.output.as_deref(),
+        html: &args.html,
         memo,
         run: &args.run,
     };
@@ -128,6 +132,7 @@ pub struct Job<'a> {
     /// Files that must not be written over.
     pub inputs: Vec<&'a Path>,
     pub output: Option<&'a Path>,
+    pub html: &'a HtmlArgs,
     pub memo: &'a Memo,
     pub run: &'a RunArgs,
 }
@@ -142,13 +147,21 @@ impl Job<'_> {
         let Job { machine, origin, .. } = self;
         let path = self.output.map_or_else(|| default_path(origin), |path| Ok(path.into()))?;
         let output = self.file(&path)?;
-        let table = self.watch(&path, |progress| {
+        let html = self.html.file(self.inputs.iter().copied().chain([path.as_path()]))?;
+        let (table, bytes) = self.watch(&path, |progress| {
             let table = learn(progress)?;
-            output.write(&table_bytes(machine, origin, &table.rules))?;
-            Ok(table)
+            let bytes = table_bytes(machine, origin, &table.rules);
+            output.write(&bytes)?;
+            Ok((table, bytes))
         })?;
+        let mut summary = summary::to_json(machine, &table, &path);
+        if let Some(file) = html {
+            let rows =
+                reports::Table::read(&Source::read(path.display().to_string(), &bytes[..])?)?;
+            let page = self.run.install(|| Ok(rules_page(&rows, machine, &summary)?))?;
+            file.write(page.to_html().as_bytes())?;
+        }
         if self.run.json {
-            let mut summary = summary::to_json(machine, &table, &path);
             summary["reused"] = self.memo.reused().into();
             Ok(writeln!(out, "{summary}")?)
         } else {

@@ -12,6 +12,7 @@ use synth::state::Memo;
 use super::Status;
 use super::learn::Job;
 use super::options::{MachineArgs, RunArgs};
+use super::report::HtmlArgs;
 
 /// Joins the parts that `--shard` made into the table that a single run gives
 #[derive(clap::Args)]
@@ -25,6 +26,8 @@ pub struct Args {
     /// Where to write the table [default: <MACHINE>-rules.csv]
     #[arg(short, long, value_name = "RULES.csv")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    html: HtmlArgs,
     /// Keeps progress and proofs in this SQLite file, so that the same command resumes
     #[arg(long, value_name = "FILE")]
     state: Option<PathBuf>,
@@ -51,6 +54,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
         origin: Origin::new(machine, settings.metric, settings.options()),
         inputs: description.paths().chain(files).collect(),
         output: args.output.as_deref(),
+        html: &args.html,
         memo,
         run: &args.run,
     };

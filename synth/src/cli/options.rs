@@ -70,7 +70,7 @@ impl RunArgs {
     }
 }
 
-fn setting(text: &str) -> Result<(String, i128), String> {
+pub fn setting(text: &str) -> Result<(String, i128), String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     let value = value.trim().parse().map_err(|_| format!("`{value}` is not a whole number"))?;
     Ok((name.trim().into(), value))

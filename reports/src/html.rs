@@ -1,0 +1,142 @@
+//! Reports as one HTML file that needs nothing else.
+//!
+//! Every report is a [`Page`]: some figures, bar charts and a table. It is embedded as JSON, and
+//! `page.js` builds the document from that with text nodes alone, so no cell can become markup.
+
+mod profile;
+mod rules;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use synth_isa::Machine;
+
+use crate::{Flow, Wire};
+
+/// The most bars in a chart. The rest are summed into one.
+const MAX_BARS: usize = 12;
+
+/// A longer graph would be unreadable.
+const MAX_DRAWN: usize = 24;
+
+/// A report.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Page {
+    title: String,
+    subtitle: String,
+    warning: Option<&'static str>,
+    /// What one row is, and several.
+    noun: [&'static str; 2],
+    /// Each a label and its value.
+    figures: Vec<(&'static str, Value)>,
+    charts: Vec<Chart>,
+    columns: Vec<Column>,
+    /// The label of each of a row's details.
+    details: Vec<&'static str>,
+    rows: Vec<Line>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Chart {
+    title: String,
+    note: &'static str,
+    kind: Kind,
+    is_logarithmic: bool,
+    bars: Vec<(String, f64)>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Column {
+    name: String,
+    kind: Kind,
+    /// Whether rows can be chosen by its value.
+    is_filter: bool,
+}
+
+/// How a value is shown.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Text,
+    /// Instructions, with `;` between them.
+    Code,
+    /// Other text in a fixed pitch.
+    Literal,
+    Number,
+    /// From 0 to 1.
+    Score,
+    /// From 0 to 1, shown out of 100.
+    Percent,
+}
+
+/// A row's cells, its details, and its dataflow before and after.
+#[derive(Clone, Debug, Serialize)]
+struct Line(Vec<Value>, Vec<String>, Option<Value>);
+
+impl Page {
+    /// Whether `text` is what [`Page::to_html`] gives.
+    pub fn is_report(text: &str) -> bool {
+        text.contains("<meta name=\"generator\" content=\"synth ")
+    }
+
+    /// The file's contents.
+    pub fn to_html(&self) -> String {
+        // Within a script, only `<` can end it or start a comment.
+        let data = serde_json::to_string(self).expect("plain data").replace('<', "\\u003c");
+        format!(
+            include_str!("html/page.html"),
+            title = self.title.replace('&', "&amp;").replace('<', "&lt;"),
+            version = env!("CARGO_PKG_VERSION"),
+            style = include_str!("html/page.css"),
+            flow = include_str!("html/flow.js"),
+            script = include_str!("html/page.js"),
+            data = data,
+        )
+    }
+}
+
+impl Column {
+    fn new(name: impl Into<String>, kind: Kind) -> Self {
+        Column { name: name.into(), kind, is_filter: false }
+    }
+
+    fn filter(name: impl Into<String>, kind: Kind) -> Self {
+        Column { is_filter: true, ..Column::new(name, kind) }
+    }
+}
+
+impl Chart {
+    fn new(title: impl Into<String>, mut bars: Vec<(String, f64)>) -> Self {
+        if bars.len() > MAX_BARS {
+            let rest = bars.split_off(MAX_BARS - 1);
+            bars.push((format!("{} others", rest.len()), rest.iter().map(|bar| bar.1).sum()));
+        }
+        Chart { title: title.into(), note: "", kind: Kind::Number, is_logarithmic: false, bars }
+    }
+
+    /// The sum for each label, the largest first.
+    fn of_sums<'a>(title: &str, items: impl Iterator<Item = (&'a str, f64)>) -> Self {
+        let mut sums = std::collections::BTreeMap::<&str, f64>::new();
+        items.for_each(|(label, value)| *sums.entry(label).or_default() += value);
+        let mut bars: Vec<_> = sums.into_iter().map(|(label, sum)| (label.into(), sum)).collect();
+        bars.sort_by(|a, b| b.1.total_cmp(&a.1));
+        Chart::new(title, bars)
+    }
+}
+
+/// As `flow.js` takes them: a result is its node's number, an input its name, and a constant its
+/// text in a list.
+fn drawings(machine: &Machine, flows: &[Flow; 2]) -> Option<Value> {
+    let wire = |wire: &Wire| match wire {
+        Wire::Result(node, _) => json!(node),
+        Wire::Input(name) => json!(name),
+        Wire::Fixed(_) | Wire::Immediate(..) => json!([wire.name()]),
+    };
+    let side = |flow: &Flow| {
+        let nodes = flow.nodes.iter().map(|(opcode, args)| {
+            json!([machine[*opcode].mnemonic(), args.iter().map(wire).collect::<Value>()])
+        });
+        let outputs = flow.outputs.iter().map(|(name, value)| json!([name, wire(value)]));
+        json!([nodes.collect::<Value>(), outputs.collect::<Value>()])
+    };
+    flows.iter().all(|flow| flow.nodes.len() <= MAX_DRAWN).then(|| flows.iter().map(side).collect())
+}
