@@ -4,6 +4,7 @@
 
 mod assign;
 mod graph;
+pub mod ir;
 mod lift;
 mod order;
 mod signature;

@@ -56,8 +56,10 @@ impl<'m> Dataflow<'m> {
         let signatures: Arc<[_]> =
             machine.opcodes().map(|id| Signature::new(machine, &machine[id], &holds)).collect();
         let copy = |file: FileId| {
-            let mut opcodes: Vec<OpcodeId> =
-                machine.opcodes().filter(|&id| machine[id].searched).collect();
+            let mut opcodes: Vec<OpcodeId> = machine
+                .opcodes()
+                .filter(|&id| machine[id].searched && machine[id].effect.partial.is_none())
+                .collect();
             opcodes.sort_by_key(|&id| {
                 (machine[id].cost.time, machine[id].cost.size, signatures[id.index()].args.len())
             });

@@ -1,12 +1,17 @@
 //! The claim that one sequence can stand for another, and the terms that must be equal for it.
 
+mod refinement;
+mod variables;
+
+pub use refinement::Undef;
+
 use crate::execute::{Event, Run, Start};
 use crate::expr::Expr;
 use crate::term::{MemoryId, Question, TermId};
 use crate::{Diagnostic, Error, Instruction, Live, Machine, Reg, Source};
 
 /// From every start state that meets the assumptions, `after` leaves memory, the stack and
-/// the live registers as `before` does.
+/// the live registers as `before` does, or may do where it is undefined, poison or can choose.
 ///
 /// Symbolic immediates of `before` are assumed to be in range; those of `after` must be.
 #[derive(Clone, Debug)]
@@ -26,6 +31,10 @@ pub struct Claim {
 pub enum Observed {
     /// That the symbolic immediate with this value, in this instruction of `after`, is in range.
     Immediate(usize, TermId),
+    /// That `after` is not undefined.
+    Defined,
+    /// That `after` leaves no poison in a register.
+    Sound(Reg),
     /// How much the stack has grown.
     StackDepth,
     /// The value this far below the top.
@@ -51,6 +60,12 @@ pub struct Obligation<'m> {
     pub assumptions: Vec<TermId>,
     /// What must be equal.
     pub pairs: Vec<(Observed, TermId, TermId)>,
+    /// Bits without which the original is undefined, or all that it leaves is poison.
+    pub premises: Vec<TermId>,
+    /// The addresses of the variables that it names.
+    pub variables: Vec<TermId>,
+    /// Kept if it may have to run again, with undef inputs.
+    claim: Option<std::sync::Arc<Claim>>,
 }
 
 impl Claim {
@@ -73,7 +88,9 @@ impl Claim {
         }
         let mut start = claim.obligation(machine)?.start;
         for source in assumptions {
-            match Expr::parse(&source.text).and_then(|expr| start.lower(&expr, 1).map(|_| expr)) {
+            match Expr::parse(&machine.with_plain_names(&source.text))
+                .and_then(|expr| start.lower(&expr, 1).map(|_| expr))
+            {
                 Ok(expr) => claim.assumptions.push(expr),
                 Err(fault) => errors.add(source, fault),
             }
@@ -83,29 +100,44 @@ impl Claim {
 
     /// Runs both sides from one start state.
     pub fn obligation<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Error> {
-        self.run(machine).map_err(|fault| Error::new(fault.message))
+        let mut obligation = self.shared(machine)?;
+        obligation.keep_variables_apart(self);
+        Ok(obligation)
     }
 
-    fn run<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Diagnostic> {
-        let mut start = Start::new(machine);
+    /// As [`Claim::obligation`], but two names may stand for one variable.
+    pub(crate) fn shared<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Error> {
+        self.run(Start::new(machine)).map_err(|fault| Error::new(fault.message))
+    }
+
+    fn run<'m>(&self, mut start: Start<'m>) -> Result<Obligation<'m>, Diagnostic> {
+        let machine = start.machine;
         let (before, after) = (start.run(&self.before)?, start.run(&self.after)?);
         let assumptions = self.assumptions.iter().map(|expr| start.lower(expr, 1));
         let assumptions = assumptions.collect::<Result<_, _>>()?;
-        let mut obligation = Obligation { start, before, after, assumptions, pairs: Vec::new() };
+        let (pairs, premises, variables) = Default::default();
+        let claim = machine.values().map(|_| self.clone().into());
+        let mut obligation =
+            Obligation { start, before, after, assumptions, pairs, premises, variables, claim };
         obligation.observe_immediates();
         obligation.observe_stack();
         obligation.observe_memories();
-        obligation.observe_registers(&self.live);
+        if machine.is_partial() {
+            obligation.observe_hazards(&self.live);
+        } else {
+            obligation.observe_registers(&self.live);
+        }
         Ok(obligation)
     }
 }
 
 impl Obligation<'_> {
-    /// The question for the solver. Pair n is `pairs[n]`.
+    /// The question for the solver. Pair n is `pairs[n]`. On a partial machine it has no undef
+    /// input, and some of its variables may be [`Obligation::choices`].
     pub fn question(&self) -> Question {
         Question {
             terms: self.start.terms.clone(),
-            assumptions: self.assumptions.clone(),
+            assumptions: [&self.assumptions[..], &self.premises].concat(),
             pairs: self.pairs.iter().map(|&(_, a, b)| (a, b)).collect(),
         }
     }

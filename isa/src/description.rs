@@ -10,10 +10,12 @@ mod family;
 mod locate;
 mod opcodes;
 mod state;
+mod templates;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+pub(crate) use effect::lower_text as lower_effect;
 use entry::{Entry, Table};
 pub use locate::{BUNDLED, Description};
 
@@ -67,9 +69,13 @@ impl Description {
         apply_settings(&mut machine, settings)?;
         roots.iter().for_each(|root| read_functions(&mut machine.library, root));
         // Instructions over a broken state would only repeat its errors.
-        if state::read(&mut machine, &roots) {
-            convention::read(&mut machine, &roots);
-            opcodes::read(&mut machine, &roots);
+        match (state::read(&mut machine, &roots), machine.values.is_some()) {
+            (false, _) => {}
+            (true, true) => templates::read(&mut machine, &roots),
+            (true, false) => {
+                convention::read(&mut machine, &roots);
+                opcodes::read(&mut machine, &roots);
+            }
         }
         errors.take().or(machine)
     }
@@ -115,6 +121,9 @@ impl Description {
             opcodes: Vec::new(),
             straight: 0,
             convention: None,
+            values: None,
+            is_partial: false,
+            has_variables: false,
             grammar,
         }
     }

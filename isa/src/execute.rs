@@ -1,8 +1,12 @@
 //! Symbolic execution: runs code from an unknown start state, giving terms over it.
 
+mod hazards;
+
+pub use hazards::{Among, Hazards};
+
 use crate::expr::{Expr, Kind, Lowerer, MemoryView, Scope, Value};
 use crate::term::{BinaryOp, CompareOp, MemoryId, Term, TermId, Terms, Width};
-use crate::{Diagnostic, Instruction, Machine, Operand, OperandType, Port, Reg};
+use crate::{Diagnostic, Instruction, Machine, Operand, OperandType, Port, Reg, Word};
 
 /// What a variable of the start state stands for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,6 +17,12 @@ pub enum Unknown {
     Register(Reg),
     /// The value this far below the top of the stack.
     StackSlot(u32),
+    /// A bit: whether a register is poison.
+    IsPoison(Reg),
+    /// A bit that no term depends on, for a counterexample to say that a register is undef.
+    IsUndef(Reg),
+    /// A free choice of some run, with a number of its own.
+    Choice(u32),
 }
 
 impl Unknown {
@@ -22,6 +32,9 @@ impl Unknown {
             Unknown::Symbol(name) => name.clone(),
             Unknown::Register(register) => machine[*register].name.clone(),
             Unknown::StackSlot(depth) => format!("stack[{depth}]"),
+            Unknown::IsPoison(register) => format!("{} is poison", machine[*register].name),
+            Unknown::IsUndef(register) => format!("{} is undef", machine[*register].name),
+            Unknown::Choice(number) => format!("choice {number}"),
         }
     }
 }
@@ -35,6 +48,8 @@ pub struct Start<'m> {
     pub terms: Terms,
     /// In the order of their variables.
     unknowns: Unknowns,
+    /// The registers that runs take to be undef.
+    pub undef: Vec<Reg>,
 }
 
 /// One thing that an instruction did.
@@ -42,6 +57,10 @@ pub struct Start<'m> {
 pub enum Event {
     /// It wrote a register.
     Set(Reg, TermId),
+    /// What it has just written to this register is poison, unless the bit is set.
+    Sound(Reg, TermId),
+    /// It was undefined, unless the bit is set.
+    Defined(TermId),
     /// It popped a value.
     Pop(TermId),
     /// It pushed a value.
@@ -68,12 +87,15 @@ pub struct Run {
     popped: u32,
     /// With the position of the instruction that caused each.
     pub events: Vec<(usize, Event)>,
+    /// Empty unless the machine is partial.
+    pub hazards: Hazards,
 }
 
 impl<'m> Start<'m> {
     /// A state of which nothing is known.
     pub fn new(machine: &'m Machine) -> Self {
-        Start { machine, terms: Terms::with_capacity(64), unknowns: Default::default() }
+        let (unknowns, undef) = Default::default();
+        Start { machine, terms: Terms::with_capacity(64), unknowns, undef }
     }
 
     /// What each variable stands for, by [`crate::term::VarId`].
@@ -128,6 +150,7 @@ impl<'m> Start<'m> {
             pushed: Vec::new(),
             popped: 0,
             events: Vec::with_capacity(code.len()),
+            hazards: Hazards::default(),
         };
         for (position, instruction) in code.iter().enumerate() {
             run.step(self, position, instruction)?;
@@ -180,6 +203,11 @@ impl Run {
     /// A register's value now.
     pub fn register(&self, start: &mut Start<'_>, register: Reg) -> TermId {
         self.registers[register.index()].unwrap_or_else(|| start.register(register))
+    }
+
+    /// One use of a register now, on a partial machine.
+    pub fn observe(&mut self, start: &mut Start<'_>, register: Reg) -> Word {
+        self.hazards.read(start, register, &mut Vec::new())
     }
 
     /// Whether the run wrote `register`.
@@ -249,31 +277,45 @@ impl Run {
                 _ => None,
             });
         }
-        let mut inputs = smallvec::SmallVec::<[(TermId, TermId); 4]>::new();
-        for &(port, leaf) in &effect.reads {
-            let value = match (port, instruction.register(port)) {
-                (_, Some(register)) => self.register(start, register),
-                (Port::Operand(index), None) => {
-                    immediates[usize::from(index)].expect("an immediate")
+        let (mut args, mut loose) = (smallvec::SmallVec::<[Word; 4]>::new(), Vec::new());
+        for &(port, _) in &effect.reads {
+            args.push(match (port, instruction.register(port)) {
+                (_, Some(register)) if machine.is_partial() => {
+                    self.hazards.read(start, register, &mut loose)
                 }
-                (Port::Memory(id), None) => self.memory(start, id),
-                (Port::Stack(_) | Port::Register(_), None) => self.pop(start, position),
-            };
-            inputs.push((leaf, value));
+                (_, Some(register)) => self.register(start, register).into(),
+                (Port::Operand(index), None) => {
+                    immediates[usize::from(index)].expect("an immediate").into()
+                }
+                (Port::Memory(id), None) => self.memory(start, id).into(),
+                (Port::Stack(_) | Port::Register(_), None) => self.pop(start, position).into(),
+            });
         }
-        let input =
-            |_: &mut Terms, leaf| inputs.iter().find(|input| input.0 == leaf).expect("a port").1;
-        let copies = start.terms.import(&effect.terms, input);
-        for &(memory, access) in &effect.accesses {
-            self.events.push((position, Event::Access(memory, copies[access.index()])));
+        let Start { terms, unknowns, .. } = start;
+        let applied = effect.apply(terms, &args, |terms, width| {
+            self.hazards.choose(unknowns, terms, Among::Words, width)
+        });
+        if effect.partial.as_ref().is_some_and(|partial| partial.chooses()) {
+            self.hazards.has_fixed = true;
+            loose.clear();
         }
-        for &(port, value) in &effect.writes {
-            let value = copies[value.index()];
+        self.hazards.defined = terms.both(self.hazards.defined, applied.defined);
+        self.events.extend(applied.defined.map(|bit| (position, Event::Defined(bit))));
+        for (&(memory, _), &access) in effect.accesses.iter().zip(&applied.accesses) {
+            self.events.push((position, Event::Access(memory, access)));
+        }
+        for (&(port, _), &word) in effect.writes.iter().zip(&applied.writes) {
+            let value = word.value;
             match (port, instruction.register(port)) {
                 (_, Some(register)) if machine[register].zero => {}
                 (_, Some(register)) => {
                     self.registers[register.index()] = Some(value);
                     self.events.push((position, Event::Set(register, value)));
+                    if machine.is_partial() {
+                        self.hazards.write(register, word, &loose);
+                        let sound = word.sound.map(|bit| (position, Event::Sound(register, bit)));
+                        self.events.extend(sound);
+                    }
                 }
                 (Port::Memory(id), None) => self.memories[usize::from(id.0)] = Some(value),
                 (Port::Stack(_) | Port::Operand(_) | Port::Register(_), None) => {
@@ -353,7 +395,7 @@ impl Scope for StartScope<'_> {
     fn names(&self) -> Vec<&str> {
         let symbols = self.unknowns.iter().filter_map(|unknown| match unknown {
             Unknown::Symbol(name) => Some(name.as_str()),
-            Unknown::Register(_) | Unknown::StackSlot(_) => None,
+            _ => None,
         });
         self.machine
             .registers

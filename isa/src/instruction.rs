@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use crate::expr::Expr;
 use crate::syntax::Syntax;
 use crate::term::{BinaryOp, CompareOp, MemoryId, TermId, Terms, UnaryOp, Width, mask, to_signed};
-use crate::{Cost, FileId, Reg};
+use crate::{Cost, FileId, Partial, Reg};
 
 /// A position in [`crate::Machine::opcodes`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,6 +29,8 @@ pub struct Opcode {
     pub cost: Cost,
     /// Whether a search may propose it.
     pub searched: bool,
+    /// The longest sequence that learning enumerates with it.
+    pub reach: u8,
 }
 
 impl Opcode {
@@ -45,6 +47,14 @@ impl Opcode {
     /// What each operand may be, in the order of the syntax.
     pub fn operands(&self) -> &[OperandType] {
         &self.syntax.operands
+    }
+
+    /// Whether it takes no time, and only gives its one argument a name.
+    pub fn is_free_copy(&self) -> bool {
+        let Effect { reads, writes, partial, .. } = &self.effect;
+        let copies =
+            matches!((&reads[..], &writes[..]), ([read], [written]) if read.1 == written.1);
+        self.cost.time == 0 && partial.is_none() && copies
     }
 
     /// The position of its operand that names a place in the program.
@@ -76,6 +86,9 @@ pub struct Effect {
     pub accesses: Vec<(MemoryId, TermId)>,
     /// Only if it jumps or reads its own address.
     pub control: Option<Control>,
+    /// Only if it may be undefined, give poison or choose. The rest is then one behaviour that it
+    /// allows, and [`Effect::apply`] gives them all.
+    pub partial: Option<Box<Partial>>,
 }
 
 /// How an opcode depends on where it stands, and where it goes on.
@@ -137,12 +150,23 @@ pub struct Immediate {
     pub optional: bool,
     /// Whether it is written as a label, whose word only the assembler or linker knows.
     pub label: bool,
+    /// Whether it is a variable's address, so that different names are different words.
+    pub variable: bool,
 }
 
 impl Immediate {
     pub(crate) fn any_word(width: Width) -> Self {
         let (min, max) = (-(1 << (width - 1)), (1 << width) - 1);
-        Immediate { width, min, max, step: 1, names: false, optional: false, label: false }
+        Immediate {
+            width,
+            min,
+            max,
+            step: 1,
+            names: false,
+            optional: false,
+            label: false,
+            variable: false,
+        }
     }
 
     /// How far the greatest value is above the least, as words.

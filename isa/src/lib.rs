@@ -14,12 +14,14 @@ pub mod expr;
 mod instruction;
 mod live;
 mod machine;
+mod partial;
 mod rule;
 mod source;
+mod ssa;
 mod syntax;
 pub mod term;
 
-pub use claim::{Claim, Obligation, Observed};
+pub use claim::{Claim, Obligation, Observed, Undef};
 pub use cost::{Cost, Metric};
 pub use diagnostic::{Diagnostic, Error, suggest};
 pub use encoding::Decoded;
@@ -27,7 +29,9 @@ pub use instruction::{
     Control, Effect, Immediate, Instruction, Jump, Opcode, OpcodeId, Operand, OperandType, Port,
 };
 pub use live::Live;
-pub use machine::{Convention, FileId, Machine, Memory, Reg, Register, RegisterFile};
+pub use machine::{Convention, FileId, Holds, Machine, Memory, Reg, Register, RegisterFile};
+pub use partial::{Applied, Partial, Word};
 pub use rule::Rule;
 pub use source::Source;
+pub use ssa::{Values, name_at};
 pub use syntax::{MAX_INSTRUCTIONS, Touches};

@@ -23,7 +23,8 @@ impl Live {
 
     /// Reads a list such as `a0, a1[31:0]`, or `none`. An empty text or `all` means all.
     pub fn parse(machine: &Machine, source: &Source) -> Result<Self, Error> {
-        Self::read(machine, &source.text).map_err(|fault| fault.in_source(source))
+        Self::read(machine, &machine.with_plain_names(&source.text))
+            .map_err(|fault| fault.in_source(source))
     }
 
     fn read(machine: &Machine, text: &str) -> Result<Self, Diagnostic> {

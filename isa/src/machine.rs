@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::expr::Library;
 use crate::syntax::Grammar;
 use crate::term::{MemoryId, Width};
-use crate::{Cost, Instruction, Opcode, OpcodeId, suggest};
+use crate::{Cost, Instruction, Opcode, OpcodeId, Values, suggest};
 
 /// A register, numbered across all files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,6 +39,23 @@ pub struct Register {
     pub zero: bool,
     /// It never holds a temporary.
     pub reserved: bool,
+    /// What it may hold at the start.
+    pub holds: Holds,
+}
+
+/// What a register may hold at the start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    /// Any word.
+    Word,
+    /// Any word, or poison.
+    WordOrPoison,
+    /// Any word, poison or undef.
+    Anything,
+    /// Always poison.
+    Poison,
+    /// Always undef.
+    Undef,
 }
 
 /// Registers that an operand chooses among. A lone register is a file of one.
@@ -104,6 +121,9 @@ pub struct Machine {
     pub(crate) straight: u16,
     pub(crate) convention: Option<Convention>,
     pub(crate) grammar: Grammar,
+    pub(crate) values: Option<Values>,
+    pub(crate) is_partial: bool,
+    pub(crate) has_variables: bool,
 }
 
 impl Machine {
@@ -142,6 +162,17 @@ impl Machine {
         self.stack
     }
 
+    /// Whether its code may be undefined, meet poison or choose.
+    #[inline]
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
+    }
+
+    /// Whether some operand is a variable.
+    pub fn has_variables(&self) -> bool {
+        self.has_variables
+    }
+
     /// The calling convention, if the description has one.
     pub fn convention(&self) -> Option<&Convention> {
         self.convention.as_ref()
@@ -164,7 +195,10 @@ impl Machine {
 
     /// The register of this name, in any spelling and letter case.
     pub fn register(&self, name: &str) -> Option<Reg> {
-        self.register_names.get(&*lower_case(name)).copied()
+        match &self.values {
+            Some(values) => values.register(name),
+            None => self.register_names.get(&*lower_case(name)).copied(),
+        }
     }
 
     pub(crate) fn memory(&self, name: &str) -> Option<MemoryId> {

@@ -39,9 +39,10 @@ impl Rule {
         }
     }
 
-    /// What must hold: the claim, and no address that the pattern does not touch.
+    /// What must hold: the claim, even if two symbols are one variable, and no address that the
+    /// pattern does not touch.
     pub fn obligation<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Error> {
-        let mut obligation = self.claim(machine).obligation(machine)?;
+        let mut obligation = self.claim(machine).shared(machine)?;
         obligation.observe_footprint();
         Ok(obligation)
     }

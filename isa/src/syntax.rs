@@ -138,6 +138,16 @@ impl Syntax {
         Ok(syntax)
     }
 
+    /// Of an opcode over named values, which its template reads and prints.
+    pub fn named_values(
+        pattern: String,
+        mnemonic: String,
+        names: Vec<String>,
+        operands: Vec<OperandType>,
+    ) -> Self {
+        Syntax { pattern, mnemonic, operands, names, windows: Vec::new(), gaps: Vec::new() }
+    }
+
     /// The least and greatest number that an operand can be, and the step between them.
     pub fn numbers(&self, machine: &Machine, position: usize) -> (i128, i128, u64) {
         let window = self.windows.iter().find(|(at, _)| *at == position);
@@ -205,7 +215,7 @@ pub(crate) fn mnemonic(text: &str, range: Range<usize>) -> Range<usize> {
 }
 
 /// What stands between each pair of braces.
-fn holes(text: &str) -> Result<Vec<Range<usize>>, Diagnostic> {
+pub(crate) fn holes(text: &str) -> Result<Vec<Range<usize>>, Diagnostic> {
     let mut holes = Vec::new();
     let mut open = None;
     for (at, brace) in text.match_indices(['{', '}']) {

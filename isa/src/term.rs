@@ -19,7 +19,7 @@ use smallvec::{SmallVec, smallvec};
 pub use eval::{Inputs, Valuation, Values};
 pub use known_bits::KnownBits;
 pub use op::{BinaryOp, CompareOp, UnaryOp, Width, mask, to_signed};
-pub use question::Question;
+pub use question::{Choice, Question};
 
 /// The widest term, in bits.
 pub const MAX_WIDTH: Width = 64;

@@ -108,9 +108,7 @@ impl RuleText {
         } else {
             vec![Source::new("condition", &self.condition)]
         };
-        let [pattern, replacement] =
-            [("pattern", &self.pattern), ("replacement", &self.replacement)]
-                .map(|(name, text)| Source::new(name, text));
+        let [pattern, replacement] = self.code();
         let Claim { before, after, live, mut assumptions } =
             Claim::parse(machine, &pattern, &replacement, &dead, &conditions)?;
         let dead: Vec<_> =
@@ -119,6 +117,18 @@ impl RuleText {
             return Err(Error::new("dead: a temporary is a whole register"));
         }
         Ok(Rule { pattern: before, replacement: after, condition: assumptions.pop(), dead })
+    }
+
+    /// The pattern and the replacement.
+    pub fn code(&self) -> [Source; 2] {
+        [Source::new("pattern", &self.pattern), Source::new("replacement", &self.replacement)]
+    }
+
+    /// The rule of `machine` with its types changed to a word of `width`, if its code has types.
+    pub fn retyped(&self, machine: &Machine, width: u32) -> Self {
+        let [pattern, replacement] =
+            [&self.pattern, &self.replacement].map(|own| machine.retyped(own, width).into());
+        RuleText { pattern, replacement, ..self.clone() }
     }
 
     /// A name that depends only on the rule's text.

@@ -10,6 +10,7 @@ mod bit_by_bit;
 mod blast;
 mod budget;
 mod cases;
+mod choices;
 mod cnf;
 mod exhaustive;
 mod gates;
@@ -27,7 +28,7 @@ mod tests;
 mod trials;
 mod window;
 
-use synth_isa::term::{Question, TermId, Terms, Valuation};
+use synth_isa::term::{Choice, Question, TermId, Terms, Valuation};
 
 pub use audit::{Certificate, dimacs};
 use budget::Meter;
@@ -62,9 +63,35 @@ pub struct Proof(());
 
 /// Decides `question`. With only work for a budget, the answer is the same on every run.
 pub fn decide(question: &Question, options: &Options) -> Answer {
+    answer(question, options.search()(question, &Meter::new(&options.budget)))
+}
+
+/// Decides whether, whatever the other variables are, some values of `choices` keep `question`
+/// from being refuted. A counterexample is proved to defeat every choice, and replayed with one.
+pub fn decide_choosing(question: &Question, choices: &[Choice], options: &Options) -> Answer {
     let meter = Meter::new(&options.budget);
-    let search = if options.sat_only { plain::decide } else { strategy::decide };
-    match search(question, &meter) {
+    answer(question, choices::decide(question, choices, options.search(), &meter))
+}
+
+/// Whether `inputs` are proved to refute `question` for all values of `choices`.
+pub fn defeats(
+    inputs: &Valuation,
+    question: &Question,
+    choices: &[Choice],
+    options: &Options,
+) -> bool {
+    let meter = Meter::new(&options.budget);
+    choices::answer(question, choices, inputs, options.search(), &meter) == Ok(None)
+}
+
+impl Options {
+    fn search(&self) -> choices::Search {
+        if self.sat_only { plain::decide } else { strategy::decide }
+    }
+}
+
+fn answer(question: &Question, outcome: Result<Outcome, Limit>) -> Answer {
+    match outcome {
         Ok(Outcome::Equal) => Answer::Equal(Proof(())),
         Ok(Outcome::Differ(mut inputs)) => {
             inputs.vars.resize(question.terms.vars().len(), 0);

@@ -32,6 +32,17 @@ pub fn opcodes(
     }
 }
 
+/// Those of [`opcodes`] that a replacement has use for: without its flags, code does as well.
+pub fn proposed(
+    machine: &Machine,
+    only: &[String],
+    without: &[String],
+) -> Result<Vec<OpcodeId>, Error> {
+    let mut chosen = opcodes(machine, only, without)?;
+    chosen.retain(|&opcode| machine.relaxations(opcode).next().is_none());
+    Ok(chosen)
+}
+
 /// The values of an immediate that behave differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Domain {

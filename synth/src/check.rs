@@ -1,12 +1,16 @@
 //! Decides a [`Claim`], and explains the answer.
 
 mod counterexample;
+mod refinement;
 mod shrink;
 
-pub use counterexample::{Counterexample, Difference, Step};
+pub use counterexample::{Counterexample, Difference, Fault, Step};
 use synth_isa::term::{Question, Valuation};
-use synth_isa::{Claim, Error, Live, Machine, Obligation, Observed, Port};
+use synth_isa::{Claim, Error, Live, Machine, Obligation, Observed, Port, Undef};
 use synth_solver::{Answer, Limit, Options, Proof, decide};
+
+/// The work for what only adds to a verdict: the converse of a refinement, and the notes.
+const SIDE_WORK: u64 = 300_000;
 
 /// What is known about a claim.
 #[must_use]
@@ -14,6 +18,8 @@ use synth_solver::{Answer, Limit, Options, Proof, decide};
 pub enum Verdict {
     /// From every start state, the observed end states are the same.
     Equivalent,
+    /// AFTER does only what BEFORE may do, and the converse was not proved.
+    Refines,
     /// These values of the start state's unknowns tell the two apart. They have been replayed.
     Different(Valuation),
     /// The budget ran out.
@@ -21,32 +27,101 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Whether AFTER is proved to stand for BEFORE.
+    pub fn holds(&self) -> bool {
+        matches!(self, Verdict::Equivalent | Verdict::Refines)
+    }
+
     /// The word for it in output.
     pub fn name(&self) -> &'static str {
         match self {
             Verdict::Equivalent => "equivalent",
+            Verdict::Refines => "refines",
             Verdict::Different(_) => "different",
             Verdict::Unknown(_) => "unknown",
         }
     }
 }
 
-/// Decides an obligation. Assumptions that nothing satisfies are an error, never a proof.
+/// Decides whether AFTER can stand for BEFORE anywhere in a program. The converse is not tried.
+/// Assumptions that nothing satisfies are an error, never a proof.
 pub fn check(obligation: &Obligation<'_>, options: &Options) -> Result<Verdict, Error> {
-    let question = obligation.question();
-    match decide(&question, options) {
-        Answer::Differ(inputs) => Ok(Verdict::Different(inputs)),
-        Answer::Unknown(limit) => Ok(Verdict::Unknown(limit)),
-        Answer::Equal(proof) => unless_vacuous(proof, question, options),
+    check_for(obligation, Undef::Partly, options)
+}
+
+/// The verdict for a user who asks about two pieces of code on their own, whose inputs may be the
+/// constant `undef`. It tries the converse of a refinement.
+pub fn compare(
+    claim: &Claim,
+    obligation: &Obligation<'_>,
+    options: &Options,
+) -> Result<Verdict, Error> {
+    let verdict = check_for(obligation, Undef::Wholly, options)?;
+    let Verdict::Refines = verdict else { return Ok(verdict) };
+    let converse =
+        Claim { before: claim.after.clone(), after: claim.before.clone(), ..claim.clone() };
+    let converse = converse.obligation(obligation.start.machine)?;
+    Ok(
+        match refinement::decide(&converse, Undef::Wholly, &refinement::capped(options, SIDE_WORK))
+        {
+            Answer::Equal(_) => Verdict::Equivalent,
+            Answer::Differ(_) | Answer::Unknown(_) => Verdict::Refines,
+        },
+    )
+}
+
+fn check_for(
+    obligation: &Obligation<'_>,
+    undef: Undef,
+    options: &Options,
+) -> Result<Verdict, Error> {
+    let is_symmetric = obligation.is_symmetric();
+    let answer = match is_symmetric {
+        true => decide(&obligation.question(), options),
+        false => refinement::decide(obligation, undef, options),
+    };
+    let proof = match answer {
+        Answer::Differ(inputs) => return Ok(Verdict::Different(inputs)),
+        Answer::Unknown(limit) => return Ok(Verdict::Unknown(limit)),
+        Answer::Equal(proof) => proof,
+    };
+    unless_vacuous(proof, obligation, options)
+}
+
+/// What a user should know of a refinement that [`compare`] has proved.
+pub fn caveat(obligation: &Obligation<'_>, options: &Options) -> Option<&'static str> {
+    let options = refinement::capped(options, SIDE_WORK);
+    let is_never = |bits: &[_]| {
+        let assumptions = [&obligation.assumptions[..], bits].concat();
+        let question = Question { assumptions, ..obligation.question() };
+        !bits.is_empty() && satisfy(question, &options).is_err()
+    };
+    if is_never(obligation.before.hazards.defined.as_slice()) {
+        Some("BEFORE is always undefined, so any code refines it.")
+    } else if is_never(&obligation.premises) {
+        Some("BEFORE's result is always poison, so any value refines it.")
+    } else if !obligation.reused_inputs().is_empty()
+        && matches!(check(obligation, &options), Ok(Verdict::Different(_)))
+    {
+        Some("It does not hold for an input that is only partly undef, such as `undef & 1`.")
+    } else {
+        None
     }
 }
 
-/// The verdict on a question that has been proved, once some state meets its assumptions.
-pub fn unless_vacuous(_: Proof, question: Question, options: &Options) -> Result<Verdict, Error> {
-    if question.assumptions.is_empty() {
-        return Ok(Verdict::Equivalent);
+/// The verdict on an obligation that has been proved, once some state meets its assumptions.
+pub fn unless_vacuous(
+    _: Proof,
+    obligation: &Obligation<'_>,
+    options: &Options,
+) -> Result<Verdict, Error> {
+    let proved = if obligation.is_symmetric() { Verdict::Equivalent } else { Verdict::Refines };
+    if obligation.assumptions.is_empty() {
+        return Ok(proved);
     }
-    Ok(satisfy(question, options)?.map_or_else(Verdict::Unknown, |_| Verdict::Equivalent))
+    let question =
+        Question { assumptions: obligation.assumptions.clone(), ..obligation.question() };
+    Ok(satisfy(question, options)?.map_or_else(Verdict::Unknown, |_| proved))
 }
 
 /// Inputs that meet the assumptions of `question`. It is an error if there are none.
@@ -87,18 +162,23 @@ pub fn without_temporaries(machine: &Machine, claim: &Claim, options: &Options) 
                 .any(|port| last.register(port) == Some(register))
         })
     };
+    machine.values().is_none().then_some(())?;
     let mut claim = claim.clone();
     loop {
         let obligation = claim.obligation(machine).ok()?;
         let inputs = match check(&obligation, options).ok()? {
-            Verdict::Equivalent => return Some(claim.live),
+            Verdict::Equivalent | Verdict::Refines => return Some(claim.live),
             Verdict::Unknown(_) => return None,
             Verdict::Different(inputs) => inputs,
         };
         let values = obligation.start.terms.evaluate(&inputs);
         for (observed, ..) in obligation.pairs.iter().filter(|&&(_, a, b)| !values.equal(a, b)) {
             match *observed {
-                Observed::Register(register) if !is_result(register) => claim.live.set(register, 0),
+                Observed::Register(register) | Observed::Sound(register)
+                    if !is_result(register) =>
+                {
+                    claim.live.set(register, 0)
+                }
                 _ => return None,
             }
         }

@@ -16,6 +16,7 @@ mod effort;
 mod equalities;
 mod generalize;
 mod groups;
+mod lenient;
 mod listing;
 mod minimize;
 mod pools;
@@ -44,6 +45,7 @@ use crate::rewrite::Rewriter;
 use crate::simd::{Lane, Lowered, Tests};
 use crate::state::Memo;
 use bank::Bank;
+use lenient::Lenient;
 use listing::Group;
 use pools::Pools;
 use record::Record;
@@ -208,6 +210,7 @@ struct Learner<'a, L: Lane> {
     tests: Tests<L>,
     pools: Arc<Pools>,
     bank: Arc<Bank>,
+    lenient: Arc<Lenient>,
     /// Rule n is `found[n]`, except in the learner of a group.
     rewriter: Rewriter<'a>,
     /// The most registers, other than flags, that one opcode writes.
@@ -231,6 +234,7 @@ impl<'a, L: Lane> Learner<'a, L> {
             tests: Tests::new(&Lowered::widths(dataflow.machine), TEST_BLOCKS),
             pools: Pools::new(grammar, None, settings.constants).into(),
             bank: Bank::new(grammar, settings.metric).into(),
+            lenient: Arc::default(),
             rewriter: Rewriter::new(dataflow, settings.metric),
             most_results: grammar
                 .opcodes
@@ -288,6 +292,7 @@ impl<'a, L: Lane> Learner<'a, L> {
         let widths = Widths::new(run.description, run.params, self.dataflow.machine);
         let memo = run.memo.within(&widths);
         let widen = |(rule, example): (Proved<Rule>, Rule)| {
+            let (rule, example) = rule.tightened(self.dataflow.machine, example);
             let learned = self.unfinished(&rule, &example);
             let (rule, widths) = widths.generalize(rule, &memo)?;
             self.progress.advance(1);

@@ -2,6 +2,7 @@
 
 pub mod alphabet;
 pub mod check;
+pub mod ir;
 pub mod learn;
 pub mod optimize;
 pub mod prove;

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use serde::{Deserialize, Serialize};
 use synth_corpus::Dataflow;
 use synth_isa::term::Question;
-use synth_isa::{Error, Machine, Rule};
+use synth_isa::{Error, Instruction, Machine, Rule};
 use synth_reports::RuleText;
 use synth_solver::{Answer, Budget, Options, decide};
 
@@ -36,6 +36,20 @@ impl ProvedText {
 }
 
 impl Proved<Rule> {
+    /// The rule with every flag on its replacement that is quickly proved, and `example` likewise.
+    pub(crate) fn tightened(self, machine: &Machine, mut example: Rule) -> (Self, Rule) {
+        const WORK: u64 = 10_000;
+        let with = |code: &[Instruction]| Rule { replacement: code.to_vec(), ..self.0.clone() };
+        let holds = |code: &[_]| matches!(prove(machine, with(code), &within(WORK)), Ok(Ok(_)));
+        let rule = with(&tightened(machine, &self.replacement, &self.pattern, holds));
+        for (own, general) in example.replacement.iter_mut().zip(&rule.replacement) {
+            if machine.relaxations(general.opcode).any(|opcode| opcode == own.opcode) {
+                own.opcode = general.opcode;
+            }
+        }
+        (Proved(rule), example)
+    }
+
     /// Its text, if what that reads back as is proved.
     pub(crate) fn to_text(&self, machine: &Machine) -> Option<ProvedText> {
         const WORK: u64 = 2_000_000;
@@ -90,9 +104,32 @@ pub fn prove(
     options: &Options,
 ) -> Result<Result<Proved<Rule>, Verdict>, Error> {
     Ok(match check(&rule.obligation(machine)?, options)? {
-        Verdict::Equivalent => Ok(Proved(rule)),
+        Verdict::Equivalent | Verdict::Refines => Ok(Proved(rule)),
         other => Err(other),
     })
+}
+
+/// `code` with as many flags as `holds` allows on each instruction that is not among `kept`.
+pub fn tightened(
+    machine: &Machine,
+    code: &[Instruction],
+    kept: &[Instruction],
+    holds: impl Fn(&[Instruction]) -> bool,
+) -> Vec<Instruction> {
+    let mut code = code.to_vec();
+    for position in 0..code.len() {
+        let with = |opcode| {
+            let mut changed = code.clone();
+            changed[position].opcode = opcode;
+            changed
+        };
+        let stricter =
+            machine.tightenings(code[position].opcode).filter(|_| !kept.contains(&code[position]));
+        if let Some(stricter) = stricter.map(with).find(|own| holds(own)) {
+            code = stricter;
+        }
+    }
+    code
 }
 
 /// The machine's opcodes as dataflow, with what can be proved of each.

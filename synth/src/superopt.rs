@@ -153,7 +153,12 @@ impl<'m> Superoptimizer<'m> {
         let original = &Fragment::new(operations.dataflow, claim, &claim.before)?;
         let solving =
             synth_solver::Options { budget: options.budget.clone(), ..Default::default() };
-        let samples = match Samples::new(original, &solving)? {
+        let is_hopeless = claim.assumptions.is_empty() && operations.dataflow.machine.is_partial();
+        let samples = Samples::new(original, &solving).map_err(|error| match is_hopeless {
+            true => Error::new("the code is always undefined or poison, so any code refines it"),
+            false => error,
+        });
+        let samples = match samples? {
             Ok(samples) => samples,
             Err(limit) => {
                 let searched = Searched { stopped: Some(limit), ..Searched::default() };
@@ -181,6 +186,11 @@ impl<'m> Superoptimizer<'m> {
         }
         let search = if self.is_narrow { schedule::search::<u32> } else { schedule::search::<u64> };
         let searched = search(&mut judge, options.aim, &mut meter);
+        // Free copies have a price here, so code that has some may cost less than it seemed to.
+        let [found, old] = [&judge.best, &claim.before].map(|code| dataflow.machine.cost(code));
+        if operations.metric.prefers(old, found) {
+            (judge.best, judge.equals) = (claim.before.clone(), Vec::new());
+        }
         Ok(Outcome { code: judge.best, equals: judge.equals, searched })
     }
 }

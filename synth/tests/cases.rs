@@ -8,7 +8,16 @@ use synth::reports::Sheet;
 
 #[test]
 fn every_verdict_is_right() {
-    for file in ["risc", "riscv", "reports", "compiler-pairs", "hackers-delight", "symbolic"] {
+    for file in [
+        "risc",
+        "riscv",
+        "reports",
+        "compiler-pairs",
+        "hackers-delight",
+        "symbolic",
+        "stack",
+        "llvm",
+    ] {
         let path = Path::new("../cases").join(file).with_extension("csv");
         let mut command = Command::new(env!("CARGO_BIN_EXE_synth"));
         let output =

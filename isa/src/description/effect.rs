@@ -8,7 +8,7 @@ use crate::expr::parse::{Statement, statements};
 use crate::expr::{Expr, Kind, Lowerer, MemoryView, Scope, Value};
 use crate::syntax::Syntax;
 use crate::term::{Term, TermId, Terms, Width};
-use crate::{Control, Diagnostic, Effect, Jump, Machine, OperandType, Port, suggest};
+use crate::{Control, Diagnostic, Effect, Jump, Machine, OperandType, Partial, Port, suggest};
 
 /// One instruction pops fewer values than this, and pushes fewer.
 const MAX_STACK_USE: u8 = 16;
@@ -22,40 +22,54 @@ struct Ports<'a> {
     pushed: Vec<TermId>,
     popped: u8,
     control: Control,
+    partial: Partial,
 }
 
 pub(super) fn lower(machine: &Machine, syntax: &Syntax, text: &Text<'_>) -> Option<Effect> {
-    let (reads, writes, locals, pushed, control) = Default::default();
-    let mut ports = Ports { machine, syntax, reads, writes, locals, pushed, popped: 0, control };
-    let mut terms = Terms::default();
-    let mut sound = true;
+    let report = |faults: Vec<Diagnostic>| faults.into_iter().for_each(|own| text.report(own));
+    lower_text(machine, syntax, &text.text).map_err(report).ok()
+}
+
+pub(crate) fn lower_text(
+    machine: &Machine,
+    syntax: &Syntax,
+    text: &str,
+) -> Result<Effect, Vec<Diagnostic>> {
+    let (reads, writes, locals, pushed, control, partial) = Default::default();
+    let mut ports =
+        Ports { machine, syntax, reads, writes, locals, pushed, popped: 0, control, partial };
+    let (mut terms, mut faults) = (Terms::default(), Vec::new());
     let mut lowerer = Lowerer::new(&machine.library, &mut terms, &mut ports);
-    for statement in statements(&text.text) {
-        let binds = !matches!(
-            statement,
-            Ok(Statement::Assign(..) | Statement::Push(_) | Statement::Goto(..))
-        );
-        if text.check(statement.and_then(|statement| run(&mut lowerer, &statement))).is_none() {
-            sound = false;
+    for statement in statements(text) {
+        let binds = matches!(statement, Ok(Statement::Let(..)) | Err(_));
+        if let Err(fault) = statement.and_then(|statement| run(&mut lowerer, &statement)) {
+            faults.push(fault);
             if binds {
                 break;
             }
         }
     }
+    let mut fail = |message: String| faults.push(Diagnostic::new(0..text.len(), message));
     if ports.popped >= MAX_STACK_USE || ports.pushed.len() >= MAX_STACK_USE.into() {
-        text.entry.fail(
-            format!("an instruction pops and pushes fewer than {MAX_STACK_USE} values"),
-            None,
-        );
-        return None;
+        fail(format!("an instruction pops and pushes fewer than {MAX_STACK_USE} values"));
     }
-    let Ports { mut reads, mut writes, pushed, control, .. } = ports;
+    let Ports { mut reads, mut writes, pushed, control, partial, .. } = ports;
     let control = (control != Control::default()).then_some(control);
+    let is_total = partial.undefined.is_empty() && !partial.makes_poison() && !partial.chooses();
+    if control.is_some() && !is_total {
+        fail(
+            "an effect that jumps or reads `pc` cannot be undefined, give poison or choose".into(),
+        );
+    }
+    if !faults.is_empty() {
+        return Err(faults);
+    }
     reads.sort();
     writes.extend((0..).map(Port::Stack).zip(pushed));
     let is_access = |&id: &TermId| matches!(terms[id], Term::Load(..) | Term::Store(..));
     let accesses = terms.ids().filter(is_access).map(|id| (terms.memory_of(id), id)).collect();
-    sound.then_some(Effect { terms, reads, writes, accesses, control })
+    let whole = Effect { terms, reads, writes, accesses, control, partial: None };
+    Ok(if is_total { whole } else { Partial { whole, ..partial }.into_effect() })
 }
 
 fn run(lowerer: &mut Lowerer<'_, Ports<'_>>, statement: &Statement) -> Result<(), Diagnostic> {
@@ -82,6 +96,14 @@ fn run(lowerer: &mut Lowerer<'_, Ports<'_>>, statement: &Statement) -> Result<()
             let no_stack = || Diagnostic::new(value.span(), "the machine has no stack");
             let value = lowerer.word(value, lowerer.scope.machine.stack.ok_or_else(no_stack)?)?;
             lowerer.scope.pushed.push(value);
+        }
+        Statement::Undefined(condition) => {
+            let bit = lowerer.word(condition, 1)?;
+            lowerer.scope.partial.undefined.push(bit);
+        }
+        Statement::Poison(condition) => {
+            let bit = lowerer.word(condition, 1)?;
+            lowerer.scope.partial.poison.push(bit);
         }
         Statement::Goto(target, condition) => {
             let jump = Jump {
@@ -197,6 +219,17 @@ impl Scope for Ports<'_> {
             self.popped = self.popped.saturating_add(1);
             self.read(port, || terms.var(width))
         }))
+    }
+
+    fn choose(
+        &mut self,
+        terms: &mut Terms,
+        width: Width,
+        frozen: Option<TermId>,
+    ) -> Option<TermId> {
+        let var = terms.var(width);
+        self.partial.choices.push((var, frozen));
+        Some(var)
     }
 
     fn names(&self) -> Vec<&str> {

@@ -74,6 +74,10 @@ impl<'a> Entry<'a> {
         self.value.is_str()
     }
 
+    pub fn is_integer(self) -> bool {
+        self.value.is_integer()
+    }
+
     pub fn is_table(self) -> bool {
         self.value.is_table()
     }

@@ -7,9 +7,11 @@ use super::entry::{self, Entry};
 use crate::{Error, Source, suggest};
 
 /// The name and text of each bundled description.
-pub const BUNDLED: [(&str, &str); 2] = [
+pub const BUNDLED: [(&str, &str); 4] = [
     ("risc", include_str!("../../machines/risc.toml")),
     ("riscv", include_str!("../../machines/riscv.toml")),
+    ("stack", include_str!("../../machines/stack.toml")),
+    ("llvm", include_str!("../../machines/llvm.toml")),
 ];
 
 /// The longest chain of `extends`.
@@ -104,8 +106,10 @@ impl Layer {
                 settings: Vec::new(),
             });
         }
-        let wanted = bare(name);
-        for (own, text) in BUNDLED {
+        let (wanted, mut bundled) = (bare(name), BUNDLED);
+        // One that has the very name goes first, which spares reading the others.
+        bundled.sort_by_key(|&(own, _)| own != wanted);
+        for (own, text) in bundled {
             let source = Source::new(format!("{own}.toml"), text);
             let settings =
                 if own == wanted { Some(Vec::new()) } else { settings_named(&source, &wanted)? };

@@ -10,14 +10,16 @@ use super::family::{Member, members};
 use crate::encoding::Encoding;
 use crate::syntax::{Alias, Form, Short, Syntax, Touches, Unmodelled, mnemonic};
 use crate::term::MAX_WIDTH;
-use crate::{Cost, Diagnostic, FileId, Immediate, Machine, Opcode, OpcodeId, OperandType, suggest};
+use crate::{
+    Cost, Diagnostic, FileId, Holds, Immediate, Machine, Opcode, OpcodeId, OperandType, suggest,
+};
 
 /// The most instructions, and the most aliases.
-const MAX_FORMS: usize = 4096;
+pub(super) const MAX_FORMS: usize = 4096;
 /// The printer tries every way to fill an alias's operands.
 const MAX_PRINTED_OPERANDS: usize = 4;
 /// The greatest cost of one instruction. No sum over a sequence overflows.
-const MAX_COST: u32 = 10_000;
+pub(super) const MAX_COST: u32 = 10_000;
 
 /// A declaration that had an error is `None`, so that its uses are not errors too.
 type Operands = IndexMap<String, Option<(OperandType, Window)>>;
@@ -112,7 +114,7 @@ fn read_unmodelled(machine: &mut Machine, what: &str, entry: Entry<'_>) {
     }
 }
 
-fn tables<'a>(root: &Table<'a>, key: &str, known: &[&str]) -> Vec<Table<'a>> {
+pub(super) fn tables<'a>(root: &Table<'a>, key: &str, known: &[&str]) -> Vec<Table<'a>> {
     let entries = match root.get(key) {
         Some(single) if single.is_table() => {
             single.fail(format!("write `[[{key}]]`, with two brackets"), None);
@@ -149,7 +151,8 @@ fn read_operand(machine: &Machine, entry: Entry<'_>) -> Option<(OperandType, Win
         let min = bound("min", 0, 0)?;
         return Some((OperandType::Register(file), Some(min..=bound("max", min, last)?)));
     }
-    let table = entry.table(&["min", "max", "step", "width", "names", "optional", "label"])?;
+    let table =
+        entry.table(&["min", "max", "step", "width", "names", "optional", "label", "variable"])?;
     let library = &machine.library;
     let width =
         table.get("width").map_or(Some(machine.word()), |e| e.number(library, 1..=MAX_WIDTH))?;
@@ -167,8 +170,19 @@ fn read_operand(machine: &Machine, entry: Entry<'_>) -> Option<(OperandType, Win
     let (names, optional) =
         (table.flag("names") == Some(true), table.flag("optional") == Some(true));
     let label = table.flag("label") == Some(true);
+    let variable = table.flag("variable") == Some(true);
+    let names = names || variable;
     Some((
-        OperandType::Immediate(Immediate { width, min, max, step, names, optional, label }),
+        OperandType::Immediate(Immediate {
+            width,
+            min,
+            max,
+            step,
+            names,
+            optional,
+            label,
+            variable,
+        }),
         None,
     ))
 }
@@ -271,10 +285,19 @@ fn read_opcode(
     let (time, size, memory) =
         (cost("time", 0, 1), cost("size", 1, bytes), cost("memory", 0, accesses));
     let cost = Cost { time: time?, size: size?, memory: memory? };
-    let mut opcode =
-        Opcode { syntax, effect: effect?, cost, searched: table.flag("search") != Some(false) };
+    let reach = read_reach(machine, table)?;
+    let mut opcode = Opcode { syntax, effect: effect?, cost, searched: reach > 0, reach };
     opcode.searched &= opcode.obstacle().is_none();
     Some(Some((opcode, encoding?)))
+}
+
+/// `search`: false is 0, and true has no limit.
+pub(super) fn read_reach(machine: &Machine, table: &Table<'_>) -> Option<u8> {
+    match table.get("search") {
+        Some(entry) if entry.is_integer() => entry.number(&machine.library, 1..=u8::MAX),
+        Some(entry) if !entry.flag()? => Some(0),
+        _ => Some(u8::MAX),
+    }
 }
 
 fn add_opcode(
@@ -296,6 +319,15 @@ fn add_opcode(
     let form = Form::Opcode(OpcodeId(machine.opcodes.len() as u16));
     machine.grammar.forms.entry(key).or_default().push(form);
     machine.grammar.encodings.extend(encoding.map(|encoding| (form, encoding)));
+    machine.is_partial |= opcode.effect.partial.is_some();
+    machine.has_variables |= opcode
+        .operands()
+        .iter()
+        .any(|kind| matches!(kind, OperandType::Immediate(own) if own.variable));
+    if opcode.effect.partial.as_ref().is_some_and(|partial| partial.makes_poison()) {
+        let writable = machine.registers.iter_mut().filter(|register| !register.zero);
+        writable.for_each(|register| register.holds = Holds::WordOrPoison);
+    }
     machine.straight += u16::from(opcode.obstacle().is_none());
     machine.opcodes.push(opcode);
     true

@@ -4,10 +4,11 @@ use indexmap::IndexMap;
 
 use super::entry::{Entry, Table, Text};
 use crate::expr::lex::is_name;
+use crate::ssa::Values;
 use crate::term::{MAX_WIDTH, Width};
-use crate::{FileId, Machine, Memory, Reg, Register, RegisterFile, suggest};
+use crate::{FileId, Holds, Machine, Memory, Reg, Register, RegisterFile, suggest};
 
-const KINDS: [&str; 4] = ["registers", "register", "memory", "stack"];
+const KINDS: [&str; 5] = ["registers", "register", "memory", "stack", "values"];
 const MAX_ENTRIES: usize = 64;
 const MAX_REGISTERS: u16 = 256;
 
@@ -19,6 +20,17 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) -> bool {
     if !(1..=MAX_ENTRIES).contains(&entries.len()) {
         let message = format!("a machine needs a `[state]` with 1 to {MAX_ENTRIES} entries");
         roots.last().inspect(|root| root.entry.fail(message, None));
+        return false;
+    }
+    let is_values = |entry: Entry<'_>| {
+        entry
+            .peek("kind")
+            .filter(|kind| kind.is_text())
+            .and_then(Entry::text)
+            .is_some_and(|kind| kind.text == "values")
+    };
+    if let Some((name, _)) = entries.values().find(|own| entries.len() > 1 && is_values(own.1)) {
+        name.entry.fail("a machine of named values has no other state", None);
         return false;
     }
     let read = entries.values().filter_map(|(name, entry)| read_entry(machine, name, *entry));
@@ -52,6 +64,15 @@ fn read_entry(machine: &mut Machine, name: &Text<'_>, entry: Entry<'_>) -> Optio
             name,
             &entry.table(&["kind", "address", "cell", "endian", "volatile"])?,
         ),
+        "values" => {
+            let table = entry.table(&["kind", "width", "undef"])?;
+            let has_undef = table.flag("undef") == Some(true);
+            let holds = if has_undef { Holds::Anything } else { Holds::WordOrPoison };
+            let width = width(machine, &table, "width")?;
+            (machine.values, machine.is_partial) = (Some(Values::new(&name.text, holds)), true);
+            machine.file_of(width);
+            Some(())
+        }
         "stack" => {
             let width = width(machine, &entry.table(&["kind", "width"])?, "width")?;
             if machine.stack.replace(width).is_some() {
@@ -138,7 +159,14 @@ fn add_file(
     for names in spellings {
         let register = Reg(machine.registers.len().try_into().ok()?);
         let name = names[0].text.to_string();
-        machine.registers.push(Register { name, file, width, zero: false, reserved: false });
+        machine.registers.push(Register {
+            name,
+            file,
+            width,
+            zero: false,
+            reserved: false,
+            holds: Holds::Word,
+        });
         names.iter().for_each(|name| add_spelling(machine, name, register));
         registers.push(register);
     }

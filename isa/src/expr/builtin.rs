@@ -9,7 +9,7 @@ use crate::Diagnostic;
 use crate::term::{BinaryOp, CompareOp, MAX_WIDTH, TermId, Terms, UnaryOp, Width};
 
 /// Each name, and how it is used.
-pub(super) const BUILTINS: [(&str, &str); 20] = [
+pub(super) const BUILTINS: [(&str, &str); 22] = [
     ("zext", "`zext(x)` or `zext(x, width)`"),
     ("sext", "`sext(x)` or `sext(x, width)`"),
     ("concat", "`concat(high, …, low)`"),
@@ -31,6 +31,8 @@ pub(super) const BUILTINS: [(&str, &str); 20] = [
         "signed",
         "`signed(x)` only beside `<`, `<=`, `>`, `>=`, `/`, `%`, before `>>`, or in `min` or `max`",
     ),
+    ("any", "`any()` or `any(width)`"),
+    ("freeze", "`freeze(x)`"),
     ("pop", "`pop()`"),
     ("push", "`push(x)` as a statement of its own"),
 ];
@@ -89,12 +91,26 @@ impl<S: Scope> Lowerer<'_, S> {
                 let operands = [self.lower(a)?, self.lower(b)?];
                 uniform(self.terms, operands, move |terms, [a, b]| Ok(terms.binary(op, a, b)))
             }
+            ("any", []) => self.choose(word, None, span),
+            ("any", [width]) => {
+                let width = self.lower(width)?.number("a width", 1..=MAX_WIDTH)?;
+                self.choose(width, None, span)
+            }
+            ("freeze", [x]) => {
+                let x = self.lower(x)?.settled(self.terms, word)?;
+                self.choose(self.terms.width(x), Some(x), span)
+            }
             ("min" | "max", [a, b]) => self.extremum(name == "min", a, b),
             _ => {
                 let usage = BUILTINS.iter().find(|(known, _)| *known == name).expect("a builtin").1;
                 Err(Diagnostic::new(span, format!("expected {usage}")))
             }
         }
+    }
+
+    fn choose(&mut self, width: Width, frozen: Option<TermId>, span: Range<usize>) -> Lowered {
+        let chosen = self.scope.choose(self.terms, width, frozen).map(Value::Word);
+        chosen.ok_or_else(|| Diagnostic::new(span, "only an instruction's effect can choose"))
     }
 
     fn unary(&mut self, op: UnaryOp, x: &Expr) -> Lowered {

@@ -55,6 +55,11 @@ pub(crate) trait Scope {
         None
     }
 
+    /// A new variable that is any word or, unless that is poison, `frozen`.
+    fn choose(&mut self, _: &mut Terms, _: Width, _frozen: Option<TermId>) -> Option<TermId> {
+        None
+    }
+
     /// For suggestions.
     fn names(&self) -> Vec<&str> {
         Vec::new()

@@ -21,6 +21,10 @@ pub(crate) enum Statement {
     Push(Expr),
     /// `goto target`, or `goto target if condition`
     Goto(Expr, Option<Expr>),
+    /// `undefined if condition`
+    Undefined(Expr),
+    /// `poison if condition`
+    Poison(Expr),
 }
 
 impl Expr {
@@ -136,6 +140,13 @@ impl<'a> Parser<'a> {
             self.skip(2);
             self.expect("=")?;
             return Ok(Statement::Let(name.into(), self.expression(level::CHOICE)?));
+        }
+        if let (Some((_, word @ ("undefined" | "poison"))), Some((_, "if"))) =
+            (self.peek(0), self.peek(1))
+        {
+            self.skip(2);
+            let statement = if word == "poison" { Statement::Poison } else { Statement::Undefined };
+            return self.expression(level::CHOICE).map(statement);
         }
         if self.eat("goto") {
             let target = self.expression(level::CHOICE)?;

@@ -1,11 +1,13 @@
 //! Matches the operands of one instruction against one syntax.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::Syntax;
 use super::alias::Filling;
 use crate::execute::Start;
-use crate::expr::lex::TokenKind;
+use crate::expr::lex::{TokenKind, lex};
 use crate::expr::parse::Parser;
 use crate::expr::{Expr, Kind, Lowerer, Prefix, Value, fits, level, number};
 use crate::term::{Terms, Valuation};
@@ -26,6 +28,25 @@ pub(super) struct Matcher<'a> {
     pub parser: Parser<'a>,
     /// What the `Hole` tokens stand for.
     pub holes: &'a [Filling],
+}
+
+impl Machine {
+    /// Reads all of `text[span]` as one immediate.
+    pub(crate) fn immediate(
+        &self,
+        text: &str,
+        span: Range<usize>,
+        kind: &Immediate,
+    ) -> Result<Operand, Diagnostic> {
+        let (tokens, is_function) = (lex(text, span.clone())?, |name: &str| self.is_function(name));
+        let parser = Parser::new(text, &tokens, span.end, &is_function);
+        let mut matcher = Matcher { machine: self, parser, holes: &[] };
+        match matcher.immediate(kind, false, None) {
+            Ok(operand) if matcher.parser.peek(0).is_none() => Ok(operand),
+            Err(Mismatch::Value(fault)) => Err(fault),
+            _ => Err(Diagnostic::new(span, "expected a number, or a name that starts with `%`")),
+        }
+    }
 }
 
 impl<'a> Matcher<'a> {

@@ -33,6 +33,9 @@ struct Line<'a> {
 impl Machine {
     /// Reads instructions that are separated by `;` or line ends.
     pub fn parse(&self, source: &Source) -> Result<Vec<Instruction>, Error> {
+        if self.values.is_some() {
+            return self.parse_values(source);
+        }
         let text = source.text.as_str();
         let mut code = Vec::new();
         let mut errors = Error::default();

@@ -9,6 +9,9 @@ use crate::{Instruction, Machine, Operand, OperandType};
 impl Machine {
     /// One instruction, through an alias where the description prefers one.
     pub fn print(&self, instruction: &Instruction) -> String {
+        if self.values.is_some() {
+            return self.print_value(instruction);
+        }
         let opcode = &self[instruction.opcode];
         let aliases = self.grammar.aliases.iter().filter(|alias| {
             let leads_here = |(mnemonic, _): &(std::ops::Range<usize>, _)| {

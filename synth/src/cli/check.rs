@@ -2,30 +2,35 @@
 
 mod audit;
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
-use synth::check::{Counterexample, Step, Verdict, check, footprint, without_temporaries};
+use synth::check::{
+    Counterexample, Step, Verdict, caveat, check, compare, footprint, without_temporaries,
+};
+use synth::corpus::ir::{Pair, is_module};
 use synth::isa::{Claim, Error, Machine, Obligation, Source};
 use synth::reports::Row;
 use synth::solver::{Budget, Options};
 
 use super::Status;
 use super::batch::{Batch, Outcome};
-use super::options::{CodeArgs, MachineArgs, RunArgs, seconds};
+use super::options::{Code, CodeArgs, MachineArgs, RunArgs, seconds};
 use audit::AuditArgs;
 
+const TWO_PIECES: &str = "expected two pieces of code, BEFORE and AFTER: each a file, - or -e TEXT";
 const EXTRA_ACCESS: &str = "AFTER can touch memory that BEFORE does not";
 
 /// Proves that AFTER does what BEFORE does, or shows a start state on which it does not
 #[derive(clap::Args)]
 #[command(
-    override_usage = "synth check --isa <MACHINE> [OPTIONS] <BEFORE> <AFTER>\n       synth check --batch <CASES.csv> [OPTIONS]",
+    override_usage = "synth check --isa <MACHINE> [OPTIONS] <BEFORE> <AFTER>\n       synth check --isa llvm [OPTIONS] <PAIRS.ll>\n       synth check --batch <CASES.csv> [OPTIONS]",
     after_help = "Example:\n  synth check --isa risc -e 'mul r0, r1, 8' -e 'shl r0, r1, 3'\n\n\
-                  Exits with 0 if equivalent, 1 if different, 2 on bad input, 3 if unknown."
+                  Exits with 0 if AFTER is equivalent or refines, 1 if different, 2 on bad input, 3 if unknown."
 )]
 pub struct Args {
     #[command(flatten)]
@@ -69,7 +74,7 @@ impl Args {
 
 pub fn status(verdict: &Verdict) -> Status {
     match verdict {
-        Verdict::Equivalent => Status::Success,
+        Verdict::Equivalent | Verdict::Refines => Status::Success,
         Verdict::Different(_) => Status::Different,
         Verdict::Unknown(_) => Status::Unknown,
     }
@@ -79,11 +84,62 @@ fn check_row(machine: &Machine, row: Row<'_>, options: &Options) -> Result<Outco
     let [before, after, live, assume] =
         ["before", "after", "live_out", "assume"].map(|column| row.source(column));
     let assumptions = if assume.text.is_empty() { &[][..] } else { &[assume] };
-    let obligation =
-        Claim::parse(machine, &before, &after, &live, assumptions)?.obligation(machine)?;
-    let verdict = check(&obligation, options)?;
+    let (_, machine, claim) =
+        match <[_; 1]>::try_from(claims(machine, &before, Some(&after), &live, assumptions)?) {
+            Ok([only]) => only,
+            Err(_) => return Err(Error::new("a row holds one function on each side")),
+        };
+    let obligation = claim.obligation(&machine)?;
+    let verdict = compare(&claim, &obligation, options)?;
     let note = extra_access(&obligation, &verdict, options).map(|_| EXTRA_ACCESS);
-    Ok((status(&verdict), json!({"verdict": verdict.name(), "note": note})))
+    let note = note.or_else(|| remark(&obligation, &verdict, options));
+    let kind = match &verdict {
+        Verdict::Different(inputs) if machine.is_partial() => {
+            Some(Counterexample::new(&claim, &obligation, inputs.clone()).fault.to_string())
+        }
+        _ => None,
+    };
+    Ok((status(&verdict), json!({"verdict": verdict.name(), "note": kind.as_deref().or(note)})))
+}
+
+/// A claim with its machine, and with its function's name if there are several.
+type Case<'m> = (Option<String>, Cow<'m, Machine>, Claim);
+
+/// What is claimed by two pieces of code, by two files of functions, or by one.
+fn claims<'m>(
+    machine: &'m Machine,
+    before: &Source,
+    after: Option<&Source>,
+    live: &Source,
+    assumptions: &[Source],
+) -> Result<Vec<Case<'m>>, Error> {
+    let pairs = match (machine.values().is_some() && is_module(&before.text), after) {
+        (false, None) => return Err(Error::new(TWO_PIECES)),
+        (false, Some(_)) => {
+            let (machine, claim) = Claim::read(machine, before, after, live, assumptions)?;
+            return Ok(vec![(None, machine, claim)]);
+        }
+        (true, _) if !live.text.is_empty() => {
+            return Err(Error::new(
+                "of a function its result is observed, and nothing can be listed as live",
+            ));
+        }
+        (true, None) => Pair::within(before)?,
+        (true, Some(after)) => Pair::between(before, after)?,
+    };
+    let case = |pair: &Pair<'_>| {
+        let (machine, claim) = pair.claim(machine, assumptions)?;
+        Ok(((pairs.len() > 1).then(|| pair.name().into()), Cow::Owned(machine), claim))
+    };
+    pairs.iter().map(case).collect()
+}
+
+fn remark(
+    obligation: &Obligation<'_>,
+    verdict: &Verdict,
+    options: &Options,
+) -> Option<&'static str> {
+    (verdict.holds() && !obligation.is_symmetric()).then(|| caveat(obligation, options))?
 }
 
 /// For an equivalent pair: a start state from which AFTER touches a cell that BEFORE does not.
@@ -92,41 +148,57 @@ fn extra_access<'m>(
     verdict: &Verdict,
     options: &Options,
 ) -> Option<(Obligation<'m>, synth::isa::term::Valuation)> {
-    let footprint = matches!(verdict, Verdict::Equivalent).then(|| footprint(obligation))??;
+    let footprint = verdict.holds().then(|| footprint(obligation))??;
     let Verdict::Different(inputs) = check(&footprint, options).ok()? else { return None };
     Some((footprint, inputs))
 }
 
 fn single(args: &Args, out: &mut impl Write) -> Result<Status> {
-    let [before, after] = &args.code.0[..] else {
-        bail!("expected two pieces of code, BEFORE and AFTER: each a file, - or -e TEXT");
+    let (before, after) = match &args.code.0[..] {
+        [before] => (before, None),
+        [before, after] => (before, Some(after)),
+        _ => bail!(TWO_PIECES),
     };
-    if before.is_standard_input() && after.is_standard_input() {
+    if before.is_standard_input() && after.is_some_and(Code::is_standard_input) {
         bail!("only one of BEFORE and AFTER can be standard input");
     }
     let machine = args.machine.load()?;
+    if after.is_none() && machine.values().is_none() {
+        bail!(TWO_PIECES);
+    }
     let live = Source::new("--live-out", args.live_out.as_deref().unwrap_or(""));
     let assumptions: Vec<Source> =
         args.assume.iter().map(|text| Source::new("--assume", text)).collect();
-    let claim = Claim::parse(
-        &machine,
-        &before.read("BEFORE")?,
-        &after.read("AFTER")?,
-        &live,
-        &assumptions,
-    )?;
-    let obligation = claim.obligation(&machine)?;
+    let (before, after) =
+        (before.read("BEFORE")?, after.map(|code| code.read("AFTER")).transpose()?);
+    let cases = claims(&machine, &before, after.as_ref(), &live, &assumptions)?;
+    if cases.len() > 1 && args.audit.is_wanted() {
+        bail!("an audit is of one pair of functions, and there are {}", cases.len());
+    }
+    cases.iter().try_fold(Status::Success, |worst, (name, machine, claim)| {
+        Ok(worst.max(report(args, name.as_deref(), machine, claim, out)?))
+    })
+}
+
+fn report(
+    args: &Args,
+    name: Option<&str>,
+    machine: &Machine,
+    claim: &Claim,
+    out: &mut impl Write,
+) -> Result<Status> {
+    let obligation = claim.obligation(machine)?;
     let options = args.options();
     let mut notes = Vec::new();
     let description = args.machine.isa.as_deref().map(Path::new);
-    let inputs: Vec<&Path> =
-        [before.path(), after.path(), description].into_iter().flatten().collect();
-    let verdict = args.audit.check(&obligation, &options, &inputs, &mut notes)?;
+    let inputs: Vec<&Path> = args.code.0.iter().filter_map(Code::path).chain(description).collect();
+    let verdict = args.audit.check(claim, &obligation, &options, &inputs, &mut notes)?;
+    notes.extend(remark(&obligation, &verdict, &options).map(String::from));
     let (mut counterexample, mut live_out) = (None, None);
     match &verdict {
-        Verdict::Equivalent => notes.extend(extra_access(&obligation, &verdict, &options).map(
-            |(footprint, inputs)| {
-                let example = Counterexample::new(&claim, &footprint, inputs);
+        Verdict::Equivalent | Verdict::Refines => notes.extend(
+            extra_access(&obligation, &verdict, &options).map(|(footprint, inputs)| {
+                let example = Counterexample::new(claim, &footprint, inputs);
                 let start: Vec<String> = example
                     .start
                     .iter()
@@ -137,26 +209,35 @@ fn single(args: &Args, out: &mut impl Write) -> Result<Status> {
                     example.differences[0].place,
                     start.join(", ")
                 )
-            },
-        )),
+            }),
+        ),
         Verdict::Unknown(_) => {
             notes.push("No answer in the time allowed; a longer --timeout may give one.".into())
         }
         Verdict::Different(inputs) => {
-            counterexample = Some(Counterexample::new(&claim, &obligation, inputs.clone()));
+            counterexample = Some(Counterexample::new(claim, &obligation, inputs.clone()));
             let written = machine.written(&[&claim.before[..], &claim.after].concat());
-            live_out = without_temporaries(&machine, &claim, &options)
-                .map(|live| live.print(&machine, written));
+            live_out = without_temporaries(machine, claim, &options)
+                .map(|live| live.print(machine, written));
             notes.extend(live_out.iter().map(|live| {
-                format!("Only temporaries differ: with --live-out {live} the two are equivalent.")
+                format!(
+                    "Only temporaries differ: with --live-out {live} {}.",
+                    if machine.is_partial() {
+                        "AFTER refines BEFORE"
+                    } else {
+                        "the two are equivalent"
+                    }
+                )
             }));
         }
     }
     if args.run.json {
         let counterexample = counterexample.as_ref().map(to_json);
-        let report = json!({"verdict": verdict.name(), "counterexample": counterexample, "equivalent_with_live_out": live_out, "notes": notes});
+        let mut report = json!({"verdict": verdict.name(), "counterexample": counterexample, "equivalent_with_live_out": live_out, "notes": notes});
+        name.inspect(|&name| report["function"] = name.into());
         writeln!(out, "{report}")?;
     } else {
+        name.map(|name| write!(out, "@{name}: ")).transpose()?;
         writeln!(out, "{}", verdict.name())?;
         counterexample.iter().try_for_each(|example| write!(out, "\n{example}"))?;
         notes.iter().try_for_each(|note| writeln!(out, "\n{note}"))?;
@@ -176,9 +257,10 @@ fn to_json(example: &Counterexample) -> Value {
         .iter()
         .map(|d| json!({"place": d.place, "before": d.before, "after": d.after}));
     json!({
-        "start": example.start.iter().cloned().collect::<Value>(),
-        "before": steps(&example.before),
-        "after": steps(&example.after),
-        "differences": differences.collect::<Value>(),
-    })
+           "kind": example.fault.to_string(),
+    "start": example.start.iter().cloned().collect::<Value>(),
+           "before": steps(&example.before),
+           "after": steps(&example.after),
+           "differences": differences.collect::<Value>(),
+       })
 }

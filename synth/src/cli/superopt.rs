@@ -1,5 +1,6 @@
 //! `synth superopt`.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -66,6 +67,7 @@ pub struct Args {
 /// What is needed to search the code of one machine.
 struct Tools<'a> {
     args: &'a Args,
+    table: Option<&'a Table>,
     dataflow: Dataflow<'a>,
     rewriter: Rewriter<'a>,
     opcodes: Vec<OpcodeId>,
@@ -113,6 +115,7 @@ fn single(args: &Args, table: Option<&Table>, out: &mut impl Write) -> Result<St
         bail!("expected one piece of code: a file, - or -e TEXT")
     };
     let (machine, code) = (args.machine.load()?, code.read("CODE")?);
+    let machine = machine.for_search(&code)?;
     let tools = Tools::new(args, table, &machine, args.options(args.run.threads())?)?;
     let live = Source::new("--live-out", args.live_out.as_deref().unwrap_or(""));
     let assumptions: Vec<Source> =
@@ -163,14 +166,15 @@ impl Args {
 impl<'a> Tools<'a> {
     fn new(
         args: &'a Args,
-        table: Option<&Table>,
+        table: Option<&'a Table>,
         machine: &'a Machine,
         options: Options,
     ) -> Result<Self, Error> {
-        let opcodes = synth::alphabet::opcodes(machine, &args.only, &args.without)?;
+        let opcodes = synth::alphabet::proposed(machine, &args.only, &args.without)?;
         let dataflow = synth::prove::dataflow(machine);
         Ok(Tools {
             args,
+            table,
             rewriter: table::rewriter(table, &dataflow, args.cost)?,
             dataflow,
             opcodes,
@@ -179,6 +183,15 @@ impl<'a> Tools<'a> {
     }
 
     fn row(&self, row: Row<'_>) -> Result<(Status, Value), Error> {
+        match self.dataflow.machine.for_search(&row.source("before"))? {
+            Cow::Borrowed(_) => self.search_row(row),
+            Cow::Owned(machine) => {
+                Tools::new(self.args, self.table, &machine, self.options.clone())?.search_row(row)
+            }
+        }
+    }
+
+    fn search_row(&self, row: Row<'_>) -> Result<(Status, Value), Error> {
         let [before, live, assume] =
             ["before", "live_out", "assume"].map(|column| row.source(column));
         let assumptions = if assume.text.is_empty() { &[][..] } else { &[assume] };
@@ -198,8 +211,7 @@ impl<'a> Tools<'a> {
         show: &(dyn Fn(Progress<'_>, Duration) + Sync),
     ) -> Result<Found, Error> {
         let (started, dataflow, metric) = (Instant::now(), &self.dataflow, self.args.cost);
-        let mut claim =
-            Claim::parse(dataflow.machine, code, &Source::new("", ""), live, assumptions)?;
+        let mut claim = Claim::read(dataflow.machine, code, None, live, assumptions)?.1;
         let mut options = self.options.clone();
         options.budget.deadline = Some(started + self.args.timeout);
         let optimizer = Optimizer { dataflow, rewriter: &self.rewriter, metric };

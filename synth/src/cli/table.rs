@@ -1,5 +1,7 @@
 //! Reads the rule table that a command is given.
 
+use std::borrow::Cow;
+
 use rayon::prelude::*;
 use synth::corpus::Dataflow;
 use synth::isa::{Error, Machine, Metric, Rule};
@@ -7,6 +9,16 @@ use synth::reports::{Origin, Table, TableRow};
 use synth::rewrite::{Recipe, Rewriter};
 
 use super::tell;
+
+/// The machine with the names and forms that the table has. Its faults show when it is read.
+pub fn fitted<'m>(table: &Table, machine: &'m Machine) -> Cow<'m, Machine> {
+    let mut machine = Cow::Borrowed(machine);
+    if machine.values().is_some() {
+        let code = table.rows().flat_map(|row| row.text().code());
+        code.for_each(|source| _ = machine.to_mut().fit(&source));
+    }
+    machine
+}
 
 /// Every row with its rule, read for `machine`, or else every error.
 pub fn rules<'t>(table: &'t Table, machine: &Machine) -> Result<Vec<(TableRow<'t>, Rule)>, Error> {

@@ -48,6 +48,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
     let (description, params) = (args.machine.description()?, &args.machine.params.settings);
     let machine = description.build(params)?;
     let table = Table::read(&read(&args.rules)?)?;
+    let machine = table::fitted(&table, &machine);
     let widths = Widths::new(&description, params, &machine);
     let faults: Vec<(TableRow<'_>, Option<Fault>)> = args.run.install(|| {
         let examine = |(row, rule)| Ok((row, args.fault(&machine, &widths, row, rule)?));
@@ -116,7 +117,7 @@ impl Args {
                 ));
             }
             Verdict::Unknown(_) => unknown = Some("is not decided in the time allowed".to_owned()),
-            Verdict::Equivalent => {}
+            Verdict::Equivalent | Verdict::Refines => {}
         }
         if let Some(column) = wrong_cost {
             return wrong(format!("does not cost what `{column}` says"));

@@ -115,7 +115,8 @@ impl Bank {
                 bench.feed(block, &plain_naming(dataflow, &graph.inputs));
                 for tuple in 0..tuples.count().min(1 << (32 - OBSERVABLE)) {
                     bench.run(&tuples.get(tuple), &[]);
-                    let key_and_rank = key(&bench.prints()) >> RANK_BITS << RANK_BITS | rank;
+                    let key_and_rank =
+                        key(&bench.prints(u64::MAX)) >> RANK_BITS << RANK_BITS | rank;
                     entries.push(Entry {
                         key_and_rank,
                         shape: form.shape,
@@ -139,6 +140,17 @@ impl Bank {
     /// Adds what [`Bank::run`] gave with these pools.
     pub fn push(&mut self, entries: Vec<Entry>, pools: Arc<Pools>) {
         self.tables.push(Table::new(entries, pools));
+    }
+
+    /// The cheapest entry for each fingerprint, of the shortest lengths that have at most `most` in all.
+    pub fn distinct(&self, most: usize) -> impl Iterator<Item = Entry> {
+        let mut count = 0;
+        let tables = self.tables.iter().take_while(move |table| {
+            count += table.entries.len();
+            count <= most
+        });
+        let is_alike = |a: &Entry, b: &Entry| (a.key_and_rank ^ b.key_and_rank) >> RANK_BITS == 0;
+        tables.flat_map(move |table| table.entries.chunk_by(is_alike).map(|group| group[0]))
     }
 
     /// The rank of the cheapest entry of `length`.

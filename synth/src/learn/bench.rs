@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use synth_corpus::{Class, Dataflow, Graph, Value};
-use synth_isa::term::Width;
+use synth_isa::term::{TermId, Width};
 
 use crate::simd::{Block, Evaluator, Function, Lane, Lanes, Lowered};
 
@@ -95,13 +95,43 @@ impl<L: Lane> Bench<L> {
         self.evaluator.run(&self.lowered.terms);
     }
 
-    /// Of the first graph's outputs.
-    pub fn prints(&self) -> SmallVec<[Print; 4]> {
+    /// Of the first graph's outputs, in the lanes `care`.
+    pub fn prints(&self, care: u64) -> SmallVec<[Print; 4]> {
         self.classes
             .iter()
             .zip(&self.first.outputs)
-            .map(|(&class, &id)| (class, self.evaluator.fingerprint(id)))
+            .map(|(&class, &id)| (class, self.print(id, care)))
             .collect()
+    }
+
+    /// The lanes of the first graph's outputs.
+    pub fn outputs(&self) -> impl Iterator<Item = (Class, &Lanes<L>)> {
+        self.classes
+            .iter()
+            .zip(&self.first.outputs)
+            .map(|(&class, &id)| (class, self.evaluator.lanes(id)))
+    }
+
+    /// A bit for each lane in which the first graph is defined and gives no poison.
+    #[inline]
+    pub fn care(&self) -> u64 {
+        self.defined(&self.first)
+    }
+
+    #[inline]
+    fn defined(&self, function: &Function) -> u64 {
+        function.care.map_or(u64::MAX, |bit| self.evaluator.lanes(bit).agreement(&Lanes::splat(1)))
+    }
+
+    /// The fingerprint of a term in the lanes `care`.
+    pub fn print(&self, id: TermId, care: u64) -> u64 {
+        let lanes = self.evaluator.lanes(id);
+        let kept = |lane: usize| if care >> lane & 1 == 1 { lanes[lane] } else { L::new(0) };
+        if care == u64::MAX {
+            lanes.fingerprint()
+        } else {
+            Lanes(std::array::from_fn(kept)).fingerprint()
+        }
     }
 
     /// The values that cost nothing to have, each with its print: the inputs and the zeros.
@@ -109,39 +139,38 @@ impl<L: Lane> Bench<L> {
         &self,
         dataflow: &Dataflow<'_>,
         inputs: &[Class],
+        care: u64,
     ) -> SmallVec<[(Value, Print); 8]> {
         let unchanged = Lanes::<L>::default().fingerprint();
         let input = |((&class, &term), input): ((&Class, &Option<_>), u16)| {
             let term = term.filter(|_| matches!(class, Class::Register(_)));
-            (
-                Value::Input(input),
-                (class, term.map_or(unchanged, |term| self.evaluator.fingerprint(term))),
-            )
+            (Value::Input(input), (class, term.map_or(unchanged, |term| self.print(term, care))))
         };
         let zeros = dataflow.machine.files().filter(|&file| dataflow.machine[file].zero.is_some());
         let zeros = zeros.map(|file| (Value::Zero(file), (Class::Register(file), unchanged)));
         inputs.iter().zip(&self.lowered.inputs).zip(0..).map(input).chain(zeros).collect()
     }
 
-    /// Whether the two graphs gave the same outputs in the last run.
+    /// Whether, in the last run, the second graph did what the first may do.
     pub fn agree(&self) -> bool {
-        self.first
-            .outputs
-            .iter()
-            .zip(&self.second.outputs)
-            .all(|(&a, &b)| self.evaluator.lanes(a) == self.evaluator.lanes(b))
+        if self.first.care.is_some() || self.second.care.is_some() {
+            return self.failing_lane().is_none();
+        }
+        let mut outputs = self.first.outputs.iter().zip(&self.second.outputs);
+        outputs.all(|(&a, &b)| self.evaluator.lanes(a) == self.evaluator.lanes(b))
     }
 
-    /// The inputs of a lane in which the last run's outputs differed.
-    pub fn disagreement(&self, naming: &[u8]) -> Option<Test> {
+    fn failing_lane(&self) -> Option<usize> {
         let lanes = |id| self.evaluator.lanes(id);
-        let (&a, &b) = self
-            .first
-            .outputs
-            .iter()
-            .zip(&self.second.outputs)
-            .find(|&(&a, &b)| lanes(a) != lanes(b))?;
-        let lane = lanes(a).agreement(lanes(b)).trailing_ones() as usize;
+        let outputs = self.first.outputs.iter().zip(&self.second.outputs);
+        let passing = outputs.map(|(&a, &b)| lanes(a).agreement(lanes(b)));
+        let mut failing = passing.chain([self.defined(&self.second)]).map(|own| !own & self.care());
+        failing.find(|&own| own != 0).map(|own| own.trailing_zeros() as usize)
+    }
+
+    /// The inputs of a lane in which the last run did not agree.
+    pub fn disagreement(&self, naming: &[u8]) -> Option<Test> {
+        let (lane, lanes) = (self.failing_lane()?, |id| self.evaluator.lanes(id));
         let value =
             |(var, unknown)| (self.lowered.terms.width(var), unknown, lanes(var)[lane].get());
         Some(self.lowered.unknowns(naming).map(value).collect())

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use smallvec::SmallVec;
-use synth_corpus::{Graph, Value};
+use synth_corpus::{Dataflow, Graph, Value};
 use synth_isa::Operand;
 
 use super::Learner;
@@ -10,6 +10,7 @@ use super::bank::{Entry, Rank};
 use super::bench::{Bench, Naming, Print, key, namings, plain_naming};
 use super::constants::{Breadth, Tuple, draw_tuple};
 use super::effort::Effort;
+use super::lenient;
 use super::shapes::Form;
 use super::summary::Counts;
 use crate::alphabet::Domain;
@@ -18,6 +19,9 @@ use crate::simd::Lane;
 
 /// How many of the cheapest matches are kept for one tuple.
 const MAX_MATCHES: usize = 48;
+
+/// A pattern that is undefined or poison on all but fewer tests than this is not looked up.
+const FEWEST_CARED: u32 = 4;
 
 /// How often a drawn constant is derived from another one of its tuple.
 const RELATED: f32 = 0.15;
@@ -58,6 +62,17 @@ impl Pattern {
             ..self.graph.clone()
         }
     }
+}
+
+/// `graph` with fewer flags on one of its nodes, in every way.
+pub(super) fn relaxed(dataflow: &Dataflow<'_>, graph: &Graph) -> impl Iterator<Item = Graph> {
+    (0..graph.nodes.len()).flat_map(move |position| {
+        dataflow.machine.relaxations(graph.nodes[position].opcode).map(move |opcode| {
+            let mut relaxed = graph.clone();
+            relaxed.nodes[position].opcode = opcode;
+            relaxed
+        })
+    })
 }
 
 /// A lone copy or repeat gets a rule of its own, so that the table says all that is known.
@@ -142,18 +157,27 @@ impl<L: Lane> Learner<'_, L> {
         bench.load(self.dataflow, &pattern.graph, None);
         let tuples = self.tuples(pattern);
         counts.tested += tuples.len() as u64;
+        let has_flags = relaxed(self.dataflow, &pattern.graph).next().is_some();
         // `None` once a known rule is seen to apply.
         let mut found: Vec<Option<Vec<Match>>> = vec![Some(Vec::new()); tuples.len()];
         for (naming, number) in pattern.namings.iter().zip(0..) {
             bench.feed(&self.tests.blocks[0], naming);
-            let givens = bench.givens(self.dataflow, &pattern.graph.inputs);
+            let givens = bench.givens(self.dataflow, &pattern.graph.inputs, u64::MAX);
             for ((tuple, _), slot) in tuples.iter().zip(&mut found) {
                 let Some(matches) = slot else { continue };
                 bench.run(tuple, &[]);
-                let (is_first, mut found) = (
-                    matches.is_empty(),
-                    self.look_up(&bench.prints(), &givens, limit, number).peekable(),
-                );
+                let care = bench.care();
+                if care.count_ones() < FEWEST_CARED {
+                    continue;
+                }
+                // With flags, only what holds because of them is news.
+                let exact = (!has_flags)
+                    .then(|| self.look_up(&bench.prints(u64::MAX), &givens, limit, number));
+                let lenient = (care != u64::MAX)
+                    .then(|| self.look_up_leniently(pattern, bench, limit, number));
+                let mut found =
+                    exact.into_iter().flatten().chain(lenient.into_iter().flatten()).peekable();
+                let is_first = matches.is_empty();
                 if is_first
                     && found.peek().is_some()
                     && is_achieved(self, &self.rewriter, &pattern.with(tuple), None)
@@ -218,6 +242,30 @@ impl<L: Lane> Learner<'_, L> {
         }))
     }
 
+    /// What agrees with the last run only where that was defined and gave no poison.
+    fn look_up_leniently(
+        &self,
+        pattern: &Pattern,
+        bench: &Bench<L>,
+        limit: Rank,
+        naming: u32,
+    ) -> SmallVec<[Match; 4]> {
+        let care = bench.care();
+        let is_given = |care| {
+            let givens = bench.givens(self.dataflow, &pattern.graph.inputs, care);
+            bench.prints(care).iter().all(|print| givens.iter().any(|given| given.1 == *print))
+        };
+        if is_given(care) {
+            let nothing = Match { rank: 0, entry: None, naming };
+            return (naming == 0 && !is_given(u64::MAX)).then_some(nothing).into_iter().collect();
+        }
+        let entries = self.lenient.cheaper(&lenient::results(bench.outputs()), care, limit);
+        entries
+            .into_iter()
+            .map(|entry| Match { rank: entry.rank(), entry: Some(entry), naming })
+            .collect()
+    }
+
     /// A match as a graph over the pattern's inputs, with an output for each of the pattern's.
     /// `None` if it reads something that the pattern does not.
     pub(super) fn replacement(
@@ -251,13 +299,14 @@ impl<L: Lane> Learner<'_, L> {
         bench.load(self.dataflow, &pattern.graph, Some(&graph));
         bench.feed(&self.tests.blocks[0], naming);
         bench.run(tuple, &constants(&graph));
+        let care = bench.care();
         let own = |(&value, &id): (&Value, _)| {
-            Some((value, (graph.class(self.dataflow, value)?, bench.evaluator.fingerprint(id))))
+            Some((value, (graph.class(self.dataflow, value)?, bench.print(id, care))))
         };
         let mut offered: SmallVec<[(Value, Print); 8]> =
             graph.outputs.iter().zip(&bench.second.outputs).filter_map(own).collect();
         let computed = offered.len();
-        offered.extend(bench.givens(self.dataflow, inputs));
+        offered.extend(bench.givens(self.dataflow, inputs, care));
         let output = |print: &Print| {
             let position = offered.iter().position(|offer| offer.1 == *print)?;
             let value = offered[position].0;
@@ -265,7 +314,7 @@ impl<L: Lane> Learner<'_, L> {
             offered[position..computed.max(position + 1)].rotate_left(1);
             Some(value)
         };
-        graph.outputs = bench.prints().iter().map(output).collect::<Option<_>>()?;
+        graph.outputs = bench.prints(care).iter().map(output).collect::<Option<_>>()?;
         graph.needed().iter().all(|&needed| needed).then_some(graph)
     }
 }

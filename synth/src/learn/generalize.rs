@@ -349,7 +349,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 harvest.counterexamples.push(test);
                 Err(Some(symbols))
             }
-            Ok(Err(Verdict::Equivalent | Verdict::Unknown(_))) | Err(_) => {
+            Ok(Err(Verdict::Equivalent | Verdict::Refines | Verdict::Unknown(_))) | Err(_) => {
                 self.undecided.push(spelled.rule.clone());
                 Err(None)
             }

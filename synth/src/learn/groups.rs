@@ -57,6 +57,7 @@ impl<L: Lane> Learner<'_, L> {
             tests: self.tests.clone(),
             pools: Arc::clone(&self.pools),
             bank: Arc::clone(&self.bank),
+            lenient: Arc::clone(&self.lenient),
             rewriter: self.rewriter.layer(),
             found,
             counts,

@@ -12,6 +12,7 @@ use synth_isa::expr::Expr;
 use synth_isa::{Cost, Error, Operand};
 
 use super::bank::{self, Entry, Rank};
+use super::lenient::Lenient;
 use super::shapes::{self, Form, mix};
 use super::{Counts, Learner, Stage, discover};
 use crate::simd::Lane;
@@ -81,6 +82,7 @@ impl<L: Lane> Learner<'_, L> {
         })?;
         let counts = Counts { graphs, replacements: entries.len() as u64, ..Counts::default() };
         Arc::get_mut(&mut self.bank).expect(BORROWED).push(entries, Arc::clone(&self.pools));
+        self.lenient = Lenient::new(&self.bank, &self.shapes, &self.tests.blocks[0]).into();
         self.times.add(Stage::Fingerprint, started);
         Ok((patterns, counts))
     }
@@ -111,7 +113,13 @@ impl<L: Lane> Learner<'_, L> {
                     count += 1;
                     if !discover::is_achieved(self, &self.rewriter, graph, None) {
                         let form = Form { shape, live };
-                        forms.push(form);
+                        // Without its flags a replacement does at least as well.
+                        forms.extend(
+                            discover::relaxed(self.dataflow, graph)
+                                .next()
+                                .is_none()
+                                .then_some(form),
+                        );
                         patterns.extend(self.batch(graph).map(|batch| Listed {
                             group,
                             batch,

@@ -4,14 +4,14 @@ use std::time::Instant;
 
 use crate::alphabet::Domain;
 use rustc_hash::FxHashMap;
-use synth_corpus::Graph;
-use synth_isa::Rule;
+use synth_corpus::{Class, Graph, Value};
 use synth_isa::term::mask;
+use synth_isa::{Holds, Rule};
 
 use super::Learner;
 use super::bench::{Bench, Test};
 use super::constants::Tuple;
-use super::discover::{Hit, Match, Pattern, constants, is_achieved};
+use super::discover::{Hit, Match, Pattern, constants, is_achieved, relaxed};
 use super::generalize::{Generalizer, Need, Outcome};
 use super::shapes::{Form, Outline};
 use super::spell::spell;
@@ -152,14 +152,38 @@ impl<L: Lane> Learner<'_, L> {
         bench: &mut Bench<L>,
     ) -> Option<Graph> {
         let replacement = self.replacement(pattern, tuple, found, bench)?;
-        bench.load(self.dataflow, &pattern.graph, Some(&replacement));
-        for block in std::iter::once(own_tests).chain(&self.tests.blocks[1..]) {
-            bench.feed(block, &pattern.namings[0]);
-            bench.run(tuple, &constants(&replacement));
-            bench.agree().then_some(())?;
-        }
+        let mut passes = |graph: &Graph| {
+            bench.load(self.dataflow, graph, Some(&replacement));
+            std::iter::once(own_tests).chain(&self.tests.blocks[1..]).all(|block| {
+                bench.feed(block, &pattern.namings[0]);
+                bench.run(tuple, &constants(&replacement));
+                bench.agree()
+            })
+        };
+        let is_sound = passes(&pattern.graph) && !self.spreads_undef(&pattern.graph, &replacement);
+        // A rule for the pattern with fewer flags applies to this one too.
+        (is_sound && !relaxed(self.dataflow, &pattern.graph).any(|own| passes(&own)))
+            .then_some(())?;
         spell(self.dataflow, self.settings.metric, &pattern.with(tuple), &replacement, None)
             .map(|_| replacement)
+    }
+
+    /// Whether the replacement makes more uses of an input that may be undef. No test shows that,
+    /// and hardly any such rule holds.
+    fn spreads_undef(&self, pattern: &Graph, replacement: &Graph) -> bool {
+        fn uses(graph: &Graph, of: Value, by: &[Value]) -> usize {
+            let through = |&value: &Value| match value {
+                Value::Result(node, _) => uses(graph, of, &graph.nodes[usize::from(node)].args),
+                _ => usize::from(value == of),
+            };
+            by.iter().map(through).sum()
+        }
+        let machine = self.dataflow.machine;
+        pattern.inputs.iter().zip(0..).any(|(class, input)| {
+            let count = |graph: &Graph| uses(graph, Value::Input(input), &graph.outputs);
+            matches!(*class, Class::Register(file) if machine[machine[file].registers[0]].holds == Holds::Anything)
+                && count(replacement) > count(pattern)
+        })
     }
 
     fn need(&self, pattern: &Pattern, hit: &Hit, (form, _): Family) -> Need {

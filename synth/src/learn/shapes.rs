@@ -181,12 +181,17 @@ impl Grammar<'_> {
             .count();
         for live in 0..1 << registers.min(OBSERVABLE) {
             graph.outputs = self.outputs(graph, live);
-            let is_simple =
-                graph.nodes.len() <= LONGEST_WITH_SEVERAL_RESULTS || self.results(graph) <= 1;
+            let is_simple = graph.nodes.len() <= self.longest_with_several_results()
+                || self.results(graph) <= 1;
             if is_simple && graph.needed().iter().all(|&needed| needed) {
                 visit(live, graph);
             }
         }
+    }
+
+    /// Named values are never overwritten, so each can be improved on its own.
+    fn longest_with_several_results(&self) -> usize {
+        if self.dataflow.machine.values().is_some() { 1 } else { LONGEST_WITH_SEVERAL_RESULTS }
     }
 
     /// Every node that makes `graph` a longer shape.
@@ -194,7 +199,9 @@ impl Grammar<'_> {
         let mut found = Vec::new();
         let mut longer = graph.clone();
         let surviving = self.surviving(graph);
-        for &opcode in self.opcodes {
+        let reaches = |opcode: OpcodeId| usize::from(self.dataflow.machine[opcode].reach) > graph.nodes.len();
+        let can_grow = graph.nodes.iter().all(|node| reaches(node.opcode));
+        for &opcode in self.opcodes.iter().filter(|&&opcode| can_grow && reaches(opcode)) {
             let mut node = Node { opcode, args: SmallVec::new(), home: None };
             self.fill(&mut longer, &surviving, &mut node, &mut |longer| {
                 if self.is_plain(longer) && self.can_finish(longer) && self.is_canonical(longer) {
@@ -211,6 +218,7 @@ impl Grammar<'_> {
         let is_idle = |node: &Node| {
             let is_known = |arg: &Value| matches!(arg, Value::Zero(_) | Value::Immediate(_));
             match self.dataflow.is_copy(node.opcode) {
+                _ if self.dataflow.machine[node.opcode].is_free_copy() => true,
                 true => node.args.len() == 1,
                 false => {
                     node.args.iter().all(is_known)
@@ -294,7 +302,7 @@ impl Grammar<'_> {
                 .unwrap_or(0)
         };
         let length = graph.nodes.len();
-        length <= LONGEST_WITH_SEVERAL_RESULTS
+        length <= self.longest_with_several_results()
             || (0..length).filter(is_loose).count()
                 <= 1 + (self.max_length - length)
                     * if length < self.max_length { widest() } else { 0 }

@@ -38,6 +38,7 @@ impl Spelled {
                     test.push((width, Lowered::slot_unknown(*depth as usize), word))
                 }
                 Unknown::Symbol(name) => _ = symbols.insert(name.clone(), word),
+                Unknown::IsPoison(_) | Unknown::IsUndef(_) | Unknown::Choice(_) => {}
             }
         }
         (test, symbols)
@@ -63,6 +64,7 @@ pub(super) fn spell(
     };
     let mut spelled = [false, true]
         .into_iter()
+        .filter(|&in_place| !in_place || dataflow.machine.values().is_none())
         .filter_map(|in_place| place(dataflow, pattern, replacement, in_place))
         .find(saves)?;
     spelled.rule.condition = condition;
@@ -129,6 +131,10 @@ pub(super) fn place(
     });
     boundary.writable.sort_by_key(|register| !written.contains(register));
     let (after, _) = dataflow.assign(replacement, &boundary)?;
+    let after = machine.single_assignment(
+        &after,
+        &[boundary.inputs.iter().flatten().copied().collect(), written].concat(),
+    );
     let both: Vec<Instruction> = before.iter().chain(&after).cloned().collect();
     let mut dead = machine.written(&both);
     dead.retain(|&register| !boundary.outputs.contains(&Some(register)));

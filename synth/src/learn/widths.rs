@@ -32,11 +32,7 @@ impl<'a> Widths<'a> {
     /// The width parameter is one that equals the word's width, and changes it.
     pub fn new(description: &Description, params: &[(String, i128)], machine: &'a Machine) -> Self {
         let others = |name: &str| {
-            let at = |width: Width| {
-                let params: Vec<_> =
-                    params.iter().cloned().chain([(name.into(), width.into())]).collect();
-                description.build(&params).ok().filter(|other| other.word() == width)
-            };
+            let at = |width: Width| with_word(description, params, name, width);
             WIDTHS
                 .into_iter()
                 .filter(|&width| width != machine.word())
@@ -51,6 +47,18 @@ impl<'a> Widths<'a> {
         Widths { machine, parameter, others }
     }
 
+    /// `machine` with a word of `width`, or as it is if no parameter gives that.
+    pub fn machine_at(
+        description: &Description,
+        params: &[(String, i128)],
+        machine: &Machine,
+        width: Width,
+    ) -> Machine {
+        let mut candidates = machine.params().filter(|&(_, value)| value == machine.word().into());
+        let other = candidates.find_map(|(name, _)| with_word(description, params, name, width));
+        other.unwrap_or_else(|| machine.clone())
+    }
+
     /// Decides a rule's text at `width`.
     pub fn decide(
         &self,
@@ -63,6 +71,8 @@ impl<'a> Widths<'a> {
         let machine = machine.ok_or_else(|| {
             Error::new(format!("{} cannot be {width} bits wide", self.machine.name()))
         })?;
+        let text = text.retyped(self.machine, width);
+        let machine = &*machine.fitted(&text.code().each_ref())?;
         Ok(prove(machine, text.parse(machine)?, options)?.err().unwrap_or(Verdict::Equivalent))
     }
 
@@ -80,7 +90,7 @@ impl<'a> Widths<'a> {
             let mut widths = vec![self.machine.word()];
             for width in self.others.iter().map(Machine::word) {
                 match self.decide(text, width, &within(work)) {
-                    Ok(Verdict::Equivalent) => widths.push(width),
+                    Ok(Verdict::Equivalent | Verdict::Refines) => widths.push(width),
                     // A wider machine is only harder.
                     Ok(Verdict::Unknown(_)) => break,
                     Ok(Verdict::Different(_)) | Err(_) => {}
@@ -104,6 +114,16 @@ impl<'a> Widths<'a> {
         }
         proved_at(&rule).map(|widths| (rule, widths))
     }
+}
+
+fn with_word(
+    description: &Description,
+    params: &[(String, i128)],
+    parameter: &str,
+    width: Width,
+) -> Option<Machine> {
+    let params: Vec<_> = params.iter().cloned().chain([(parameter.into(), width.into())]).collect();
+    description.build(&params).ok().filter(|other| other.word() == width)
 }
 
 fn respell(rule: &Rule, parameter: &Expr, width: Width) -> Rule {

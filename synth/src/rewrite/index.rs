@@ -180,8 +180,16 @@ impl<'a, F: FnMut(&Match)> Walker<'a, F> {
         Some(&self.index.0[state.next[found].1 as usize])
     }
 
+    /// A node also matches a pattern that has fewer flags, since that refines it.
     fn visit(&mut self, state: &State, position: usize) {
-        let opcode = self.graph.nodes[position].opcode;
+        let (machine, opcode) = (self.dataflow.machine, self.graph.nodes[position].opcode);
+        self.visit_as(opcode, state, position);
+        if machine.values().is_some() {
+            machine.relaxations(opcode).for_each(|relaxed| self.visit_as(relaxed, state, position));
+        }
+    }
+
+    fn visit_as(&mut self, opcode: OpcodeId, state: &State, position: usize) {
         let Some(state) = self.follow(state, Token::Opcode(opcode)) else { return };
         if self.found.nodes.contains(&(position as u16)) {
             return;

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use synth_corpus::{Class, Dataflow, Graph, Slot, Value};
 use synth_isa::term::{BinaryOp, TermId, Terms, Width};
-use synth_isa::{Machine, Port};
+use synth_isa::{Machine, Port, Word};
 
 use super::inputs::UNKNOWNS;
 use super::{Block, Evaluator, Lane};
@@ -28,11 +28,13 @@ pub struct Function {
     pub outputs: SmallVec<[TermId; 4]>,
     /// Every result that is a word, and every address.
     pub inner: SmallVec<[TermId; 8]>,
+    /// A bit that is 0 where it is undefined or an output is poison; `None` if it never is.
+    pub care: Option<TermId>,
 }
 
 #[derive(Clone, Debug)]
 enum Held {
-    Term(TermId),
+    Term(Word),
     Stack { popped: usize, pushed: SmallVec<[TermId; 4]> },
 }
 
@@ -48,7 +50,7 @@ impl Lowered {
 
     /// The widest term of any opcode, which lanes must hold.
     pub fn widest(machine: &Machine) -> Width {
-        let arenas = machine.opcodes().map(|id| &machine[id].effect.terms);
+        let arenas = machine.opcodes().map(|id| machine[id].effect.all_terms());
         let terms = arenas.flat_map(|terms| terms.ids().map(|id| terms.width(id)));
         terms.chain(Self::widths(machine)).max().unwrap_or(1)
     }
@@ -76,14 +78,16 @@ impl Lowered {
             let (signature, effect) =
                 (dataflow.signature(node.opcode), &dataflow.machine[node.opcode].effect);
             let mut stack = None;
-            let mut leaves = SmallVec::<[(Port, TermId); 4]>::new();
+            let mut leaves = SmallVec::<[(Port, Word); 4]>::new();
             for (&arg, &(port, slot)) in node.args.iter().zip(&signature.args) {
                 match (arg, slot) {
                     (Value::Immediate(index), Slot::Immediate(kind, _)) => {
                         leaves.push((
                             port,
-                            *immediates[usize::from(index)]
-                                .get_or_insert_with(|| self.terms.var(kind.width)),
+                            Word::from(
+                                *immediates[usize::from(index)]
+                                    .get_or_insert_with(|| self.terms.var(kind.width)),
+                            ),
                         ));
                     }
                     _ => match self.held(dataflow.machine, &results, arg) {
@@ -100,38 +104,41 @@ impl Lowered {
                     popped += 1;
                     self.slot(popped - 1, effect.terms.width(leaf))
                 });
-                leaves.push((port, top));
+                leaves.push((port, top.into()));
             }
-            let copies = self.terms.import(&effect.terms, |_, leaf| {
-                let port = effect.reads.iter().find(|read| read.1 == leaf).expect("a port").0;
-                leaves.iter().find(|given| given.0 == port).expect("an argument").1
-            });
+            let arg = |read: &(Port, _)| {
+                leaves.iter().find(|given| given.0 == read.0).expect("an argument").1
+            };
+            let args: SmallVec<[Word; 4]> = effect.reads.iter().map(arg).collect();
+            let applied =
+                effect.apply(&mut self.terms, &args, |terms, width| terms.constant(0, width));
+            function.care = self.terms.both(function.care, applied.defined);
             let mut own = SmallVec::new();
-            for &(port, value) in &effect.writes {
-                let value = copies[value.index()];
+            for (&(port, _), &word) in effect.writes.iter().zip(&applied.writes) {
                 if let Port::Stack(_) = port {
-                    pushed.push(value)
+                    pushed.push(word.value)
                 } else {
-                    own.push(Held::Term(value))
+                    own.push(Held::Term(word))
                 }
-                function.inner.extend((!self.terms[value].is_memory()).then_some(value));
+                function.inner.extend((!self.terms[word.value].is_memory()).then_some(word.value));
             }
-            function.inner.extend(
-                effect
-                    .accesses
-                    .iter()
-                    .map(|&(_, access)| self.terms[copies[access.index()]].operands()[1]),
-            );
+            function
+                .inner
+                .extend(applied.accesses.iter().map(|&access| self.terms[access].operands()[1]));
             own.extend(
                 (own.len() < signature.results.len()).then_some(Held::Stack { popped, pushed }),
             );
             results.push(own);
         }
         for &output in &graph.outputs {
-            function.outputs.push(match self.held(dataflow.machine, &results, output) {
-                Held::Term(term) => term,
+            let output = match self.held(dataflow.machine, &results, output) {
+                Held::Term(word) => {
+                    function.care = self.terms.both(function.care, word.sound);
+                    word.value
+                }
                 Held::Stack { popped, pushed } => self.digest(popped, &pushed),
-            });
+            };
+            function.outputs.push(output);
         }
         function.immediates =
             immediates.into_iter().map(|var| var.unwrap_or_else(|| self.terms.var(64))).collect();
@@ -165,9 +172,11 @@ impl Lowered {
     fn held(&mut self, machine: &Machine, results: &[SmallVec<[Held; 2]>], value: Value) -> Held {
         match value {
             Value::Input(input) => self.inputs[usize::from(input)]
-                .map_or(Held::Stack { popped: 0, pushed: SmallVec::new() }, Held::Term),
+                .map_or(Held::Stack { popped: 0, pushed: SmallVec::new() }, |own| {
+                    Held::Term(own.into())
+                }),
             Value::Result(node, result) => results[usize::from(node)][usize::from(result)].clone(),
-            Value::Zero(file) => Held::Term(self.terms.constant(0, machine[file].width)),
+            Value::Zero(file) => Held::Term(self.terms.constant(0, machine[file].width).into()),
             Value::Immediate(_) => unreachable!("an immediate fills only an immediate's slot"),
         }
     }

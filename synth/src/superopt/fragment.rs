@@ -23,6 +23,7 @@ pub struct Fragment<'m> {
     pub boundary: Boundary,
     pub start: Start<'m>,
     pub run: Run,
+    /// With those under which it is defined and gives no poison.
     pub assumptions: Vec<TermId>,
     /// The live bits of each register that it writes, at the end.
     pub results: Vec<TermId>,
@@ -42,7 +43,9 @@ impl<'m> Fragment<'m> {
         let (mut graph, mut boundary) = dataflow.lift(code, &claim.live);
         // The original comes second, so that assumptions still find its symbols.
         let both = Claim { after: context.before.clone(), ..claim.clone() };
-        let Obligation { mut start, before: run, assumptions, .. } = both.obligation(machine)?;
+        let Obligation { mut start, before: run, mut assumptions, premises, .. } =
+            both.obligation(machine)?;
+        assumptions.extend(premises);
         let blanks = machine.files().flat_map(|file| blank_registers(dataflow, &boundary, file));
         for register in [assumed_registers(&start, &assumptions), blanks.collect()].concat() {
             if !boundary.inputs.contains(&Some(register)) {

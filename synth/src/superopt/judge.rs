@@ -21,7 +21,7 @@ pub enum Ruling {
     Proved(Vec<Instruction>),
     Refuted(Sample),
     Undecided(Vec<Instruction>),
-    /// The registers do not let it run as it is.
+    /// The registers do not let it run as it is, or it adds poison or undefined behaviour.
     Unplaced,
 }
 
@@ -59,6 +59,7 @@ impl Judge<'_> {
         code: Vec<Instruction>,
         meter: &mut Meter<'_>,
     ) -> Option<Ruling> {
+        let code = self.operations.dataflow.machine.single_assignment(&code, &[]);
         (!self.doubts.contains(&code)).then_some(())?;
         let ruling = self
             .ask(known, &code, meter)
@@ -86,7 +87,9 @@ impl Judge<'_> {
         meter.spent += QUESTION;
         let options = Options { budget: meter.budget(self.allowance), ..Options::default() };
         Some(match check(&obligation, &options).ok()? {
-            Verdict::Equivalent => Ruling::Proved(claim.after),
+            Verdict::Equivalent | Verdict::Refines => Ruling::Proved(claim.after),
+            // Samples hold words, so none would tell it from code that is right.
+            Verdict::Different(inputs) if !obligation.differs_in_words(&inputs) => Ruling::Unplaced,
             Verdict::Different(inputs) => Ruling::Refuted(Sample::of(&obligation.start, inputs)),
             Verdict::Unknown(_) => {
                 meter.spent += self.allowance;

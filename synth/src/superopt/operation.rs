@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use synth_corpus::{Class, Dataflow, Signature, Slot};
 use synth_isa::term::{BinaryOp, Term, TermId, Terms, Width};
-use synth_isa::{Cost, Effect, Instruction, Metric, OpcodeId};
+use synth_isa::{Cost, Effect, Instruction, Metric, Opcode, OpcodeId};
 
 use crate::simd::{self, LANES, Lane, Lanes};
 
@@ -55,7 +55,7 @@ impl<'m> Operations<'m> {
     }
 
     pub fn price(&self, code: &[Instruction]) -> Price {
-        price(self.metric, self.dataflow.machine.cost(code))
+        code.iter().map(|instruction| self.get(instruction.opcode).price).sum()
     }
 
     /// Room for the terms of any one effect.
@@ -65,7 +65,10 @@ impl<'m> Operations<'m> {
     }
 }
 
-fn price(metric: Metric, cost: Cost) -> Price {
+/// Were a copy free, no length would bound a search. So it is only the cheapest thing there is.
+fn price(metric: Metric, opcode: &Opcode) -> Price {
+    let is_free = opcode.is_free_copy() && metric != Metric::Size;
+    let cost = if is_free { Cost { time: 1, ..Cost::default() } } else { opcode.cost };
     metric.rank(cost).into_iter().fold(0, |price, part| price << 36 | Price::from(part))
 }
 
@@ -90,7 +93,7 @@ impl<'m> Operation<'m> {
             opcode,
             effect,
             signature,
-            price: price(metric, dataflow.machine[opcode].cost),
+            price: price(metric, &dataflow.machine[opcode]),
             is_count: leaves
                 .iter()
                 .map(|leaf| leaf.is_some_and(|id| is_count(effect, id)))

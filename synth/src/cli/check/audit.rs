@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use synth::check::{Verdict, check, unless_vacuous};
+use anyhow::{Context, Result, bail};
+use synth::check::{Verdict, compare, unless_vacuous};
 use synth::isa::term::Question;
-use synth::isa::{Obligation, Source};
+use synth::isa::{Claim, Obligation, Source, Undef};
 use synth::reports::OutputFile;
 use synth::solver::{Certificate, Options, dimacs};
 
@@ -29,15 +29,29 @@ pub struct AuditArgs {
 }
 
 impl AuditArgs {
+    pub fn is_wanted(&self) -> bool {
+        [&self.smtlib, &self.dimacs, &self.proof, &self.check_proof].iter().any(|own| own.is_some())
+    }
+
     /// The verdict, after writing the files that were asked for. None may be among `inputs`.
     pub fn check(
         &self,
+        claim: &Claim,
         obligation: &Obligation<'_>,
         options: &Options,
         inputs: &[&Path],
         notes: &mut Vec<String>,
     ) -> Result<Verdict> {
         let question = obligation.question();
+        let has_choices = || {
+            !obligation.choices(&question, Undef::Wholly).is_empty()
+                || !obligation.reused_inputs().is_empty()
+        };
+        if self.is_wanted() && has_choices() {
+            bail!(
+                "BEFORE can choose here, or AFTER uses an input twice that may be undef, so no one formula decides it"
+            );
+        }
         let stored = self.check_proof.as_deref().map(certificate_paths);
         let inputs = || inputs.iter().copied().chain(stored.iter().flatten().map(PathBuf::as_path));
         let output = |path: &PathBuf| OutputFile::new(path, inputs());
@@ -67,10 +81,12 @@ impl AuditArgs {
                 Certificate { cnf: Source::open(cnf)?.text, lrat: Source::open(lrat)?.text };
             let rejected = || format!("the certificate {} is rejected", lrat.display());
             let proof = certificate.check(&question).with_context(rejected)?;
-            return Ok(unless_vacuous(proof, question, options)?);
+            return Ok(unless_vacuous(proof, obligation, options)?);
         }
-        match (check(obligation, options)?, proof) {
-            (Verdict::Equivalent, Some(files)) => certify(&question, options, &files, notes),
+        match (compare(claim, obligation, options)?, proof) {
+            (verdict, Some(files)) if verdict.holds() => {
+                certify(verdict, &question, options, &files, notes)
+            }
             (verdict, files) => {
                 files.inspect(|_| tell("No certificate was written."));
                 Ok(verdict)
@@ -81,6 +97,7 @@ impl AuditArgs {
 
 /// Only a certificate that has been checked counts as the proof that was asked for.
 fn certify(
+    verdict: Verdict,
     question: &Question,
     options: &Options,
     [cnf, lrat]: &[OutputFile; 2],
@@ -100,7 +117,7 @@ fn certify(
     lrat.write(certificate.lrat.as_bytes())?;
     let [cnf, lrat] = [cnf, lrat].map(|file| file.path().display());
     tell(format_args!("Checked the certificate, and wrote it to {cnf} and {lrat}."));
-    Ok(Verdict::Equivalent)
+    Ok(verdict)
 }
 
 fn certificate_paths(stem: &Path) -> [PathBuf; 2] {

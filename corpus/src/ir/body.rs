@@ -1,0 +1,263 @@
+//! The values of a function, as a graph that can be changed and written back.
+//!
+//! Every line keeps its text until it is changed. A name is used wherever it is written, so
+//! instructions that are not understood keep their operands alive.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, NodeFiltered, Walker};
+use synth_isa::Machine;
+use synth_isa::term::Width;
+
+use super::plain::Plain;
+use super::{Function, defined, label, names, renamed};
+
+/// One function's lines.
+#[derive(Clone, Debug)]
+pub struct Body<'a> {
+    machine: &'a Machine,
+    text: &'a str,
+    lines: Vec<Line>,
+    /// In no order.
+    definitions: HashMap<String, Definition>,
+    /// The lines that have each name as an operand, once for each time.
+    users: HashMap<String, Vec<usize>>,
+    /// Names that must keep their text: a type has one too, or a `blockaddress`.
+    ambiguous: &'a HashSet<&'a str>,
+    blocks: DiGraph<(), ()>,
+    invented: usize,
+}
+
+#[derive(Clone, Debug)]
+struct Line {
+    /// `None` once it is deleted.
+    text: Option<String>,
+    /// The line of the file that it is, or that it stands in front of.
+    span: Range<usize>,
+    is_new: bool,
+    block: NodeIndex,
+}
+
+/// A value whose instruction the machine understands.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    /// The instruction, without attributes or metadata.
+    pub text: String,
+    /// The place in `text` and the width of each value that it names, its own first.
+    values: Vec<(Range<usize>, Width)>,
+    /// Whether it has no attribute that could make it poison or undefined.
+    pub is_complete: bool,
+    line: usize,
+}
+
+impl Definition {
+    /// The name and width of each value that it uses.
+    pub fn operands(&self) -> impl Iterator<Item = (&str, Width)> {
+        self.values[1..].iter().map(|(place, width)| (&self.text[place.clone()], *width))
+    }
+}
+
+/// Debug information mentions a value without using it.
+fn is_debug(line: &str) -> bool {
+    line.starts_with("#dbg_") || line.contains("@llvm.dbg.")
+}
+
+impl<'a> Body<'a> {
+    /// The names in a file that may not be what they seem where a function has them too.
+    pub fn ambiguous_names(text: &str) -> HashSet<&str> {
+        let is_type = |line: &&str| {
+            defined(line).is_some_and(|name| {
+                line[name.len()..].trim_start_matches([' ', '=']).starts_with("type ")
+            })
+        };
+        let addresses = text.split("blockaddress(").skip(1);
+        let labels = addresses.filter_map(|rest| names(rest).next().map(|place| &rest[place]));
+        text.lines().filter(is_type).filter_map(defined).chain(labels).collect()
+    }
+
+    /// `function`, which lies in `text`.
+    pub fn new(
+        machine: &'a Machine,
+        text: &'a str,
+        function: &Function,
+        ambiguous: &'a HashSet<&'a str>,
+    ) -> Self {
+        let (lines, definitions, users, blocks) = Default::default();
+        let mut body =
+            Body { machine, text, lines, definitions, users, ambiguous, blocks, invented: 0 };
+        let (mut labels, mut block) = (HashMap::new(), body.blocks.add_node(()));
+        for span in &function.lines {
+            let line = &text[span.clone()];
+            if let Some(name) = label(line) {
+                block = body.blocks.add_node(());
+                labels.insert(format!("%{name}"), block);
+            }
+            body.lines.push(Line { text: None, span: span.clone(), is_new: false, block });
+            body.set(body.lines.len() - 1, Some(line.into()));
+        }
+        for Line { span, block, .. } in &body.lines {
+            let line = &text[span.clone()];
+            let targets = names(line).filter(|place| line[..place.start].ends_with("label "));
+            for target in targets.filter_map(|place| labels.get(&line[place])) {
+                body.blocks.add_edge(*block, *target, ());
+            }
+        }
+        body
+    }
+
+    /// The understood values, in the order of the text.
+    pub fn values(&self) -> Vec<String> {
+        let mut values: Vec<(&String, &Definition)> = self.definitions.iter().collect();
+        values.sort_by_key(|(_, own)| self.order(own.line));
+        values.into_iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// `None` if the machine does not understand how `name` is computed.
+    pub fn definition(&self, name: &str) -> Option<&Definition> {
+        self.definitions.get(name)
+    }
+
+    /// Where the definition stands in the file.
+    pub fn span(&self, definition: &Definition) -> Range<usize> {
+        self.lines[definition.line].span.clone()
+    }
+
+    /// Whether `name` is used by nothing but the definitions of `values`.
+    pub fn is_used_only_by(&self, name: &str, values: &[String]) -> bool {
+        let is_listed = |line: usize| {
+            let text = self.lines[line].text.as_deref().unwrap_or("");
+            is_debug(text) || defined(text).is_some_and(|own| values.iter().any(|name| name == own))
+        };
+        self.users.get(name).is_none_or(|users| users.iter().copied().all(is_listed))
+    }
+
+    /// Whether `late` can run again before `early`, which dominates it, does.
+    pub fn runs_more_often(&self, late: &Definition, early: &Definition) -> bool {
+        let [late, early] = [late, early].map(|own| self.lines[own.line].block);
+        let others = NodeFiltered(&self.blocks, |block| block != early);
+        let mut successors = self.blocks.neighbors(late).filter(|&next| next != early);
+        late != early
+            && successors.any(|next| Dfs::new(&others, next).iter(&others).any(|own| own == late))
+    }
+
+    /// A name that the function does not have.
+    pub fn invent_name(&mut self) -> String {
+        loop {
+            self.invented += 1;
+            let name = format!("%synth.{}", self.invented);
+            let is_defined = |line: &Line| line.text.as_deref().and_then(defined) == Some(&name);
+            if !self.users.contains_key(&name) && !self.lines.iter().any(is_defined) {
+                return name;
+            }
+        }
+    }
+
+    /// Puts `code` in place of the definition of `name`. If that leaves `name` undefined, its
+    /// users get `stand_in`. New lines have the old one's place in the source.
+    pub fn replace(&mut self, name: &str, code: &[String], stand_in: Option<&str>) {
+        let at = self.definitions[name].line;
+        let old = self.lines[at].clone();
+        let metadata = Plain::read(old.text.as_deref().unwrap_or("")).unwrap_or_default().metadata;
+        let place = metadata.iter().find(|own| own.starts_with("!dbg "));
+        let place = place.map_or(String::new(), |own| format!(", {own}"));
+        self.set(at, None);
+        for text in code {
+            let line = if defined(text) == Some(name) { at } else { self.lines.len() };
+            self.lines.extend((line != at).then(|| Line {
+                text: None,
+                is_new: true,
+                ..old.clone()
+            }));
+            self.set(line, Some(format!("{text}{place}")));
+        }
+        stand_in.inspect(|stand_in| self.redirect(name, stand_in));
+    }
+
+    /// Deletes the definition of `name`, which only debug information mentions.
+    pub fn delete(&mut self, name: &str) {
+        self.set(self.definitions[name].line, None);
+        self.redirect(name, "poison");
+    }
+
+    /// Each changed stretch of the file, in order, with its new text.
+    pub fn edits(&self) -> Vec<(Range<usize>, String)> {
+        // A new line goes after those that it uses, and a later one in front of its user.
+        let mut order: Vec<usize> = (0..self.lines.len()).collect();
+        order.sort_by_key(|&line| self.order(line));
+        let mut edits = Vec::new();
+        for group in order.chunk_by(|&a, &b| self.lines[a].span == self.lines[b].span) {
+            let span = self.lines[group[0]].span.clone();
+            let start = self.text[..span.start].rfind('\n').map_or(0, |at| at + 1);
+            let end = self.text[span.end..].find('\n').map_or(span.end, |at| span.end + at + 1);
+            let (indent, rest) = (&self.text[start..span.start], &self.text[span.end..end]);
+            let mut texts = Vec::new();
+            group.iter().for_each(|&line| self.list(line, group, &mut texts));
+            let texts: Vec<&str> =
+                texts.iter().filter_map(|&own| self.lines[own].text.as_deref()).collect();
+            let is_alone = indent.trim().is_empty() && !rest.contains('}');
+            let newline = if rest.ends_with("\r\n") { "\r\n" } else { "\n" };
+            match texts[..] {
+                [only] if only == &self.text[span.clone()] => {}
+                [] if is_alone => edits.push((start..end, String::new())),
+                _ if is_alone => edits.push((span, texts.join(&format!("{newline}{indent}")))),
+                _ => edits.push((span, texts.join(newline))),
+            }
+        }
+        edits
+    }
+
+    /// Adds `line` to `listed`, after the lines of `group` that it uses.
+    fn list(&self, line: usize, group: &[usize], listed: &mut Vec<usize>) {
+        let Some(text) = self.lines[line].text.as_deref().filter(|_| !listed.contains(&line))
+        else {
+            return;
+        };
+        for place in names(text).filter(|place| place.start > 0) {
+            let early = self.definitions.get(&text[place]).map(|own| own.line);
+            if let Some(early) = early.filter(|&own| self.lines[own].is_new && group.contains(&own))
+            {
+                self.list(early, group, listed);
+            }
+        }
+        listed.push(line);
+    }
+
+    fn order(&self, line: usize) -> (usize, bool, usize) {
+        (self.lines[line].span.start, !self.lines[line].is_new, line)
+    }
+
+    fn redirect(&mut self, name: &str, stand_in: &str) {
+        for line in self.users.remove(name).unwrap_or_default() {
+            let change =
+                |text: &str| renamed(text, |place| (text[place] == *name).then(|| stand_in.into()));
+            self.set(line, self.lines[line].text.as_deref().map(change));
+        }
+    }
+
+    /// Changes a line, and what is known from it.
+    fn set(&mut self, line: usize, text: Option<String>) {
+        let used = |text: &str| {
+            let places = names(text).skip(usize::from(defined(text).is_some()));
+            places.map(|place| text[place].to_owned()).collect::<Vec<_>>()
+        };
+        if let Some(old) = self.lines[line].text.take() {
+            defined(&old).map(|name| self.definitions.remove(name));
+            for name in used(&old) {
+                self.users.entry(name).or_default().retain(|&user| user != line);
+            }
+        }
+        let Some(text) = text else { return };
+        used(&text).into_iter().for_each(|name| self.users.entry(name).or_default().push(line));
+        if let Some(name) = defined(&text).filter(|name| !self.ambiguous.contains(name))
+            && let Ok(plain) = Plain::read(&text)
+            && let Ok(values) = self.machine.values_in(&plain.text)
+        {
+            let is_complete = plain.is_complete();
+            self.definitions
+                .insert(name.into(), Definition { text: plain.text, values, is_complete, line });
+        }
+        self.lines[line].text = Some(text);
+    }
+}

@@ -1,0 +1,260 @@
+//! Two straight-line functions, as the claim that one refines the other.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use synth_isa::term::Width;
+use synth_isa::{Claim, Diagnostic, Error, Machine, Source};
+
+use super::plain::{Plain, Typed};
+use super::{Function, defined, functions, label, renamed, span_of};
+
+/// The value that stands for what a function returns.
+const RESULT: &str = "%.result";
+
+/// A function and its replacement, each with its file.
+#[derive(Clone, Debug)]
+pub struct Pair<'a>([(&'a Source, Function); 2]);
+
+/// Writes one function as bare instructions, each on the line that it came from.
+struct Writer<'a> {
+    machine: &'a Machine,
+    text: &'a str,
+    code: String,
+    /// How much of `text` has had its line ends copied.
+    copied: usize,
+    /// What each name so far is now called, and its width.
+    values: HashMap<String, (String, Width)>,
+    /// The names of BEFORE's parameters, which both sides go by.
+    inputs: &'a [String],
+}
+
+impl<'a> Pair<'a> {
+    /// Each `@src…` of a file with its `@tgt…`.
+    pub fn within(source: &'a Source) -> Result<Vec<Self>, Error> {
+        let all = functions(source)?;
+        let pair = |before: &Function| {
+            let wanted = format!("tgt{}", before.name.strip_prefix("src")?);
+            let missing = || Error::new(format!("{} defines no `@{wanted}`", source.name));
+            let after = all.iter().find(|own| own.name == wanted).ok_or_else(missing);
+            Some(after.map(|after| Pair([(source, before.clone()), (source, after.clone())])))
+        };
+        let pairs = all.iter().filter_map(pair).collect::<Result<Vec<_>, _>>()?;
+        match pairs.is_empty() {
+            true => Err(Error::new(format!("{} defines no `@src`", source.name))),
+            false => Ok(pairs),
+        }
+    }
+
+    /// Each function of `before` with its namesake in `after`, or the only one with the only one.
+    pub fn between(before: &'a Source, after: &'a Source) -> Result<Vec<Self>, Error> {
+        let (old, new) = (functions(before)?, functions(after)?);
+        if old.is_empty() {
+            return Err(Error::new(format!("{} defines no function", before.name)));
+        }
+        let is_lone = old.len() == 1 && new.len() == 1;
+        let pair = |own: Function| {
+            let missing = || Error::new(format!("{} defines no `@{}`", after.name, own.name));
+            let other = new.iter().find(|other| is_lone || other.name == own.name);
+            let other = other.ok_or_else(missing)?.clone();
+            Ok(Pair([(before, own), (after, other)]))
+        };
+        old.into_iter().map(pair).collect()
+    }
+
+    /// The name of the original.
+    pub fn name(&self) -> &str {
+        &self.0[0].1.name
+    }
+
+    /// The claim, and the machine that is fitted to it.
+    pub fn claim(
+        &self,
+        machine: &Machine,
+        assumptions: &[Source],
+    ) -> Result<(Machine, Claim), Error> {
+        let [old, new] = self.0.each_ref().map(|(source, function)| {
+            function.signature(&source.text).map_err(|fault| fault.in_source(source))
+        });
+        let (old, new) = (old?, new?);
+        if !old.iter().map(|own| own.width).eq(new.iter().map(|own| own.width)) {
+            let ((source, after), name) = (&self.0[1], self.name());
+            let message = format!("`@{}` has not the type of `@{name}`", after.name);
+            return Err(Diagnostic::new(after.result.clone(), message).in_source(source));
+        }
+        let inputs = parameter_names(&old[1..]);
+        // What BEFORE may not be called with need not be tried.
+        let is_defined: Vec<bool> = old[1..].iter().map(|own| own.is_noundef).collect();
+        let code = |side: usize, signature: &[Typed<'_>]| {
+            let (source, function) = &self.0[side];
+            let (text, (code, values)) = (&source.text[..], Default::default());
+            let writer = Writer { machine, text, code, copied: 0, values, inputs: &inputs };
+            let code = writer.write(function, signature, &is_defined);
+            code.map(|code| Source::new(&source.name, code)).map_err(|own| own.in_source(source))
+        };
+        let (before, after) = (code(0, &old)?, code(1, &new)?);
+        let live = Source::new("", if old[0].width.is_some() { RESULT } else { "none" });
+        let (machine, claim) = Claim::read(machine, &before, Some(&after), &live, assumptions)?;
+        let mut machine = machine.into_owned();
+        for register in machine.registers() {
+            let input = inputs.iter().position(|name| *name == machine[register].name);
+            if input.is_some_and(|input| is_defined[input]) {
+                machine.assume_defined(register);
+            }
+        }
+        Ok((machine, claim))
+    }
+}
+
+impl Function {
+    /// The result, and then the parameters.
+    fn signature<'t>(&self, text: &'t str) -> Result<Vec<Typed<'t>>, Diagnostic> {
+        let parts = [&self.result].into_iter().chain(&self.parameters);
+        let read = |span: &Range<usize>| Typed::read(&text[span.clone()]);
+        parts.map(read).collect::<Result<_, _>>().map_err(|word| not_understood(text, word))
+    }
+}
+
+fn not_understood(text: &str, word: &str) -> Diagnostic {
+    Diagnostic::new(span_of(text, word), format!("`{word}` is not reasoned about"))
+        .help("types are integers, and attributes are `noundef` and `range`".to_owned())
+}
+
+/// Those without a name are numbered.
+fn parameter_names(parameters: &[Typed<'_>]) -> Vec<String> {
+    let mut next = 0u64;
+    let name = |own: &Typed<'_>| {
+        let name = own.value.map_or_else(|| format!("%{next}"), String::from);
+        next = name.trim_start_matches('%').parse().map_or(next, |own: u64| own.saturating_add(1));
+        name
+    };
+    parameters.iter().map(name).collect()
+}
+
+impl Writer<'_> {
+    fn write(
+        mut self,
+        function: &Function,
+        signature: &[Typed<'_>],
+        is_defined: &[bool],
+    ) -> Result<String, Diagnostic> {
+        self.move_to(function.result.start);
+        let (result, parameters) = (&signature[0], &signature[1..]);
+        for (position, name) in parameter_names(parameters).into_iter().enumerate() {
+            let mut typed = parameters[position].clone();
+            typed.is_noundef &= !is_defined[position] || typed.range.is_some();
+            let value = self.restricted(&self.inputs[position], &typed);
+            self.values.insert(name, (value, typed.width.unwrap_or(0)));
+        }
+        let skip = function.lines.first().and_then(|first| label(&self.text[first.clone()]));
+        let lines = &function.lines[usize::from(skip.is_some())..];
+        for (position, span) in lines.iter().enumerate() {
+            let (line, is_last) = (&self.text[span.clone()], position + 1 == lines.len());
+            let fault = |message: &str| Diagnostic::new(span.clone(), message);
+            self.move_to(span.start);
+            let plain = Plain::read(line).map_err(|word| not_understood(self.text, word))?;
+            if let Some(metadata) = plain.binding_metadata() {
+                return Err(not_understood(self.text, metadata));
+            } else if line.starts_with("#dbg_") || plain.text.contains("@llvm.dbg.") {
+                continue;
+            } else if is_last && (line == "unreachable" || line.starts_with("ret ")) {
+                return self.finish(&plain.text, result).map_err(|message| fault(&message));
+            } else if label(line).is_some() || line.starts_with("br ") || line.starts_with("ret ") {
+                return Err(fault("only a function of one block is reasoned about"));
+            }
+            self.instruction(&plain).map_err(|message| fault(&message))?;
+        }
+        Err(Diagnostic::new(function.result.clone(), "the function does not end with `ret`"))
+    }
+
+    /// `end` is a `ret` or `unreachable`.
+    fn finish(mut self, end: &str, result: &Typed<'_>) -> Result<String, String> {
+        let (kind, returned) = (result.kind(), end.strip_prefix("ret "));
+        let value = match returned.map(Typed::read) {
+            Some(Ok(own)) if own.width == result.width => own.value.unwrap_or(""),
+            Some(_) => return Err(format!("expected `ret {kind}`")),
+            None => {
+                self.emit("noundef i1 poison, poison");
+                "poison"
+            }
+        };
+        if let Some(width) = result.width {
+            let value = self.restricted(&self.operand(value, width)?, result);
+            self.emit(&format!("{RESULT} = bitcast {kind} {value} to {kind}"));
+        }
+        Ok(self.code)
+    }
+
+    fn instruction(&mut self, plain: &Plain<'_>) -> Result<(), String> {
+        let text = &plain.text;
+        let places =
+            self.machine.values_in(text).map_err(|Diagnostic { message, help, .. }| {
+                help.map_or(message.clone(), |help| format!("{message}; {help}"))
+            })?;
+        let (name, mut new) = (defined(text), HashMap::new());
+        for (place, width) in &places[usize::from(name.is_some())..] {
+            new.insert(place.start, self.operand(&text[place.clone()], *width)?);
+        }
+        for argument in plain.arguments.iter().filter(|own| own.has_attributes()) {
+            if argument.range.is_some() {
+                return Err("`range` on an argument is not reasoned about".into());
+            }
+            let value = self.operand(argument.value.unwrap_or(""), argument.width.unwrap_or(0))?;
+            self.restricted(&value, argument);
+        }
+        let Some(name) = name else {
+            self.emit(&renamed(text, |place| new.remove(&place.start)));
+            return Ok(());
+        };
+        if self.values.contains_key(name) {
+            return Err(format!("`{name}` is defined twice"));
+        }
+        let is_taken = name == RESULT || self.inputs.iter().any(|input| input == name);
+        let own = if is_taken { self.fresh() } else { name.into() };
+        new.insert(0, own.clone());
+        self.emit(&renamed(text, |place| new.remove(&place.start)));
+        let value = self.restricted(&own, &plain.result);
+        self.values.insert(name.into(), (value, places[0].1));
+        Ok(())
+    }
+
+    /// What a name is now called. A constant stays as it is.
+    fn operand(&self, word: &str, width: Width) -> Result<String, String> {
+        match self.values.get(word) {
+            Some((name, own)) if *own == width => Ok(name.clone()),
+            Some((_, own)) => Err(format!("`{word}` has {own} bits, not {width}")),
+            None if word.starts_with('%') => Err(format!("`{word}` is not defined")),
+            None => Ok(word.into()),
+        }
+    }
+
+    /// Writes out the attributes of `value`, and gives the value that has them.
+    fn restricted(&mut self, value: &str, typed: &Typed<'_>) -> String {
+        let (mut value, kind) = (value.to_owned(), typed.kind());
+        if let Some((low, high)) = typed.range {
+            let within = self.fresh();
+            self.emit(&format!("{within} = range {kind} {value}, {low}, {high}"));
+            value = within;
+        }
+        if typed.is_noundef {
+            self.emit(&format!("noundef {kind} {value}, {value}"));
+        }
+        value
+    }
+
+    fn fresh(&self) -> String {
+        format!("%.{}", self.code.len())
+    }
+
+    fn emit(&mut self, instruction: &str) {
+        if !self.code.is_empty() && !self.code.ends_with('\n') {
+            self.code += "; ";
+        }
+        self.code += instruction;
+    }
+
+    fn move_to(&mut self, place: usize) {
+        self.code.extend(self.text[self.copied..place].matches('\n'));
+        self.copied = place;
+    }
+}

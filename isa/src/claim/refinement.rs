@@ -1,0 +1,162 @@
+//! What a claim asks where behaviour can be undefined, poison or chosen.
+//!
+//! AFTER refines BEFORE if, for every start state and every choice that AFTER makes, BEFORE can
+//! choose so that it is undefined, or else so that AFTER is defined and each observed value of
+//! BEFORE is poison or is AFTER's, which is then not poison.
+
+use super::{Claim, Obligation, Observed};
+use crate::execute::{Among, Event, Run, Unknown};
+use crate::term::{Choice, Inputs, Question, Term, TermId, Valuation};
+use crate::{Holds, Live, Reg, Word};
+
+/// What an input that is undef may be seen as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undef {
+    /// Any word, as the constant `undef` may.
+    Wholly,
+    /// Any member of some set, as a value that was computed from `undef` may. What holds for this
+    /// holds wherever the code stands in a program.
+    Partly,
+}
+
+impl<'m> Obligation<'m> {
+    /// Whether both sides are total functions, so that what is proved holds both ways.
+    pub fn is_symmetric(&self) -> bool {
+        let is_hazard =
+            |(_, event): &(usize, Event)| matches!(event, Event::Sound(..) | Event::Defined(_));
+        let is_total =
+            |run: &Run| run.hazards.choices.is_empty() && !run.events.iter().any(is_hazard);
+        !self.start.machine.is_partial() || (is_total(&self.before) && is_total(&self.after))
+    }
+
+    /// The choices that BEFORE may make to match AFTER, of those that `question` depends on.
+    pub fn choices(&self, question: &Question, undef: Undef) -> Vec<Choice> {
+        if self.before.hazards.choices.is_empty() {
+            return Vec::new();
+        }
+        let (terms, machine) = (&question.terms, self.start.machine);
+        let reached = terms.reachable(question.roots());
+        let matters = |(var, _): &&(TermId, Among)| reached[var.index()];
+        let choice = |&(var, among): &(TermId, Among)| {
+            let others = self.after.hazards.choices.iter().filter(matters);
+            let kin = others.filter(|own| own.1 == among && terms.width(own.0) == terms.width(var));
+            let kin: Vec<TermId> = kin.map(|own| own.0).collect();
+            let is_input = matches!(among, Among::Undef(own) if machine[own].holds != Holds::Undef);
+            Choice { var, is_free: !is_input || undef == Undef::Wholly || kin.is_empty(), kin }
+        };
+        self.before.hazards.choices.iter().filter(matters).map(choice).collect()
+    }
+
+    /// The inputs that may be undef and that AFTER uses more than once. No other needs to be tried
+    /// as undef: whatever AFTER's one use sees, every use by BEFORE can see too.
+    pub fn reused_inputs(&self) -> Vec<Reg> {
+        let may_be_undef = |unknown: &Unknown| match *unknown {
+            Unknown::IsUndef(register) => Some(register),
+            _ => None,
+        };
+        let mut inputs: Vec<Reg> = self.start.unknowns().filter_map(may_be_undef).collect();
+        if inputs.is_empty() {
+            return inputs;
+        }
+        let all = self.with_undef(&inputs);
+        let reached = all.start.terms.reachable(all.question().roots());
+        inputs.retain(|&input| {
+            let uses = all.after.hazards.choices.iter();
+            let uses = uses.filter(|own| own.1 == Among::Undef(input) && reached[own.0.index()]);
+            all.overflowed() || uses.count() > 1
+        });
+        inputs
+    }
+
+    /// Whether a counterexample is one on the words alone, whatever is poison, undef or chosen.
+    pub fn differs_in_words(&self, inputs: &Valuation) -> bool {
+        if self.is_symmetric() {
+            return true;
+        }
+        let mut words = inputs.clone();
+        for (unknown, word) in self.start.unknowns().zip(&mut words.vars) {
+            if matches!(unknown, Unknown::IsPoison(_) | Unknown::Choice(_)) {
+                *word = 0;
+            }
+        }
+        let mut question = self.question();
+        let is_word =
+            |pair: &&(Observed, _, _)| !matches!(pair.0, Observed::Defined | Observed::Sound(_));
+        question.pairs = self.pairs.iter().filter(is_word).map(|&(_, a, b)| (a, b)).collect();
+        question.is_refuted_by(&words)
+    }
+
+    /// Whether undef values were used too often to follow, so that nothing can be concluded.
+    pub fn overflowed(&self) -> bool {
+        self.before.hazards.overflowed() || self.after.hazards.overflowed()
+    }
+
+    /// The same obligation for start states in which `inputs` are undef. Its first variables are
+    /// this one's.
+    pub fn with_undef(&self, inputs: &[Reg]) -> Obligation<'m> {
+        let claim: &Claim = self.claim.as_deref().expect("a machine with undef keeps its claim");
+        let mut start = self.start.clone();
+        start.undef = inputs.to_vec();
+        let mut obligation = claim.run(start).expect("it has run before");
+        obligation.assumptions.clone_from(&self.assumptions);
+        obligation
+    }
+
+    /// A counterexample to this obligation, made to say which inputs are undef in it.
+    pub fn marked(&self, mut inputs: Valuation) -> Valuation {
+        for (unknown, word) in self.start.unknowns().zip(&mut inputs.vars) {
+            if let Unknown::IsUndef(input) = unknown {
+                *word = self.start.undef.contains(input).into();
+            }
+        }
+        inputs
+    }
+
+    /// The obligation that the `marked` `inputs` are a counterexample to, if it has undef inputs.
+    pub fn refuted_by(&self, inputs: &Valuation) -> Option<Obligation<'m>> {
+        let terms = &self.start.terms;
+        let is_undef = |(unknown, &var): (&Unknown, &TermId)| match (unknown, terms[var]) {
+            (&Unknown::IsUndef(input), Term::Var(var)) if inputs.var(var) == 1 => Some(input),
+            _ => None,
+        };
+        let undef: Vec<Reg> =
+            self.start.unknowns().zip(terms.vars()).filter_map(is_undef).collect();
+        (!undef.is_empty()).then(|| self.with_undef(&undef))
+    }
+
+    /// Compares whether the runs are defined, and the live registers, which may be poison.
+    pub(super) fn observe_hazards(&mut self, live: &Live) {
+        let Obligation { start, before, after, pairs, premises, .. } = self;
+        let written = start.machine.registers().filter(|&r| before.wrote(r) || after.wrote(r));
+        let written: Vec<Reg> = written.filter(|&register| live.contains(register)).collect();
+        // A result that BEFORE has fixed must not be undef in AFTER, which two uses show.
+        let has_fixed = before.hazards.has_fixed;
+        let mut seen: Vec<(Reg, Word, Word)> = Vec::new();
+        for &register in written.iter().cycle().take(written.len() << usize::from(has_fixed)) {
+            let words = (register, before.observe(start, register), after.observe(start, register));
+            seen.extend((!seen.contains(&words)).then_some(words));
+        }
+        let terms = &mut start.terms;
+        let yes = terms.constant(1, 1);
+        premises.extend(before.hazards.defined);
+        pairs.splice(0..0, after.hazards.defined.map(|bit| (Observed::Defined, yes, bit)));
+        // Where nothing else is observed, that BEFORE is not poison is a fact to reason from.
+        let is_alone = seen.len() == 1 && pairs.iter().all(|pair| pair.1 == pair.2);
+        for (register, mut old, new) in seen {
+            if is_alone {
+                premises.extend(old.sound.take());
+            }
+            let mut compare = |terms: &mut crate::term::Terms, observed, a, b| {
+                let b = old.sound.map_or(b, |sound| terms.ite(sound, b, a));
+                pairs.push((observed, a, b));
+            };
+            if let Some(sound) = new.sound.filter(|&sound| Some(sound) != old.sound) {
+                compare(terms, Observed::Sound(register), yes, sound);
+            }
+            for (low, width) in live.fields(register) {
+                let [a, b] = [old, new].map(|word| terms.extract(word.value, low, width));
+                compare(terms, Observed::Register(register), a, b);
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! What a run tracks besides values, on a machine that has undefined behaviour or poison.
+//!
+//! An *undef* value is a set, and each use of it, or of anything computed from it, may see another
+//! member. So a register's word comes with the choices that are still *loose* in it, and every use
+//! but the first makes them anew. An instruction that chooses, as `freeze` does, fixes them.
+
+use rustc_hash::FxHashMap;
+
+use super::{Start, Unknown, Unknowns, variable};
+use crate::term::{Term, TermId, Terms, UnaryOp, Width};
+use crate::{Holds, Reg, Word};
+
+/// A run stops making choices anew after this many, and is then no model of its code.
+const MAX_CHOICES: usize = 2000;
+
+/// What a choice is among.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Among {
+    /// Any word, once and for all.
+    Words,
+    /// What this register, which is undef at the start, may be seen as.
+    Undef(Reg),
+}
+
+/// Undefined behaviour, poison and choices so far.
+#[derive(Clone, Debug, Default)]
+pub struct Hazards {
+    /// A bit that is 0 if the run was undefined; `None` if it never is.
+    pub defined: Option<TermId>,
+    /// Each variable that it chose.
+    pub choices: Vec<(TermId, Among)>,
+    /// Whether it ran an instruction that chooses once and for all.
+    pub has_fixed: bool,
+    held: FxHashMap<Reg, Held>,
+}
+
+#[derive(Clone, Debug)]
+struct Held {
+    word: Word,
+    loose: Vec<(TermId, Among)>,
+    is_used: bool,
+}
+
+impl Hazards {
+    /// Whether undef values were used too often to follow.
+    pub fn overflowed(&self) -> bool {
+        self.choices.len() > MAX_CHOICES
+    }
+
+    pub(super) fn choose(
+        &mut self,
+        unknowns: &mut Unknowns,
+        terms: &mut Terms,
+        among: Among,
+        width: Width,
+    ) -> TermId {
+        let var = variable(unknowns, terms, Unknown::Choice(unknowns.len() as u32), width);
+        self.choices.push((var, among));
+        var
+    }
+
+    /// One use of `register`. Adds the choices that are loose in it to `loose`.
+    pub(super) fn read(
+        &mut self,
+        start: &mut Start<'_>,
+        register: Reg,
+        loose: &mut Vec<(TermId, Among)>,
+    ) -> Word {
+        let mut held = self.held.remove(&register).unwrap_or_else(|| self.initial(start, register));
+        let word = if held.is_used && !held.loose.is_empty() && !self.overflowed() {
+            self.choose_anew(start, &held, loose)
+        } else {
+            loose.extend(&held.loose);
+            held.word
+        };
+        held.is_used = true;
+        self.held.insert(register, held);
+        word
+    }
+
+    pub(super) fn write(&mut self, register: Reg, word: Word, loose: &[(TermId, Among)]) {
+        self.held.insert(register, Held { word, loose: loose.to_vec(), is_used: false });
+    }
+
+    fn initial(&mut self, start: &mut Start<'_>, register: Reg) -> Held {
+        let (machine, mut loose) = (start.machine, Vec::new());
+        let (holds, width) = (machine[register].holds, machine[register].width);
+        let sound = match holds {
+            Holds::Word | Holds::Undef => None,
+            Holds::Poison => Some(start.terms.constant(0, 1)),
+            Holds::WordOrPoison | Holds::Anything => {
+                let is_poison = start.unknown(Unknown::IsPoison(register), 1);
+                Some(start.terms.unary(UnaryOp::Not, is_poison))
+            }
+        };
+        if holds == Holds::Anything {
+            start.unknown(Unknown::IsUndef(register), 1);
+        }
+        let value = if holds == Holds::Undef || start.undef.contains(&register) {
+            let among = Among::Undef(register);
+            loose.push((self.choose(&mut start.unknowns, &mut start.terms, among, width), among));
+            loose[0].0
+        } else if holds == Holds::Poison {
+            start.terms.constant(0, width)
+        } else {
+            start.register(register)
+        };
+        Held { word: Word { value, sound }, loose, is_used: false }
+    }
+
+    fn choose_anew(
+        &mut self,
+        start: &mut Start<'_>,
+        held: &Held,
+        loose: &mut Vec<(TermId, Among)>,
+    ) -> Word {
+        let mut copies = FxHashMap::default();
+        for &(old, among) in &held.loose {
+            let width = start.terms.width(old);
+            let new = self.choose(&mut start.unknowns, &mut start.terms, among, width);
+            copies.insert(old, new);
+            loose.push((new, among));
+        }
+        let (Word { value, sound }, terms) = (held.word, &mut start.terms);
+        let reached = terms.reachable(sound.into_iter().chain([value]));
+        for id in terms.ids().filter(|id| reached[id.index()]) {
+            let term: Term = terms[id].map(|operand| *copies.get(&operand).unwrap_or(&operand));
+            if term != terms[id] {
+                copies.insert(id, terms.intern(term, terms.width(id)));
+            }
+        }
+        let copy = |id| *copies.get(&id).unwrap_or(&id);
+        Word { value: copy(value), sound: sound.map(copy) }
+    }
+}

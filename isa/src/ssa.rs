@@ -1,0 +1,211 @@
+//! Machines whose code names values and not registers, as a compiler's IR does.
+//!
+//! Their instructions are `template`s, which stand for every width, set of flags and choice of
+//! constant operands. A machine starts with the opcodes that a search needs, at its word's width.
+//! [`Machine::fitted`] adds the opcodes of some code, and a register for each of its names; from
+//! there on it is a machine like any other.
+
+mod claim;
+mod instance;
+mod read;
+pub(crate) mod template;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::term::Width;
+use crate::{
+    Error, FileId, Holds, Instruction, Machine, OpcodeId, Operand, Port, Reg, Register,
+    RegisterFile, Source,
+};
+use instance::Instance;
+pub use read::name_at;
+use template::Template;
+
+/// How many names of each width are kept for searches and rules.
+const SCRATCH: usize = 24;
+/// The constants that are registers, since they are no numbers.
+const SPECIAL: [(&str, Holds); 2] = [("poison", Holds::Poison), ("undef", Holds::Undef)];
+
+/// What a machine of named values has besides its registers and opcodes.
+#[derive(Clone, Debug)]
+pub struct Values {
+    pub(crate) templates: Arc<Vec<Template>>,
+    /// The key of the state entry, which scratch names start with.
+    stem: String,
+    /// What an input may be.
+    holds: Holds,
+    /// One name may have two widths in two pieces of code.
+    named: FxHashMap<String, Vec<Reg>>,
+    /// By opcode.
+    instances: Vec<Instance>,
+    opcodes: FxHashMap<Instance, OpcodeId>,
+}
+
+impl Values {
+    pub(crate) fn new(stem: &str, holds: Holds) -> Self {
+        let (templates, named, instances, opcodes) = Default::default();
+        Values { templates, stem: stem.into(), holds, named, instances, opcodes }
+    }
+
+    /// The first register of this name, which `$` may start in place of `%`.
+    pub(crate) fn register(&self, name: &str) -> Option<Reg> {
+        let name = format!("%{}", name.strip_prefix(['%', '$'])?);
+        self.named.get(&name)?.last().copied()
+    }
+}
+
+impl Machine {
+    /// Present if its code names values.
+    pub fn values(&self) -> Option<&Values> {
+        self.values.as_ref()
+    }
+
+    /// The machine that can read `sources`. Any but one of named values already can.
+    pub fn fitted(&self, sources: &[&Source]) -> Result<Cow<'_, Machine>, Error> {
+        if self.values.is_none() {
+            return Ok(Cow::Borrowed(self));
+        }
+        let (mut machine, mut errors) = (self.clone(), Error::default());
+        sources
+            .iter()
+            .filter_map(|source| machine.fit(source).err())
+            .for_each(|own| errors.merge(own));
+        errors.or(Cow::Owned(machine))
+    }
+
+    /// Adds the opcodes and the names of each statement of `source` that has no fault.
+    pub fn fit(&mut self, source: &Source) -> Result<(), Error> {
+        let mut errors = Error::default();
+        for span in self.statements(&source.text) {
+            self.admit(&source.text, span).unwrap_or_else(|fault| errors.add(source, fault));
+        }
+        errors.or(())
+    }
+
+    /// The machine that can read `code`, and search at its widths.
+    pub fn for_search(&self, code: &Source) -> Result<Cow<'_, Machine>, Error> {
+        let mut machine = self.fitted(&[code])?;
+        if let Cow::Owned(machine) = &mut machine {
+            let operands = machine.parse(code)?.into_iter().flat_map(|own| own.operands);
+            let width = |own| if let Operand::Register(own) = own { machine[own].width } else { 1 };
+            let widths: BTreeSet<Width> = operands.map(width).chain([1]).collect();
+            machine.search_at(&Vec::from_iter(widths));
+        }
+        Ok(machine)
+    }
+
+    /// Has searches work with values of these widths, each listed once, and of no other.
+    pub fn search_at(&mut self, widths: &[Width]) {
+        self.opcodes.iter_mut().for_each(|opcode| opcode.searched = false);
+        // A template that is wrong at one of these widths is only left out.
+        self.offer(widths);
+    }
+
+    /// Takes an input to be neither poison nor undef.
+    pub fn assume_defined(&mut self, register: Reg) {
+        self.registers[register.index()].holds = Holds::Word;
+    }
+
+    /// `text`, which is code over the word and single bits, with `width` for the word's width.
+    pub fn retyped<'t>(&self, text: &'t str, width: Width) -> Cow<'t, str> {
+        let prefix = self.values.iter().flat_map(|own| &*own.templates).find_map(Template::prefix);
+        let Some(prefix) = prefix.filter(|_| width != self.word()) else { return text.into() };
+        let (old, new) = (format!("{prefix}{}", self.word()), format!("{prefix}{width}"));
+        let words = text.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '%');
+        let retype = |word: &str| match word.strip_prefix(&old) {
+            Some(rest) if !rest.starts_with(char::is_alphanumeric) => format!("{new}{rest}"),
+            _ => word.into(),
+        };
+        words.map(retype).collect::<String>().into()
+    }
+
+    /// The same code with no name defined twice, where the machine asks for that. New names are
+    /// scratch ones that are not among `taken`.
+    pub fn single_assignment(&self, code: &[Instruction], taken: &[Reg]) -> Vec<Instruction> {
+        let mut code = code.to_vec();
+        let result = |own: &Instruction| {
+            let written = self[own.opcode].effect.writes.first().filter(|_| self.values.is_some());
+            own.register(written?.0)
+        };
+        for position in 0..code.len() {
+            let Some(old) = result(&code[position]) else { continue };
+            let again = (position + 1..code.len()).find(|&at| result(&code[at]) == Some(old));
+            let is_named =
+                |own: Reg| code.iter().any(|all| all.operands.contains(&Operand::Register(own)));
+            let scratch = self[self[old].file].scratch.iter().copied();
+            let fresh = scratch.filter(|own| !taken.contains(own)).find(|&own| !is_named(own));
+            let (Some(again), Some(fresh)) = (again, fresh) else { continue };
+            code[position].operands[0] = Operand::Register(fresh);
+            for user in &mut code[position + 1..=again] {
+                for &(port, _) in &self[user.opcode].effect.reads {
+                    if let (Port::Operand(at), true) = (port, user.register(port) == Some(old)) {
+                        user.operands[usize::from(at)] = Operand::Register(fresh);
+                    }
+                }
+            }
+        }
+        code
+    }
+
+    /// `text` with `$` for the `%` of each value, so that it reads as an expression.
+    pub(crate) fn with_plain_names<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let Some(values) = &self.values else { return text.into() };
+        let mut plain = text.to_owned();
+        for (at, _) in text.match_indices('%') {
+            if values.named.contains_key(read::name_at(text, at)) {
+                plain.replace_range(at..=at, "$");
+            }
+        }
+        plain.into()
+    }
+
+    fn ssa(&self) -> &Values {
+        self.values.as_ref().expect("a machine of named values")
+    }
+
+    fn ssa_mut(&mut self) -> &mut Values {
+        self.values.as_mut().expect("a machine of named values")
+    }
+
+    fn named(&self, name: &str, width: Width) -> Option<Reg> {
+        self.ssa().named.get(name)?.iter().copied().find(|&own| self[own].width == width)
+    }
+
+    /// The file of values of `width`, which is made if it is new.
+    pub(crate) fn file_of(&mut self, width: Width) -> FileId {
+        if let Some(file) = self.files().find(|&file| self[file].width == width) {
+            return file;
+        }
+        let Values { stem, holds, .. } = self.ssa();
+        let stem = if self.files.is_empty() { stem.clone() } else { format!("{stem}{width}.") };
+        let (file, holds) = (FileId(self.files.len() as u8), *holds);
+        let (registers, scratch) = Default::default();
+        self.files.push(RegisterFile { name: stem.clone(), width, registers, scratch, zero: None });
+        for number in 0..SCRATCH {
+            let name = format!("%{stem}{number}");
+            if !self.ssa().named.contains_key(&name) {
+                let register = self.add_value(name, file, holds);
+                self.files[usize::from(file.0)].scratch.push(register);
+            }
+        }
+        for (name, special) in SPECIAL {
+            if special == Holds::Poison || holds == Holds::Anything {
+                let register = self.add_value(name.into(), file, special);
+                self.registers[register.index()].reserved = true;
+            }
+        }
+        file
+    }
+
+    fn add_value(&mut self, name: String, file: FileId, holds: Holds) -> Reg {
+        let (register, width) = (Reg(self.registers.len() as u16), self[file].width);
+        self.ssa_mut().named.entry(name.clone()).or_default().push(register);
+        self.registers.push(Register { name, file, width, zero: false, reserved: false, holds });
+        self.files[usize::from(file.0)].registers.push(register);
+        register
+    }
+}

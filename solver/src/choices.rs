@@ -1,0 +1,88 @@
+//! Questions of the form "for all inputs there are choices": a counterexample-guided loop.
+//!
+//! A *witness* gives each choice a term over the inputs. The loop asks for inputs on which its
+//! witnesses fail, then for choices that work on those inputs, and makes a new witness of them.
+//! It ends when either does not exist. Witnesses are terms and not numbers, so one often serves
+//! every input, and then the proof is an ordinary one that normal forms can finish.
+
+mod align;
+mod formula;
+mod units;
+mod witness;
+
+use synth_isa::term::{Choice, Question, Valuation};
+
+use crate::Outcome;
+use crate::budget::{Limit, Meter};
+use units::Units;
+use witness::{Witness, Witnesses};
+
+/// Decides a question that has no choices.
+pub type Search = fn(&Question, &Meter) -> Result<Outcome, Limit>;
+
+pub fn decide(
+    question: &Question,
+    choices: &[Choice],
+    search: Search,
+    meter: &Meter,
+) -> Result<Outcome, Limit> {
+    let units = Units::of(question, choices);
+    let question = &units.applied(question);
+    let outcome = match choices {
+        [] => search(&question.compacted(), meter)?,
+        _ => find_witnesses(question, choices, search, meter)?,
+    };
+    Ok(match outcome {
+        Outcome::Equal => Outcome::Equal,
+        Outcome::Differ(inputs) => Outcome::Differ(units.restored(question, inputs)),
+    })
+}
+
+fn find_witnesses(
+    question: &Question,
+    choices: &[Choice],
+    search: Search,
+    meter: &Meter,
+) -> Result<Outcome, Limit> {
+    let mut witnesses = Witnesses::new(question, choices);
+    let mut tried: Vec<Witness> = vec![witnesses.improve(witnesses.first(), meter)?];
+    loop {
+        let last = &tried[tried.len() - 1..];
+        let open = if witnesses.unserved(last, meter)?.is_none() { last } else { &tried[..] };
+        let mut inputs = match witnesses.unserved(open, meter)? {
+            Some(inputs) => inputs,
+            None => match search(&formula::any_serves(&witnesses, open), meter)? {
+                Outcome::Equal => return Ok(Outcome::Equal),
+                Outcome::Differ(inputs) => inputs,
+            },
+        };
+        inputs.vars.resize(question.terms.vars().len(), 0);
+        witnesses.must_serve(inputs.clone());
+        let mut next = witnesses.improve(last[0].clone(), meter)?;
+        if !witnesses.serves(&next, &inputs) {
+            let Some(words) = answer(question, choices, &inputs, search, meter)? else {
+                return Ok(Outcome::Differ(witnesses.chosen(&next, &inputs)));
+            };
+            let general = witnesses.generalize(&words, &inputs, &next);
+            next = witnesses.improve(general, meter)?;
+        }
+        tried.push(next);
+    }
+}
+
+/// A word for each choice with which `inputs` do not refute the question, if there are such.
+pub fn answer(
+    question: &Question,
+    choices: &[Choice],
+    inputs: &Valuation,
+    search: Search,
+    meter: &Meter,
+) -> Result<Option<Vec<u64>>, Limit> {
+    Ok(match search(&formula::none_serves(question, choices, inputs), meter)? {
+        Outcome::Equal => None,
+        Outcome::Differ(found) => {
+            let values = question.terms.evaluate(&found);
+            Some(choices.iter().map(|choice| values.word(choice.var)).collect())
+        }
+    })
+}
