@@ -80,6 +80,16 @@ impl<'m> Dataflow<'m> {
         !matches!(class, Class::Register(file) if self.machine[file].registers.len() > 1)
     }
 
+    /// Whether `opcode` only pushes an immediate, as a stack machine must to use one.
+    pub fn pushes_constant(&self, opcode: OpcodeId) -> bool {
+        let effect = &self.machine[opcode].effect;
+        let is_constant =
+            |arg: &(Port, Slot)| !matches!(arg.1, Slot::Value(class) if class != Class::Stack);
+        matches!(effect.writes[..], [(Port::Stack(_), _)])
+            && effect.reads.iter().all(|read| matches!(read.0, Port::Operand(_)))
+            && self.signature(opcode).args.iter().all(is_constant)
+    }
+
     /// Whether `opcode` is the one that copies registers, given immediates of 0.
     pub fn is_copy(&self, opcode: OpcodeId) -> bool {
         self.copies.iter().any(|&(_, copy)| copy == opcode)

@@ -54,8 +54,22 @@ fn every_opcode_prints_as_text_that_reads_back() {
             // Constants go to the aliases of an opcode that is not searched.
             let symbolic = round % 4 == 0 || !machine[opcode].searched;
             let kinds = machine[opcode].operands().iter();
+            let is_bit =
+                |kind: &OperandType| matches!(kind, OperandType::Immediate(own) if own.width == 1);
+            let symbolic = symbolic && !kinds.clone().any(is_bit);
             let operands = kinds.map(|kind| operand(&mut rng, &machine, kind, symbolic)).collect();
-            let instruction = Instruction { opcode, operands };
+            let mut instruction = Instruction { opcode, operands };
+            // A named value is defined once, and is no constant.
+            if machine.values().is_some()
+                && let OperandType::Register(file) = machine[opcode].operands()[0]
+            {
+                let unused = machine[file]
+                    .scratch
+                    .iter()
+                    .map(|&own| Operand::Register(own))
+                    .find(|own| !instruction.operands.contains(own));
+                instruction.operands[0] = unused.unwrap();
+            }
             let text = machine.print(&instruction);
             assert_eq!(valid(parse(&machine, &text)), [instruction], "{text}");
         }

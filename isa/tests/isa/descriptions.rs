@@ -119,7 +119,7 @@ const FAULTS: &[(&str, &str, u32, &str)] = &[
     ("rd = twice(rd)", "push(rd)", 19, "the machine has no stack"),
     ("\"rd = twice(rd)\"", "\"\"\"\nrd = 1\nc = 2\"\"\"", 21, "2 does not fit in 1 bit"),
     ("time = 2", "time = -1", 20, "expected a number from 0 to 10000, found -1"),
-    ("time = 2", "search = 0", 20, "expected true or false, found integer"),
+    ("time = 2", "search = 0", 20, "expected a number from 1 to 255, found 0"),
     ("time = 2", "when = \"rd\"", 20, "unknown name `rd`"),
     ("shr {rd}, 1", "shrr {rd}, 1", 23, "unknown instruction `shrr` (did you mean `shr`?)"),
     ("shr {rd}, 1", "shr {rd}, 16", 23, "16 is not from 0 to 15 (write `shr {rd}, {shift}`)"),

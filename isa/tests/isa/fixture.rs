@@ -62,6 +62,7 @@ impl Inputs for Numbered {
 fn inputs(start: &Start<'_>, given: &[(&str, u64)]) -> Numbered {
     let named = |name: &str| given.iter().find(|pair| pair.0 == name).map_or(0, |pair| pair.1);
     let value = |unknown: &Unknown| match unknown {
+        Unknown::IsPoison(_) | Unknown::IsUndef(_) | Unknown::Choice(_) => 0,
         Unknown::Register(register) => named(&start.machine[*register].name),
         Unknown::Symbol(name) => named(name),
         Unknown::StackSlot(depth) => 100 + u64::from(*depth),

@@ -9,6 +9,9 @@ use crate::alphabet::Domain;
 /// A value for each immediate of a shape.
 pub(super) type Tuple = SmallVec<[u64; 4]>;
 
+/// Variables are only ever the same or not, so a few stand for all.
+const VARIABLES: u64 = 3;
+
 /// How many constants a pool holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Breadth {
@@ -33,6 +36,9 @@ fn extended(domain: Domain, bits: u64) -> u64 {
 }
 
 pub(super) fn pool(domain: Domain, breadth: Breadth) -> Vec<u64> {
+    if domain.kind.variable {
+        return domain.select(0..VARIABLES);
+    }
     let top = domain.counts().unwrap_or(domain.width().into()) - 1;
     let mut words = vec![0, 1, u64::MAX, top];
     let (bits, small) = (field_bits(domain), if breadth == Breadth::Wide { 300 } else { 17 });
@@ -52,6 +58,7 @@ pub(super) fn pool(domain: Domain, breadth: Breadth) -> Vec<u64> {
 pub(super) fn draw(rng: &mut Rng, domain: Domain, dense: bool) -> u64 {
     let bit = rng.u32(0..field_bits(domain));
     let word = match (domain.counts(), rng.u8(0..if dense { 20 } else { 16 })) {
+        _ if domain.kind.variable => rng.u64(0..2 * VARIABLES),
         (Some(counts), 0) => counts - 1,
         (Some(_), 1) => 1,
         (Some(counts), _) => rng.u64(0..counts),

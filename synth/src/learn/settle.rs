@@ -6,7 +6,7 @@ use crate::alphabet::Domain;
 use rustc_hash::FxHashMap;
 use synth_corpus::{Class, Graph, Value};
 use synth_isa::term::mask;
-use synth_isa::{Holds, Rule};
+use synth_isa::{Holds, Operand, OperandType, Rule};
 
 use super::Learner;
 use super::bench::{Bench, Test};
@@ -94,6 +94,9 @@ impl<L: Lane> Learner<'_, L> {
             let need = self.need(&pattern, &hits[witness], family);
             attempts += 1;
             match generalizer.generalize(&tuple, need, &replacement, &relatives, bench, harvest) {
+                Outcome::Proved(rule, _) if self.numbers_a_variable(&rule) => {
+                    drop(hits.remove(witness))
+                }
                 Outcome::Proved(rule, mut covers) => {
                     let example = spell(
                         self.dataflow,
@@ -168,6 +171,14 @@ impl<L: Lane> Learner<'_, L> {
             .map(|_| replacement)
     }
 
+    /// Programs name their variables, so such a rule would never apply.
+    fn numbers_a_variable(&self, rule: &Rule) -> bool {
+        rule.pattern.iter().any(|own| {
+            let mut operands = own.operands.iter().zip(self.dataflow.machine[own.opcode].operands());
+            operands.any(|pair| matches!(pair, (Operand::Constant(_), OperandType::Immediate(kind)) if kind.variable))
+        })
+    }
+
     /// Whether the replacement makes more uses of an input that may be undef. No test shows that,
     /// and hardly any such rule holds.
     fn spreads_undef(&self, pattern: &Graph, replacement: &Graph) -> bool {
@@ -187,9 +198,15 @@ impl<L: Lane> Learner<'_, L> {
     }
 
     fn need(&self, pattern: &Pattern, hit: &Hit, (form, _): Family) -> Need {
-        let (length, shorter) =
+        let (mut length, shorter) =
             (pattern.graph.nodes.len(), form.map_or(0, |form| self.shapes.length(form.shape)));
-        let is_unit = |(&word, domain): (&u64, &Domain)| word <= 1 || word == mask(domain.width());
+        // A constant and its user are one instruction on any other machine.
+        length -= usize::from(
+            length == 2 && self.dataflow.pushes_constant(pattern.graph.nodes[0].opcode),
+        );
+        let is_unit = |(&word, domain): (&u64, &Domain)| {
+            domain.kind.variable || word <= 1 || word == mask(domain.width())
+        };
         let is_basic = self.shapes.grammar.results(&pattern.graph) <= 1
             && hit.tuple.iter().zip(&pattern.domains).all(is_unit);
         let is_complete = self.settings.complete || length <= 2 || hit.tuple.is_empty() || is_basic;

@@ -199,7 +199,8 @@ impl Grammar<'_> {
         let mut found = Vec::new();
         let mut longer = graph.clone();
         let surviving = self.surviving(graph);
-        let reaches = |opcode: OpcodeId| usize::from(self.dataflow.machine[opcode].reach) > graph.nodes.len();
+        let reaches =
+            |opcode: OpcodeId| usize::from(self.dataflow.machine[opcode].reach) > graph.nodes.len();
         let can_grow = graph.nodes.iter().all(|node| reaches(node.opcode));
         for &opcode in self.opcodes.iter().filter(|&&opcode| can_grow && reaches(opcode)) {
             let mut node = Node { opcode, args: SmallVec::new(), home: None };

@@ -24,12 +24,42 @@ pub(super) fn classify(dataflow: &Dataflow<'_>, metric: Metric, rule: &Rule) -> 
         };
         terms.ids().filter(|&id| !terms[id].operands().is_empty() && !is_count(id)).count()
     };
+    // Where all code uses the stack or memory, that says nothing of a rule.
+    let has_registers = machine.files().len() > 0;
+    let constants = |graph: &Graph| {
+        graph.nodes.iter().filter(|own| dataflow.pushes_constant(own.opcode)).count()
+    };
     match &replacement.nodes[..] {
+        [] if !has_registers => Technique::NullSequence,
+        [only]
+            if !has_registers
+                && is_new(only.opcode)
+                && !dataflow.pushes_constant(only.opcode)
+                && constants(&pattern) > 0 =>
+        {
+            Technique::SpecialInstruction
+        }
+        [only] if dataflow.pushes_constant(only.opcode) && !has_registers => {
+            Technique::ConstantFolding
+        }
+        _ if !has_registers
+            && (1..constants(&pattern)).contains(&constants(&replacement))
+            && replacement.nodes.len() < pattern.nodes.len() =>
+        {
+            Technique::ConstantFolding
+        }
+        _ if !has_registers
+            && dearest(&replacement) < dearest(&pattern)
+            && !pattern.inputs.iter().any(|class| matches!(class, Class::Memory(_))) =>
+        {
+            Technique::StrengthReduction
+        }
         _ if pattern.inputs.iter().any(|class| matches!(class, Class::Memory(_))) => {
             Technique::Memory
         }
         _ if pattern.inputs.contains(&Class::Stack) => Technique::Stack,
         [] => Technique::NullSequence,
+        [only] if machine[only.opcode].is_free_copy() => Technique::ConstantFolding,
         _ if replacement.inputs.is_empty() => Technique::ConstantFolding,
         _ if dearest(&replacement) < dearest(&pattern) => Technique::StrengthReduction,
         [only] if is_new(only.opcode) && operators(only.opcode) > 1 => {

@@ -21,6 +21,8 @@ pub struct Recipe {
     formulas: Terms,
     /// For each variable of `formulas`, the immediate of the pattern that it is.
     symbols: Vec<Value>,
+    /// Those of them that are the addresses of variables.
+    variables: Vec<Value>,
     /// The condition, and that the replacement's immediates are in range.
     guard: Option<TermId>,
     /// For each immediate of the replacement, its term.
@@ -81,7 +83,7 @@ impl Recipe {
             pattern.outputs.iter().zip(&outer.outputs).map(output).collect::<Option<_>>()?;
 
         let mut start = Start::new(machine);
-        let mut symbols = Vec::new();
+        let (mut symbols, mut variables) = (Vec::new(), Vec::new());
         for (index, kind) in immediates(dataflow, &pattern) {
             let Operand::Symbolic(expr) = &pattern.immediates[index] else { continue };
             let known = start.terms.vars().len();
@@ -97,6 +99,7 @@ impl Recipe {
                 return None;
             } else if start.terms.vars().len() > known {
                 symbols.push(Value::Immediate(index as u16));
+                variables.extend(symbols.last().filter(|_| kind.variable));
             }
         }
         let mut guard =
@@ -122,6 +125,7 @@ impl Recipe {
             seen: Vec::new(),
             formulas: start.terms,
             symbols,
+            variables,
             guard,
             computed,
             costs,
@@ -138,10 +142,14 @@ impl Recipe {
         self.seen.iter().position(|&seen| seen == value).map(|n| bound[n])
     }
 
-    /// The value of each symbol, if all are known.
+    /// The value of each symbol, if all are known. A named variable gets an address of its own.
     fn constants(&self, bound: &[Bound]) -> Option<Constants> {
-        let known = |&symbol: &Value| {
-            if let Bound::Constant(word) = self.bound(bound, symbol)? { Some(word) } else { None }
+        let known = |&symbol: &Value| match self.bound(bound, symbol)? {
+            Bound::Constant(word) => Some(word),
+            Bound::Value(Value::Immediate(name)) if self.variables.contains(&symbol) => {
+                Some(!u64::from(name))
+            }
+            Bound::Value(_) => None,
         };
         self.symbols.iter().map(known).collect::<Option<_>>().map(Constants)
     }
@@ -165,11 +173,17 @@ impl Recipe {
         let mut next = graph.clone();
         let constants = self.constants(bound);
         let values = constants.as_ref().map(|constants| self.formulas.evaluate(constants));
+        let is_variable = |term| {
+            let mut symbols = self.formulas.vars().iter().zip(&self.symbols);
+            symbols.any(|(&var, symbol)| var == term && self.variables.contains(symbol))
+        };
         let operand = |(operand, term): (&Operand, &Option<TermId>)| match (*term, &values) {
             (None, _) => Some(operand.clone()),
-            (Some(term), Some(values)) => Some(Operand::Constant(values.word(term))),
+            (Some(term), Some(values)) if !is_variable(term) => {
+                Some(Operand::Constant(values.word(term)))
+            }
             // An address given by name can still be passed on as it is.
-            (Some(term), None) => match self.bound(
+            (Some(term), _) => match self.bound(
                 bound,
                 self.symbols[self.formulas.vars().iter().position(|&var| var == term)?],
             )? {
