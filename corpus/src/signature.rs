@@ -69,6 +69,11 @@ impl<'m> Dataflow<'m> {
         Dataflow { machine, copies: machine.files().filter_map(copy).collect(), signatures }
     }
 
+    /// The same for a `machine` that differs only in its costs.
+    pub fn repriced<'n>(&self, machine: &'n Machine) -> Dataflow<'n> {
+        Dataflow { machine, signatures: self.signatures.clone(), copies: self.copies.clone() }
+    }
+
     /// The signature of `opcode`.
     #[inline]
     pub fn signature(&self, opcode: OpcodeId) -> &Signature {

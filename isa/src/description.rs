@@ -77,6 +77,7 @@ impl Description {
                 opcodes::read(&mut machine, &roots);
             }
         }
+        hide_switches(&mut machine, &roots);
         errors.take().or(machine)
     }
 
@@ -113,6 +114,7 @@ impl Description {
                 functions: Default::default(),
                 word: 64,
             },
+            params: Vec::new(),
             registers: Vec::new(),
             register_names: Default::default(),
             files: Vec::new(),
@@ -135,6 +137,16 @@ fn read_params(library: &mut Library, root: &Table<'_>) {
             key.entry.fail("a parameter's name is letters, digits and `_`", None);
         }
         library.params.insert(key.text.into(), value.integer().unwrap_or(1));
+    }
+}
+
+/// In users' code `C` and `M` are unknown constants, whatever extensions have those names.
+fn hide_switches(machine: &mut Machine, roots: &[Table<'_>]) {
+    let params = &mut machine.library.params;
+    machine.params = params.iter().map(|(name, &value)| (name.clone(), value)).collect();
+    let extensions = roots.iter().filter_map(|root| root.get("naming")?.peek("extensions"));
+    for switch in extensions.flat_map(Entry::fields).flat_map(|(_, listed)| listed.words()) {
+        params.shift_remove(&*switch.text);
     }
 }
 

@@ -118,6 +118,19 @@ impl Error {
         if self.problems.is_empty() { Ok(value) } else { Err(self) }
     }
 
+    /// Every value, or else every error.
+    pub fn all<T>(results: impl IntoIterator<Item = Result<T, Error>>) -> Result<Vec<T>, Error> {
+        let (mut values, mut errors) = (Vec::new(), Error::default());
+        for result in results {
+            match result {
+                Ok(value) => values.push(value),
+                Err(error) if !errors.is_full() => errors.merge(error),
+                Err(_) => {}
+            }
+        }
+        errors.or(values)
+    }
+
     /// The causes on one line, for a cell of a table.
     pub fn brief(&self) -> String {
         let briefs: Vec<&str> = self.problems.iter().map(|p| p.brief.as_str()).collect();

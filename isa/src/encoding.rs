@@ -81,6 +81,16 @@ impl Machine {
         self.shortest(instruction).map_or(full, |(short, _)| Cost { size: short.size, ..full })
     }
 
+    /// The same machine, with each opcode as small as its smallest form.
+    pub fn at_least_sizes(&self) -> Machine {
+        let mut least = self.clone();
+        for short in self.short_forms() {
+            let size = &mut least.opcodes[short.sample.opcode.index()].cost.size;
+            *size = short.size.min(*size);
+        }
+        least
+    }
+
     /// Whether an instruction's size can depend on its operands.
     pub fn has_short_forms(&self) -> bool {
         self.short_forms().next().is_some()

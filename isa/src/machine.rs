@@ -109,6 +109,8 @@ pub struct Convention {
 #[derive(Clone, Debug)]
 pub struct Machine {
     pub(crate) name: String,
+    pub(crate) params: Vec<(String, i128)>,
+    /// Without the parameters that only switch an extension on.
     pub(crate) library: Library,
     pub(crate) registers: Vec<Register>,
     /// Every spelling, in lower case.
@@ -134,7 +136,7 @@ impl Machine {
 
     /// Each parameter with its value.
     pub fn params(&self) -> impl Iterator<Item = (&str, i128)> {
-        self.library.params.iter().map(|(name, &value)| (name.as_str(), value))
+        self.params.iter().map(|(name, value)| (name.as_str(), *value))
     }
 
     /// The width of its main registers, and of immediates that state no other.

@@ -2,9 +2,11 @@
 
 mod batch;
 mod check;
+mod corpus;
 mod entries;
 mod export;
 mod flow;
+mod harvest;
 mod isa;
 mod learn;
 mod merge;
@@ -14,6 +16,7 @@ mod report;
 mod superopt;
 mod table;
 mod verify;
+mod weights;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -42,6 +45,7 @@ enum Command {
     Check(check::Args),
     Superopt(superopt::Args),
     Optimize(optimize::Args),
+    Harvest(harvest::Args),
     Verify(verify::Args),
     Merge(merge::Args),
     Report(report::Args),
@@ -71,6 +75,7 @@ pub fn main() -> ExitCode {
         Some(Command::Check(args)) => check::run(&args, &mut out),
         Some(Command::Superopt(args)) => superopt::run(&args, &mut out),
         Some(Command::Optimize(args)) => optimize::run(&args, &mut out),
+        Some(Command::Harvest(args)) => harvest::run(&args, &mut out),
         Some(Command::Verify(args)) => verify::run(&args, &mut out),
         Some(Command::Merge(args)) => merge::run(&args, &mut out),
         Some(Command::Report(args)) => report::run(&args, &mut out),

@@ -55,37 +55,6 @@ pub struct Optimizer<'a> {
 }
 
 impl Optimizer<'_> {
-    /// Has `improve` work on the code between accesses to volatile memory, which all stay.
-    pub fn around_volatile(
-        &self,
-        code: &[Instruction],
-        live: &Live,
-        improve: impl Fn(&[Instruction], &Live) -> Result<Optimized, Error>,
-    ) -> Result<Optimized, Error> {
-        let machine = self.dataflow.machine;
-        let is_volatile = |instruction: &Instruction| {
-            machine[instruction.opcode]
-                .effect
-                .accesses
-                .iter()
-                .any(|&(memory, _)| machine[memory].volatile)
-        };
-        let (mut whole, mut live, mut end) = (Optimized::default(), live.clone(), code.len());
-        for part in code.rsplit(is_volatile) {
-            let start = end - part.len();
-            end = start.saturating_sub(1);
-            let result = improve(part, &live)?;
-            let done = [&code[end..start], &result.code].concat();
-            live = live_before(machine, &done, live);
-            whole.code.extend(done.into_iter().rev());
-            whole.changes.extend(result.changes.into_iter().map(|change| change.moved(start)));
-            whole.refuted += result.refuted;
-            whole.undecided += result.undecided;
-        }
-        whole.code.reverse();
-        Ok(whole)
-    }
-
     /// Rewrites `code` until nothing more is gained. `live` is what is read after it.
     pub fn optimize(&self, code: &[Instruction], live: &Live) -> Result<Optimized, Error> {
         let machine = self.dataflow.machine;
@@ -136,7 +105,7 @@ impl Optimizer<'_> {
     }
 
     /// Takes every step that `allow` agrees to and that, with its copies, costs no more.
-    fn descend(
+    pub(crate) fn descend(
         &self,
         code: &[Instruction],
         live: &Live,

@@ -82,6 +82,11 @@ impl Machine {
         }
     }
 
+    /// Whether the description lists a mnemonic as one that it does not model.
+    pub fn is_unmodelled(&self, mnemonic: &str) -> bool {
+        self.unmodelled(&lower_case(mnemonic)).is_some()
+    }
+
     fn unmodelled(&self, name: &str) -> Option<&Unmodelled> {
         self.grammar.unmodelled.iter().find(|Unmodelled { pattern, .. }| {
             pattern.strip_suffix('*').map_or(pattern == name, |stem| name.starts_with(stem))

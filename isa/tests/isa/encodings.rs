@@ -75,3 +75,12 @@ fn only_a_program_may_jump() {
     assert_eq!(machine.touches("lr.w.aq"), Touches::Reserve);
     assert_eq!(["ecall", "j", "vsetvli"].map(|name| machine.touches(name)), [Touches::Anything; 3]);
 }
+
+#[test]
+fn the_name_of_an_extension_is_a_symbol_in_code() {
+    for name in ["rv64i", "rv64gc"] {
+        let machine = valid(Machine::load(name));
+        let code = valid(parse(&machine, "ori a0, a0, C; andi a0, a0, M"));
+        assert_eq!(machine.print_all(&code), "ori a0, a0, C; andi a0, a0, M");
+    }
+}

@@ -134,7 +134,8 @@ impl Batch<'_> {
 
 type Printer<'o> = Box<dyn FnMut(&Map<String, Value>) -> Result<()> + 'o>;
 
-fn text(cell: &Value) -> String {
+/// A value as a CSV cell.
+pub fn text(cell: &Value) -> String {
     match cell {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),

@@ -1,26 +1,31 @@
 //! `synth optimize`.
 
+mod account;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use rayon::prelude::*;
 use serde_json::json;
-use synth::corpus::Dataflow;
+use synth::corpus::{Assembly, Dataflow, Function, Step};
+use synth::improve::{Improver, Log};
 use synth::isa::{Error, Instruction, Live, Machine, Metric, Source};
-use synth::optimize::{Change, Optimized, Optimizer};
+use synth::optimize::Optimizer;
 use synth::prove::dataflow;
-use synth::reports::{OutputFile, Row, Table, TableRow};
-use synth::rewrite::{Reason, Rewriter};
+use synth::reports::{OutputFile, Row, Table};
+use synth::rewrite::Rewriter;
 
 use super::batch::{Batch, Outcome};
 use super::options::{Code, CodeArgs, MachineArgs, RunArgs, read};
+use super::weights::Weights;
 use super::{Status, table, tell};
+use account::Account;
 
-/// Makes straight-line code cheaper, and proves that it still does the same
+/// Makes assembly cheaper, and proves that it still does the same
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  synth optimize --isa risc --rules risc-rules.csv --no-search --live-out r0 \\\n      \
-                        -e 'add r2, r1, 7; sub r0, r2, 5'"
+    after_help = "Example:\n  synth optimize --isa rv64gc --cost size deflate.s -o smaller.s --findings missed.csv"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -36,7 +41,7 @@ pub struct Args {
     /// Applies the table, and does not search
     #[arg(long, requires = "rules")]
     no_search: bool,
-    /// The registers that matter afterwards, or none [default: all]
+    /// The registers that matter where the code runs off its end, or none [default: all]
     #[arg(long, value_name = "REGS")]
     live_out: Option<String>,
     /// What to lower: time, size or memory
@@ -45,11 +50,20 @@ pub struct Args {
     /// Lets loads and stores change, even where the machine's memory may be volatile
     #[arg(long)]
     plain_memory: bool,
-    /// Shows which rule fired where, on standard error
+    /// Writes each change to a CSV file, grouped by rule and ranked by saving
+    #[arg(long, value_name = "F.csv")]
+    findings: Option<PathBuf>,
+    /// Ranks the findings by how often each ran, from `synth profile --counts`
+    #[arg(long, value_name = "COUNTS.csv", requires = "findings")]
+    profile: Option<PathBuf>,
+    /// Prints a unified diff in place of the code
+    #[arg(long, conflicts_with = "json")]
+    diff: bool,
+    /// Shows each change and its reason, on standard error
     #[arg(long)]
     explain: bool,
     /// Optimizes each row of a CSV file with the columns id, isa, before, live_out
-    #[arg(long, value_name = "CASES.csv", conflicts_with_all = ["files", "inline", "live_out", "output"])]
+    #[arg(long, value_name = "CASES.csv", conflicts_with_all = ["files", "inline", "live_out", "output", "findings", "diff"])]
     batch: Option<PathBuf>,
     #[command(flatten)]
     run: RunArgs,
@@ -61,6 +75,17 @@ struct Tools<'a> {
     table: Option<&'a Table>,
     dataflow: Dataflow<'a>,
     rewriter: Rewriter<'a>,
+    /// The machine as the search prices it.
+    least: Option<Machine>,
+}
+
+/// One input, improved.
+struct Done<'a> {
+    source: &'a Source,
+    assembly: Assembly<'a>,
+    functions: Vec<Function>,
+    /// By function.
+    logs: Vec<Log>,
 }
 
 pub fn run(args: &Args, out: &mut (impl Write + Send)) -> Result<Status> {
@@ -93,54 +118,87 @@ fn files(args: &Args, table: Option<&Table>, out: &mut impl Write) -> Result<Sta
     let machine = description.build(&args.machine.params.settings)?;
     let live =
         Live::parse(&machine, &Source::new("--live-out", args.live_out.as_deref().unwrap_or("")))?;
-    let mut errors = Error::default();
-    let mut read = |code: &Code| {
-        let read = code.read("CODE").and_then(|source| Ok((machine.parse(&source)?, source)));
-        read.map_err(|error| errors.merge(error)).ok()
-    };
-    let inputs: Vec<_> = args.code.0.iter().filter_map(&mut read).collect();
-    let inputs = errors.or(inputs)?;
-    let outputs = args.outputs(description.paths().chain(args.rules.as_deref()).collect())?;
-    let tools = Tools::new(args, table, &machine)?;
-    for ((code, source), output) in inputs.iter().zip(outputs) {
-        let result = tools.optimize(&source.name, code, &live)?;
-        let lines =
-            || result.code.iter().map(|instruction| machine.print(instruction) + "\n").collect();
-        let mut text: String =
-            if result.changes.is_empty() { source.text.clone() } else { lines() };
-        text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
-        let [before, after] = [code, &result.code].map(|code| args.cost.of(machine.cost(code)));
+    let sources = Error::all(args.code.0.iter().map(|code| code.read("CODE")))?;
+    let read = |(source, code)| args.read(&machine, source, code, &live);
+    let (tools, assemblies) = rayon::join(
+        || Tools::new(args, table, &machine),
+        || sources.par_iter().zip(&args.code.0).map(read).collect::<Vec<_>>(),
+    );
+    let (assemblies, tools) = (Error::all(assemblies)?, tools?);
+    let weights = Weights::read(args.profile.as_deref())?;
+    let given = description.paths().chain(args.rules.as_deref()).chain(args.profile.as_deref());
+    let mut taken: Vec<&Path> = given.chain(args.code.0.iter().filter_map(Code::path)).collect();
+    let outputs = args.outputs(&taken)?;
+    taken.extend(outputs.iter().flatten().map(OutputFile::path));
+    let findings = args.findings.as_ref().map(|path| OutputFile::new(path, taken)).transpose()?;
+
+    let done = tools.improve(sources.iter().zip(assemblies).collect())?;
+    for ((done, output), code) in done.iter().zip(&outputs).zip(&args.code.0) {
+        let account = Account { tools: &tools, done };
+        let mut text = done.assembly.rewritten(&machine, &done.functions);
+        let is_open = matches!(code, Code::Inline(_)) && !text.is_empty() && !text.ends_with('\n');
+        text.extend(is_open.then_some('\n'));
         output.as_ref().map(|file| file.write(text.as_bytes())).transpose()?;
         if args.run.json {
-            let (after_code, rules) = (machine.print_all(&result.code), tools.fired(&result));
-            let report = json!({"name": source.name, "after": after_code, "cost_before": before, "cost_after": after, "rules": rules, "refuted": result.refuted});
-            writeln!(out, "{report}")?;
-        } else {
-            output.is_none().then(|| write!(out, "{text}")).transpose()?;
-            out.flush()?;
-            tell(format_args!("{}: {} {before} -> {after}", source.name, args.cost));
+            writeln!(out, "{}", account.json(&text))?;
+        } else if args.diff {
+            let (name, diff) =
+                (&done.source.name, similar::TextDiff::from_lines(&done.source.text, &text));
+            write!(out, "{}", diff.unified_diff().header(name, name))?;
+        } else if output.is_none() {
+            write!(out, "{text}")?;
+        }
+        out.flush()?;
+        account.tell_changes(&done.source.name);
+        if !args.run.json {
+            tell(account.summary());
         }
     }
+    findings
+        .map(|file| account::write_findings(&tools, &done, weights.as_ref(), &file))
+        .transpose()?;
     Ok(Status::Success)
 }
 
 impl Args {
-    /// Where each input's result goes. None of them may be an input.
-    fn outputs<'a>(&'a self, mut inputs: Vec<&'a Path>) -> Result<Vec<Option<OutputFile>>> {
-        let path =
-            |code: &'a Code| if let Code::File(path) = code { Some(path.as_path()) } else { None };
-        inputs.extend(self.code.0.iter().filter_map(path));
+    fn read<'t>(
+        &self,
+        machine: &Machine,
+        source: &'t Source,
+        code: &Code,
+        live: &Live,
+    ) -> Result<Assembly<'t>, Error> {
+        let is_named = machine.values().is_some();
+        if is_named || matches!(code, Code::Inline(_)) {
+            let straight = Assembly::read_straight(machine, source, live);
+            if is_named || straight.is_ok() {
+                return straight;
+            }
+        }
+        let assembly = Assembly::read(machine, source, live)?;
+        let is_compressed = assembly.architecture.as_ref().is_some_and(|own| own.has("c"));
+        if self.cost == Metric::Size && is_compressed && !machine.has_short_forms() {
+            let (name, machine) = (&source.name, machine.name());
+            return Err(Error::new(format!(
+                "{name} is built with the C extension, so its bytes cannot be counted on {machine}; add `c` to `--isa`"
+            )));
+        }
+        Ok(assembly)
+    }
+
+    /// Where each input's result goes. None of them may be among `inputs`.
+    fn outputs(&self, inputs: &[&Path]) -> Result<Vec<Option<OutputFile>>> {
         let file = |path: &Path| Ok(Some(OutputFile::new(path, inputs.iter().copied())?));
         match (&self.code.0[..], &self.output) {
             ([], _) => bail!("expected code: a file, - or -e TEXT"),
             ([_], None) => Ok(vec![None]),
             ([_], Some(output)) if !output.is_dir() => Ok(vec![file(output)?]),
-            (_, None) if self.run.json => Ok(self.code.0.iter().map(|_| None).collect()),
+            (all, None) if self.run.json || self.diff => Ok(all.iter().map(|_| None).collect()),
             (_, None) => bail!("several inputs need a folder for their results: give -o FOLDER"),
             (all, Some(folder)) => {
                 let names = all
                     .iter()
-                    .map(|code| path(code).filter(|_| !code.is_standard_input())?.file_name());
+                    .map(|code| code.path().filter(|_| !code.is_standard_input())?.file_name());
                 let names: Vec<_> = names
                     .collect::<Option<_>>()
                     .context("only files can have their results in a folder")?;
@@ -161,94 +219,63 @@ impl Args {
 impl<'a> Tools<'a> {
     fn new(args: &'a Args, table: Option<&'a Table>, machine: &'a Machine) -> Result<Self, Error> {
         let dataflow = dataflow(machine);
-        Ok(Tools { args, table, rewriter: table::rewriter(table, &dataflow, args.cost)?, dataflow })
+        let least = (!args.no_search).then(|| machine.at_least_sizes());
+        Ok(Tools {
+            args,
+            table,
+            rewriter: table::rewriter(table, &dataflow, args.cost)?,
+            dataflow,
+            least,
+        })
     }
 
-    fn row(&self, row: Row<'_>) -> Result<Outcome, Error> {
-        let machine = self.dataflow.machine;
-        let code = machine.parse(&row.source("before"))?;
-        let result =
-            self.optimize(&row.place(), &code, &Live::parse(machine, &row.source("live_out"))?)?;
-        let is_plain = result.changes.is_empty() && !row.cell("before").contains(['\n', '\r']);
-        let after =
-            if is_plain { row.cell("before").into() } else { machine.print_all(&result.code) };
-        let [cost_before, cost_after] =
-            [&code, &result.code].map(|code| self.args.cost.of(machine.cost(code)));
-        let rules = self.fired(&result).join(" ");
-        Ok((
-            Status::Success,
-            json!({"after": after, "cost_before": cost_before, "cost_after": cost_after, "rules": rules, "refuted": result.refuted}),
-        ))
-    }
-
-    fn optimize(&self, name: &str, code: &[Instruction], live: &Live) -> Result<Optimized, Error> {
+    fn improve<'t>(&self, inputs: Vec<(&'t Source, Assembly<'t>)>) -> Result<Vec<Done<'t>>, Error> {
         let optimizer = Optimizer {
             dataflow: &self.dataflow,
             rewriter: &self.rewriter,
             metric: self.args.cost,
         };
-        let improve = |code: &[Instruction], live: &Live| {
-            let mut result = optimizer.optimize(code, live)?;
-            if !self.args.no_search {
-                optimizer.search(&mut result, live)?;
-            }
-            Ok(result)
+        let least = self.least.as_ref().map(|machine| self.dataflow.repriced(machine));
+        let improver = Improver::new(optimizer, least.as_ref(), self.args.plain_memory)?;
+        let improve = |(source, assembly): (&'t Source, Assembly<'t>)| {
+            let improved = improver.program(&assembly.program)?;
+            let (functions, logs) = improved.into_iter().map(|own| (own.function, own.log)).unzip();
+            Ok(Done { source, assembly, functions, logs })
         };
-        let result = if self.args.plain_memory {
-            improve(code, live)?
-        } else {
-            optimizer.around_volatile(code, live, improve)?
-        };
-        if self.args.explain {
-            result
-                .changes
-                .iter()
-                .for_each(|change| tell(format_args!("{name}: {}", self.explain(change))));
-        }
-        if result.refuted > 0 {
-            tell(format_args!(
-                "{name}: {} changes failed their proof and were left out; `synth verify` checks the table",
-                result.refuted
-            ));
-        }
-        if result.undecided > 0 {
-            tell(format_args!(
-                "{name}: {} changes could not be decided and were left out",
-                result.undecided
-            ));
-        }
-        Ok(result)
+        inputs.into_par_iter().with_max_len(1).map(improve).collect()
     }
 
-    fn rule(&self, reason: Reason) -> Option<TableRow<'a>> {
-        Some(self.table?.row(reason.rule()?))
+    fn row(&self, row: Row<'_>) -> Result<Outcome, Error> {
+        let (machine, source) = (self.dataflow.machine, row.source("before"));
+        let assembly = Assembly::read_straight(
+            machine,
+            &source,
+            &Live::parse(machine, &row.source("live_out"))?,
+        )?;
+        let done = &self.improve(vec![(&source, assembly)])?[0];
+        let account = Account { tools: self, done };
+        account.tell_changes(&row.place());
+        let is_plain = !done.is_changed() && !source.text.contains(['\n', '\r']);
+        let after = if is_plain { source.text.clone() } else { machine.print_all(&done.code()) };
+        let ([cost_before, cost_after], rules) = (account.costs(), account.fired().join(" "));
+        Ok((
+            Status::Success,
+            json!({"after": after, "cost_before": cost_before, "cost_after": cost_after, "rules": rules, "refuted": account.refuted()}),
+        ))
+    }
+}
+
+impl Done<'_> {
+    fn is_changed(&self) -> bool {
+        self.logs.iter().any(|log| !log.gains.is_empty())
     }
 
-    /// The id of each rule that fired, in order.
-    fn fired(&self, result: &Optimized) -> Vec<String> {
-        let reasons = result.changes.iter().flat_map(|change| &change.reasons);
-        reasons.filter_map(|&reason| Some(self.rule(reason)?.name())).collect()
-    }
-
-    fn explain(&self, change: &Change) -> String {
-        let describe = |&reason: &Reason| match (self.rule(reason), reason) {
-            (Some(row), _) => format!("{}, {}", row.name(), row.text()),
-            (None, Reason::Copy) => "a needless copy".into(),
-            (None, Reason::Repeat) => "a repeated instruction".into(),
-            (None, Reason::Search | Reason::Rule(_)) => "found by search".into(),
-        };
-        let why =
-            change.reasons.iter().map(describe).reduce(|all, next| format!("{all}, then {next}"));
-        let why = why.unwrap_or_else(|| "results that nothing uses".into());
-        let machine = self.dataflow.machine;
-        let lines = |sign, code: &[_]| {
-            code.iter().map(|own| format!("\n  {sign} {}", machine.print(own))).collect::<String>()
-        };
-        format!(
-            "at instruction {}: {why}{}{}",
-            change.position + 1,
-            lines('-', &change.removed),
-            lines('+', &change.added)
-        )
+    fn code(&self) -> Vec<Instruction> {
+        self.functions
+            .iter()
+            .flat_map(Function::steps)
+            .filter_map(Step::instruction)
+            .cloned()
+            .collect()
     }
 }

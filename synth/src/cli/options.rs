@@ -1,5 +1,7 @@
 //! Options that mean the same in every command.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -86,9 +88,24 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 /// Reads a file, or standard input for `-`.
 pub fn read(path: &Path) -> Result<Source, Error> {
     if path == "-" {
-        Source::read("standard input".into(), std::io::stdin())
+        Source::read("standard input".into(), io::stdin())
     } else {
         Source::open(path)
+    }
+}
+
+/// The name and the bytes of a file, or of standard input for `-`.
+pub fn read_bytes(path: &Path) -> Result<(String, Vec<u8>), Error> {
+    const MAX_BYTES: u64 = 1 << 30;
+    let (name, stream): (_, io::Result<Box<dyn Read>>) = match path == "-" {
+        true => ("standard input".into(), Ok(Box::new(io::stdin()))),
+        false => (path.display().to_string(), File::open(path).map(|file| Box::new(file) as _)),
+    };
+    let mut bytes = Vec::new();
+    match stream.and_then(|stream| stream.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length as u64 <= MAX_BYTES => Ok((name, bytes)),
+        Ok(_) => Err(Error::new(format!("{name} is larger than {} MiB", MAX_BYTES >> 20))),
+        Err(error) => Err(Error::new(format!("cannot read {name}: {error}"))),
     }
 }
 

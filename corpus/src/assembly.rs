@@ -1,0 +1,125 @@
+//! Assembly text in the manner of the GNU assembler, as gcc and clang write it, or as plain as
+//! one instruction on each line.
+//!
+//! `scan` splits it into statements, `symbols` collects what the directives say of each name,
+//! `read` makes functions of the rest, and `edit` writes changed functions back into the text.
+
+mod architecture;
+mod edit;
+mod read;
+mod scan;
+mod symbols;
+
+use std::ops::Range;
+
+pub use architecture::Architecture;
+use synth_isa::{Error, Live, Machine, Source};
+
+use crate::Program;
+use crate::program::{Draft, Item};
+
+/// A text, and the program in it. A step's origin is its statement.
+#[derive(Clone, Debug)]
+pub struct Assembly<'t> {
+    /// The code.
+    pub program: Program,
+    /// What the text says that it was built for.
+    pub architecture: Option<Architecture>,
+
+    source: &'t Source,
+    statements: Vec<Statement>,
+    /// The source files that debug information names.
+    files: Vec<(u64, &'t str)>,
+}
+
+/// A label, a directive or an instruction.
+#[derive(Clone, Debug)]
+struct Statement {
+    kind: Kind,
+    /// Without a label's colon.
+    span: Range<usize>,
+    /// From 1.
+    line: usize,
+    /// The file number and line of the source that it was compiled from.
+    position: Option<(u64, u64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Label,
+    Directive,
+    Instruction,
+    /// Inline assembly starts or ends.
+    Inline(bool),
+    /// A line for the C preprocessor.
+    Preprocessor,
+}
+
+impl<'t> Assembly<'t> {
+    /// Reads a text. `live_out` is what matters where control runs off its end. In a
+    /// fragment, an instruction that the machine does not know is an error.
+    pub fn read(machine: &Machine, source: &'t Source, live_out: &Live) -> Result<Self, Error> {
+        let mut assembly = Assembly {
+            program: Program::default(),
+            architecture: None,
+
+            source,
+            statements: scan::statements(&source.text, machine.comment()),
+            files: Vec::new(),
+        };
+        let faults = read::functions(&mut assembly, machine, live_out);
+        if assembly.is_fragment() {
+            let mut errors = Error::default();
+            faults.into_iter().for_each(|fault| errors.add(source, fault));
+            errors.or(())?;
+        }
+        if let Some(architecture) = &assembly.architecture {
+            architecture.check(machine).map_err(|fault| fault.in_source(source))?;
+        }
+        Ok(assembly)
+    }
+
+    /// Reads straight-line code, as [`Machine::parse`] does. Once changed, it is printed anew.
+    pub fn read_straight(
+        machine: &Machine,
+        source: &'t Source,
+        live_out: &Live,
+    ) -> Result<Self, Error> {
+        let code = machine.parse(source)?;
+        let statement =
+            |line| Statement { kind: Kind::Instruction, span: 0..0, line, position: None };
+        let statements = (1..=code.len()).map(statement).collect();
+        let mut items: Vec<_> =
+            (0..).zip(code.into_iter().map(|own| Item::of(machine, own, None, false))).collect();
+        items.iter_mut().for_each(|(_, item)| item.loosen(machine));
+        let program =
+            Program::new(machine, vec![Draft { items, ..Draft::default() }], &[], live_out);
+        Ok(Assembly { program, architecture: None, source, statements, files: Vec::new() })
+    }
+
+    /// Whether it has no label and no directive, and so is no whole program.
+    pub fn is_fragment(&self) -> bool {
+        self.statements.iter().all(|statement| statement.kind == Kind::Instruction)
+    }
+
+    /// The line of a statement, from 1.
+    pub fn line(&self, origin: u64) -> usize {
+        self.statements[origin as usize].line
+    }
+
+    /// The file and line that a statement was compiled from, where the text says.
+    pub fn source_line(&self, origin: u64) -> Option<(&'t str, u64)> {
+        let (file, line) = self.statements[origin as usize].position?;
+        Some((self.files.iter().find(|known| known.0 == file)?.1, line))
+    }
+
+    fn text(&self, statement: &Statement) -> &'t str {
+        &self.source.text[statement.span.clone()]
+    }
+}
+
+/// A statement's first word, and the rest.
+fn split(text: &str) -> (&str, &str) {
+    text.split_once(char::is_whitespace)
+        .map_or((text, ""), |(head, rest)| (head, rest.trim_start()))
+}

@@ -1,0 +1,90 @@
+//! Code that is already assembled: object files, executables, archives and objdump's listings.
+//! It is read to be studied, and never written. A step's origin is its address.
+
+mod listing;
+mod object;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use synth_isa::{Instruction, Live, Machine};
+
+use crate::Program;
+use crate::program::{Draft, Item, Label};
+
+/// One instruction, as either reader finds it.
+struct Located {
+    address: u64,
+    /// If it is not understood, what to count it as.
+    instruction: Result<Instruction, String>,
+    /// The address that its label stands for.
+    target: Option<u64>,
+    is_relocated: bool,
+}
+
+/// A function's symbol and its instructions.
+type Routine = (String, Vec<Located>);
+
+/// The program of routines that share one space of addresses.
+fn program(machine: &Machine, routines: Vec<Routine>) -> Program {
+    let starts =
+        routines.iter().filter_map(|(name, code)| Some((code.first()?.address, name.clone())));
+    let starts: FxHashMap<u64, String> = starts.collect();
+    let label =
+        |address: u64| starts.get(&address).cloned().unwrap_or_else(|| format!(".L{address:x}"));
+    let mut entries: FxHashSet<u64> = starts.keys().copied().collect();
+    let mut targets = entries.clone();
+    for (_, code) in routines.iter().filter(|(_, code)| !code.is_empty()) {
+        let own = code[0].address..=code[code.len() - 1].address;
+        targets.extend(code.iter().filter_map(|at| at.target));
+        entries
+            .extend(code.iter().filter_map(|at| at.target).filter(|target| !own.contains(target)));
+    }
+    let mut unread = BTreeMap::<String, usize>::new();
+    let mut draft = |(name, code): Routine| {
+        let mut draft = Draft { name, has_hidden_handlers: true, ..Draft::default() };
+        for Located { address, instruction, target, is_relocated } in code {
+            let item = match instruction {
+                Ok(instruction) => Item::of(machine, instruction, target.map(label), is_relocated),
+                Err(name) => {
+                    *unread.entry(name).or_default() += 1;
+                    Item::Unknown(None)
+                }
+            };
+            draft.frozen |=
+                may_jump_within(machine, &item, draft.items.last().map(|(_, last)| last));
+            if targets.contains(&address) {
+                draft.items.push((
+                    address,
+                    Item::Label(Label {
+                        name: label(address),
+                        is_entry: entries.contains(&address),
+                    }),
+                ));
+            }
+            draft.items.push((address, item));
+        }
+        draft
+    };
+    let drafts = routines.into_iter().map(&mut draft).collect();
+    Program { unread, ..Program::new(machine, drafts, &[], &Live::all(machine)) }
+}
+
+/// A jump through a table may land on any instruction. A return does not, nor does a jump to
+/// the address that the instruction before it made from its own.
+fn may_jump_within(machine: &Machine, item: &Item, previous: Option<&Item>) -> bool {
+    let Some(jump) =
+        item.instruction().filter(|_| matches!(item, Item::Transfer(_)) && !item.is_call())
+    else {
+        return false;
+    };
+    let previous = previous
+        .and_then(Item::instruction)
+        .filter(|own| machine[own.opcode].effect.control.is_some());
+    let is_known = |register| {
+        machine.convention().is_some_and(|rules| rules.link == Some(register))
+            || previous
+                .is_some_and(|own| crate::writes(machine, own).any(|written| written == register))
+    };
+    machine[jump.opcode].label().is_none() && !crate::reads(machine, jump).all(is_known)
+}

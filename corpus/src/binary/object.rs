@@ -1,0 +1,148 @@
+//! ELF files, and archives of them.
+
+use std::collections::BTreeMap;
+
+use object::read::archive::ArchiveFile;
+use object::{
+    Architecture, File, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationTarget, Section,
+    SectionKind, SymbolKind,
+};
+use synth_isa::term::Valuation;
+use synth_isa::{Error, Instruction, Machine, Operand, Port};
+
+use super::{Located, Routine, program};
+use crate::Program;
+
+impl Program {
+    /// Whether `bytes` are an ELF file or an archive.
+    pub fn is_object(bytes: &[u8]) -> bool {
+        bytes.starts_with(b"\x7fELF") || bytes.starts_with(b"!<arch>")
+    }
+
+    /// The code of an ELF file or an archive, in as many programs as it has spaces of addresses.
+    pub fn read_object(machine: &Machine, name: &str, bytes: &[u8]) -> Result<Vec<Program>, Error> {
+        let fault =
+            |cause: &dyn std::fmt::Display| Error::new(format!("cannot read {name}: {cause}"));
+        if machine.least_size().is_none() {
+            return Err(fault(&format_args!(
+                "the description of {} has no encodings",
+                machine.name()
+            )));
+        }
+        let members = match ArchiveFile::parse(bytes) {
+            Ok(archive) => {
+                archive.members().map(|member| member?.data(bytes)).collect::<Result<_, _>>()
+            }
+            Err(_) if bytes.starts_with(b"\x7fELF") => Ok(vec![bytes]),
+            Err(error) => Err(error),
+        };
+        let mut programs = Vec::new();
+        for member in members.map_err(|error| fault(&error))? {
+            let file = File::parse(member).map_err(|error| fault(&error))?;
+            let is_for = |bits: u32| machine.word() == bits && machine.convention().is_some();
+            match file.architecture() {
+                Architecture::Riscv32 if is_for(32) => {}
+                Architecture::Riscv64 if is_for(64) => {}
+                Architecture::Unknown => {}
+                other => {
+                    return Err(fault(&format_args!(
+                        "it is {other:?} code, and the machine is {}",
+                        machine.name()
+                    )));
+                }
+            }
+            let sections = file.sections().filter(|section| section.kind() == SectionKind::Text);
+            let routines = sections
+                .map(|section| routines(machine, &file, &section))
+                .collect::<Result<Vec<_>, _>>();
+            let routines = routines.map_err(|error| fault(&error))?;
+            let spaces = if file.kind() == ObjectKind::Relocatable {
+                routines
+            } else {
+                vec![routines.into_iter().flatten().collect()]
+            };
+            programs.extend(spaces.into_iter().map(|routines| program(machine, routines)));
+        }
+        Ok(programs)
+    }
+}
+
+fn routines(
+    machine: &Machine,
+    file: &File<'_>,
+    section: &Section<'_, '_>,
+) -> object::Result<Vec<Routine>> {
+    let (base, bytes) = (section.address(), section.data()?);
+    let mut starts = BTreeMap::from([(base, section.name()?)]);
+    for symbol in file.dynamic_symbols().chain(file.symbols()) {
+        if symbol.kind() == SymbolKind::Text && symbol.section_index() == Some(section.index()) {
+            starts.insert(symbol.address(), symbol.name()?);
+        }
+    }
+    // For each relocated address, the place in this section that it refers to.
+    let mut relocated = BTreeMap::new();
+    for (offset, relocation) in section.relocations() {
+        if let RelocationTarget::Symbol(index) = relocation.target() {
+            let symbol = file.symbol_by_index(index)?;
+            let place = symbol.address().wrapping_add_signed(relocation.addend());
+            relocated
+                .insert(offset, (symbol.section_index() == Some(section.index())).then_some(place));
+        }
+    }
+    let offset = |address: u64| {
+        usize::try_from(address.wrapping_sub(base)).map_or(bytes.len(), |own| own.min(bytes.len()))
+    };
+    let ends = starts.keys().skip(1).map(|&next| offset(next)).chain([bytes.len()]);
+    let routine = |((&start, &name), end): ((&u64, &&str), usize)| {
+        let (mut code, mut at) = (Vec::new(), offset(start));
+        while at < end {
+            let (address, decoded) =
+                (base.wrapping_add(at as u64), machine.decode(&bytes[at..end]));
+            at += decoded
+                .as_ref()
+                .map_or_else(|| unknown_size(machine, file, bytes[at]), |own| own.size)
+                as usize;
+            let instruction =
+                decoded.map(|own| own.instruction).ok_or_else(|| "(not decoded)".to_owned());
+            let relocation = relocated.get(&address).copied();
+            let labelled =
+                instruction.as_ref().ok().filter(|own| machine[own.opcode].label().is_some());
+            let target = labelled
+                .and_then(|own| relocation.unwrap_or_else(|| destination(machine, own, address)));
+            code.push(Located { address, instruction, target, is_relocated: relocation.is_some() });
+        }
+        (name.to_owned(), code)
+    };
+    Ok(starts.iter().zip(ends).map(routine).collect())
+}
+
+/// RISC-V's first two bits give the size even of an instruction that is not described.
+fn unknown_size(machine: &Machine, file: &File<'_>, first: u8) -> u32 {
+    match file.architecture() {
+        Architecture::Unknown => machine.least_size().unwrap_or(1),
+        _ if first & 3 == 3 => 4,
+        _ => 2,
+    }
+}
+
+/// Where a jump to a label goes when it stands at `address`.
+fn destination(machine: &Machine, instruction: &Instruction, address: u64) -> Option<u64> {
+    let opcode = &machine[instruction.opcode];
+    let (effect, position) = (&opcode.effect, opcode.label()?);
+    let (control, &Operand::Constant(distance)) =
+        (effect.control?, &instruction.operands[position])
+    else {
+        return None;
+    };
+    let value = |&var| match var {
+        _ if Some(var) == control.pc => address,
+        _ if Some(var) == control.next_pc => {
+            address.wrapping_add(machine.exact_cost(instruction).size.into())
+        }
+        _ if effect.reads.contains(&(Port::Operand(position as u8), var)) => distance,
+        _ => 0,
+    };
+    let inputs =
+        Valuation { vars: effect.terms.vars().iter().map(value).collect(), ..Valuation::default() };
+    Some(effect.terms.evaluate(&inputs).word(control.jump?.target))
+}

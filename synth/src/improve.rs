@@ -1,0 +1,230 @@
+//! Improves whole programs, one function at a time.
+//!
+//! Each change is local to a block, and is proved there: given the facts at its start, it leaves
+//! every live bit as it was. Liveness is that of the code before the round, and facts are those of
+//! the code after it, so that no change relies on what another takes away. Where a loop closes,
+//! the facts are the old ones, of only those registers whose every bit the round must keep.
+//!
+//! The `editor` holds a block, and proves and records what the other modules propose.
+
+mod case;
+mod editor;
+mod findings;
+mod memo;
+mod rename;
+mod simplify;
+mod stretches;
+mod windows;
+
+use std::cell::LazyCell;
+use std::sync::Arc;
+
+pub use case::Case;
+pub use findings::{Finding, findings};
+use rayon::prelude::*;
+use synth_corpus::{BlockId, Dataflow, Demands, Facts, Function, Program};
+use synth_isa::term::mask;
+use synth_isa::{Cost, Error, Instruction, Live, Machine};
+
+use crate::alphabet;
+use crate::optimize::{Change, Optimizer};
+use crate::rewrite::Reason;
+use crate::superopt::Superoptimizer;
+use editor::Editor;
+use memo::Memo;
+
+/// Each may find what the one before it made possible.
+const MAX_ROUNDS: usize = 4;
+
+/// A program of up to so many instructions is also searched in long stretches.
+const SMALL: usize = 400;
+
+/// Improves programs for one machine. What it learns from one serves the next.
+pub struct Improver<'a> {
+    optimizer: Optimizer<'a>,
+    /// `None` to apply only the table.
+    searcher: Option<Superoptimizer<'a>>,
+    /// Whether loads and stores may change even where memory may be volatile.
+    plain_memory: bool,
+    verdicts: Memo<Arc<Case>, case::Ruling>,
+    answers: windows::Answers,
+}
+
+/// A function that is proved to do what the original did.
+#[derive(Clone, Debug)]
+pub struct Improved {
+    /// The original, unless this costs strictly less.
+    pub function: Function,
+    /// What was done.
+    pub log: Log,
+}
+
+/// What was done to some code.
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    /// In order.
+    pub gains: Vec<Gain>,
+    /// Changes that were refuted, and left out. Each is a bug in a rule or in synth.
+    pub refuted: usize,
+    /// Changes that could not be proved within the budget, and were left out.
+    pub undecided: usize,
+}
+
+/// One proved change.
+#[derive(Clone, Debug)]
+pub struct Gain {
+    /// That of the last step that it changed.
+    pub origin: u64,
+    /// How it was found.
+    pub why: Why,
+    /// What was proved.
+    pub case: Arc<Case>,
+    /// The instructions that went away.
+    pub removed: Vec<Instruction>,
+    /// Those that came.
+    pub added: Vec<Instruction>,
+    /// Of each of those.
+    pub costs: [Cost; 2],
+}
+
+/// How a change was found.
+#[derive(Clone, Debug)]
+pub enum Why {
+    /// Nothing uses the result.
+    Unused,
+    /// A window was rewritten, by these steps of the table or the search.
+    Window(Vec<Reason>),
+    /// A run of steps was rewritten, by these changes. Each has the origin of its first step.
+    Stretch(Vec<(u64, Change)>),
+    /// Its users can find the value in another register.
+    Bypass,
+    /// Another register, or another opcode, does as well.
+    Substitution,
+    /// A value is cheaper to have in another register.
+    Renaming,
+}
+
+impl Why {
+    /// The steps of the table or the search.
+    pub fn reasons(&self) -> Vec<Reason> {
+        match self {
+            Why::Window(reasons) => reasons.clone(),
+            Why::Stretch(changes) => {
+                changes.iter().flat_map(|(_, own)| &own.reasons).copied().collect()
+            }
+            Why::Unused | Why::Bypass | Why::Substitution | Why::Renaming => Vec::new(),
+        }
+    }
+}
+
+impl<'a> Improver<'a> {
+    /// One that applies the optimizer's table and then, given a `searcher`, looks for more. That is
+    /// the machine at [`Machine::at_least_sizes`], so that it also finds what only a short form gains.
+    pub fn new(
+        optimizer: Optimizer<'a>,
+        searcher: Option<&'a Dataflow<'a>>,
+        plain_memory: bool,
+    ) -> Result<Self, Error> {
+        let opcodes = alphabet::proposed(optimizer.dataflow.machine, &[], &[])?;
+        let searcher =
+            searcher.map(|dataflow| Superoptimizer::new(dataflow, &opcodes, optimizer.metric));
+        Ok(Improver {
+            optimizer,
+            searcher,
+            plain_memory,
+            verdicts: Memo::default(),
+            answers: Default::default(),
+        })
+    }
+
+    /// Each function, improved. The result does not depend on the threads.
+    pub fn program(&self, program: &Program) -> Result<Vec<Improved>, Error> {
+        let is_small = program.functions.iter().flat_map(Function::steps).nth(SMALL).is_none();
+        program
+            .functions
+            .par_iter()
+            .with_max_len(1)
+            .map(|function| self.function(function, is_small))
+            .collect()
+    }
+
+    fn machine(&self) -> &'a Machine {
+        self.optimizer.dataflow.machine
+    }
+
+    fn function(&self, original: &Function, is_small: bool) -> Result<Improved, Error> {
+        let mut improved = Improved { function: original.clone(), log: Log::default() };
+        let mut idle = 0;
+        // With a search the rounds are of two kinds, and each gets its turn.
+        let kinds = if self.searcher.is_some() && original.blocks.edge_count() > 0 { 2 } else { 1 };
+        for round in (0..MAX_ROUNDS).take_while(|_| !original.frozen) {
+            let done = improved.log.gains.len();
+            self.round(&mut improved, round % 2 == 0, is_small)?;
+            idle = if improved.log.gains.len() == done { idle + 1 } else { 0 };
+            if idle == kinds {
+                break;
+            }
+        }
+        Ok(improved)
+    }
+
+    /// With `keeps_facts`, what is known of a register at a loop's head stays true, even if that
+    /// takes bits that nothing reads.
+    fn round(
+        &self,
+        improved: &mut Improved,
+        keeps_facts: bool,
+        is_small: bool,
+    ) -> Result<(), Error> {
+        let (machine, old) = (self.machine(), &improved.function.clone());
+        let (order, mut demands) = (old.reverse_postorder(), Demands::of(machine, old));
+        let old_facts = LazyCell::new(|| Facts::of(machine, old));
+        if self.searcher.is_some() && keeps_facts {
+            let kept = |(from, head): (BlockId, BlockId)| {
+                let mut live = Live::none(machine);
+                for register in
+                    machine.registers().filter(|&own| demands.before(head).contains(own))
+                {
+                    if old_facts[head.index()].says_something(machine, register) {
+                        live.set(register, mask(machine[register].width));
+                    }
+                }
+                (from, live)
+            };
+            let seeds: Vec<_> = old.closing_edges(&order).map(kept).collect();
+            demands.settle(machine, old, seeds);
+        }
+        let mut ends: Vec<Option<Facts>> = vec![None; order.len()];
+        for block in order {
+            let head = |from| {
+                let mut facts = old_facts[block.index()].clone();
+                facts.restrict(machine, demands.after(from));
+                facts
+            };
+            let start = match self.searcher {
+                Some(_) => Facts::arriving(
+                    machine,
+                    &improved.function,
+                    block,
+                    |from| ends[from.index()].as_ref(),
+                    head,
+                ),
+                None => Facts::unknown(machine),
+            };
+            let live = demands.within(machine, old, block);
+            let mut editor = Editor::new(
+                self,
+                old,
+                old.blocks[block].steps.clone(),
+                start,
+                live,
+                &mut improved.log,
+            );
+            editor.improve(is_small)?;
+            ends[block.index()] =
+                self.searcher.as_ref().map(|_| editor.facts(editor.steps.len()).clone());
+            improved.function.blocks[block].steps = editor.steps;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! Replaces windows by what the table or a search makes of them. Programs repeat themselves, so
+//! each window is worked out once in its canonical form.
+
+use std::sync::Arc;
+
+use synth_corpus::{
+    Action, Assumption, Boundary, Graph, MAX_WINDOW, Spelled, Step, Window, Windows, step_back,
+};
+use synth_isa::term::mask;
+use synth_isa::{Claim, Instruction, Live, Reg};
+
+use super::editor::{Edit, Editor};
+use super::memo::Memo;
+use super::{Improver, Why};
+use crate::prove::within;
+use crate::rewrite::Reason;
+use crate::superopt::{Aim, Options};
+
+/// The work that a search may take for each instruction of a window.
+const WORK: u64 = 2_500;
+
+#[derive(Default)]
+pub struct Answers {
+    spellings: Memo<Graph, Option<Arc<Spelled>>>,
+    by_rules: Memo<Graph, Option<Arc<Answer>>>,
+    /// With what is known of the inputs, and the bits of the result that matter.
+    by_search: Memo<(Graph, Vec<Assumption>, u64), Option<Arc<Answer>>>,
+}
+
+/// A cheaper graph for a window.
+struct Answer {
+    graph: Graph,
+    /// For each of its inputs, the window's.
+    inputs: Vec<usize>,
+    reasons: Vec<Reason>,
+}
+
+/// What came of one window.
+enum Outcome {
+    /// Nothing is cheaper, and so nothing is for a part of it.
+    Settled,
+    /// Something is cheaper, but not with the registers that there are here.
+    Stuck,
+    Changed,
+}
+
+impl Editor<'_> {
+    /// From the end, the largest windows first.
+    pub fn rewrite_windows(&mut self) {
+        let mut settled = vec![false; self.steps.len()];
+        for root in (0..self.steps.len()).rev() {
+            let mut limit = MAX_WINDOW;
+            while root < self.steps.len()
+                && !settled[root]
+                && let Some(window) = self.windows().at(root, limit)
+            {
+                match self.rewrite(&window) {
+                    Outcome::Settled => {
+                        window.members.iter().for_each(|&member| settled[member] = true)
+                    }
+                    Outcome::Stuck if window.members.len() > 1 => limit = window.members.len() - 1,
+                    Outcome::Stuck => break,
+                    Outcome::Changed => {
+                        settled = vec![false; self.steps.len().max(root + 1)];
+                        limit = MAX_WINDOW;
+                    }
+                }
+            }
+        }
+    }
+
+    fn windows(&self) -> Windows<'_> {
+        Windows { dataflow: self.tools.optimizer.dataflow, steps: &self.steps, live: &self.live }
+    }
+
+    fn rewrite(&mut self, window: &Window) -> Outcome {
+        let (tools, machine, graph) = (self.tools, self.machine, &window.graph);
+        let spell = || tools.optimizer.dataflow.spell(graph).map(Arc::new);
+        let Some(spelled) = tools.answers.spellings.get(graph.clone(), spell) else {
+            return Outcome::Stuck;
+        };
+        let by_rules = tools.answers.by_rules.get(graph.clone(), || tools.apply_rules(&spelled));
+        if by_rules.as_ref().is_some_and(|answer| self.place(window, answer, false)) {
+            return Outcome::Changed;
+        }
+        let is_trivial = matches!(&graph.nodes[..], [only] if machine[only.opcode].cost.time <= 1);
+        let mut by_search = None;
+        if tools.searcher.is_some() && !is_trivial {
+            let mut known = Vec::new();
+            for (&(register, reader), &own) in window.inputs.iter().zip(&spelled.inputs) {
+                known.extend(
+                    self.facts(reader)
+                        .about(machine, &[register])
+                        .into_iter()
+                        .map(|fact| fact.renamed(|_| own)),
+                );
+            }
+            let demanded =
+                self.live[window.members[window.members.len() - 1] + 1].bits(window.output);
+            by_search =
+                tools.answers.by_search.get((graph.clone(), known.clone(), demanded), || {
+                    tools.search(&spelled, &known, demanded)
+                });
+        }
+        match by_search {
+            Some(answer) if self.place(window, &answer, true) => Outcome::Changed,
+            None if by_rules.is_none() => Outcome::Settled,
+            _ => Outcome::Stuck,
+        }
+    }
+
+    /// Puts the answer where one of the members stood, the last for choice.
+    fn place(&mut self, window: &Window, answer: &Answer, uses_facts: bool) -> bool {
+        let range = window.members[0]..window.members[window.members.len() - 1] + 1;
+        let options = window.members.iter().rev().filter_map(|&at| self.placed(window, answer, at));
+        let cheapest =
+            options.min_by_key(|steps| self.tools.optimizer.metric.rank(self.costs(&[], steps)[1]));
+        cheapest.is_some_and(|steps| {
+            self.commit(Edit {
+                range,
+                steps,
+                why: Why::Window(answer.reasons.clone()),
+                uses_facts,
+                is_guess: false,
+            })
+        })
+    }
+
+    /// The window's range without its members, and with the answer in place of the one `at`.
+    fn placed(&self, window: &Window, answer: &Answer, at: usize) -> Option<Vec<Step>> {
+        let (machine, members) = (self.machine, &window.members);
+        let (first, root) = (members[0], members[members.len() - 1]);
+        let others = |from: usize, to: usize| {
+            (from..to).filter(|own| !members.contains(own)).map(|own| &self.steps[own])
+        };
+        let is_written =
+            |register, from, to| others(from, to).any(|step| step.writes(machine, register));
+        let inputs: Vec<(Reg, usize)> =
+            answer.inputs.iter().map(|&input| window.inputs[input]).collect();
+        let mut live = self.live[root + 1].clone();
+        live.set(window.output, 0);
+        others(at, root).rev().for_each(|step| step_back(machine, self.function, step, &mut live));
+        let is_output_busy =
+            at < root && (live.contains(window.output) || is_written(window.output, at, root));
+        if is_output_busy
+            || inputs
+                .iter()
+                .any(|&(register, reader)| is_written(register, reader.min(at), reader.max(at)))
+        {
+            return None;
+        }
+        let code: Vec<Instruction> =
+            members.iter().filter_map(|&own| self.steps[own].free()).cloned().collect();
+        let spare = machine.written(&code).into_iter().chain(self.function.scratch.iter().copied());
+        let boundary = Boundary {
+            inputs: inputs.iter().map(|&(register, _)| Some(register)).collect(),
+            outputs: vec![Some(window.output)],
+            writable: [window.output]
+                .into_iter()
+                .chain(spare.filter(|&own| !live.contains(own)))
+                .collect(),
+        };
+        let (code, _) = self.tools.optimizer.dataflow.assign(&answer.graph, &boundary)?;
+        let new = code
+            .into_iter()
+            .map(|own| Step { origin: self.steps[at].origin, action: Action::Free(own) });
+        Some(others(first, at).cloned().chain(new).chain(others(at, root).cloned()).collect())
+    }
+}
+
+impl Improver<'_> {
+    fn apply_rules(&self, window: &Spelled) -> Option<Arc<Answer>> {
+        let (code, changes) =
+            self.optimizer.descend(&window.code, &self.only(window, u64::MAX), |_, _| true);
+        self.answer(window, &code, changes.into_iter().flat_map(|change| change.reasons).collect())
+    }
+
+    fn search(&self, window: &Spelled, known: &[Assumption], demanded: u64) -> Option<Arc<Answer>> {
+        let claim = Claim {
+            before: window.code.clone(),
+            after: window.code.clone(),
+            live: self.only(window, demanded),
+            assumptions: known.iter().map(|own| own.expr(self.machine())).collect(),
+        };
+        let budget = within(WORK * window.code.len() as u64).budget;
+        // It fails only where the facts contradict each other, in code that never runs.
+        let found = self
+            .searcher
+            .as_ref()?
+            .search(&claim, &Options { budget, aim: Aim::Cheaper, ..Options::default() }, &|_| {})
+            .ok()?;
+        self.answer(window, &found.code, vec![Reason::Search])
+    }
+
+    fn only(&self, window: &Spelled, demanded: u64) -> Live {
+        let mut live = Live::none(self.machine());
+        live.set(window.output, demanded & mask(self.machine()[window.output].width));
+        live
+    }
+
+    fn answer(
+        &self,
+        window: &Spelled,
+        code: &[Instruction],
+        reasons: Vec<Reason>,
+    ) -> Option<Arc<Answer>> {
+        (code != window.code).then_some(())?;
+        let dataflow = self.optimizer.dataflow;
+        let (graph, boundary) = dataflow.lift(code, &self.only(window, u64::MAX));
+        let inputs = boundary
+            .inputs
+            .iter()
+            .map(|&own| window.inputs.iter().position(|&input| Some(input) == own));
+        let (inputs, mut graph) = (inputs.collect::<Option<_>>()?, graph.without_copies(dataflow));
+        graph.nodes.iter_mut().for_each(|node| node.home = None);
+        (boundary.outputs == [Some(window.output)])
+            .then(|| Arc::new(Answer { graph, inputs, reasons }))
+    }
+}
