@@ -1,7 +1,8 @@
 //! Windows: an instruction with those whose results only it needs, however far apart they stand.
 
 use smallvec::SmallVec;
-use synth_isa::{Instruction, Live, Port, Reg};
+use synth_isa::term::mask;
+use synth_isa::{Instruction, Live, Machine, Port, Reg};
 
 use crate::program::Step;
 use crate::{Boundary, Class, Dataflow, Graph, Node, Slot, Value};
@@ -175,7 +176,41 @@ pub struct Spelled {
     pub output: Reg,
 }
 
+impl Spelled {
+    /// These bits of its result, and nothing else.
+    pub fn live(&self, machine: &Machine, bits: u64) -> Live {
+        let mut live = Live::none(machine);
+        live.set(self.output, bits & mask(machine[self.output].width));
+        live
+    }
+}
+
 impl Dataflow<'_> {
+    /// Other `code` for a spelled window, as a graph over the window's inputs. `None` if it is the
+    /// same code, or reads anything else.
+    pub fn replacement(
+        &self,
+        window: &Graph,
+        spelled: &Spelled,
+        code: &[Instruction],
+    ) -> Option<Graph> {
+        (code != spelled.code).then_some(())?;
+        let (graph, boundary) = self.lift(code, &spelled.live(self.machine, u64::MAX));
+        (boundary.outputs == [Some(spelled.output)]).then_some(())?;
+        let position = |&own| spelled.inputs.iter().position(|&input| Some(input) == own);
+        let inputs: Vec<usize> = boundary.inputs.iter().map(position).collect::<Option<_>>()?;
+        let mut graph = Graph { inputs: window.inputs.clone(), ..graph.without_copies(self) };
+        graph.redirect(|value| {
+            if let Value::Input(own) = value {
+                Value::Input(inputs[usize::from(own)] as u16)
+            } else {
+                value
+            }
+        });
+        graph.nodes.iter_mut().for_each(|node| node.home = None);
+        Some(graph)
+    }
+
     /// Gives a graph with one output the first scratch registers: the result, then the inputs.
     pub fn spell(&self, graph: &Graph) -> Option<Spelled> {
         let machine = self.machine;

@@ -10,7 +10,7 @@ use crate::{Row, Sheet, SheetWriter};
 /// The version of the format that this release reads and writes.
 pub const TABLE_FORMAT: &str = "1";
 
-const COLUMNS: [&str; 22] = [
+const COLUMNS: [&str; 23] = [
     "id",
     "pattern",
     "replacement",
@@ -25,6 +25,7 @@ const COLUMNS: [&str; 22] = [
     "memory_before",
     "memory_after",
     "widths",
+    "occurrences",
     "example_pattern",
     "example_replacement",
     "format",
@@ -193,6 +194,8 @@ pub struct NewRow<'a> {
     pub technique: Technique,
     /// Where it is proved.
     pub widths: &'a [u32],
+    /// In how many places of a corpus it applies.
+    pub occurrences: Option<u64>,
 }
 
 /// The bytes of a table.
@@ -204,7 +207,7 @@ pub fn write_table<'a>(
     let mut bytes = Vec::new();
     let write = || {
         let mut writer = SheetWriter::new(&mut bytes, &COLUMNS)?;
-        for NewRow { rule, example, technique, widths } in rows {
+        for NewRow { rule, example, technique, widths, occurrences } in rows {
             let text = RuleText::new(machine, rule);
             let [before, after] = [&rule.pattern, &rule.replacement].map(|code| machine.cost(code));
             let kind = if origin.metric.prefers(after, before) { "cheaper" } else { "equal" };
@@ -219,6 +222,7 @@ pub fn write_table<'a>(
             ];
             cells.extend(cost_cells(before, after).map(|cost| cost.to_string()));
             cells.push(widths.iter().map(u32::to_string).collect::<Vec<_>>().join(" "));
+            cells.push(occurrences.map_or(String::new(), |count| count.to_string()));
             cells.extend(
                 [&example.pattern, &example.replacement].map(|code| machine.print_all(code)),
             );

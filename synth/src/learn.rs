@@ -11,6 +11,7 @@
 mod bank;
 mod bench;
 mod constants;
+mod corpus;
 mod discover;
 mod effort;
 mod equalities;
@@ -35,7 +36,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use synth_corpus::{Dataflow, Slot};
+use synth_corpus::{Census, Dataflow, Slot};
 use synth_isa::description::Description;
 use synth_isa::{Error, OpcodeId, Rule};
 use synth_reports::Technique;
@@ -76,6 +77,8 @@ pub struct Learned {
     pub technique: Technique,
     /// The widths at which it is proved, if the machine has a width parameter.
     pub widths: Vec<u32>,
+    /// In how many places of the corpus it applies, if it was learned from one.
+    pub occurrences: Option<u64>,
 }
 
 /// The result of a run.
@@ -145,6 +148,19 @@ impl Run<'_> {
     /// Does all of it.
     pub fn table(&self) -> Result<Table, Error> {
         self.finish(&self.search(Some(Shard::WHOLE))?)
+    }
+
+    /// Learns from the `most` frequent windows of a corpus, and enumerates nothing. The rules
+    /// that apply most often come first.
+    pub fn corpus(&self, census: &Census, most: usize) -> Result<Table, Error> {
+        let mut table = self.finish(&with_learner!(self, |learner| learner.study(census, most))?)?;
+        let machine = self.description.build(self.params)?;
+        corpus::count(
+            &mut Rewriter::new(&dataflow(&machine), self.settings.metric),
+            census,
+            &mut table.rules,
+        );
+        Ok(table)
     }
 
     /// Does what every shard needs, for the memo to keep. Returns how many rules that gave.

@@ -9,16 +9,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use indicatif::HumanCount;
 use serde_json::json;
+use synth::corpus::{Census, MAX_WINDOW};
 use synth::isa::{Error, Machine, Metric, Source};
 use synth::learn::{Learned, MAX_LENGTH, Progress, Run, Settings, Shard, Table};
+use synth::prove::dataflow;
 use synth::reports::{self, NewRow, Origin, OutputFile, write_table};
 use synth::state::Memo;
 
 use super::options::{MachineArgs, RunArgs};
 use super::report::{HtmlArgs, rules_page};
-use super::{Status, tell};
+use super::weights::Weights;
+use super::{Status, corpus, tell};
 use watch::Watch;
 
+const CORPUS: &str = "Learning from programs";
 const LONG_RUNS: &str = "Long runs";
 
 #[derive(clap::Args)]
@@ -28,9 +32,9 @@ pub struct Args {
     /// Where to write the table [default: <MACHINE>-rules.csv]
     #[arg(short, long, value_name = "RULES.csv")]
     output: Option<PathBuf>,
-    /// The most instructions on either side of a rule
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=MAX_LENGTH as i64))]
-    max_length: u8,
+    /// The most instructions on either side of a rule [default: 3, or 6 from a corpus]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MAX_LENGTH as i64))]
+    max_length: Option<u8>,
     /// The most registers that a pattern reads [default: any number]
     #[arg(long, value_name = "N")]
     max_inputs: Option<usize>,
@@ -52,6 +56,15 @@ pub struct Args {
     /// Also learns equalities that save nothing, such as associativity
     #[arg(long)]
     equal_cost: bool,
+    /// Learns from the windows of these programs: assembly, ELF files, archives or listings
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["complete", "equal_cost", "no_constants", "shard", "prepare"], help_heading = CORPUS)]
+    corpus: Vec<PathBuf>,
+    /// Searches only so many windows, the most frequent
+    #[arg(long, value_name = "N", default_value_t = 20_000, requires = "corpus", help_heading = CORPUS)]
+    max_windows: usize,
+    /// Takes the windows that ran most often, from `synth profile --counts`
+    #[arg(long, value_name = "COUNTS.csv", requires = "corpus", help_heading = CORPUS)]
+    profile: Option<PathBuf>,
     #[command(flatten)]
     html: HtmlArgs,
     /// Keeps progress and proofs in this SQLite file, so that the same command resumes
@@ -74,11 +87,16 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
     let (description, params) = (&args.machine.description()?, &args.machine.params.settings);
     let (machine, settings) = (&description.build(params)?, &args.settings());
     let memo = &args.memo()?;
-    let states = args.state.iter().chain(&args.prepared).map(PathBuf::as_path);
+    let census = (!args.corpus.is_empty()).then(|| args.census(machine, settings)).transpose()?;
+    let given = args.state.iter().chain(&args.prepared).chain(&args.corpus).chain(&args.profile);
     let job = Job {
         machine,
-        origin: Origin::new(machine, args.cost, settings.options()),
-        inputs: description.paths().chain(states).collect(),
+        origin: Origin::new(
+            machine,
+            args.cost,
+            settings.options() + census.as_ref().map_or("", |own| &own.1),
+        ),
+        inputs: description.paths().chain(given.map(PathBuf::as_path)).collect(),
         output: args.output.as_deref(),
         html: &args.html,
         memo,
@@ -88,6 +106,9 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
     match (args.shard, &args.state) {
         (Some(shard), _) => part(&job, run, shard, out)?,
         (None, Some(state)) if args.prepare => prepare(&job, run, state, out)?,
+        _ if let Some((census, _)) = &census => {
+            job.table(|progress| Run { progress, ..run }.corpus(census, args.max_windows), out)?
+        }
         _ => job.table(|progress| Run { progress, ..run }.table(), out)?,
     }
     if let Some(prepared) =
@@ -104,7 +125,9 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
 impl Args {
     fn settings(&self) -> Settings {
         Settings {
-            max_length: self.max_length.into(),
+            max_length: self
+                .max_length
+                .map_or(if self.corpus.is_empty() { 3 } else { MAX_WINDOW }, usize::from),
             max_inputs: self.max_inputs,
             metric: self.cost,
             only: self.only.clone(),
@@ -114,6 +137,22 @@ impl Args {
             equal_cost: self.equal_cost,
             memory: available_memory(),
         }
+    }
+
+    /// With what the table's options say of it, which tells one corpus from another.
+    fn census(&self, machine: &Machine, settings: &Settings) -> Result<(Census, String)> {
+        let (weights, limit) =
+            (Weights::read(self.profile.as_deref())?, settings.max_length.min(MAX_WINDOW));
+        let census = self.run.install(|| {
+            Ok(corpus::census(&dataflow(machine), &self.corpus, limit, weights.as_ref())?)
+        })?;
+        let mut hash = blake3::Hasher::new();
+        for (graph, tally) in census.ranked() {
+            write!(hash, "{:?}", (&graph.nodes, &graph.immediates, tally.count))?;
+        }
+        let option =
+            format!(" corpus={} max-windows={}", &hash.finalize().to_hex()[..12], self.max_windows);
+        Ok((census, option))
     }
 
     fn memo(&self) -> Result<Memo> {
@@ -232,6 +271,7 @@ fn table_bytes(machine: &Machine, origin: &Origin, rules: &[Learned]) -> Vec<u8>
         example: &own.example,
         technique: own.technique,
         widths: &own.widths,
+        occurrences: own.occurrences,
     });
     write_table(machine, origin, rows)
 }

@@ -105,7 +105,7 @@ fn rule(machine: &Machine, gain: &Gain, case: &Case) -> String {
     let (mut removed, mut added) = (mnemonics(&gain.removed), mnemonics(&gain.added));
     let is_same = removed == added;
     // What stands on both sides was only written anew.
-if !is_same {
+    if !is_same {
         removed.retain(|old| {
             added.iter().position(|new| new == old).map(|kept| added.remove(kept)).is_none()
         });

@@ -4,10 +4,11 @@
 use std::sync::Arc;
 
 use synth_corpus::{
-    Action, Assumption, Boundary, Graph, MAX_WINDOW, Spelled, Step, Window, Windows, step_back,
+    Action, Assumption, Boundary, Graph, MAX_WINDOW, Spelled, Step, Value, Window, Windows,
+    step_back,
 };
-use synth_isa::term::mask;
-use synth_isa::{Claim, Instruction, Live, Reg};
+
+use synth_isa::{Claim, Instruction, Reg};
 
 use super::editor::{Edit, Editor};
 use super::memo::Memo;
@@ -30,8 +31,7 @@ pub struct Answers {
 /// A cheaper graph for a window.
 struct Answer {
     graph: Graph,
-    /// For each of its inputs, the window's.
-    inputs: Vec<usize>,
+
     reasons: Vec<Reason>,
 }
 
@@ -79,7 +79,8 @@ impl Editor<'_> {
         let Some(spelled) = tools.answers.spellings.get(graph.clone(), spell) else {
             return Outcome::Stuck;
         };
-        let by_rules = tools.answers.by_rules.get(graph.clone(), || tools.apply_rules(&spelled));
+        let by_rules =
+            tools.answers.by_rules.get(graph.clone(), || tools.apply_rules(graph, &spelled));
         if by_rules.as_ref().is_some_and(|answer| self.place(window, answer, false)) {
             return Outcome::Changed;
         }
@@ -99,7 +100,7 @@ impl Editor<'_> {
                 self.live[window.members[window.members.len() - 1] + 1].bits(window.output);
             by_search =
                 tools.answers.by_search.get((graph.clone(), known.clone(), demanded), || {
-                    tools.search(&spelled, &known, demanded)
+                    tools.search(graph, &spelled, &known, demanded)
                 });
         }
         match by_search {
@@ -135,8 +136,12 @@ impl Editor<'_> {
         };
         let is_written =
             |register, from, to| others(from, to).any(|step| step.writes(machine, register));
-        let inputs: Vec<(Reg, usize)> =
-            answer.inputs.iter().map(|&input| window.inputs[input]).collect();
+        let values =
+            answer.graph.nodes.iter().flat_map(|node| &node.args).chain(&answer.graph.outputs);
+        let used = |(&input, position): (&(Reg, usize), u16)| {
+            values.clone().any(|&own| own == Value::Input(position)).then_some(input)
+        };
+        let inputs: Vec<Option<(Reg, usize)>> = window.inputs.iter().zip(0..).map(used).collect();
         let mut live = self.live[root + 1].clone();
         live.set(window.output, 0);
         others(at, root).rev().for_each(|step| step_back(machine, self.function, step, &mut live));
@@ -145,6 +150,7 @@ impl Editor<'_> {
         if is_output_busy
             || inputs
                 .iter()
+                .flatten()
                 .any(|&(register, reader)| is_written(register, reader.min(at), reader.max(at)))
         {
             return None;
@@ -153,7 +159,7 @@ impl Editor<'_> {
             members.iter().filter_map(|&own| self.steps[own].free()).cloned().collect();
         let spare = machine.written(&code).into_iter().chain(self.function.scratch.iter().copied());
         let boundary = Boundary {
-            inputs: inputs.iter().map(|&(register, _)| Some(register)).collect(),
+            inputs: inputs.iter().map(|own| own.map(|(register, _)| register)).collect(),
             outputs: vec![Some(window.output)],
             writable: [window.output]
                 .into_iter()
@@ -169,17 +175,28 @@ impl Editor<'_> {
 }
 
 impl Improver<'_> {
-    fn apply_rules(&self, window: &Spelled) -> Option<Arc<Answer>> {
+    fn apply_rules(&self, graph: &Graph, window: &Spelled) -> Option<Arc<Answer>> {
         let (code, changes) =
-            self.optimizer.descend(&window.code, &self.only(window, u64::MAX), |_, _| true);
-        self.answer(window, &code, changes.into_iter().flat_map(|change| change.reasons).collect())
+            self.optimizer
+                .descend(&window.code, &window.live(self.machine(), u64::MAX), |_, _| true);
+        let reasons = changes.into_iter().flat_map(|change| change.reasons).collect();
+        Some(Arc::new(Answer {
+            graph: self.optimizer.dataflow.replacement(graph, window, &code)?,
+            reasons,
+        }))
     }
 
-    fn search(&self, window: &Spelled, known: &[Assumption], demanded: u64) -> Option<Arc<Answer>> {
+    fn search(
+        &self,
+        graph: &Graph,
+        window: &Spelled,
+        known: &[Assumption],
+        demanded: u64,
+    ) -> Option<Arc<Answer>> {
         let claim = Claim {
             before: window.code.clone(),
             after: window.code.clone(),
-            live: self.only(window, demanded),
+            live: window.live(self.machine(), demanded),
             assumptions: known.iter().map(|own| own.expr(self.machine())).collect(),
         };
         let budget = within(WORK * window.code.len() as u64).budget;
@@ -189,31 +206,7 @@ impl Improver<'_> {
             .as_ref()?
             .search(&claim, &Options { budget, aim: Aim::Cheaper, ..Options::default() }, &|_| {})
             .ok()?;
-        self.answer(window, &found.code, vec![Reason::Search])
-    }
-
-    fn only(&self, window: &Spelled, demanded: u64) -> Live {
-        let mut live = Live::none(self.machine());
-        live.set(window.output, demanded & mask(self.machine()[window.output].width));
-        live
-    }
-
-    fn answer(
-        &self,
-        window: &Spelled,
-        code: &[Instruction],
-        reasons: Vec<Reason>,
-    ) -> Option<Arc<Answer>> {
-        (code != window.code).then_some(())?;
-        let dataflow = self.optimizer.dataflow;
-        let (graph, boundary) = dataflow.lift(code, &self.only(window, u64::MAX));
-        let inputs = boundary
-            .inputs
-            .iter()
-            .map(|&own| window.inputs.iter().position(|&input| Some(input) == own));
-        let (inputs, mut graph) = (inputs.collect::<Option<_>>()?, graph.without_copies(dataflow));
-        graph.nodes.iter_mut().for_each(|node| node.home = None);
-        (boundary.outputs == [Some(window.output)])
-            .then(|| Arc::new(Answer { graph, inputs, reasons }))
+        let graph = self.optimizer.dataflow.replacement(graph, window, &found.code)?;
+        Some(Arc::new(Answer { graph, reasons: vec![Reason::Search] }))
     }
 }

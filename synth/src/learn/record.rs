@@ -101,6 +101,12 @@ impl<L: Lane> Learner<'_, L> {
     /// A rule that has not been tried at other widths.
     pub(super) fn unfinished(&self, rule: &Proved<Rule>, example: &Rule) -> Learned {
         let technique = technique::classify(self.dataflow, self.settings.metric, rule);
-        Learned { rule: rule.clone(), example: example.clone(), technique, widths: Vec::new() }
+        Learned {
+            rule: rule.clone(),
+            example: example.clone(),
+            technique,
+            widths: Vec::new(),
+            occurrences: None,
+        }
     }
 }

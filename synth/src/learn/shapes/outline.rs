@@ -10,7 +10,7 @@ use super::{Form, Grammar, Shapes};
 /// A [`Form`] that needs no tree. Shorter ones sort first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(in crate::learn) struct Outline {
-    length: usize,
+    pub length: usize,
     steps: Vec<Step>,
     pub live: u16,
 }
@@ -63,6 +63,14 @@ impl Grammar<'_> {
         }
         graph.outputs = self.outputs(&graph, outline.live);
         graph
+    }
+}
+
+impl Outline {
+    /// Of a graph whose one output is its last node's one result.
+    pub fn of_window(machine: &Machine, graph: &Graph) -> Self {
+        let steps: Vec<Step> = graph.nodes.iter().map(|node| Step::new(machine, node)).collect();
+        Outline { length: steps.len(), live: 1 << (steps.len() - 1), steps }
     }
 }
 
