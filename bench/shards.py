@@ -19,7 +19,9 @@ def cpu_seconds(folder: str, *arguments: str) -> float:
     command = [SYNTH, *arguments, "--isa", "risc", "--jobs", "1"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    return (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
 
 
 def main(options: list[str]) -> None:

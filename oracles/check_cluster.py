@@ -87,7 +87,9 @@ def check_parallel(scratch: Path, expected: bytes) -> bool:
     recipe = recipe.replace("--isa risc --", f"--isa risc {shlex.join(OPTIONS)} --")
     path = f"{Path(SYNTH).parent}{os.pathsep}{os.environ['PATH']}"
     environment = {**os.environ, "PATH": path}
-    subprocess.run(["bash", "-c", recipe], cwd=scratch, env=environment, capture_output=True, check=True)
+    subprocess.run(
+        ["bash", "-c", recipe], cwd=scratch, env=environment, capture_output=True, check=True
+    )
     is_same = (scratch / "risc-rules.csv").read_bytes() == expected
     print(f"GNU parallel: the same bytes: {is_same}")
     return is_same

@@ -84,9 +84,14 @@ def evaluate(tokens: list[str], values: dict[str, int]) -> int:
 
 
 def holds(sides: str, rng: random.Random) -> bool:
-    values = {name: rng.choice([0, 1, WORD, rng.getrandbits(32)]) for name in re.findall(r"\?\w+", sides)}
+    values = {
+        name: rng.choice([0, 1, WORD, rng.getrandbits(32)]) for name in re.findall(r"\?\w+", sides)
+    }
     before, after = (
-        [evaluate(re.findall(r"[()]|[^\s()]+", term.split(" = ")[-1]), values) for term in side.split(", ")]
+        [
+            evaluate(re.findall(r"[()]|[^\s()]+", term.split(" = ")[-1]), values)
+            for term in side.split(", ")
+        ]
         for side in sides.split(" => ")
     )
     return before == after
@@ -99,12 +104,16 @@ def check_egg(table: Path) -> bool:
     target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"), "egg")
     cargo = ["cargo", "run", "--quiet", "--locked", "--target-dir", str(target), "--", str(path)]
     expressions = ["(sub.rrr (add.rrr a (not (not b))) a)", "(ld.rri p 4 (st.rri v p 4 m))"]
-    done = subprocess.run(cargo + expressions, cwd=ROOT / "oracles/egg", stdout=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(
+        cargo + expressions, cwd=ROOT / "oracles/egg", stdout=subprocess.PIPE, text=True, check=True
+    )
     rng = random.Random(1)
     plain = [sides for sides in rules if not re.search(r"\?(mem|stack)", sides)]
     wrong = [sides for sides in plain if not all(holds(sides, rng) for _ in range(20))]
     left_out = text.count(" is left out: ")
-    print(f"egg: {done.stdout.splitlines()}; {left_out} left out; of {len(plain)} run, wrong: {wrong}")
+    print(
+        f"egg: {done.stdout.splitlines()}; {left_out} left out; of {len(plain)} run, wrong: {wrong}"
+    )
     is_whole = len(rules) + left_out == len(rows(table))
     return is_whole and not wrong and done.stdout.splitlines()[:2] == [f"{len(rules)} rules", "b"]
 

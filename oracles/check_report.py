@@ -24,7 +24,9 @@ def read(table: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def report(browser: Browser, table: Path, rows: list[dict[str, str]]) -> AbstractContextManager[Page]:
+def report(
+    browser: Browser, table: Path, rows: list[dict[str, str]]
+) -> AbstractContextManager[Page]:
     with table.open("w", newline="") as file:
         writer = csv.DictWriter(file, rows[0].keys())
         writer.writeheader()
@@ -76,7 +78,9 @@ def check_rules(page: Page, rows: list[dict[str, str]]) -> None:
     assert bars(page, "funnel")["rules kept"] == f"{len(rows):,}"
     page.keyboard.press("/")
     page.keyboard.type('IS_POW2 "mul r1, r0, C"')
-    wanted = [row for row in rows if "is_pow2" in row["condition"] and "mul r1, r0, C" in row["pattern"]]
+    wanted = [
+        row for row in rows if "is_pow2" in row["condition"] and "mul r1, r0, C" in row["pattern"]
+    ]
     assert column(page, 0) == [row["pattern"].replace("; ", "\n") for row in wanted] != []
 
     tab_to(page, "tr.row button")
@@ -129,14 +133,23 @@ def check_large(page: Page) -> None:
     sort = page.evaluate(timed, "document.querySelector('th button').click()")
     search = page.evaluate(timed, f"search.value = 'copy{LARGE - 1}'; search.oninput()")
     expect(page.locator("#count")).to_have_text(f"1 rule, among {LARGE:,}")
-    print(f"{LARGE:,} rules: load {loaded:.0f} ms, sort {sort:.0f} ms, first search {search:.0f} ms")
+    print(
+        f"{LARGE:,} rules: load {loaded:.0f} ms, sort {sort:.0f} ms, first search {search:.0f} ms"
+    )
 
 
 def check_profile(browser: Browser, folder: Path) -> None:
     run = {"format": "1", "program": MARKUP, "executed": "9000", "hottest": "400", "length": "1"}
     sites = [("constant-spill", 100, "main"), ("redundant-extension", 400, MARKUP)]
     rows = [
-        {**run, "pattern": pattern, "status": "observed", "count": str(count), "address": "0x10", "function": name}
+        {
+            **run,
+            "pattern": pattern,
+            "status": "observed",
+            "count": str(count),
+            "address": "0x10",
+            "function": name,
+        }
         for pattern, count, name in sites
     ]
     with report(browser, folder / "profile.csv", rows) as page:
@@ -149,7 +162,9 @@ def check_profile(browser: Browser, folder: Path) -> None:
 def main(browser: Browser, folder: Path) -> None:
     table, html = folder / "rules.csv", folder / "learned.html"
     only = "add,and,ld,mul,shl,st,sub"
-    synth("--isa", "risc", "--max-length", "2", "--only", only, "-o", str(table), "--html", str(html))
+    synth(
+        "--isa", "risc", "--max-length", "2", "--only", only, "-o", str(table), "--html", str(html)
+    )
     rows = read(table)
     with visit(browser, html) as page:
         check_rules(page, rows)

@@ -60,10 +60,11 @@ impl Assembly<'_> {
         let is_alone =
             lead.trim().is_empty() && (trail.is_empty() || trail.starts_with(machine.comment()));
         if code.is_empty() {
-            let next = trail.strip_prefix(';').map(|rest| end - rest.trim_start().len());
+            // A comment stays.
+            let next = end - trail.strip_prefix(';').unwrap_or(trail).trim_start().len();
             let whole = start..end + ending.map_or(0, str::len);
             return (
-                if is_alone { whole } else { span.start..next.unwrap_or(span.end) },
+                if is_alone && trail.is_empty() { whole } else { span.start..next },
                 String::new(),
             );
         }

@@ -65,11 +65,11 @@ fn with_origins(old: &[Step], new: Vec<Instruction>) -> Vec<Step> {
         &keys(&before, &before),
         &keys(&after, &before),
     ) {
-        let from = change.old_range();
-        let last = from.end.saturating_sub(1);
-        origins.extend(
-            (0..change.new_range().len()).map(|offset| old[(from.start + offset).min(last)].origin),
-        );
+        let (from, count) = (change.old_range(), change.new_range().len());
+        let place = |back: usize| {
+            from.end.saturating_sub(back).max(from.start.min(from.end.saturating_sub(1)))
+        };
+        origins.extend((1..=count).rev().map(|back| old[place(back)].origin));
     }
     new.into_iter()
         .zip(origins)

@@ -1,0 +1,125 @@
+//! `optimize`, `harvest` and `--corpus` as a user runs them.
+
+use std::fs;
+
+use synth::isa::Source;
+use synth::reports::Sheet;
+use tempfile::{TempDir, tempdir};
+
+use crate::binary::synth;
+
+const PROGRAM: &str = "\t.attribute arch, \"rv64i2p1_m2p0_c2p0_zicsr2p0\"\r\n\t.file 1 \"src\" \"index.c\"\r\n\
+    \t.type\tat, @function\r\nat:  # keeps  its   spacing\r\n\t.loc 1 7 3\r\n\tlw\ta1,0(a1)\r\n\tsext.w\ta1,a1\r\n\
+    \tslli\ta1,a1,3\r\n\tfrob\t\r\n\tslli\ta5,a1,3\r\n\tadd\ta0,a0,a5 # scaled\r\n\tRET\r\n";
+
+fn folder() -> TempDir {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("at.s"), PROGRAM).unwrap();
+    folder
+}
+
+fn sheet(text: &str) -> Sheet {
+    Sheet::read(&Source::new("sheet", text), &[]).unwrap()
+}
+
+#[test]
+fn only_changed_lines_change_and_the_attribute_follows_the_machine() {
+    let (folder, shorter) = (folder(), PROGRAM.replace("\tsext.w\ta1,a1\r\n", ""));
+    let (status, out, err) = synth(&folder, "optimize --isa rv64imc at.s");
+    assert_eq!((status, out.replace("a5,a1,3", "a1,a1,3").contains("sext.w")), (0, false));
+    assert!(
+        out.starts_with(&shorter[..shorter.find("frob").unwrap()])
+            && out.ends_with(" # scaled\r\n\tRET\r\n"),
+        "{out}"
+    );
+    assert!(err.contains("1 not reasoned about, and kept as barriers (1 frob)"), "{err}");
+    let wider = shorter
+        .replace("zicsr2p0", "zicsr2p0_zba1p0")
+        .replace("slli\ta5,a1,3\r\n\tadd\ta0,a0,a5", "sh3add\ta0,a1,a0");
+    assert_eq!(synth(&folder, "optimize --isa rv64imc_zba at.s").1, wider);
+    assert!(
+        synth(&folder, "optimize --isa rv64imc at.s --diff").1.contains("\n-\tsext.w\ta1,a1\r\n")
+    );
+}
+
+#[test]
+fn code_for_another_machine_is_refused() {
+    for (options, cause) in [
+        ("rv32imc", "this is RV64 code"),
+        ("rv64im --cost size", "add `c` to `--isa`"),
+        ("rv64imc --findings at.s", "at.s"),
+    ] {
+        let (status, out, err) = synth(&folder(), &format!("optimize at.s --isa {options}"));
+        assert!(status == 2 && out.is_empty() && err.contains(cause), "{err}");
+    }
+    let (status, _, err) = synth(&folder(), "optimize --isa rv64imc -e 'addd a0, a0, a1'");
+    assert!(status == 2 && err.contains("unknown instruction `addd`"), "{err}");
+}
+
+#[test]
+fn each_finding_has_its_place_and_a_command_that_proves_it() {
+    let folder = folder();
+    synth(&folder, "optimize --isa rv64imc_zba at.s --findings found.csv");
+    let found = sheet(&fs::read_to_string(folder.path().join("found.csv")).unwrap());
+    let rows: Vec<_> = found
+        .rows()
+        .map(|row| ["rule", "line", "function", "source"].map(|own| row.cell(own)).join("|"))
+        .collect();
+    assert_eq!(
+        rows,
+        [
+            "slli; add => sh3add|11|at|index.c:7",
+            "sext.w => nothing, given an extended input|7|at|index.c:7"
+        ]
+    );
+    for row in found.rows() {
+        assert_eq!(synth(&folder, &row.cell("check")["synth ".len()..]).1, "equivalent\n");
+    }
+}
+
+#[test]
+fn windows_are_counted_whatever_their_registers_order_and_spacing() {
+    let folder = tempdir().unwrap();
+    let text = "f:\nslli a5,a1,2\nadd a0,a0,a5\nret\ng:\nslli t0,a2,2\nlw a1,0(a3)\nadd a0,t0,a4\nret\nh:\nslli a1,a1,2\nadd a0,a0,a1\nret\n";
+    let listing = "Disassembly of section .text:\n\n0000000000000000 <f>:\n   0:\t00259793          \tsll\ta5,a1,0x2\n   4:\t953e                \tadd\ta0,a0,a5\n   6:\t8082                \tret\n";
+    fs::write(folder.path().join("a.s"), text).unwrap();
+    fs::write(folder.path().join("a.lst"), listing).unwrap();
+    let out = synth(&folder, "harvest --isa rv64gc a.s a.lst").1;
+    assert_eq!(
+        out.lines().skip(1).collect::<Vec<_>>(),
+        ["w1,3,,2,\"slli a0, a1, 2; add a0, a0, a2\",a0,a.s:3"]
+    );
+}
+
+#[test]
+fn a_table_from_a_corpus_is_general_counted_and_the_same_on_any_threads() {
+    let folder = tempdir().unwrap();
+    let function = |n| format!("f{n}:\nadd r2, r1, {n}\nsub r0, r2, 3\nst r0, x\nli r2, 0\n");
+    fs::write(folder.path().join("a.s"), (5..8).map(function).collect::<String>()).unwrap();
+    let learn = |jobs| {
+        assert_eq!(synth(&folder, &format!("--isa risc --jobs {jobs} --corpus a.s")).0, 0);
+        fs::read_to_string(folder.path().join("risc-rules.csv")).unwrap()
+    };
+    let table = learn(1);
+    assert_eq!(learn(3), table);
+    assert_eq!(sheet(&table).rows().map(|row| row.cell("occurrences")).collect::<Vec<_>>(), ["3"]);
+    let apply = "optimize --isa risc --rules risc-rules.csv --no-search --live-out r0 -e 'add r3, r4, 90; sub r0, r3, 1'";
+    assert_eq!(synth(&folder, apply).1, "add r0, r4, 89\n");
+}
+
+#[test]
+fn the_sample_programs_get_cheaper() {
+    for sample in
+        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/programs")).unwrap()
+    {
+        let line = format!(
+            "optimize --isa risc --live-out r0 --json '{}'",
+            sample.unwrap().path().display()
+        );
+        let report: serde_json::Value = serde_json::from_str(&synth(&folder(), &line).1).unwrap();
+        assert!(
+            report["cost_after"].as_u64().unwrap() < report["cost_before"].as_u64().unwrap(),
+            "{report}"
+        );
+    }
+}

@@ -1,0 +1,182 @@
+//! Random functions with loops and calls, on a plain interpreter.
+
+use fastrand::Rng;
+use synth::corpus::{Action, Assembly, Edge, Facts, Function};
+use synth::isa::term::{Inputs, MemoryId, Term, VarId, to_signed};
+use synth::isa::{Instruction, Live, Machine, Operand, Port, Source};
+use synth::simd::interesting;
+
+use crate::optimized;
+
+const REGISTERS: [&str; 8] = ["a0", "a1", "a4", "a5", "a6", "t1", "t3", "s1"];
+
+/// How many blocks a run may enter.
+const FUEL: usize = 60;
+
+fn function(rng: &mut Rng) -> String {
+    let mut text = ".type f, @function\nf:\n".to_owned();
+    for label in 0..5 {
+        text += &format!(".L{label}:\n");
+        for _ in 0..rng.usize(1..7) {
+            let [d, a, b] = [(); 3].map(|()| rng.choice(REGISTERS).unwrap());
+            let a = if rng.bool() { d } else { a };
+            let (small, count) =
+                (rng.choice([0, 1, -1, 8, 255, -16]).unwrap(), rng.choice([32, 48, 56]).unwrap());
+            let forms = [
+                format!(
+                    "{} {d}, {a}, {b}",
+                    rng.choice(["add", "addw", "subw", "and", "or", "xor", "sltu", "sraw"])
+                        .unwrap()
+                ),
+                format!(
+                    "{} {d}, {a}, {small}",
+                    rng.choice(["addi", "addiw", "andi", "ori"]).unwrap()
+                ),
+                format!(
+                    "{} {d}, {a}, {}",
+                    rng.choice(["slli", "srli", "srai", "slliw", "srliw"]).unwrap(),
+                    rng.u8(1..32)
+                ),
+                format!(
+                    "slli {d}, {a}, {count}\n{} {d}, {d}, {count}",
+                    rng.choice(["srli", "srai"]).unwrap()
+                ),
+                format!("sext.w {d}, {a}"),
+                format!("mv {d}, {b}"),
+                format!("li {d}, {small}"),
+                format!(
+                    "{} {d}, {small}({b})",
+                    rng.choice(["lw", "lwu", "lbu", "lh", "ld"]).unwrap()
+                ),
+                format!("{} {d}, {small}({b})", rng.choice(["sb", "sh", "sw", "sd"]).unwrap()),
+            ];
+            text += if rng.u8(..40) == 0 { "call g" } else { rng.choice(&forms).unwrap() };
+            text += "\n";
+        }
+        let [a, b] = [rng.choice(REGISTERS).unwrap(), rng.choice(["zero", "a5", "t1"]).unwrap()];
+        let branch = rng.choice(["beq", "bne", "bltu", "bgeu", "blt", "bge"]).unwrap();
+        text += &format!("{branch} {a}, {b}, .L{}\n", rng.u8(..5));
+    }
+    text + "ret\n"
+}
+
+/// One instruction's inputs. Memory gives something new each time that it is read.
+struct Operands<'a>(&'a Machine, &'a Instruction, &'a [u64], u64);
+
+impl Inputs for Operands<'_> {
+    fn var(&self, var: VarId) -> u64 {
+        let Operands(machine, instruction, registers, _) = *self;
+        let effect = &machine[instruction.opcode].effect;
+        let read = effect.reads.iter().find(|read| read.1 == effect.terms.vars()[var.index()]);
+        let Some(&(Port::Operand(position), _)) = read else { return 0 };
+        match instruction.operands[usize::from(position)] {
+            Operand::Register(register) => registers[register.index()],
+            Operand::Constant(word) => word,
+            Operand::Symbolic(_) => 0,
+        }
+    }
+
+    fn cell(&self, _: MemoryId, address: u64) -> u64 {
+        Rng::with_seed(address ^ self.3).choice([0, 0, 1, 0x80, 0xff, 0x35]).unwrap()
+    }
+}
+
+/// All that can be seen of a run: accesses, calls, the path and the results. Every fact is
+/// checked on the way.
+fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
+    let (convention, facts) = (machine.convention().unwrap(), Facts::of(machine, function));
+    let mut rng = Rng::with_seed(seed);
+    let mut registers: Vec<u64> = machine
+        .registers()
+        .map(|own| if machine[own].zero { 0 } else { interesting(&mut rng, 64) })
+        .collect();
+    let (mut block, mut seen) = (function.blocks.node_indices().next().unwrap(), Vec::new());
+    for _ in 0..FUEL {
+        let (mut known, mut edge) = (facts[block.index()].clone(), Edge::Next);
+        for step in &function.blocks[block].steps {
+            for own in machine.registers() {
+                let (fact, word) = (known.get(own), registers[own.index()]);
+                assert!(fact.known.admits(word) && to_signed(word, 65 - fact.signs) as u64 == word);
+                let holds = |other| {
+                    known
+                        .difference(machine, own, other)
+                        .is_none_or(|by| word == registers[other.index()].wrapping_add(by))
+                };
+                assert!(machine.registers().all(holds));
+            }
+            known.step(machine, step);
+            let Some(instruction) = step.instruction() else {
+                let Action::Barrier(barrier) = &step.action else { unreachable!() };
+                let passed = if barrier.spoils.is_empty() {
+                    &convention.results
+                } else {
+                    &convention.arguments
+                };
+                seen.extend(
+                    passed.iter().chain(&convention.saved).map(|own| registers[own.index()]),
+                );
+                barrier.spoils.iter().for_each(|own| registers[own.index()] = rng.u64(..));
+                continue;
+            };
+            let (effect, before) = (&machine[instruction.opcode].effect, registers.clone());
+            let inputs = Operands(machine, instruction, &before, seen.len() as u64);
+            let values = effect.terms.evaluate(&inputs);
+            for &(_, access) in &effect.accesses {
+                seen.extend(values.addresses(access));
+                if let Term::Store(_, _, value) = effect.terms[access] {
+                    seen.push(values.word(value));
+                }
+            }
+            for &(port, value) in &effect.writes {
+                instruction
+                    .register(port)
+                    .inspect(|own| registers[own.index()] = values.word(value));
+            }
+            if let Some(bit) = effect.control.and_then(|control| control.jump?.condition) {
+                seen.push(values.word(bit));
+                edge = if values.word(bit) == 1 { Edge::Taken } else { Edge::Next };
+            }
+        }
+        let mut edges = function.blocks.raw_edges().iter();
+        let Some(next) = edges.find(|own| own.source() == block && own.weight == edge) else {
+            break;
+        };
+        block = next.target();
+    }
+    seen
+}
+
+#[test]
+fn facts_hold_and_rewritten_functions_do_the_same() {
+    let machine = Machine::load("rv64gc").unwrap();
+    let count = std::env::var("SYNTH_RANDOM_FUNCTIONS").map_or(120, |text| text.parse().unwrap());
+    let mut rng = Rng::with_seed(count);
+    // In one text, as a large program is read; and the first few alone, as a small one is.
+    let texts: Vec<String> = (0..count)
+        .map(|n| {
+            function(&mut rng)
+                .replace(".L", &format!(".L{n}_"))
+                .replace("f:", &format!("f{n}:"))
+                .replace(" f,", &format!(" f{n},"))
+        })
+        .collect();
+    let inputs = [&[texts.concat()], &texts[..3]].concat();
+    let (mut changed, all) = (0, Live::all(&machine));
+    for (before, after) in inputs.iter().zip(optimized(&machine, false, &inputs)) {
+        let sources = [before, &after].map(|text| Source::new("f.s", text));
+        let [old, new] = [0, 1]
+            .map(|side| Assembly::read(&machine, &sources[side], &all).unwrap().program.functions);
+        for (old, new) in old.iter().zip(&new) {
+            changed += u64::from(new.cost(&machine).size < old.cost(&machine).size);
+            assert!(new.cost(&machine).size <= old.cost(&machine).size);
+            for seed in 0..20 {
+                assert!(
+                    trace(&machine, old, seed) == trace(&machine, new, seed),
+                    "{} differs from seed {seed}",
+                    old.name
+                );
+            }
+        }
+    }
+    assert!(changed > count * 9 / 10, "{changed}");
+}
