@@ -89,16 +89,20 @@ function sortBy(column, header) {
   select();
 }
 
-/** A row is shown if it passes the filters, and has every word and "quoted phrase". */
+/** A row is shown if it passes the filters, and has every word and "quoted phrase" at the
+ * start of a word. */
 function select() {
   const query = byId("search").value.toLowerCase();
-  const words = [...query.matchAll(/"([^"]*)"?|\S+/g)].map(([word, phrase]) => phrase ?? word);
+  const words = [...query.matchAll(/"([^"]*)"?|\S+/g)].map(([word, phrase = word]) => {
+    const start = /^[a-z0-9]/.test(phrase) ? "(?<![a-z0-9])" : "";
+    return new RegExp(start + phrase.replaceAll(/\W/g, "\\$&"));
+  });
   const text = (row) => (row.text ??= [...row.cells, ...row.details].join("\n").toLowerCase());
   const filters = [...view.filters];
   view.shown = rows.filter(
     (row) =>
       filters.every(([column, value]) => row.cells[column] === value) &&
-      words.every((word) => text(row).includes(word)),
+      words.every((word) => word.test(text(row))),
   );
   view.start = 0;
   drawRows();

@@ -95,8 +95,8 @@ fn funnel(summary: &Value) -> Option<Vec<(&'static str, u64)>> {
     let passed = count("patterns")?.saturating_sub(count("tested_out")?);
     Some(vec![
         ("patterns run", count("patterns")?),
-        ("test equal to cheaper code", passed),
-        ("not covered by a rule", passed.saturating_sub(count("known")?)),
+        ("pass the tests", passed),
+        ("have no rule yet", passed.saturating_sub(count("known")?)),
         ("rules proved", count("proved")?),
         ("rules kept", count("rules")?),
     ])
