@@ -118,6 +118,18 @@ def check_egg(table: Path) -> bool:
     return is_whole and not wrong and done.stdout.splitlines()[:2] == [f"{len(rules)} rules", "b"]
 
 
+def check_llvm(beside: Path) -> bool:
+    """LLVM's parser and verifier take every pair, and synth proves what LLVM writes back."""
+    table, pairs, again = (beside.with_name(own) for own in ("llvm.csv", "pairs.ll", "again.ll"))
+    synth("--isa", "llvm", "--max-length", "2", "--only", "xor,umin,zext,select", "-o", str(table))
+    pairs.write_text(text := synth("export", str(table), "--format", "llvm"))
+    subprocess.run(["opt-19", "-passes=verify", "-S", pairs, "-o", again], check=True)
+    verdicts = Counter(re.findall(r"\b(equivalent|refines|different|unknown)\b", synth("check", "--isa", "llvm", str(again))))
+    count = text.count(" @src_")
+    print(f"LLVM: {count} pairs for {len(rows(table))} rules; {dict(verdicts)}")
+    return verdicts["equivalent"] + verdicts["refines"] == count >= len(rows(table)) > 0
+
+
 def check_spreadsheet(table: Path) -> bool:
     """Gnumeric opens it, saves it as a workbook, and saves that as CSV."""
     book, again = table.with_suffix(".xlsx"), table.with_name("again.csv")
@@ -132,6 +144,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         learned = Path(folder, "rules.csv")
         synth("--isa", "risc", *OPTIONS.split(), "-o", str(learned))
-        checks = (check_json, check_smtlib, check_egg, check_spreadsheet)
+        checks = (check_json, check_smtlib, check_egg, check_llvm, check_spreadsheet)
         results = [check(learned) for check in checks]
     sys.exit(not all(results))

@@ -2,6 +2,7 @@
 
 mod egg;
 mod json;
+mod pairs;
 mod smtlib;
 
 use std::str::FromStr;
@@ -19,6 +20,8 @@ pub enum Format {
     Smtlib,
     /// Patterns for the egg library, a rewrite a line.
     Egg,
+    /// LLVM IR, with `@src` and `@tgt` functions for each rule.
+    Llvm,
 }
 
 /// A row of a table, read for a machine.
@@ -45,10 +48,11 @@ pub struct Export {
 pub type Unfit = &'static str;
 
 impl Format {
-    const NAMES: [(Format, &str, &str); 3] = [
+    const NAMES: [(Format, &str, &str); 4] = [
         (Format::Json, "json", "json"),
         (Format::Smtlib, "smtlib", "smt2"),
         (Format::Egg, "egg", "egg"),
+        (Format::Llvm, "llvm", "ll"),
     ];
 
     /// The format of files with this extension.
@@ -57,8 +61,14 @@ impl Format {
         known.map(|&(format, ..)| format)
     }
 
-    /// Writes rules in this format. Nothing is proved here.
-    pub fn export(self, machine: &Machine, entries: &[Entry<'_>]) -> Result<Export, Error> {
+    /// Writes rules in this format. The rules are not proved here. `is_two_way` says whether a
+    /// rule is an equality, and not just a refinement.
+    pub fn export(
+        self,
+        machine: &Machine,
+        entries: &[Entry<'_>],
+        is_two_way: impl Fn(&Rule) -> bool,
+    ) -> Result<Export, Error> {
         match self {
             Format::Json => json::export(machine, entries),
             Format::Smtlib => {
@@ -66,8 +76,17 @@ impl Format {
             }
             Format::Egg => {
                 let language = egg::Language::new(machine);
-                each(machine, entries, egg::HEADING, |own| Ok(language.rule(own)))
+                each(machine, entries, egg::HEADING, |own| {
+                    // An e-graph takes the two sides to be equal, whichever way the arrow points.
+                    let is_equality = |text| {
+                        is_two_way(&own.rule)
+                            .then_some(text)
+                            .ok_or("is not known to hold both ways")
+                    };
+                    Ok(language.rule(own).and_then(is_equality))
+                })
             }
+            Format::Llvm => pairs::export(machine, entries),
         }
     }
 }

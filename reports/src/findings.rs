@@ -1,10 +1,14 @@
 //! What `optimize` found, as CSV: a row for each place, grouped by rule, the greatest saving first.
 
+use std::collections::BTreeMap;
 use std::io;
 
-use crate::SheetWriter;
+use synth_isa::{Error, Source};
 
-/// The version of the format that this release writes.
+use crate::profile::whole_number;
+use crate::{Sheet, SheetWriter};
+
+/// The version of the format that this release reads and writes.
 pub const FINDINGS_FORMAT: u32 = 1;
 
 const COLUMNS: [&str; 19] = [
@@ -105,4 +109,58 @@ pub fn write_findings(
         }
     }
     sheet.flush()
+}
+
+/// A file of findings that was read.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// The machine's name; empty if nothing was found.
+    pub machine: String,
+    /// What they lower.
+    pub cost: String,
+    /// By rank.
+    pub missed: Vec<Missed>,
+}
+
+impl Findings {
+    /// The columns by which such a file is known.
+    pub const REQUIRED: [&str; 6] = ["rank", "rule", "total_saving", "saving", "before", "after"];
+
+    /// Reads what [`write_findings`] wrote, in any order of rows.
+    pub fn read(source: &Source) -> Result<Self, Error> {
+        let (mut findings, mut ranked) = (Findings::default(), BTreeMap::new());
+        for row in Sheet::read(source, &Self::REQUIRED)?.rows() {
+            row.check_shape()?;
+            if whole_number(row, "format")? != u64::from(FINDINGS_FORMAT) {
+                return Err(
+                    row.fault(format!("this release reads findings of format {FINDINGS_FORMAT}"))
+                );
+            }
+            let text = |column| row.cell(column).to_owned();
+            (findings.machine, findings.cost) = (text("machine"), text("cost"));
+            let optional = |column| {
+                (!row.cell(column).is_empty()).then(|| whole_number(row, column)).transpose()
+            };
+            let place = Place {
+                saving: whole_number(row, "saving")?
+                    .try_into()
+                    .map_err(|_| row.fault("`saving` is too large"))?,
+                executed: optional("executed")?,
+                file: text("file"),
+                line: optional("line")?.unwrap_or(0) as usize,
+                function: text("function"),
+                source: text("source"),
+                before: text("before"),
+                after: text("after"),
+                assume: text("assume"),
+                live_out: text("live_out"),
+                table_rules: text("table_rules"),
+                check: text("check"),
+            };
+            let (rule, total_saving) = (text("rule"), whole_number(row, "total_saving")?);
+            let missed = ranked.entry((whole_number(row, "rank")?, rule.clone()));
+            missed.or_insert(Missed { rule, total_saving, places: Vec::new() }).places.push(place);
+        }
+        Ok(Findings { missed: ranked.into_values().collect(), ..findings })
+    }
 }

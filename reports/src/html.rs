@@ -3,6 +3,7 @@
 //! Every report is a [`Page`]: some figures, bar charts and a table. It is embedded as JSON, and
 //! `page.js` builds the document from that with text nodes alone, so no cell can become markup.
 
+mod findings;
 mod profile;
 mod rules;
 

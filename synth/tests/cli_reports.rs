@@ -52,6 +52,57 @@ fn egg_does_not_get_an_immediate_that_may_not_fit() {
 }
 
 #[test]
+fn egg_gets_no_mere_refinement() {
+    let folder = with_table(
+        "id,pattern,replacement\none,LOC 1; DIV,\nsame,DUP 2; DIV,LOC 0; MUL; LOC 1; ADD",
+    );
+    let (_, out, _) = synth(&folder, "export t.csv -f egg --isa stack");
+    assert!(out.contains("one: (DIV (LOC 1 ?stack)) => ?stack"), "{out}");
+    assert!(out.contains("same is left out: it is not known to hold both ways"), "{out}");
+}
+
+#[test]
+fn llvm_pairs_read_back_and_hold() {
+    let folder = with_table(
+        "id|pattern|replacement|condition|example_pattern|example_replacement\n\
+ a|%r = mul i8 %x, C|%r = shl i8 %x, log2(C)|is_pow2(C)|%r = mul i8 %x, 4|%r = shl i8 %x, 2\n\
+ b|%r = call i8 @llvm.umin.i8(i8 %x, i8 -1)|%r = bitcast i8 %x to i8\n\
+ c|%r = mul i8 %x, C|%r = add i8 %x, 0|C == 1\n\
+ d|%r = mul i8 %x, 2|%r = add i8 %x, %x",
+    );
+    let (_, _, err) = synth(&folder, "export t.csv --isa llvm -o t.ll");
+    assert!(err.contains("such as c, which has symbols, and no example"), "{err}");
+    let text = fs::read_to_string(folder.path().join("t.ll")).unwrap();
+    assert!(
+        text.contains("define i8 @tgt_a(i8 %x) {\n  %r = shl i8 %x, 2\n  ret i8 %r\n}"),
+        "{text}"
+    );
+    assert!(text.ends_with("declare i8 @llvm.umin.i8(i8, i8)\n"), "{text}");
+    // The last is wrong where the input is undef, which one formula cannot show.
+    let (code, out, _) = synth(&folder, "check --isa llvm t.ll");
+    assert!(code == 1 && out.matches("different").count() == 1, "{out}");
+    let (_, script, _) = synth(&folder, "export t.csv --isa llvm -f smtlib");
+    assert!(script.contains("; d is left out") && script.matches("(check-sat)").count() == 3);
+    assert!(synth(&with_table(TABLE), "export t.csv -f llvm").2.contains("only rules for llvm"));
+}
+
+#[test]
+fn findings_are_reported_with_their_places() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("f.s"), "f:\n  li a1, 8\n  mul a0, a0, a1\n  li a1, 0\n  ret\n")
+        .unwrap();
+    let (code, _, err) =
+        synth(&folder, "optimize --isa rv64im f.s --findings f.csv --html direct.html");
+    assert_eq!(code, 0, "{err}");
+    assert_eq!(synth(&folder, "report f.csv").0, 0);
+    let report = page(&folder, "f.html");
+    assert_eq!(report, page(&folder, "direct.html"));
+    let row = &report["rows"][0];
+    assert!(row[1][4].as_str().unwrap().starts_with("f.s:3 f"), "{row}");
+    assert_eq!(row[2][1][0][0][0], "slli");
+}
+
+#[test]
 fn json_and_smtlib_are_for_the_machine_that_the_table_names() {
     let folder = with_table(TABLE);
     let (_, out, _) = synth(&folder, "export t.csv --format json");

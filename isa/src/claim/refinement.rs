@@ -29,6 +29,12 @@ impl<'m> Obligation<'m> {
         !self.start.machine.is_partial() || (is_total(&self.before) && is_total(&self.after))
     }
 
+    /// Whether [`Obligation::question`] alone decides it: BEFORE has no choice to make, and AFTER
+    /// does not use an input twice that may be undef.
+    pub fn is_one_question(&self) -> bool {
+        self.choices(&self.question(), Undef::Wholly).is_empty() && self.reused_inputs().is_empty()
+    }
+
     /// The choices that BEFORE may make to match AFTER, of those that `question` depends on.
     pub fn choices(&self, question: &Question, undef: Undef) -> Vec<Choice> {
         if self.before.hazards.choices.is_empty() {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use synth::isa::description::Description;
-use synth::isa::{Error, Machine};
+use synth::isa::{Error, Machine, Rule};
 use synth::prove::dataflow;
 use synth::reports::{Entry, Origin, Table, TableRow};
 
@@ -11,10 +11,12 @@ use super::flow::flows;
 use super::options::{MachineArgs, setting};
 use super::table;
 
-/// Every row with its rule and its dataflow, or else every error.
+/// Every row with its rule and its dataflow, or else every error. The machine must be
+/// [fitted](table::fitted).
 pub fn entries<'t>(table: &'t Table, machine: &Machine) -> Result<Vec<Entry<'t>>, Error> {
     let dataflow = dataflow(machine);
-    let entry = |(row, rule)| Entry { flows: flows(&dataflow, &rule), row, rule };
+    let entry =
+        |(row, rule): (_, Rule)| Entry { flows: flows(&dataflow, &rule.claim(machine)), row, rule };
     Ok(table::rules(table, machine)?.into_par_iter().map(entry).collect())
 }
 

@@ -1,14 +1,14 @@
 //! The two sides of a rewrite as the graphs that reports draw and export.
 
 use synth::corpus::{Class, Dataflow, MAX_BLOCK, Slot, Value};
-use synth::isa::{Instruction, Live, Reg, Rule};
+use synth::isa::{Claim, Instruction, Live, Reg};
 use synth::reports::{Flow, Wire};
 
 /// Before and after. `None` if the code is too long for a graph.
-pub fn flows(dataflow: &Dataflow<'_>, rule: &Rule) -> Option<[Flow; 2]> {
-    (rule.pattern.len().max(rule.replacement.len()) <= MAX_BLOCK).then_some(())?;
-    let live = rule.live(dataflow.machine);
-    let mut sides = [&rule.pattern, &rule.replacement].map(|code| flow(dataflow, code, &live));
+pub fn flows(dataflow: &Dataflow<'_>, claim: &Claim) -> Option<[Flow; 2]> {
+    (claim.before.len().max(claim.after.len()) <= MAX_BLOCK).then_some(())?;
+
+    let mut sides = [&claim.before, &claim.after].map(|code| flow(dataflow, code, &claim.live));
     let mut places: Vec<String> =
         sides.iter().flat_map(|side| &side.outputs).map(|(name, _)| name.clone()).collect();
     places.sort();

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
-use synth::isa::{Error, Machine, Source};
-use synth::reports::{OutputFile, Page, Profile, Sheet, Table};
+use synth::isa::{Claim, Error, Machine, Source};
+use synth::prove::dataflow;
+use synth::reports::{Findings, OutputFile, Page, Place, Profile, Sheet, Table};
 
-use super::Status;
-use super::entries::{entries, machine};
+use super::entries::{entries, machine, named};
+use super::flow::flows;
 use super::options::{MachineArgs, read};
+use super::{Status, table};
 
 /// Turns a rule table, findings or a profile into one HTML file
 #[derive(clap::Args)]
@@ -37,6 +39,10 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
     let has = |columns: &[&str]| Sheet::has_header(&source, columns);
     let (page, description) = if has(&["pattern", "hottest"]) {
         (Page::of_profile(&Profile::read(&source)?), None)
+    } else if has(&Findings::REQUIRED) {
+        let findings = Findings::read(&source)?;
+        let (description, machine) = named(&findings.machine, "", &args.machine)?;
+        (findings_page(&findings, &machine), Some(description))
     } else if has(&["pattern", "replacement"]) {
         let table = Table::read(&source)?;
         let (description, machine) = machine(&table, &args.machine)?;
@@ -80,7 +86,24 @@ impl HtmlArgs {
 
 /// `summary` is what learning prints with `--json`, or null.
 pub fn rules_page(table: &Table, machine: &Machine, summary: &Value) -> Result<Page, Error> {
+    let machine = &table::fitted(table, machine);
     Page::of_rules(machine, &entries(table, machine)?, &funnel(summary).unwrap_or_default())
+}
+
+/// Code that is not straight-line is not drawn.
+pub fn findings_page(findings: &Findings, machine: &Machine) -> Page {
+    let mut machine = machine.clone();
+    if machine.values().is_some() {
+        let shown = findings.missed.iter().filter_map(|own| own.places.first());
+        shown
+            .flat_map(|own| [&own.before, &own.after])
+            .for_each(|code| _ = machine.fit(&Source::new("", code)));
+    }
+    let dataflow = dataflow(&machine);
+    Page::of_findings(findings, &machine, |Place { before, after, live_out, .. }| {
+        let [before, after, live] = [before, after, live_out].map(|text| Source::new("", text));
+        flows(&dataflow, &Claim::parse(&machine, &before, &after, &live, &[]).ok()?)
+    })
 }
 
 fn summary(path: &Path) -> Result<Value> {

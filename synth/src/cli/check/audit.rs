@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use synth::check::{Verdict, compare, unless_vacuous};
 use synth::isa::term::Question;
-use synth::isa::{Claim, Obligation, Source, Undef};
+use synth::isa::{Claim, Obligation, Source};
 use synth::reports::OutputFile;
 use synth::solver::{Certificate, Options, dimacs};
 
@@ -43,11 +43,7 @@ impl AuditArgs {
         notes: &mut Vec<String>,
     ) -> Result<Verdict> {
         let question = obligation.question();
-        let has_choices = || {
-            !obligation.choices(&question, Undef::Wholly).is_empty()
-                || !obligation.reused_inputs().is_empty()
-        };
-        if self.is_wanted() && has_choices() {
+        if self.is_wanted() && !obligation.is_one_question() {
             bail!(
                 "BEFORE can choose here, or AFTER uses an input twice that may be undef, so no one formula decides it"
             );

@@ -1,0 +1,87 @@
+//! The report on what `optimize` found.
+
+use std::collections::BTreeSet;
+
+use synth_isa::Machine;
+
+use super::{Chart, Column, Kind, Line, Page, drawings};
+use crate::findings::Findings;
+use crate::{Flow, Missed, Place};
+
+/// How many places a finding lists.
+const MAX_PLACES: usize = 20;
+
+impl Page {
+    /// A row for each finding, shown by its first place. `flows` gives that place's two sides.
+    pub fn of_findings(
+        Findings { cost, missed, .. }: &Findings,
+        machine: &Machine,
+        flows: impl Fn(&Place) -> Option<[Flow; 2]>,
+    ) -> Self {
+        let places = || missed.iter().flat_map(|own| &own.places);
+        let is_weighted = places().any(|own| own.executed.is_some());
+        let weight = |own: &Place| f64::from(own.saving) * own.executed.unwrap_or(1) as f64;
+        let line = |(finding, rank): (&Missed, u64)| {
+            let first = finding.places.first()?;
+            let cells = vec![
+                rank.into(),
+                finding.rule.as_str().into(),
+                first.before.as_str().into(),
+                first.after.as_str().into(),
+                finding.places.len().into(),
+                finding.total_saving.into(),
+            ];
+            let Place { assume, live_out, table_rules, check, .. } = first.clone();
+            let drawn = flows(first).and_then(|flows| drawings(machine, &flows));
+            Some(Line(
+                cells,
+                vec![assume, live_out, table_rules, check, listed(&finding.places)],
+                drawn,
+            ))
+        };
+        let by_rule = missed.iter().map(|own| (own.rule.as_str(), own.total_saving as f64));
+        let by = |title, name: fn(&Place) -> &str| {
+            Chart::of_sums(title, places().map(|own| (name(own), weight(own))))
+        };
+        let total = missed.iter().fold(0u64, |sum, own| sum.saturating_add(own.total_saving));
+        let weighting = if is_weighted { ", times executions" } else { "" };
+        Page {
+            title: format!("Findings for {}", machine.name()),
+            subtitle: format!("savings in {cost}{weighting}"),
+            warning: None,
+            noun: ["finding", "findings"],
+            figures: vec![
+                ("findings", missed.len().into()),
+                ("places", places().count().into()),
+                ("files", places().map(|own| &own.file).collect::<BTreeSet<_>>().len().into()),
+                ("saved in all", total.into()),
+            ],
+            charts: vec![
+                Chart::of_sums("Saving by rule", by_rule),
+                by("Saving by function", |own| &own.function),
+                by("Saving by file", |own| own.file.rsplit(['/', '\\']).next().unwrap_or("")),
+            ],
+            columns: vec![
+                Column::new("Rank", Kind::Number),
+                Column::new("Rule", Kind::Literal),
+                Column::new("Before", Kind::Code),
+                Column::new("After", Kind::Code),
+                Column::filter("Places", Kind::Number),
+                Column::new("Saving", Kind::Number),
+            ],
+            details: vec!["Given", "Live afterwards", "Table rules", "Check", "Places"],
+            rows: missed.iter().zip(1..).filter_map(line).collect(),
+        }
+    }
+}
+
+fn listed(places: &[Place]) -> String {
+    let line = |own: &Place| {
+        format!("{}:{} {} {}", own.file, own.line, own.function, own.source).trim_end().to_owned()
+    };
+    let mut lines: Vec<String> = places.iter().take(MAX_PLACES).map(line).collect();
+    lines.extend(
+        (places.len() > MAX_PLACES).then(|| format!("and {} more", places.len() - MAX_PLACES)),
+    );
+    lines.join("\n")
+}
