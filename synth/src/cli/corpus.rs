@@ -4,51 +4,29 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use synth::corpus::{Assembly, Census, Dataflow, Function, Program, Step};
-use synth::isa::{Error, Live, Source};
+use synth::isa::{Error, Live, Machine, Source};
 
 use super::options::read_bytes;
 use super::weights::Weights;
 
-/// The windows of up to `limit` instructions in `files`. Without `weights`, each place weighs 1.
-pub fn census(
-    dataflow: &Dataflow<'_>,
-    files: &[PathBuf],
-    limit: usize,
-    weights: Option<&Weights>,
-) -> Result<Census, Error> {
-    let each: Vec<_> = files
-        .par_iter()
-        .with_max_len(1)
-        .map(|path| of_file(dataflow, path, limit, weights))
-        .collect();
-    Ok(Error::all(each)?.into_iter().fold(Census::default(), Census::merged))
+/// The programs of one file. A step is given by its function and its origin.
+pub struct Code<'a> {
+    pub programs: &'a [Program],
+    /// How often a step ran.
+    pub weight: &'a (dyn Fn(&Weights, &Function, u64) -> u64 + Sync),
+    /// Where a step is, in words.
+    pub place: &'a (dyn Fn(&Function, u64) -> String + Sync),
 }
 
-fn of_file(
-    dataflow: &Dataflow<'_>,
-    path: &Path,
-    limit: usize,
-    weights: Option<&Weights>,
-) -> Result<Census, Error> {
-    let (machine, (name, bytes)) = (dataflow.machine, read_bytes(path)?);
-    let count = |programs: &[Program],
-                 weight: &(dyn Fn(&Weights, &Function, &Step) -> u64 + Sync),
-                 place: &(dyn Fn(&Function, &Step) -> String + Sync)| {
-        let add = |mut census: Census, function: &Function| {
-            let weight = |step: &Step| weights.map_or(1, |weights| weight(weights, function, step));
-            census.add(dataflow, function, limit, weight, |step| place(function, step));
-            census
-        };
-        let functions: Vec<&Function> =
-            programs.iter().flat_map(|program| &program.functions).collect();
-        functions.into_par_iter().fold(Census::default, add).reduce(Census::default, Census::merged)
-    };
+/// Reads a file, and gives its code to `study`.
+pub fn open<T>(machine: &Machine, path: &Path, study: impl Fn(Code<'_>) -> T) -> Result<T, Error> {
+    let (name, bytes) = read_bytes(path)?;
     let by_address = |programs: &[Program]| {
-        count(
+        study(Code {
             programs,
-            &|weights, function, step| weights.at(&function.name, step.origin),
-            &|function, step| format!("{name}: {} at {:#x}", function.name, step.origin),
-        )
+            weight: &|weights, function, address| weights.at(&function.name, address),
+            place: &|function, address| format!("{name}: {} at {address:#x}", function.name),
+        })
     };
     if Program::is_object(&bytes) {
         return Ok(by_address(&Program::read_object(machine, &name, &bytes)?));
@@ -58,9 +36,33 @@ fn of_file(
         return Ok(by_address(&Program::read_listing(machine, &source.text)));
     }
     let assembly = Assembly::read(machine, &source, &Live::all(machine))?;
-    Ok(count(
-        std::slice::from_ref(&assembly.program),
-        &|weights, function, step| weights.of(&function.name, assembly.source_line(step.origin)),
-        &|_, step| format!("{name}:{}", assembly.line(step.origin)),
-    ))
+    Ok(study(Code {
+        programs: std::slice::from_ref(&assembly.program),
+        weight: &|weights, function, origin| {
+            weights.of(&function.name, assembly.source_line(origin))
+        },
+        place: &|_, origin| format!("{name}:{}", assembly.line(origin)),
+    }))
+}
+
+/// The windows of up to `limit` instructions in `files`. Without `weights`, each place weighs 1.
+pub fn census(
+    dataflow: &Dataflow<'_>,
+    files: &[PathBuf],
+    limit: usize,
+    weights: Option<&Weights>,
+) -> Result<Census, Error> {
+    let count = |Code { programs, weight, place }: Code<'_>| {
+        let add = |mut census: Census, function: &Function| {
+            let weight = |step: &Step| weights.map_or(1, |own| weight(own, function, step.origin));
+            census.add(dataflow, function, limit, weight, |step| place(function, step.origin));
+            census
+        };
+        let functions: Vec<&Function> =
+            programs.iter().flat_map(|program| &program.functions).collect();
+        functions.into_par_iter().fold(Census::default, add).reduce(Census::default, Census::merged)
+    };
+    let each: Vec<_> =
+        files.par_iter().with_max_len(1).map(|path| open(dataflow.machine, path, count)).collect();
+    Ok(Error::all(each)?.into_iter().fold(Census::default(), Census::merged))
 }
