@@ -124,7 +124,12 @@ def check_llvm(beside: Path) -> bool:
     synth("--isa", "llvm", "--max-length", "2", "--only", "xor,umin,zext,select", "-o", str(table))
     pairs.write_text(text := synth("export", str(table), "--format", "llvm"))
     subprocess.run(["opt-19", "-passes=verify", "-S", pairs, "-o", again], check=True)
-    verdicts = Counter(re.findall(r"\b(equivalent|refines|different|unknown)\b", synth("check", "--isa", "llvm", str(again))))
+    verdicts = Counter(
+        re.findall(
+            r"\b(equivalent|refines|different|unknown)\b",
+            synth("check", "--isa", "llvm", str(again)),
+        )
+    )
     count = text.count(" @src_")
     print(f"LLVM: {count} pairs for {len(rows(table))} rules; {dict(verdicts)}")
     return verdicts["equivalent"] + verdicts["refines"] == count >= len(rows(table)) > 0
