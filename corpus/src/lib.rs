@@ -10,6 +10,8 @@ mod assign;
 mod binary;
 mod census;
 mod demand;
+#[cfg(target_os = "linux")]
+pub mod emulate;
 mod facts;
 mod graph;
 pub mod ir;
@@ -17,6 +19,7 @@ mod lift;
 mod order;
 mod program;
 mod signature;
+mod symbols;
 mod window;
 mod worklist;
 
@@ -28,4 +31,5 @@ pub use graph::{Graph, Node, Value};
 pub use lift::{Boundary, MAX_BLOCK};
 pub use program::{Action, Barrier, Block, BlockId, Edge, Function, Program, Step, reads, writes};
 pub use signature::{Class, Dataflow, Signature, Slot};
+pub use symbols::Symbols;
 pub use window::{MAX_WINDOW, Spelled, Window, Windows};

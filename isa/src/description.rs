@@ -9,6 +9,7 @@ mod entry;
 mod family;
 mod locate;
 mod opcodes;
+mod patterns;
 mod state;
 mod templates;
 

@@ -15,6 +15,7 @@ mod instruction;
 mod live;
 mod machine;
 mod partial;
+mod pattern;
 mod rule;
 mod source;
 mod ssa;
@@ -31,6 +32,7 @@ pub use instruction::{
 pub use live::Live;
 pub use machine::{Convention, FileId, Holds, Machine, Memory, Reg, Register, RegisterFile};
 pub use partial::{Applied, Partial, Word};
+pub use pattern::{Formula, Input, Part, Pattern};
 pub use rule::Rule;
 pub use source::Source;
 pub use ssa::{Values, name_at};

@@ -12,6 +12,8 @@ mod learn;
 mod merge;
 mod optimize;
 mod options;
+#[cfg(target_os = "linux")]
+mod profile;
 mod report;
 mod superopt;
 mod table;
@@ -46,6 +48,8 @@ enum Command {
     Superopt(superopt::Args),
     Optimize(optimize::Args),
     Harvest(harvest::Args),
+    #[cfg(target_os = "linux")]
+    Profile(profile::Args),
     Verify(verify::Args),
     Merge(merge::Args),
     Report(report::Args),
@@ -60,6 +64,9 @@ enum Status {
     Unknown,
     Different,
     BadInput,
+    /// That of a program that was run.
+    #[cfg(target_os = "linux")]
+    Program(u8),
 }
 
 /// Writes a line to standard error. A message that nobody can read is no reason to stop.
@@ -76,6 +83,8 @@ pub fn main() -> ExitCode {
         Some(Command::Superopt(args)) => superopt::run(&args, &mut out),
         Some(Command::Optimize(args)) => optimize::run(&args, &mut out),
         Some(Command::Harvest(args)) => harvest::run(&args, &mut out),
+        #[cfg(target_os = "linux")]
+        Some(Command::Profile(args)) => profile::run(&args, &mut out),
         Some(Command::Verify(args)) => verify::run(&args, &mut out),
         Some(Command::Merge(args)) => merge::run(&args, &mut out),
         Some(Command::Report(args)) => report::run(&args, &mut out),
@@ -99,5 +108,7 @@ pub fn main() -> ExitCode {
         Status::Different => 1,
         Status::BadInput => 2,
         Status::Unknown => 3,
+        #[cfg(target_os = "linux")]
+        Status::Program(status) => status,
     })
 }

@@ -6,6 +6,8 @@ pub mod improve;
 pub mod ir;
 pub mod learn;
 pub mod optimize;
+#[cfg(target_os = "linux")]
+pub mod profile;
 pub mod prove;
 pub mod rewrite;
 pub mod simd;

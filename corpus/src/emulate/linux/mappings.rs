@@ -1,0 +1,159 @@
+//! Calls that map memory. A file is mapped by reading it, so only private mappings are whole.
+
+use std::ops::Range;
+
+use rustix::fs::{self, FileType};
+use rustix::io::Errno;
+
+use super::paths::path_of;
+use super::{Answer, Call, unsupported};
+use crate::emulate::load::Image;
+use crate::emulate::memory::{EXECUTE, PAGE, Permissions, READ, WRITE};
+use crate::emulate::objects::Object;
+
+const SHARED: u64 = 0x1;
+const FIXED: u64 = 0x10;
+const ANONYMOUS: u64 = 0x20;
+const FIXED_IF_FREE: u64 = 0x10_0000;
+const MAY_MOVE: u64 = 1;
+const DISCARD: u64 = 4;
+
+impl Call<'_, '_> {
+    pub fn brk(&mut self, end: u64) -> Answer {
+        let heap = &mut self.kernel.heap;
+        let mapped = heap.end.next_multiple_of(PAGE);
+        let wanted =
+            end.checked_sub(heap.start).and_then(|size| self.memory.span(heap.start, size));
+        match wanted {
+            Some(wanted) if wanted.end <= mapped => self.memory.unmap(&(wanted.end..mapped)),
+            Some(wanted) if self.memory.is_free(&(mapped..wanted.end)) => {
+                self.memory.map(&(mapped..wanted.end), READ | WRITE);
+            }
+            _ => return Ok(heap.end),
+        }
+        heap.end = end;
+        Ok(end)
+    }
+
+    pub fn mmap(
+        &mut self,
+        address: u64,
+        length: u64,
+        access: u64,
+        flags: u64,
+        file: u64,
+        offset: u64,
+    ) -> Answer {
+        let (permissions, is_file) = (permissions(access), flags & ANONYMOUS == 0);
+        if length == 0 || !offset.is_multiple_of(PAGE) {
+            return Err(Errno::INVAL.into());
+        } else if is_file
+            && !FileType::from_raw_mode(fs::fstat(self.file(file)?)?.st_mode).is_file()
+        {
+            return Err(Errno::NODEV.into());
+        } else if is_file && flags & SHARED != 0 && permissions & WRITE != 0 {
+            return unsupported("writing to a file through a shared mapping");
+        }
+        let span = match self.span(address, length) {
+            Ok(asked) if flags & FIXED != 0 || self.memory.is_free(&asked) => asked,
+            Ok(_) if flags & FIXED_IF_FREE != 0 => return Err(Errno::EXIST.into()),
+            Err(failure) if flags & (FIXED | FIXED_IF_FREE) != 0 => return Err(failure),
+            _ => self.memory.find_free(length).ok_or(Errno::NOMEM)?,
+        };
+        self.release(&span);
+        self.memory.map(&span, permissions);
+        if is_file {
+            self.fill(&span, file, offset).inspect_err(|_| self.release(&span))?;
+            if permissions & EXECUTE != 0 {
+                self.note_code(&span, file, offset);
+            }
+        }
+        Ok(span.start)
+    }
+
+    pub fn munmap(&mut self, address: u64, length: u64) -> Answer {
+        self.release(&self.span(address, length)?);
+        Ok(0)
+    }
+
+    pub fn mprotect(&mut self, address: u64, length: u64, access: u64) -> Answer {
+        self.memory.map(&self.mapped(address, length)?, permissions(access));
+        Ok(0)
+    }
+
+    pub fn madvise(&mut self, address: u64, length: u64, advice: u64) -> Answer {
+        let span = self.mapped(address, length)?;
+        // A file's pages would be read again, and those that are read-only cannot have changed.
+        if advice == DISCARD && self.memory.is_writable(address) {
+            self.memory.clear(&span);
+        }
+        Ok(0)
+    }
+
+    pub fn mremap(&mut self, address: u64, old: u64, new: u64, flags: u64) -> Answer {
+        if flags & !MAY_MOVE != 0 || old == 0 || new == 0 {
+            return Err(Errno::INVAL.into());
+        }
+        let old = self.mapped(address, old)?;
+        let permissions = self.memory.permissions(address).expect("a mapped page");
+        match self.memory.span(address, new) {
+            Some(new) if new.end <= old.end => self.release(&(new.end..old.end)),
+            Some(new) if self.memory.is_free(&(old.end..new.end)) => {
+                self.memory.map(&(old.end..new.end), permissions);
+            }
+            _ => {
+                let moved = self.memory.find_free(new).filter(|_| flags == MAY_MOVE);
+                let moved = moved.ok_or(Errno::NOMEM)?;
+                self.memory.map(&moved, permissions);
+                self.memory.copy(&old, moved.start);
+                self.release(&old);
+                return Ok(moved.start);
+            }
+        }
+        Ok(address)
+    }
+
+    fn span(&self, address: u64, length: u64) -> Answer<Range<u64>> {
+        Ok(self
+            .memory
+            .span(address, length)
+            .filter(|span| span.start == address)
+            .ok_or(Errno::INVAL)?)
+    }
+
+    fn mapped(&self, address: u64, length: u64) -> Answer<Range<u64>> {
+        let span = self.span(address, length)?;
+        Ok(self.memory.bytes(address, length, 0).map(|_| span).ok_or(Errno::NOMEM)?)
+    }
+
+    fn release(&mut self, span: &Range<u64>) {
+        self.memory.unmap(span);
+        self.objects.unmap(span);
+    }
+
+    fn fill(&mut self, span: &Range<u64>, file: u64, mut offset: u64) -> Answer<()> {
+        let file = self.kernel.descriptors.get(file)?;
+        let mut rest = self.memory.bytes_mut(span.start, span.end - span.start, 0).expect("mapped");
+        while let read @ 1.. = rustix::io::pread(file, &mut *rest, offset)? {
+            (rest, offset) = (&mut rest[read..], offset + read as u64);
+        }
+        Ok(())
+    }
+
+    /// If the file is a library, its instructions get places.
+    fn note_code(&mut self, span: &Range<u64>, file: u64, offset: u64) -> Option<()> {
+        let library = Object::read(&path_of(self.file(file).ok()?).ok()?).ok()?;
+        let mut segments = Image::parse(&library).ok()?.segments.into_iter();
+        let code = segments.find(|segment| {
+            segment.permissions & EXECUTE != 0
+                && offset < segment.offset + segment.contents.len() as u64
+        })?;
+        let address = code.address.wrapping_sub(code.offset).wrapping_add(offset);
+        self.objects.map(span.clone(), &library, address, offset);
+        Some(())
+    }
+}
+
+fn permissions(access: u64) -> Permissions {
+    access as Permissions & (READ | WRITE | EXECUTE)
+}

@@ -1,0 +1,198 @@
+//! Calls that name a file.
+
+use std::ffi::OsString;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, Access, AtFlags, Mode, OFlags, RenameFlags, Timespec, Timestamps};
+use rustix::io::Errno;
+
+use super::{Answer, Call, done};
+
+const CURRENT_FOLDER: i32 = -100;
+const MAX_PATH: u64 = 4096;
+const OWN_PROGRAM: &str = "/proc/self/exe";
+
+/// The program's value of each flag. Some hosts have others.
+const OPEN_FLAGS: [(u64, OFlags); 13] = [
+    (0o1, OFlags::WRONLY),
+    (0o2, OFlags::RDWR),
+    (0o100, OFlags::CREATE),
+    (0o200, OFlags::EXCL),
+    (0o400, OFlags::NOCTTY),
+    (0o1000, OFlags::TRUNC),
+    (0o2000, OFlags::APPEND),
+    (0o4000, OFlags::NONBLOCK),
+    (0o200000, OFlags::DIRECTORY),
+    (0o400000, OFlags::NOFOLLOW),
+    (0o4010000, OFlags::SYNC),
+    (0o10000000, OFlags::PATH),
+    (0o20200000, OFlags::TMPFILE),
+];
+
+pub fn to_host_flags(flags: u64) -> OFlags {
+    OPEN_FLAGS.into_iter().filter(|(own, _)| flags & own == *own).map(|(_, host)| host).collect()
+}
+
+pub fn from_host_flags(flags: OFlags) -> u64 {
+    let set = OPEN_FLAGS.into_iter().filter(|(_, host)| flags.contains(*host));
+    set.fold(0, |all, (own, _)| all | own)
+}
+
+pub fn at_flags(flags: u64) -> AtFlags {
+    AtFlags::from_bits_retain(flags as u32)
+}
+
+/// An absolute `path` under the `sysroot` if it is there, and else `path` itself.
+pub fn in_sysroot(sysroot: Option<&Path>, path: &Path) -> PathBuf {
+    let relative = path.strip_prefix("/").ok().filter(|rest| !rest.as_os_str().is_empty());
+    let moved = sysroot.zip(relative).map(|(sysroot, rest)| sysroot.join(rest));
+    moved.filter(|moved| moved.exists()).unwrap_or_else(|| path.into())
+}
+
+pub fn open_folder(from: impl AsFd, path: &Path) -> Result<OwnedFd, Errno> {
+    fs::openat(from, path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+}
+
+/// The path by which the host knows an open file.
+pub fn path_of(file: impl AsFd) -> Result<PathBuf, Errno> {
+    let link = fs::readlink(format!("/proc/self/fd/{}", file.as_fd().as_raw_fd()), Vec::new())?;
+    Ok(OsString::from_vec(link.into_bytes()).into())
+}
+
+/// Whether a file shows a process's memory, by whatever links it was reached. The program's own
+/// process is the profiler's.
+fn shows_memory(file: &OwnedFd) -> Result<bool, Errno> {
+    if fs::fstatfs(file)?.f_type != fs::PROC_SUPER_MAGIC {
+        return Ok(false);
+    }
+    let path = path_of(file)?;
+    let names = ["mem", "kcore", "maps", "smaps", "pagemap", "auxv", "environ", "cmdline"];
+    Ok(path != Path::new("/proc/cmdline") && names.iter().any(|name| path.ends_with(name)))
+}
+
+impl Call<'_, '_> {
+    /// Calls `act` with the folder and the path that two arguments stand for.
+    pub fn at<T>(
+        &self,
+        folder: u64,
+        path: u64,
+        act: impl FnOnce(BorrowedFd<'_>, &Path) -> Answer<T>,
+    ) -> Answer<T> {
+        let path = self.resolve(&self.path(path)?)?;
+        match folder as i32 == CURRENT_FOLDER || path.is_absolute() {
+            true => act(self.kernel.folder.as_fd(), &path),
+            false => act(self.file(folder)?, &path),
+        }
+    }
+
+    pub fn openat(&mut self, folder: u64, path: u64, flags: u64, mode: Mode) -> Answer {
+        let flags = to_host_flags(flags) | OFlags::CLOEXEC;
+        let file =
+            self.at(folder, path, |folder, path| Ok(fs::openat(folder, path, flags, mode)?))?;
+        if shows_memory(&file)? {
+            return Err(Errno::ACCESS.into());
+        }
+        self.kernel.descriptors.add(file, 0)
+    }
+
+    pub fn fstatat(&mut self, folder: u64, path: u64, status: u64, flags: u64) -> Answer {
+        let found = self.at(folder, path, |at, path| Ok(fs::statat(at, path, at_flags(flags))?))?;
+        self.put_status(status, &found)
+    }
+
+    pub fn faccessat(&mut self, folder: u64, path: u64, access: u64) -> Answer {
+        let access = Access::from_bits_retain(access as _);
+        self.at(folder, path, |at, path| done(fs::accessat(at, path, access, AtFlags::empty())))
+    }
+
+    pub fn readlinkat(&mut self, folder: u64, path: u64, buffer: u64, length: u64) -> Answer {
+        let mut target = match self.path(path)? == Path::new(OWN_PROGRAM) {
+            true => self.kernel.program.as_os_str().as_bytes().to_vec(),
+            false => {
+                self.at(folder, path, |at, path| Ok(fs::readlinkat(at, path, [])?))?.into_bytes()
+            }
+        };
+        target.truncate(length as usize);
+        self.put(buffer, &target).map(|_| target.len() as u64)
+    }
+
+    pub fn symlinkat(&mut self, target: u64, folder: u64, path: u64) -> Answer {
+        let target = self.path(target)?;
+        self.at(folder, path, |folder, path| done(fs::symlinkat(target, folder, path)))
+    }
+
+    pub fn linkat(&mut self, old: [u64; 2], new: [u64; 2], flags: u64) -> Answer {
+        self.at(old[0], old[1], |from, old| {
+            self.at(new[0], new[1], |to, new| done(fs::linkat(from, old, to, new, at_flags(flags))))
+        })
+    }
+
+    pub fn renameat2(&mut self, old: [u64; 2], new: [u64; 2], flags: u64) -> Answer {
+        let flags = RenameFlags::from_bits_retain(flags as u32);
+        self.at(old[0], old[1], |from, old| {
+            self.at(new[0], new[1], |to, new| done(fs::renameat_with(from, old, to, new, flags)))
+        })
+    }
+
+    pub fn utimensat(&mut self, folder: u64, path: u64, times: u64, flags: u64) -> Answer {
+        let now = Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW };
+        let time =
+            |offset| if times == 0 { Ok(now) } else { self.time(times.wrapping_add(offset)) };
+        let times = Timestamps { last_access: time(0)?, last_modification: time(16)? };
+        match path {
+            0 => done(fs::futimens(self.file(folder)?, &times)),
+            _ => self.at(folder, path, |at, path| {
+                done(fs::utimensat(at, path, &times, at_flags(flags)))
+            }),
+        }
+    }
+
+    pub fn chdir(&mut self, path: u64) -> Answer {
+        self.kernel.folder = open_folder(&self.kernel.folder, &self.path(path)?)?;
+        Ok(0)
+    }
+
+    pub fn fchdir(&mut self, number: u64) -> Answer {
+        self.kernel.folder = open_folder(self.file(number)?, ".".as_ref())?;
+        Ok(0)
+    }
+
+    pub fn getcwd(&mut self, buffer: u64, length: u64) -> Answer {
+        let path = [path_of(&self.kernel.folder)?.as_os_str().as_bytes(), &[0]].concat();
+        if path.len() as u64 > length {
+            return Err(Errno::RANGE.into());
+        }
+        self.put(buffer, &path).map(|_| path.len() as u64)
+    }
+
+    pub fn umask(&mut self, mask: Mode) -> Answer {
+        let old = rustix::process::umask(mask);
+        self.kernel.own_umask.get_or_insert(old);
+        Ok(old.as_raw_mode().into())
+    }
+
+    fn path(&self, address: u64) -> Answer<PathBuf> {
+        let mut bytes = Vec::new();
+        for offset in 0..MAX_PATH {
+            match self.memory.load(address.wrapping_add(offset), 1).ok_or(Errno::FAULT)? {
+                0 => return Ok(OsString::from_vec(bytes).into()),
+                byte => bytes.push(byte as u8),
+            }
+        }
+        Err(Errno::NAMETOOLONG.into())
+    }
+
+    /// The host's path for one of the program's.
+    fn resolve(&self, path: &Path) -> Answer<PathBuf> {
+        let streams = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
+        let numbered = |folder| path.strip_prefix(folder).ok()?.to_str()?.parse().ok();
+        let stream = (0..).zip(streams).find(|(_, name)| path == Path::new(name)).map(|(n, _)| n);
+        Ok(match stream.or_else(|| numbered("/dev/fd")).or_else(|| numbered("/proc/self/fd")) {
+            Some(number) => format!("/proc/self/fd/{}", self.file(number)?.as_raw_fd()).into(),
+            None if path == Path::new(OWN_PROGRAM) => self.kernel.program.clone(),
+            None => in_sysroot(self.kernel.sysroot.as_deref(), path),
+        })
+    }
+}

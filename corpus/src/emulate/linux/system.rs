@@ -1,0 +1,120 @@
+//! Calls about time, limits and the machine.
+
+use std::fs::File;
+use std::io::Read;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::time::{ClockId, Timespec, clock_gettime};
+
+use super::descriptors::MAX_DESCRIPTORS;
+use super::{Answer, Call, unsupported};
+use crate::emulate::load::STACK_SIZE;
+use crate::emulate::memory::WRITE;
+
+pub const TICKS_PER_SECOND: u64 = 100;
+pub const CLONE_THREAD: u64 = 0x1_0000;
+/// The longest wait between two looks at the interrupt.
+pub const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+
+pub fn clock(number: u64) -> Answer<ClockId> {
+    Ok(match number {
+        0 | 5 => ClockId::Realtime,
+        1 | 4 | 6 | 7 => ClockId::Monotonic,
+        2 | 3 => ClockId::ProcessCPUTime,
+        _ => return Err(Errno::INVAL.into()),
+    })
+}
+
+fn now(clock: ClockId) -> Duration {
+    clock_gettime(clock).try_into().unwrap_or_default()
+}
+
+impl Call<'_, '_> {
+    pub fn time(&self, address: u64) -> Answer<Timespec> {
+        let [seconds, nanoseconds] = self.words(address)?;
+        Ok(Timespec { tv_sec: seconds as _, tv_nsec: nanoseconds as _ })
+    }
+
+    pub fn put_time(&mut self, address: u64, time: Timespec) -> Answer {
+        self.put_words(address, &[time.tv_sec as u64, time.tv_nsec as u64])
+    }
+
+    pub fn gettimeofday(&mut self, address: u64) -> Answer {
+        let time = now(ClockId::Realtime);
+        self.put_words(address, &[time.as_secs(), time.subsec_micros().into()])
+    }
+
+    pub fn times(&mut self, address: u64) -> Answer {
+        let ticks = |clock| now(clock).as_millis() as u64 * TICKS_PER_SECOND / 1000;
+        self.put_words(address, &[ticks(ClockId::ProcessCPUTime), 0, 0, 0])?;
+        Ok(ticks(ClockId::Monotonic))
+    }
+
+    /// All time counts as the program's own, and nothing else is measured.
+    pub fn getrusage(&mut self, address: u64) -> Answer {
+        let (time, mut usage) = (now(ClockId::ProcessCPUTime), [0; 18]);
+        (usage[0], usage[1]) = (time.as_secs(), time.subsec_micros().into());
+        self.put_words(address, &usage)
+    }
+
+    pub fn sleep(&mut self, number: u64, is_absolute: u64, time: u64) -> Answer {
+        let clock = clock(number)?;
+        let time = Duration::try_from(self.time(time)?).map_err(|_| Errno::INVAL)?;
+        let end = if is_absolute == 0 { now(clock).saturating_add(time) } else { time };
+        while let Some(left) = end.checked_sub(now(clock)) {
+            self.kernel.check_interrupt()?;
+            std::thread::sleep(left.min(PATIENCE.try_into().expect("a positive time")));
+        }
+        Ok(0)
+    }
+
+    /// There is nobody to wake, and nobody to be woken by.
+    pub fn futex(&mut self, address: u64, operation: u64, expected: u64) -> Answer {
+        let is_wait = matches!(operation & 0x7f, 0 | 9);
+        match self.memory.load(address, 4).ok_or(Errno::FAULT)? as u32 {
+            _ if !is_wait => Ok(0),
+            held if held != expected as u32 => Err(Errno::AGAIN.into()),
+            _ => unsupported("waiting for another thread"),
+        }
+    }
+
+    /// One processor, so that programs which count them start no threads.
+    pub fn sched_getaffinity(&mut self, length: u64, set: u64) -> Answer {
+        if length < 8 { Err(Errno::INVAL.into()) } else { self.put_words(set, &[1]).map(|_| 8) }
+    }
+
+    pub fn uname(&mut self, address: u64) -> Answer {
+        let host = rustix::system::uname();
+        let fields = [c"Linux", host.nodename(), c"6.1.0", host.version(), c"riscv64", c"(none)"];
+        let mut names = [[0; 65]; 6];
+        for (name, field) in names.iter_mut().zip(fields) {
+            name[..field.count_bytes()].copy_from_slice(field.to_bytes());
+        }
+        self.put(address, names.as_flattened())
+    }
+
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types vary with the host")]
+    pub fn sysinfo(&mut self, address: u64) -> Answer {
+        let (host, mut words) = (rustix::system::sysinfo(), [0; 14]);
+        (words[0], words[13]) = (host.uptime as u64, host.mem_unit as u64);
+        (words[4], words[5]) = (host.totalram as u64, host.freeram as u64);
+        self.put_words(address, &words)
+    }
+
+    /// New limits are accepted and ignored, since they would be the profiler's too.
+    pub fn prlimit(&mut self, resource: u64, old: u64) -> Answer {
+        let limit = match resource {
+            3 => STACK_SIZE,
+            7 => MAX_DESCRIPTORS as u64,
+            _ => u64::MAX,
+        };
+        self.put_words(old, &[limit, limit])
+    }
+
+    pub fn getrandom(&mut self, buffer: u64, length: u64) -> Answer {
+        let buffer = self.memory.bytes_mut(buffer, length, WRITE).ok_or(Errno::FAULT)?;
+        let filled = File::open("/dev/urandom").and_then(|mut source| source.read_exact(buffer));
+        Ok(filled.map(|()| length).map_err(|_| Errno::NOSYS)?)
+    }
+}

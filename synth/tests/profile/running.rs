@@ -1,0 +1,139 @@
+//! What passes through, and every way in which a run ends.
+
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
+
+use crate::assembler::START;
+use crate::{Built, listed};
+
+/// Has a finding before whatever follows it.
+const LOOP: &str = "li s1, 3000; loop: sext.w a1, s1; addi s1, s1, -1; bne s1, zero, @loop";
+
+const ECHO: &str = "li a0, 0; lui a1, 0x18; li a2, 64; li a7, 63; ecall
+                    add a2, a0, zero; li a0, 1; li a7, 64; ecall";
+
+fn spawn(built: &Built, arguments: &[&str]) -> std::process::Child {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_synth"));
+    command.current_dir(&built.0).arg("profile").args(arguments);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+#[test]
+fn input_output_arguments_and_status_pass_through() {
+    for (machine, load) in [("rv64gc", "ld"), ("rv32imc", "lw")] {
+        let built = Built::on(machine, &format!("{ECHO}; {load} a0, 0(sp); exit"));
+        let mut child = spawn(&built, &["p", "--findings", "-h", ""]);
+        child.stdin.take().unwrap().write_all(b"hello").unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert_eq!((output.status.code(), &output.stdout[..]), (Some(4), &b"hello"[..]));
+    }
+}
+
+#[test]
+fn a_run_that_ends_early_says_why_and_keeps_its_findings() {
+    for (code, status, message) in [
+        ("ld a0, 8(zero)", 139, "cannot read 0x8, at 0x1000"),
+        ("li a0, -8; sd a0, 0(a0)", 139, "cannot write 0xfffffffffffffff8"),
+        ("jalr zero, 0(sp)", 139, "there is no code to run"),
+        (".word 0x0000000b", 132, "unsupported instruction 0x000b"),
+        (".word 0x00100073", 133, "breakpoint"),
+        ("addi a0, sp, 2; .word 0x0005202f", 135, "not aligned"),
+        (".word 0x0022d073; .word 0x02007053", 132, "rounding mode"),
+        ("li a7, 198; ecall", 2, "system call 198 is not supported"),
+        ("li a0, 0x10f00; li a7, 220; ecall", 2, "second thread"),
+        ("li a7, 172; ecall; li a1, 6; li a7, 129; ecall", 134, "aborted"),
+    ] {
+        let built = Built::new(&format!("{LOOP}; {code}; exit"));
+        let (ended, _, said) = built.profile("p");
+        assert!(ended == status && said.contains(message), "{code}: {ended} {said}");
+        assert_eq!(listed(&built.findings("--only redundant-extension p")), ["3000 sext.w a1, s1"]);
+    }
+}
+
+#[test]
+fn compiled_code_faults_at_the_right_instruction() {
+    let built = Built::new("lui a0, 0x18; loop: addi a0, a0, 1; lw a1, 0(a0); jal zero, @loop");
+    let (status, _, said) = built.profile("p");
+    let expected = format!("cannot read 0x1fffd, at {:#x}", START + 4);
+    assert!(status == 139 && said.contains(&expected), "{said}");
+}
+
+#[test]
+fn ctrl_c_ends_a_loop_and_a_wait() {
+    for rest in ["spin: jal zero, @spin", ECHO] {
+        let announce = "li a0, 1; mv a1, sp; li a2, 1; li a7, 64; ecall";
+        let built = Built::new(&format!("{LOOP}; {announce}; {rest}; exit"));
+        let mut child = spawn(&built, &["--findings", "found.csv", "p"]);
+        let _still_open = child.stdin.take();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let interrupt = format!("kill -INT {}", child.id());
+        assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+        assert_eq!(child.wait().unwrap().code(), Some(130));
+        assert!(built.read("found.csv").text.contains("sext.w a1, s1"));
+    }
+}
+
+#[test]
+fn the_program_cannot_open_our_memory_or_close_our_streams() {
+    let open_argument = "li a0, 2; li a7, 57; ecall
+                         li a0, -100; ld a1, 16(sp); li a2, 0; li a7, 56; ecall; exit";
+    let built = Built::new(open_argument);
+    std::os::unix::fs::symlink("/proc/self/mem", built.0.path().join("link")).unwrap();
+    let refused = 256 - 13;
+    for (path, status) in [("/proc/self/mem", refused), ("link", refused), ("p", 2)] {
+        let (ended, _, said) = built.profile(&format!("p {path}"));
+        assert!(ended == status && said.contains("instructions"), "{path}: {ended} {said}");
+    }
+}
+
+#[test]
+fn code_that_the_program_rewrites_is_fetched_again() {
+    let code = "jal s2, @start; .word 0x00150513; jalr zero, 0(ra)
+                start: li a0, 0; li s3, 2
+                round: li s1, 2560; calls: jalr ra, 0(s2); addi s1, s1, -1; bne s1, zero, @calls
+                li t0, 0x00350513; sw t0, 0(s2); .word 0x0000100f
+                addi s3, s3, -1; bne s3, zero, @round; srli a0, a0, 8; exit";
+    assert_eq!(Built::new(code).profile("p").0, 10 * (1 + 3));
+}
+
+#[test]
+fn a_custom_instruction_runs_from_its_description() {
+    let built = Built::new("li a0, 10; li a1, 31; .word 0x00b5050b; exit");
+    built.write(
+        "mine.toml",
+        r#"name = "mine"
+           extends = "rv64gc"
+           [[instruction]]
+           syntax   = "avg {rd}, {rs1}, {rs2}"
+           effect   = "rd = (rs1 & rs2) + ((rs1 ^ rs2) >> 1)"
+           encoding = "0000000 {rs2} {rs1} 000 {rd} 0001011""#,
+    );
+    assert_eq!(built.profile("p").0, 132);
+    assert_eq!(built.profile("--isa mine.toml p").0, 20);
+    assert_eq!(built.profile("--isa mine.toml --compile-after 0 p").0, 20);
+}
+
+#[test]
+fn what_cannot_run_is_bad_input() {
+    let built = Built::new("exit");
+    let program = std::fs::read(built.0.path().join("p")).unwrap();
+    built.write("script", "#!/bin/sh\n");
+    built.write("cut", &program[..program.len() - 2]);
+    built.write("other", [&program[..18], &[62], &program[19..]].concat());
+    for (arguments, message) in [
+        ("missing", "cannot run missing"),
+        (".", "it is not a file"),
+        ("script", "not an ELF file"),
+        ("cut", "damaged or cut short"),
+        ("other", "not for RISC-V"),
+        ("--isa risc p", "risc is not RISC-V"),
+        ("--isa rv32im p", "the program has 64 bits, and rv32im has 32"),
+        ("--only constant-spil p", "did you mean `constant-spill`?"),
+        ("--findings p p", "it is also an input"),
+        ("--findings a --counts ./a p", "named for two outputs"),
+        ("--sysroot nowhere p", "is not a folder"),
+    ] {
+        let (status, _, said) = built.profile(arguments);
+        assert!(status == 2 && said.contains(message), "{arguments}: {said}");
+    }
+}
