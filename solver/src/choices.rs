@@ -7,6 +7,7 @@
 
 mod align;
 mod formula;
+mod goals;
 mod units;
 mod witness;
 
@@ -29,7 +30,7 @@ pub fn decide(
     let units = Units::of(question, choices);
     let question = &units.applied(question);
     let outcome = match choices {
-        [] => search(&question.compacted(), meter)?,
+        [] => goals::decide(&question.compacted(), search, meter)?,
         _ => find_witnesses(question, choices, search, meter)?,
     };
     Ok(match outcome {
@@ -51,7 +52,7 @@ fn find_witnesses(
         let open = if witnesses.unserved(last, meter)?.is_none() { last } else { &tried[..] };
         let mut inputs = match witnesses.unserved(open, meter)? {
             Some(inputs) => inputs,
-            None => match search(&formula::any_serves(&witnesses, open), meter)? {
+            None => match goals::decide(&formula::any_serves(&witnesses, open), search, meter)? {
                 Outcome::Equal => return Ok(Outcome::Equal),
                 Outcome::Differ(inputs) => inputs,
             },

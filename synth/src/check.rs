@@ -10,7 +10,7 @@ use synth_isa::{Claim, Error, Live, Machine, Obligation, Observed, Port, Undef};
 use synth_solver::{Answer, Limit, Options, Proof, decide};
 
 /// The work for what only adds to a verdict: the converse of a refinement, and the notes.
-const SIDE_WORK: u64 = 300_000;
+const SIDE_WORK: u64 = 150_000;
 
 /// What is known about a claim.
 #[must_use]

@@ -285,16 +285,18 @@ fn read_opcode(
     let (time, size, memory) =
         (cost("time", 0, 1), cost("size", 1, bytes), cost("memory", 0, accesses));
     let cost = Cost { time: time?, size: size?, memory: memory? };
-    let reach = read_reach(machine, table)?;
+    let reach = read_reach(machine, table, member)?;
     let mut opcode = Opcode { syntax, effect: effect?, cost, searched: reach > 0, reach };
     opcode.searched &= opcode.obstacle().is_none();
     Some(Some((opcode, encoding?)))
 }
 
 /// `search`: false is 0, and true has no limit.
-pub(super) fn read_reach(machine: &Machine, table: &Table<'_>) -> Option<u8> {
+pub(super) fn read_reach(machine: &Machine, table: &Table<'_>, member: &Member<'_>) -> Option<u8> {
     match table.get("search") {
-        Some(entry) if entry.is_integer() => entry.number(&machine.library, 1..=u8::MAX),
+        Some(entry) if entry.is_integer() || entry.is_text() => {
+            member.fill(entry.formula())?.number(&machine.library, 1..=u8::MAX)
+        }
         Some(entry) if !entry.flag()? => Some(0),
         _ => Some(u8::MAX),
     }

@@ -76,7 +76,7 @@ fn read_template<'a>(
     let (syntax, effect) = (text(table.require("syntax")?)?, text(table.require("effect")?)?);
     let mut template = syntax.check(Template::parse(&syntax.text))?;
     template.effect = effect.text.to_string();
-    template.reach = read_reach(machine, table)?;
+    template.reach = read_reach(machine, table, member)?;
     template.boolean = table.flag("boolean") == Some(true);
     if let Some(name) = table.get("name") {
         template.name = text(name)?.text.into();

@@ -1,75 +1,99 @@
 //! A first witness, from the parts that the two sides have in common.
 //!
-//! A term's *shape* is what is left once each choice is confused with its kin. Where a term with
-//! choices has the shape of one without, its choices take the kin that stand in their places.
+//! The question is simulated with each choice equal to all of its kin. Then both sides are walked
+//! from the top. Where a term with choices simulates like one without, what lies under the first
+//! is lined up with what lies under the second, down to a choice and one of its kin.
 
-use std::hash::BuildHasher;
+use synth_isa::term::{Choice, Inputs, Question, Term, TermId, Terms, Valuation, VarId};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use synth_isa::term::{Choice, CompareOp, Question, Term, TermId, Terms};
+use crate::trials::{Trial, scramble};
 
-use crate::trials::scramble;
+const TRIALS: u64 = 24;
+
+struct Aligner<'a> {
+    terms: &'a Terms,
+    is_open: &'a [bool],
+    /// For each term that varies, a hash of its values.
+    prints: Vec<Option<u64>>,
+    /// For each open term that has been visited, the term that it is lined up with, if any.
+    partners: Vec<Option<Option<TermId>>>,
+    is_taken: Vec<bool>,
+}
 
 /// For each choice, the kin that it lines up with. `is_open` says which terms hold a choice.
 pub fn align(question: &Question, choices: &[Choice], is_open: &[bool]) -> Vec<Option<TermId>> {
-    let (terms, reached) = (&question.terms, question.terms.reachable(question.roots()));
-    let used = || terms.ids().filter(|id| reached[id.index()]);
-    let shapes = shapes(terms, choices);
-    let mut closed = FxHashMap::<u64, Vec<TermId>>::default();
-    for id in used().filter(|id| !is_open[id.index()]) {
-        closed.entry(shapes[id.index()]).or_default().push(id);
+    let (terms, count) = (&question.terms, is_open.len());
+    let (prints, partners) = (simulate(terms, choices), vec![None; count]);
+    let mut aligner = Aligner { terms, is_open, prints, partners, is_taken: vec![false; count] };
+    for &(own, other) in question.pairs.iter().rev() {
+        aligner.under(own, &aligner.closed([other]));
     }
-    // The largest parts are lined up first, and a part is used twice only if it must be.
-    let mut sizes = Vec::<u32>::new();
-    for id in terms.ids() {
-        let operands = terms[id].operands().into_iter();
-        sizes.push(operands.fold(1, |size, operand| size.saturating_add(sizes[operand.index()])));
+    let all = aligner.closed(question.roots());
+    question.roots().for_each(|root| aligner.under(root, &all));
+    let partner = |choice: &Choice| aligner.partners[choice.var.index()].flatten();
+    choices.iter().map(|choice| partner(choice).filter(|id| choice.kin.contains(id))).collect()
+}
+
+impl Aligner<'_> {
+    /// The terms under `roots` that hold no choice, the latest first.
+    fn closed(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
+        let reached = self.terms.reachable(roots);
+        self.terms
+            .ids()
+            .rev()
+            .filter(|id| reached[id.index()] && !self.is_open[id.index()])
+            .collect()
     }
-    let mut open: Vec<TermId> = used().filter(|id| is_open[id.index()]).collect();
-    open.sort_by_key(|id| std::cmp::Reverse(sizes[id.index()]));
-    let (mut partners, mut is_taken) = (vec![None; shapes.len()], vec![false; shapes.len()]);
-    for root in open {
-        let Some(alike) = closed.get(&shapes[root.index()]) else { continue };
-        let spare = alike.iter().find(|id| !is_taken[id.index()]).unwrap_or(&alike[0]);
-        let mut pending = vec![(root, *spare)];
-        while let Some((own, other)) = pending.pop() {
-            if !is_open[own.index()] || partners[own.index()].is_some() {
+
+    /// Lines `root` up, or else what lies under it, with some of `others`.
+    fn under(&mut self, root: TermId, others: &[TermId]) {
+        let mut pending = vec![(root, std::rc::Rc::<[TermId]>::from(others))];
+        while let Some((own, mut others)) = pending.pop() {
+            if !self.is_open[own.index()] || self.partners[own.index()].is_some() {
                 continue;
             }
-            (partners[own.index()], is_taken[other.index()]) = (Some(other), true);
-            let [own, other] = [own, other].map(|id| ordered(terms[id], &shapes).operands());
-            pending.extend(own.into_iter().zip(other));
+            let is_var = |id: TermId| matches!(self.terms[id], Term::Var(_));
+            let print = self.prints[own.index()];
+            let alike = others.iter().copied().filter(|&other| {
+                print.is_some()
+                    && self.prints[other.index()] == print
+                    && (is_var(other) || !is_var(own))
+            });
+            // A part is used twice only if it must be.
+            let partner = alike.min_by_key(|other| self.is_taken[other.index()]);
+            self.partners[own.index()] = Some(partner);
+            if let Some(partner) = partner {
+                self.is_taken[partner.index()] = true;
+                others = self.closed([partner]).into();
+            }
+            let operands = self.terms[own].operands().into_iter();
+            pending.extend(operands.map(|operand| (operand, others.clone())));
         }
     }
-    let kin = |choice: &Choice| partners[choice.var.index()].filter(|id| choice.kin.contains(id));
-    choices.iter().map(kin).collect()
 }
 
-fn shapes(terms: &Terms, choices: &[Choice]) -> Vec<u64> {
-    let mut families = FxHashMap::default();
-    for choice in choices {
-        let members = choice.kin.iter().chain([&choice.var]);
-        families.extend(members.map(|&member| (member, *choice.kin.first().unwrap_or(&member))));
-    }
-    let mut shapes = Vec::<u64>::new();
-    for id in terms.ids() {
-        let term = ordered(terms[*families.get(&id).unwrap_or(&id)], &shapes);
-        let operator = term.map(|_| terms.vars()[0]);
-        let top = FxBuildHasher.hash_one((operator, terms.width(id)));
-        let operands = term.operands().into_iter();
-        shapes.push(operands.fold(top, |all, operand| scramble(all) ^ shapes[operand.index()]));
-    }
-    shapes
-}
-
-/// Operands that commute are put in the order of their shapes.
-fn ordered(term: Term, shapes: &[u64]) -> Term {
-    let is_reversed = |a: TermId, b: TermId| shapes[a.index()] > shapes[b.index()];
-    match term {
-        Term::Binary(op, a, b) if op.commutes() && is_reversed(a, b) => Term::Binary(op, b, a),
-        Term::Compare(CompareOp::Eq, a, b) if is_reversed(a, b) => {
-            Term::Compare(CompareOp::Eq, b, a)
+fn simulate(terms: &Terms, choices: &[Choice]) -> Vec<Option<u64>> {
+    let mut prints: Vec<u64> = terms.ids().map(|id| terms.width(id).into()).collect();
+    let (mut first, mut varies) = (Vec::new(), vec![false; prints.len()]);
+    for number in 0..TRIALS {
+        let trial = Trial { terms, number };
+        let vars = (0..terms.vars().len() as u32).map(|var| trial.var(VarId(var)));
+        let mut inputs = Valuation { vars: vars.collect(), ..Valuation::default() };
+        for choice in choices {
+            for &member in choice.kin.iter().chain([&choice.var]) {
+                if let (Term::Var(own), Some(Term::Var(eldest))) =
+                    (terms[member], choice.kin.first().map(|&id| terms[id]))
+                {
+                    inputs.vars[own.index()] = inputs.vars[eldest.index()];
+                }
+            }
         }
-        other => other,
+        let values = terms.evaluate(&inputs);
+        for (id, print) in terms.ids().zip(&mut prints) {
+            first.extend((number == 0).then(|| values.word(id)));
+            varies[id.index()] |= values.word(id) != first[id.index()];
+            *print = scramble(*print ^ values.word(id));
+        }
     }
+    prints.into_iter().zip(varies).map(|(print, varies)| varies.then_some(print)).collect()
 }

@@ -8,7 +8,7 @@ use synth_isa::{Obligation, Reg, Undef};
 use synth_solver::{Answer, Limit, Options, decide_choosing};
 
 /// The work for the question about sets of words, where it is only a shortcut.
-const SHORTCUT_WORK: u64 = 100_000;
+const SHORTCUT_WORK: u64 = 300_000;
 /// With more inputs than this, their combinations are not tried.
 const MAX_COMBINED: usize = 10;
 

@@ -21,7 +21,7 @@ use crate::simd::Lane;
 const MAX_MATCHES: usize = 48;
 
 /// A pattern that is undefined or poison on all but fewer tests than this is not looked up.
-const FEWEST_CARED: u32 = 4;
+const FEWEST_CARED: u32 = 8;
 
 /// How often a drawn constant is derived from another one of its tuple.
 const RELATED: f32 = 0.15;

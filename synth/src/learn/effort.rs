@@ -29,6 +29,8 @@ pub(super) struct Effort {
     pub general_work: u64,
     /// For a rule without.
     pub concrete_work: u64,
+    /// Whether constants that work only as they are get a rule.
+    pub keeps_isolated: bool,
 }
 
 impl Effort {
@@ -57,8 +59,12 @@ impl Effort {
             (3, 1, _) => 100,
             _ => 0,
         };
-        let work = |most: u64| if divides { most.min(2_000) } else { most };
+        // Where a division can be undefined or exact, its own rules are worth the wait.
+        let machine = grammar.dataflow.machine;
+        let is_lone = pattern.nodes.len() == 1 && machine.is_partial();
+        let work = |most: u64| if divides && !is_lone { most.min(2_000) } else { most };
         Effort {
+            keeps_isolated: machine.values().is_none() || is_lone,
             draws: draws / thrift,
             breadth: if thrift == 1 { Breadth::Wide } else { Breadth::Common },
             short_percent: (thrift - 1).min(COMMON_PERCENT),

@@ -144,6 +144,9 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 (Err(_), Need::IfCommon) | (Err(Stuck::Failed), Need::IfGeneral) => {
                     return Outcome::Rare;
                 }
+                (Err(_), Need::IfGeneral) if !pattern.effort.keeps_isolated => {
+                    return Outcome::Rare;
+                }
                 (Err(_), _) => {}
             }
         }

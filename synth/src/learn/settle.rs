@@ -209,7 +209,14 @@ impl<L: Lane> Learner<'_, L> {
         };
         let is_basic = self.shapes.grammar.results(&pattern.graph) <= 1
             && hit.tuple.iter().zip(&pattern.domains).all(is_unit);
-        let is_complete = self.settings.complete || length <= 2 || hit.tuple.is_empty() || is_basic;
+        let is_complete = match self.dataflow.machine.values() {
+            // Poison makes endless narrow rules, about code that is hardly ever defined.
+            Some(_) if length > 1 => {
+                hit.tuple.is_empty()
+                    || (is_basic && relaxed(self.dataflow, &pattern.graph).next().is_none())
+            }
+            _ => length <= 2 || hit.tuple.is_empty() || is_basic,
+        } || self.settings.complete;
         match (hit.is_seed && is_complete, length == 1 || (length == 2 && shorter < 2)) {
             (true, true) => Need::AlwaysGeneral,
             (true, false) => Need::Always,

@@ -229,7 +229,10 @@ impl Grammar<'_> {
         };
         let nodes = &graph.nodes;
         let repeats = |late: usize| nodes[..late].contains(&nodes[late]);
-        (nodes.len() <= 1 || !nodes.iter().any(is_idle))
+        // Hardly a rule needs two flags, and patterns with more match those with fewer.
+        let flags =
+            || nodes.iter().flat_map(|own| self.dataflow.machine.relaxations(own.opcode)).count();
+        (nodes.len() <= 1 || (!nodes.iter().any(is_idle) && flags() <= 1))
             && (nodes.len() <= 2 || !(1..nodes.len()).any(repeats))
     }
 

@@ -1,0 +1,146 @@
+//! Takes a question apart, when it assumes much and has much to show.
+//!
+//! A refinement assumes that no instruction of BEFORE made poison, and must show that of each of
+//! AFTER's. Most of those goals need few of the assumptions, and the others only burden the solver.
+//! What is equal only under the assumptions also escapes sweeping, which is fatal under a
+//! multiplication. So the operands of such operators are compared first.
+
+use synth_isa::term::{BinaryOp, Question, Term, TermId, Terms};
+
+use super::Search;
+use crate::Outcome;
+use crate::budget::{Limit, MICROSECOND, Meter, Ticks};
+use crate::strategy::{Attempt, attempt};
+
+/// The work for the question as a whole, and then for each first try at a part.
+const ALLOWANCE: Ticks = 10_000 * MICROSECOND;
+/// The work for each try at the operands of two operators.
+const LEMMA_ALLOWANCE: Ticks = 4 * ALLOWANCE;
+
+type Goal = (TermId, TermId);
+
+struct Parts<'a> {
+    terms: Terms,
+    /// Each with the number of hard operators under it, the easiest first.
+    facts: Vec<(usize, TermId)>,
+    search: Search,
+    meter: &'a Meter<'a>,
+}
+
+pub fn decide(question: &Question, search: Search, meter: &Meter) -> Result<Outcome, Limit> {
+    attempt!(meter.within(2 * ALLOWANCE, || search(question, meter).map(Some)));
+    let terms = &question.terms;
+    let with_weight = |bit| (hard_operators(terms, [bit]).count(), bit);
+    let mut facts: Vec<_> =
+        conjuncts(terms, &question.assumptions).into_iter().map(with_weight).collect();
+    facts.sort_unstable();
+    let mut parts = Parts { terms: terms.clone(), facts, search, meter };
+    let mut goals = Vec::new();
+    for (a, b) in parts.merged(question)? {
+        let is_bit = parts.terms.width(a) == 1 && parts.terms.as_const(a) == Some(1);
+        let bits = if is_bit { conjuncts(&parts.terms, &[b]) } else { vec![b] };
+        let is_open =
+            |&b: &TermId| a != b && !(is_bit && parts.facts.iter().any(|fact| fact.1 == b));
+        goals.extend(bits.into_iter().filter(is_open).map(|b| (a, b)));
+    }
+    let mut allowance = ALLOWANCE;
+    while !goals.is_empty() {
+        for goal in std::mem::take(&mut goals) {
+            match parts.prove(&[goal], allowance)? {
+                Some(Outcome::Equal) => {}
+                Some(refuted) => return Ok(refuted),
+                None => goals.push(goal),
+            }
+        }
+        allowance = allowance.saturating_mul(4).min(Ticks::MAX >> 8);
+    }
+    Ok(Outcome::Equal)
+}
+
+impl Parts<'_> {
+    /// Tries with no facts, and then with more and more. Only with all can it be refuted.
+    fn prove(&self, goals: &[Goal], allowance: Ticks) -> Attempt {
+        let mut counts = vec![0];
+        for alike in self.facts.chunk_by(|a, b| a.0 == b.0) {
+            counts.push(counts[counts.len() - 1] + alike.len());
+        }
+        for count in counts {
+            let assumptions = self.facts[..count].iter().map(|fact| fact.1).collect();
+            let part = Question { terms: self.terms.clone(), assumptions, pairs: goals.to_vec() };
+            let search = || (self.search)(&part.compacted(), self.meter).map(Some);
+            match self.meter.within(allowance, search)? {
+                Some(Outcome::Differ(_)) if count < self.facts.len() => {}
+                None => {}
+                decided => return Ok(decided),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The pairs, with each hard operator on the right replaced by one of the left or of the
+    /// assumptions, if their operands are proved equal.
+    fn merged(&mut self, question: &Question) -> Result<Vec<Goal>, Limit> {
+        let old = &question.terms;
+        let left =
+            question.pairs.iter().map(|pair| pair.0).chain(question.assumptions.iter().copied());
+        let known: Vec<TermId> = hard_operators(old, left).collect();
+        let is_right = old.reachable(question.pairs.iter().map(|pair| pair.1));
+        let mut copies = Vec::<TermId>::new();
+        for id in old.ids() {
+            let term = old[id].map(|operand| copies[operand.index()]);
+            let mut copy =
+                if is_right[id.index()] { self.terms.intern(term, old.width(id)) } else { id };
+            if let Term::Binary(op, a, b) = term
+                && is_right[id.index()]
+                && is_hard(&self.terms, copy)
+                && !known.contains(&copy)
+            {
+                for &other in known.iter().filter(|&&other| old.width(other) == old.width(id)) {
+                    let Term::Binary(own, x, y) = old[other] else { continue };
+                    let orders = [[(x, a), (y, b)], [(y, a), (x, b)]];
+                    for goals in
+                        orders.iter().take(usize::from(own == op) << usize::from(op.commutes()))
+                    {
+                        if copy != other
+                            && matches!(self.prove(goals, LEMMA_ALLOWANCE)?, Some(Outcome::Equal))
+                        {
+                            copy = other;
+                        }
+                    }
+                }
+            }
+            copies.push(copy);
+        }
+        Ok(question.pairs.iter().map(|&(a, b)| (a, copies[b.index()])).collect())
+    }
+}
+
+/// Whether it multiplies or divides, and not by a power of two.
+fn is_hard(terms: &Terms, id: TermId) -> bool {
+    use BinaryOp::*;
+    let is_easy = |operand| terms.as_const(operand).is_some_and(|word| word.count_ones() <= 1);
+    matches!(terms[id], Term::Binary(Mul | UMulHigh | SMulHigh | UDiv | URem | SDiv | SRem, a, b)
+        if !is_easy(a) && !is_easy(b))
+}
+
+fn hard_operators(
+    terms: &Terms,
+    roots: impl IntoIterator<Item = TermId>,
+) -> impl Iterator<Item = TermId> {
+    let reached = terms.reachable(roots);
+    terms.ids().filter(move |&id| reached[id.index()] && is_hard(terms, id))
+}
+
+/// The bits that `bits` are the conjunction of, in the order of the arena.
+fn conjuncts(terms: &Terms, bits: &[TermId]) -> Vec<TermId> {
+    let (mut pending, mut parts) =
+        (std::collections::BTreeSet::from_iter(bits.iter().copied()), Vec::new());
+    while let Some(bit) = pending.pop_last() {
+        match terms[bit] {
+            Term::Binary(BinaryOp::And, a, b) => pending.extend([a, b]),
+            _ => parts.push(bit),
+        }
+    }
+    parts.reverse();
+    parts
+}
