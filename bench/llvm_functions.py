@@ -1,9 +1,10 @@
 """Random straight-line functions of LLVM IR, made to give InstCombine something to do."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-WIDTHS = [8, 8, 16, 32, 32, 32, 64, 64, 5, 24]
+WIDTHS = (8, 8, 16, 32, 32, 32, 64, 64, 5, 24)
 WRAPS = ["", "", "", "nsw", "nuw", "nuw nsw"]
 EXACT = ["", "", "", "exact"]
 # Each operator with its flags, and how often it is drawn.
@@ -32,6 +33,7 @@ class Function:
 
     name: str
     rng: random.Random
+    widths: Sequence[int]
     parameters: list[tuple[str, int, bool]] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
     values: list[tuple[str, int]] = field(default_factory=list)
@@ -97,7 +99,7 @@ class Function:
         self.define(width, f"select i1 {test}, i{width} {a}, i{width} {b}")
 
     def cast(self, width: int) -> None:
-        to = self.rng.choice([own for own in WIDTHS if own != width])
+        to = self.rng.choice([own for own in self.widths if own != width])
         names = ["zext", "zext", "zext nneg", "sext", "sext"]
         if to < width:
             names = ["trunc", "trunc", "trunc", "trunc nuw", "trunc nsw"]
@@ -116,10 +118,10 @@ class Function:
         self.define(width, f"freeze i{width} {self.value(width)}")
 
 
-def draw(seed: int) -> Function:
+def draw(seed: int, widths: Sequence[int] = WIDTHS) -> Function:
     """Two to twelve instructions over one to three parameters, half of which may be undef."""
     rng = random.Random(seed)
-    function, width = Function(f"f{seed}", rng), rng.choice(WIDTHS)
+    function, width = Function(f"f{seed}", rng, widths), rng.choice(widths)
     for number in range(rng.randint(1, 3)):
         function.parameters.append((f"%x{number}", width, rng.random() < 0.5))
         function.values.append((f"%x{number}", width))

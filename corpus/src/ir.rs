@@ -12,6 +12,7 @@ use std::ops::Range;
 
 pub use body::{Body, Definition};
 pub use pair::Pair;
+use synth_isa::term::Width;
 use synth_isa::{Diagnostic, Error, Source, name_at};
 
 /// A function with a body. Spans are in its file.
@@ -46,6 +47,32 @@ pub fn functions(source: &Source) -> Result<Vec<Function>, Error> {
         }
     }
     Ok(functions)
+}
+
+/// Bare instructions as a function that uses the values `kept`, so that they can be optimized as one.
+pub fn wrapped(code: &[String], kept: &[(String, Width)]) -> String {
+    let uses = kept.iter().map(|(name, _)| format!("keep {name}"));
+    format!(
+        "define void @code() {{ {}\n}}",
+        code.iter().cloned().chain(uses).collect::<Vec<_>>().join("\n")
+    )
+}
+
+/// The instructions of a [`wrapped`] function, which define each of `kept` again.
+pub fn unwrapped(function: &str, kept: &[(String, Width)]) -> String {
+    let (body, mut kept) = (function.split_once('{').map_or("", |own| own.1), kept.iter());
+    let instruction = |line: &str| match line.strip_prefix("keep ") {
+        Some(value) => {
+            let (name, width) = kept.next().filter(|own| own.0 != value)?;
+            Some(format!("{name} = bitcast i{width} {value} to i{width}\n"))
+        }
+        None => Some(format!("{line}\n")),
+    };
+    body.lines()
+        .map(str::trim)
+        .filter(|line| !["", "}"].contains(line))
+        .filter_map(instruction)
+        .collect()
 }
 
 impl Function {

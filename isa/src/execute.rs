@@ -89,6 +89,8 @@ pub struct Run {
     pub events: Vec<(usize, Event)>,
     /// Empty unless the machine is partial.
     pub hazards: Hazards,
+    /// The condition of the last instruction, if that is a branch. A run goes on past a jump.
+    pub taken: Option<TermId>,
 }
 
 impl<'m> Start<'m> {
@@ -151,6 +153,7 @@ impl<'m> Start<'m> {
             popped: 0,
             events: Vec::with_capacity(code.len()),
             hazards: Hazards::default(),
+            taken: None,
         };
         for (position, instruction) in code.iter().enumerate() {
             run.step(self, position, instruction)?;
@@ -299,6 +302,7 @@ impl Run {
             self.hazards.has_fixed = true;
             loose.clear();
         }
+        self.taken = applied.taken;
         self.hazards.defined = terms.both(self.hazards.defined, applied.defined);
         self.events.extend(applied.defined.map(|bit| (position, Event::Defined(bit))));
         for (&(memory, _), &access) in effect.accesses.iter().zip(&applied.accesses) {

@@ -41,6 +41,8 @@ pub struct Applied {
     pub accesses: SmallVec<[TermId; 2]>,
     /// A bit that is 0 if the behaviour is undefined; `None` if it never is.
     pub defined: Option<TermId>,
+    /// The condition of its jump, if that has one.
+    pub taken: Option<TermId>,
 }
 
 impl From<TermId> for Word {
@@ -124,9 +126,11 @@ impl Effect {
             let word = |id: TermId| words[id.index()];
             words.push(match term {
                 Term::Var(_) | Term::Memory(..) => match choices.iter().find(|own| own.0 == id) {
-                    None => {
-                        args[effect.reads.iter().position(|read| read.1 == id).expect("a port")]
-                    }
+                    None => match effect.reads.iter().position(|read| read.1 == id) {
+                        Some(position) => args[position],
+                        // Its own address, which may be any.
+                        None => choose(terms, width).into(),
+                    },
                     Some((_, frozen)) => match frozen.map(word) {
                         None => choose(terms, width).into(),
                         Some(Word { value, sound: None }) => value.into(),
@@ -165,7 +169,8 @@ impl Effect {
             defined = terms.both(defined, word(access).sound);
         }
         let accesses = effect.accesses.iter().map(|&(_, access)| word(access).value).collect();
-        Applied { writes, accesses, defined }
+        let taken = effect.control.and_then(|own| own.jump?.condition).map(|bit| word(bit).value);
+        Applied { writes, accesses, defined, taken }
     }
 }
 

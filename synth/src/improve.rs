@@ -10,6 +10,7 @@
 mod case;
 mod editor;
 mod findings;
+mod loops;
 mod memo;
 mod rename;
 mod simplify;
@@ -102,6 +103,8 @@ pub enum Why {
     Substitution,
     /// A value is cheaper to have in another register.
     Renaming,
+    /// A multiple of a loop's counter is kept as a running sum. The case is that of one iteration.
+    RunningSum,
 }
 
 impl Why {
@@ -112,7 +115,9 @@ impl Why {
             Why::Stretch(changes) => {
                 changes.iter().flat_map(|(_, own)| &own.reasons).copied().collect()
             }
-            Why::Unused | Why::Bypass | Why::Substitution | Why::Renaming => Vec::new(),
+            Why::Unused | Why::Bypass | Why::Substitution | Why::Renaming | Why::RunningSum => {
+                Vec::new()
+            }
         }
     }
 }
@@ -152,12 +157,28 @@ impl<'a> Improver<'a> {
         self.optimizer.dataflow.machine
     }
 
+    /// Running sums are kept if their loops come out no dearer than without, and the whole cheaper.
     fn function(&self, original: &Function, is_small: bool) -> Result<Improved, Error> {
-        let mut improved = Improved { function: original.clone(), log: Log::default() };
-        let mut idle = 0;
+        let plain =
+            self.rounds(Improved { function: original.clone(), log: Log::default() }, is_small)?;
+        let Some((summed, blocks)) = self.with_running_sums(original) else { return Ok(plain) };
+        let (machine, summed) = (self.machine(), self.rounds(summed, is_small)?);
+        let [with, without] =
+            [&summed, &plain].map(|own| loops::cost_of(machine, &own.function, &blocks));
+        let is_cheaper =
+            self.optimizer.metric.prefers(summed.function.cost(machine), original.cost(machine));
+        Ok(if is_cheaper && with.time <= without.time { summed } else { plain })
+    }
+
+    fn rounds(&self, mut improved: Improved, is_small: bool) -> Result<Improved, Error> {
+        let (mut idle, frozen) = (0, improved.function.frozen);
         // With a search the rounds are of two kinds, and each gets its turn.
-        let kinds = if self.searcher.is_some() && original.blocks.edge_count() > 0 { 2 } else { 1 };
-        for round in (0..MAX_ROUNDS).take_while(|_| !original.frozen) {
+        let kinds = if self.searcher.is_some() && improved.function.blocks.edge_count() > 0 {
+            2
+        } else {
+            1
+        };
+        for round in (0..MAX_ROUNDS).take_while(|_| !frozen) {
             let done = improved.log.gains.len();
             self.round(&mut improved, round % 2 == 0, is_small)?;
             idle = if improved.log.gains.len() == done { idle + 1 } else { 0 };

@@ -9,10 +9,10 @@ mod solve;
 mod window;
 
 use std::collections::{BTreeSet, HashMap};
-use std::ops::Range;
 
-use synth_corpus::ir::{Body, functions};
-use synth_isa::{Cost, Error, Machine, Source};
+use synth_corpus::ir::{Body, functions, unwrapped, wrapped};
+use synth_corpus::run_back;
+use synth_isa::{Claim, Cost, Error, Machine, Source};
 
 use solve::Solution;
 pub use solve::Solver;
@@ -35,16 +35,36 @@ pub struct Rewritten {
 /// One value that is now computed another way.
 #[derive(Clone, Debug)]
 pub struct Change {
-    /// The function's name.
-    pub function: String,
-    /// Where the value is defined in the original.
-    pub place: Range<usize>,
+    /// The line of the original on which the value is defined.
+    pub line: usize,
     /// Why the new code is cheaper.
     pub reasons: Vec<Reason>,
     /// The instructions that went away, and their cost.
     pub removed: (Vec<String>, Cost),
     /// Those that came.
     pub added: (Vec<String>, Cost),
+}
+
+/// Rewrites bare instructions, of which the values `live` matter, or else the last.
+pub fn optimize_code(
+    machine: &Machine,
+    code: &Source,
+    live: &Source,
+    solver: &Solver<'_>,
+) -> Result<Rewritten, Error> {
+    let (fitted, Claim { before, mut live, .. }) = Claim::read(machine, code, None, live, &[])?;
+    let kept = fitted.written(&before).into_iter().filter(|&own| live.contains(own));
+    let kept: Vec<_> = kept.map(|own| (fitted[own].name.clone(), fitted[own].width)).collect();
+    let mut lines = vec![String::new(); before.len()];
+    for (line, instruction) in lines.iter_mut().zip(&before).rev() {
+        if synth_corpus::writes(&fitted, instruction).any(|own| live.contains(own)) {
+            run_back(&fitted, instruction, &mut live);
+            *line = fitted.print(instruction);
+        }
+    }
+    let result =
+        optimize(machine, &[Source::new(&code.name, wrapped(&lines, &kept))], solver)?.remove(0);
+    Ok(Rewritten { text: unwrapped(&result.text, &kept), ..result })
 }
 
 /// Rewrites every function of `sources`. `machine` is `solver`'s, at any width.
@@ -58,14 +78,16 @@ pub fn optimize(
     for (file, source) in sources.iter().enumerate() {
         for function in functions(source)? {
             let body = Body::new(machine, &source.text, &function, &ambiguous[file]);
-            bodies.push((file, function.name, body));
+            bodies.push((file, body));
         }
     }
+    let ends = |source: &Source| source.text.match_indices('\n').map(|own| own.0).collect();
+    let line_ends: Vec<Vec<usize>> = sources.iter().map(ends).collect();
     let mut changes = vec![Vec::new(); sources.len()];
     let mut solutions = HashMap::<String, Option<Solution>>::new();
     for _ in 0..=MAX_PASSES {
         let mut unsolved = BTreeSet::new();
-        for (file, function, body) in &mut bodies {
+        for (file, body) in &mut bodies {
             for root in body.values() {
                 let windows = Window::around(body, &root);
                 let known = |window: &Window| solutions.get(&window.text);
@@ -74,8 +96,9 @@ pub fn optimize(
                     continue;
                 }
                 let apply = |own: &Window| own.apply(body, known(own)?.as_ref()?, solver.metric);
-                if let Some(change) = windows.iter().find_map(apply) {
-                    changes[*file].push(Change { function: function.clone(), ..change });
+                if let Some((place, change)) = windows.iter().find_map(apply) {
+                    let line = line_ends[*file].partition_point(|&end| end < place.start) + 1;
+                    changes[*file].push(Change { line, ..change });
                     unsolved.extend(Window::around(body, &root).into_iter().map(|own| own.text));
                 }
             }
@@ -88,7 +111,7 @@ pub fn optimize(
     }
     let rewritten = |(file, changes): (usize, Vec<Change>)| {
         let (old, mut text, mut done) = (&sources[file].text, String::new(), 0);
-        for (span, new) in bodies.iter().filter(|own| own.0 == file).flat_map(|own| own.2.edits()) {
+        for (span, new) in bodies.iter().filter(|own| own.0 == file).flat_map(|own| own.1.edits()) {
             text.extend([&old[done..span.start], &new]);
             done = span.end;
         }

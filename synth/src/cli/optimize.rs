@@ -1,6 +1,7 @@
 //! `synth optimize`.
 
 mod account;
+mod ir;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -116,9 +117,15 @@ pub fn run(args: &Args, out: &mut (impl Write + Send)) -> Result<Status> {
 fn files(args: &Args, table: Option<&Table>, out: &mut impl Write) -> Result<Status> {
     let description = args.machine.description()?;
     let machine = description.build(&args.machine.params.settings)?;
+    let sources = Error::all(args.code.0.iter().map(|code| code.read("CODE")))?;
+    let given = description.paths().chain(args.rules.as_deref()).chain(args.profile.as_deref());
+    let mut taken: Vec<&Path> = given.chain(args.code.0.iter().filter_map(Code::path)).collect();
+    if machine.values().is_some() {
+        let job = ir::Job { args, table, machine: &machine };
+        return job.files(&description, &sources, &args.outputs(&taken)?, out);
+    }
     let live =
         Live::parse(&machine, &Source::new("--live-out", args.live_out.as_deref().unwrap_or("")))?;
-    let sources = Error::all(args.code.0.iter().map(|code| code.read("CODE")))?;
     let read = |(source, code)| args.read(&machine, source, code, &live);
     let (tools, assemblies) = rayon::join(
         || Tools::new(args, table, &machine),
@@ -126,8 +133,6 @@ fn files(args: &Args, table: Option<&Table>, out: &mut impl Write) -> Result<Sta
     );
     let (assemblies, tools) = (Error::all(assemblies)?, tools?);
     let weights = Weights::read(args.profile.as_deref())?;
-    let given = description.paths().chain(args.rules.as_deref()).chain(args.profile.as_deref());
-    let mut taken: Vec<&Path> = given.chain(args.code.0.iter().filter_map(Code::path)).collect();
     let outputs = args.outputs(&taken)?;
     taken.extend(outputs.iter().flatten().map(OutputFile::path));
     let findings = args.findings.as_ref().map(|path| OutputFile::new(path, taken)).transpose()?;
@@ -168,10 +173,9 @@ impl Args {
         code: &Code,
         live: &Live,
     ) -> Result<Assembly<'t>, Error> {
-        let is_named = machine.values().is_some();
-        if is_named || matches!(code, Code::Inline(_)) {
+        if matches!(code, Code::Inline(_)) {
             let straight = Assembly::read_straight(machine, source, live);
-            if is_named || straight.is_ok() {
+            if straight.is_ok() {
                 return straight;
             }
         }
@@ -223,7 +227,11 @@ impl<'a> Tools<'a> {
         Ok(Tools {
             args,
             table,
-            rewriter: table::rewriter(table, &dataflow, args.cost)?,
+            rewriter: table::rewriter(
+                table.filter(|_| machine.values().is_none()),
+                &dataflow,
+                args.cost,
+            )?,
             dataflow,
             least,
         })
@@ -247,6 +255,9 @@ impl<'a> Tools<'a> {
 
     fn row(&self, row: Row<'_>) -> Result<Outcome, Error> {
         let (machine, source) = (self.dataflow.machine, row.source("before"));
+        if machine.values().is_some() {
+            return ir::Job { args: self.args, table: self.table, machine }.row(row);
+        }
         let assembly = Assembly::read_straight(
             machine,
             &source,

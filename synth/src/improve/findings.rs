@@ -116,6 +116,7 @@ fn rule(machine: &Machine, gain: &Gain, case: &Case) -> String {
         Why::Renaming if is_same => "another register allows short forms".into(),
         Why::Renaming => format!("{} => {}, computed in place", list(&removed), list(&added)),
         Why::Substitution if is_same => format!("{} from another register", list(&removed)),
+        Why::RunningSum => format!("{} => {}, as a running sum", list(&removed), list(&added)),
         Why::Unused => format!("{} is not used", list(&removed)),
         Why::Window(_) | Why::Stretch(_) | Why::Substitution | Why::Bypass => {
             format!("{} => {}", list(&removed), list(&added))

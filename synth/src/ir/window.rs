@@ -1,6 +1,7 @@
 //! Cuts windows out of a function, and puts their solutions in.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use synth_corpus::ir::{Body, Definition, with_names};
 use synth_isa::{Cost, Metric};
@@ -56,13 +57,14 @@ impl Window {
         Some(Window { text: lines.join("\n"), members, names })
     }
 
-    /// Changes the function, if that pays once the values with other users are counted.
+    /// Changes the function, if that pays once the values with other users are counted. Gives the
+    /// place of the root, for which the change has no line yet.
     pub fn apply(
         &self,
         body: &mut Body<'_>,
         solution: &Solution,
         metric: Metric,
-    ) -> Option<Change> {
+    ) -> Option<(Range<usize>, Change)> {
         let (root, inner) = self.members.split_last()?;
         let (mut names, mut added, mut cost) = (self.names.clone(), Vec::new(), Cost::default());
         let (mut used, mut stand_in) = (Vec::new(), None);
@@ -112,8 +114,8 @@ impl Window {
         let removed = dying.iter().rev().map(|own| definition(body, own).text.clone()).collect();
         body.replace(root, &added, stand_in.as_deref());
         dying[1..].iter().for_each(|member| body.delete(member));
-        let (function, reasons) = (String::new(), solution.reasons.clone());
-        Some(Change { function, place, reasons, removed: (removed, saved), added: (added, cost) })
+        let reasons = solution.reasons.clone();
+        Some((place, Change { line: 0, reasons, removed: (removed, saved), added: (added, cost) }))
     }
 }
 

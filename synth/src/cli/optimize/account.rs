@@ -116,6 +116,7 @@ impl Account<'_> {
                 }
                 Why::Unused => self.tools.describe(&[]),
                 Why::Window(reasons) => self.tools.describe(reasons),
+                Why::RunningSum => "a multiple of the counter becomes a running sum".into(),
                 Why::Bypass => "another register has the value".into(),
                 Why::Substitution => "a cheaper instruction does as well here".into(),
                 Why::Renaming => "the value is cheaper to have in another register".into(),

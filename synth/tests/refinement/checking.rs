@@ -1,0 +1,130 @@
+//! Undefined behaviour, poison and choice, on a machine of the user's and on `llvm`.
+
+use crate::{folder, output, synth};
+
+const HAZARDS: &str = r#"
+name = "hazards"
+[state]
+r   = { kind = "registers", count = 4, width = 16 }
+mem = { kind = "memory", address = 16, cell = 16 }
+[[instruction]]
+for.name   = ["li", "addi"]
+for.effect = ["rd = imm", "rd = rd + imm"]
+syntax     = "$name {rd}, {imm}"
+effect     = "$effect"
+[[instruction]]
+for.name = "mov add and addx div frz ld st"
+for.effect = [
+  "rd = rs", "rd = rd + rs", "rd = rd & rs", "poison if rd + rs < rd; rd = rd + rs",
+  "undefined if rs == 0; rd = rd / rs", "rd = freeze(rs)", "rd = mem[rs]", "mem[rd] = rs",
+]
+syntax = "$name {rd}, {rs}"
+effect = "$effect"
+[[instruction]]
+syntax = "any {rd}"
+effect = "rd = any()"
+"#;
+
+/// The verdict, and the kind of a counterexample.
+fn verdict(isa: &str, before: &str, after: &str, options: &str) -> String {
+    let line = format!("check --isa {isa} --json --timeout 100 -e '{before}' -e '{after}' {options}");
+    let (code, out, err) = synth(&folder(&[("h.toml", HAZARDS)]), &line);
+    if code == 2 {
+        return err;
+    }
+    let report: serde_json::Value = serde_json::from_str(&out).unwrap();
+    let word = report["counterexample"]["kind"].as_str().or(report["verdict"].as_str());
+    assert_eq!(code, i32::from(report["verdict"] == "different"));
+    word.unwrap().into()
+}
+
+#[test]
+fn a_rewrite_may_remove_behaviours_and_must_add_none() {
+    let (undefined, poison, values) = ("AFTER is undefined", "AFTER is poison", "the values differ");
+    for (before, after, forwards, backwards) in [
+        ("div r0, r0", "li r0, 1", "refines", undefined),
+        ("addx r0, r1", "add r0, r1", "refines", poison),
+        ("and r0, r1; li r1, 0; and r0, r1", "li r0, 0; li r1, 0", "refines", poison),
+        ("mov r0, r1", "frz r0, r1", "refines", poison),
+        ("any r0", "li r0, 7", "refines", values),
+        ("any r0", "any r0; addi r0, 5", "equivalent", "equivalent"),
+        ("any r0", "any r0; add r0, r0", "refines", values),
+        ("any r0; any r1", "any r0; mov r1, r0", "refines", values),
+        ("frz r1, r1; any r0; add r0, r1", "frz r1, r1; li r0, 9", "refines", values),
+        ("any r0; st r1, r0; li r0, 0", "li r0, 0; st r1, r1", "refines", values),
+        ("any r0; ld r0, r0", "li r0, 3; ld r0, r0", "refines", values),
+        ("any r0; ld r0, r0", "li r0, 3", values, values),
+        ("addx r0, r1; st r2, r0; li r0, 0", "add r0, r1; st r2, r0; li r0, 0", "refines", undefined),
+    ] {
+        assert_eq!(verdict("h.toml", before, after, ""), forwards, "{before} => {after}");
+        assert_eq!(verdict("h.toml", after, before, ""), backwards, "{after} => {before}");
+    }
+}
+
+#[test]
+fn each_use_of_undef_is_its_own_until_it_is_frozen() {
+    let frozen = "%f = freeze i32 %x; %r = add i32 %f, %f";
+    for (before, after, expected) in [
+        ("%r = add i32 %x, %x", "%r = shl i32 %x, 1", "refines"),
+        (frozen, "%f = freeze i32 %x; %r = shl i32 %f, 1", "equivalent"),
+        ("%r = shl i32 %x, 1", "%t = or i32 %x, 0; %r = add i32 %t, %t", "the values differ"),
+        ("%r = freeze i32 undef", "%r = add i32 undef, 0", "the values differ"),
+        ("%r = add i32 undef, 0", "%r = freeze i32 undef", "refines"),
+        ("%r = xor i32 %x, undef", "%r = add i32 undef, 0", "refines"),
+        ("%r = select i1 %c, i32 %x, i32 undef", "%r = add i32 %x, 0", "AFTER is poison"),
+        ("%t = mul i64 %x, %y; %r = sub i64 %t, %x", "%u = mul i64 %y, %x; %r = sub i64 %u, %x", "equivalent"),
+    ] {
+        assert_eq!(verdict("llvm", before, after, "--live-out %r"), expected, "{before} => {after}");
+    }
+}
+
+#[test]
+fn what_makes_a_proof_hollow_is_pointed_out() {
+    let notes = |before, after| output(&folder(&[]), &format!("check --isa llvm -e '{before}' -e '{after}'"));
+    assert!(notes("%r = urem i8 %x, 0", "%r = or i8 %x, 1").contains("always undefined"));
+    assert!(notes("%r = shl i8 %x, 8", "%r = or i8 %x, 1").contains("always poison"));
+    assert!(notes("%r = shl nsw i8 %x, 1", "%r = add nsw i8 %x, %x").contains("partly undef"));
+    assert_eq!(notes("%r = urem i8 %x, %x", "%r = and i8 %x, 0"), "refines\n");
+}
+
+#[test]
+fn values_can_be_assumed_and_constants_be_symbols() {
+    let (before, after) = ("%r = sdiv i16 %x, 4", "%r = ashr i16 %x, 2");
+    assert_eq!(verdict("llvm", before, after, "--assume '%x % 4 == 0'"), "equivalent");
+    assert_eq!(verdict("llvm", before, after, "--assume '%x % 2 == 0'"), "the values differ");
+    let (before, after) = ("%r = mul nuw i8 %x, C", "%r = shl nuw i8 %x, log2(C)");
+    assert_eq!(verdict("llvm", before, after, "--assume is_pow2(C)"), "equivalent");
+}
+
+#[test]
+fn bad_code_is_refused_with_its_cause() {
+    let good = "%r = add i8 %x, 1";
+    for (before, after, cause) in [
+        ("%r = add i128 %x, 1", good, "a width is from 1 to 64"),
+        ("%r = add i8 %x, 256", good, "256 is not from -128 to 255"),
+        ("%r = add exact i8 %x, 1", good, "expected an integer type, found `exact`"),
+        ("%r = ad i8 %x, 1", good, "did you mean `add`?"),
+        ("%r = load i8, ptr %x", good, "`load` is not an instruction of llvm"),
+        ("%r = zext i8 %x to i8", good, "there is no `zext` of these widths"),
+        ("%r = add i8 %r, 1", good, "defined twice, or after its use"),
+        ("%t = add i9 %x, 1; %r = add i8 %t, 1", good, "`%t` has 9 bits, not 8"),
+        ("%r = trunc i9 %x to i8", good, "has another width in BEFORE"),
+        (good, "%s = add i8 %x, 1", "AFTER does not define it"),
+        ("%t = add i8 %x, 1; %r = add i8 %t, 0", "%r = or i8 %t, 0", "is defined by BEFORE"),
+    ] {
+        let message = verdict("llvm", before, after, "");
+        assert!(message.contains(cause), "{before}: {message}");
+    }
+}
+
+#[test]
+fn a_search_uses_what_is_undefined_and_adds_no_poison() {
+    let best = |options: &str| {
+        let out = output(&folder(&[("h.toml", HAZARDS)]), &format!("superopt --jobs 1 {options}"));
+        out.split("\n\n").next().unwrap().replace('\n', "; ")
+    };
+    assert_eq!(best("--isa h.toml -e 'div r0, r0; addi r0, 1'"), "li r0, 2");
+    assert_eq!(best("--isa h.toml -e 'add r0, r1; addi r0, 0'"), "add r0, r1");
+    assert_eq!(best("--isa llvm -e '%t = mul nsw i8 %x, 2; %r = ashr i8 %t, 1'"), "%r = bitcast i8 %x to i8");
+    assert_eq!(best("--isa llvm -e '%r = mul i64 %x, 2'"), "%r = shl i64 %x, 1");
+}

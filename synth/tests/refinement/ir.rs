@@ -1,0 +1,124 @@
+//! Files of LLVM IR: pairs to check, rules to learn, and functions to rewrite.
+
+use crate::{folder, output, rules, synth};
+
+/// Checks `@src` and `@tgt`, each given from its result's attributes to its `ret`.
+fn check(source: &str, target: &str) -> (i32, String) {
+    let text = format!("; a pair\r\ndefine {source}\r\n}}\n\ndefine dso_local {target} ; done\n}}\n");
+    let (code, out, err) = synth(&folder(&[("pair.ll", &text)]), "check --isa llvm pair.ll");
+    (code, out + &err)
+}
+
+#[test]
+fn attributes_say_what_an_input_or_a_result_may_be() {
+    let double = "i8 @tgt(i8 %y) {\nentry:\n%x = add i8 %y, %y, !dbg !3\nret i8 %x";
+    let same = "i8 @src(i8) {\nret i8 %0";
+    let count = "i8 @src(i8 %x) {\n%r = tail call i8 @llvm.ctpop.i8(i8 %x) #2\nret i8 %r";
+    let bounded = |high| format!("i8 @tgt(i8 %x) {{\n%r = call range(i8 0, {high}) i8 @llvm.ctpop.i8(i8 %x)\nret i8 %r");
+    for (source, target, expected) in [
+        ("i8 @src(i8 noundef %x) {\n%r = shl i8 %x, 1\nret i8 %r", double, "equivalent"),
+        ("i8 @src(i8 %x) {\n%r = shl i8 %x, 1\nret i8 %r", double, "Start:  %x = undef"),
+        (same, "i8 @tgt(i8 noundef %x) {\nret i8 %x", "AFTER is undefined"),
+        (same, "noundef i8 @tgt(i8 %x) {\nret i8 %x", "AFTER is undefined"),
+        ("noundef i8 @src(i8 %x) {\n%r = freeze i8 %x\nret i8 %r", "i8 @tgt(i8 %x) {\nret i8 %x", "AFTER is poison"),
+        ("i1 @src(i8 range(i8 0, 4) %x) {\n%r = icmp ult i8 %x, 4\nret i1 %r", "i1 @tgt(i8 %x) {\nret i1 true", "refines"),
+        (count, &bounded(9), "equivalent"),
+        (count, &bounded(8), "AFTER is poison"),
+        ("i1 @src(i1 %c) {\ncall void @llvm.assume(i1 %c)\nret i1 %c", "i1 @tgt(i1 %c) {\nret i1 true", "refines"),
+    ] {
+        let (code, text) = check(source, target);
+        assert!(code < 2 && text.contains(expected), "{source}\n{target}\n{text}");
+    }
+}
+
+#[test]
+fn a_function_that_is_not_understood_is_refused_at_its_line() {
+    let target = "i8 @tgt(i8 %x) {\nret i8 %x";
+    for (source, line, cause) in [
+        ("i8 @src(ptr %x) {\nret i8 0", 2, "`ptr` is not reasoned about"),
+        ("i8 @src(i8 %x) {\nbr label %next\nnext:\nret i8 %x", 3, "of one block"),
+        ("i8 @src(i8 %x) {\n%r = add i8 %y, 1\nret i8 %r", 3, "`%y` is not defined"),
+        ("i8 @src(i8 %x) {\n%r = call i8 @g(i8 %x)\nret i8 %r", 3, "found `@g`"),
+        ("i8 @src(i8 %x) {\nret i16 0", 3, "expected `ret i8`"),
+        ("i8 @src(i8 %x) {\n%r = add i8 %x, 1", 2, "does not end with `ret`"),
+        ("i8 @src(i9 %x) {\nret i8 0", 6, "has not the type of `@src`"),
+    ] {
+        let (code, text) = check(source, target);
+        let is_placed = text.contains(&format!("pair.ll:{line}:"));
+        assert!(code == 2 && is_placed && text.contains(cause), "{source}\n{text}");
+    }
+}
+
+const MODULE: &str = "\
+; ModuleID = 'm.c'
+define i64 @f(i64 %x, i32 %a, i32 %b, ptr %p) #0 {
+entry:
+  %m = mul nuw i64 8, %x, !dbg !7
+  %na = xor i32 %a, -1 ; far from its user
+    #dbg_value(i32 %na, !1, !DIExpression(), !7)
+  %idle = add i64 %m, 0
+  %shared = xor i32 %b, -1
+  call void @g(i32 %shared, ptr @\"%idle\")
+  br label %next
+
+next:
+  %nb = xor i32 %b, -1
+  %both = and i32 %na, %nb
+  store i32 %both, ptr %p
+  ret i64 %idle
+}
+
+define i32 @hoisted(i32 %a, i32 %b, i1 %c) {
+  %na = xor i32 %a, -1
+  %nb = xor i32 %b, -1
+  br label %loop
+loop:
+  %both = and i32 %na, %nb
+  br i1 %c, label %loop, label %out
+out:
+  ret i32 %both
+}
+";
+
+#[test]
+fn learned_rules_follow_operands_across_blocks_and_leave_the_rest() {
+    let folder = folder(&[("m.ll", MODULE)]);
+    output(&folder, "--isa llvm --only bitcast,and,or,xor --max-inputs 2 -o logic.csv");
+    output(&folder, "--isa llvm --only bitcast,add,mul,shl --max-length 1 -o single.csv");
+    let [logic, single] = ["logic.csv", "single.csv"].map(|file| std::fs::read_to_string(folder.path().join(file)).unwrap());
+    std::fs::write(folder.path().join("all.csv"), logic + single.split_once('\n').unwrap().1).unwrap();
+    output(&folder, "verify --isa llvm all.csv");
+
+    let expected = MODULE
+        .replace("mul nuw i64 8, %x", "shl nuw i64 %x, 3")
+        .replacen("  %na = xor i32 %a, -1 ; far from its user\n", "", 1)
+        .replace("(i32 %na,", "(i32 poison,")
+        .replace("  %idle = add i64 %m, 0\n", "")
+        .replace("ret i64 %idle", "ret i64 %m")
+        .replace(
+            "next:\n  %nb = xor i32 %b, -1\n  %both = and i32 %na, %nb",
+            "next:\n  %synth.1 = or i32 %a, %b\n  %both = xor i32 %synth.1, -1",
+        );
+    let rewritten = output(&folder, "optimize --isa llvm --rules all.csv --no-search m.ll");
+    assert_eq!(rewritten.replace("or i32 %b, %a", "or i32 %a, %b"), expected);
+    let searched = output(&folder, "optimize --isa llvm m.ll");
+    assert!(searched.contains("%m = shl nuw i64 %x, 3") && !searched.contains("%idle ="), "{searched}");
+}
+
+#[test]
+fn rules_rely_on_flags_and_keep_them() {
+    let folder = folder(&[]);
+    output(&folder, "--isa llvm --set W=8 --only bitcast,shl,lshr,udiv --max-length 2 -o t.csv");
+    let rules = rules(&folder, "t.csv");
+    let has = |rule: &str| rules.iter().any(|own| own.replace("i8 ", "") == rule);
+    assert!(has("%v1 = shl nuw %v0, C; %v2 = lshr %v1, C => %v2 = bitcast %v0 to i8"), "{rules:#?}");
+    assert!(!has("%v1 = shl %v0, C; %v2 = lshr %v1, C => %v2 = bitcast %v0 to i8"));
+    assert!(has("%v1 = udiv %v0, %v0 => %v1 = bitcast 1 to i8"));
+}
+
+#[test]
+fn a_frozen_value_keeps_its_one_choice() {
+    let code = "%f = freeze i8 poison; %r = add i8 %f, 1; %s = sub i8 %f, 0";
+    let out = output(&folder(&[]), &format!("optimize --isa llvm --live-out %r,%s -e '{code}'"));
+    assert_eq!(out, "%f = freeze i8 poison\n%r = add i8 %f, 1\n%s = bitcast i8 %f to i8\n");
+}
