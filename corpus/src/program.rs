@@ -43,6 +43,8 @@ pub struct Function {
     /// What it may take for a temporary when dead, in order of preference. A caller in the same
     /// file may count on any other register that the function leaves alone.
     pub scratch: Vec<Reg>,
+    /// Those, and if no caller can know its code, the others that the convention lets it change.
+    pub spare: Vec<Reg>,
 }
 
 /// How control passes from one block to another.

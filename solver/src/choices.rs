@@ -7,7 +7,7 @@
 
 mod align;
 mod formula;
-mod goals;
+
 mod units;
 mod witness;
 
@@ -29,9 +29,12 @@ pub fn decide(
 ) -> Result<Outcome, Limit> {
     let units = Units::of(question, choices);
     let question = &units.applied(question);
-    let outcome = match choices {
-        [] => goals::decide(&question.compacted(), search, meter)?,
-        _ => find_witnesses(question, choices, search, meter)?,
+    let reached = question.terms.reachable(question.roots());
+    let choices: Vec<Choice> =
+        choices.iter().filter(|own| reached[own.var.index()]).cloned().collect();
+    let outcome = match &choices[..] {
+        [] => search(&question.compacted(), meter)?,
+        choices => find_witnesses(question, choices, search, meter)?,
     };
     Ok(match outcome {
         Outcome::Equal => Outcome::Equal,
@@ -52,7 +55,7 @@ fn find_witnesses(
         let open = if witnesses.unserved(last, meter)?.is_none() { last } else { &tried[..] };
         let mut inputs = match witnesses.unserved(open, meter)? {
             Some(inputs) => inputs,
-            None => match goals::decide(&formula::any_serves(&witnesses, open), search, meter)? {
+            None => match search(&formula::any_serves(&witnesses, open), meter)? {
                 Outcome::Equal => return Ok(Outcome::Equal),
                 Outcome::Differ(inputs) => inputs,
             },

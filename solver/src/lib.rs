@@ -14,6 +14,7 @@ mod choices;
 mod cnf;
 mod exhaustive;
 mod gates;
+mod goals;
 mod integers;
 mod lrat;
 mod modular;
@@ -63,14 +64,15 @@ pub struct Proof(());
 
 /// Decides `question`. With only work for a budget, the answer is the same on every run.
 pub fn decide(question: &Question, options: &Options) -> Answer {
-    answer(question, options.search()(question, &Meter::new(&options.budget)))
+    let search = if options.sat_only { plain::decide } else { strategy::decide };
+    answer(question, search(question, &Meter::new(&options.budget)))
 }
 
 /// Decides whether, whatever the other variables are, some values of `choices` keep `question`
 /// from being refuted. A counterexample is proved to defeat every choice, and replayed with one.
 pub fn decide_choosing(question: &Question, choices: &[Choice], options: &Options) -> Answer {
     let meter = Meter::new(&options.budget);
-    answer(question, choices::decide(question, choices, options.search(), &meter))
+    answer(question, choices::decide(question, choices, options.search_in_parts(), &meter))
 }
 
 /// Whether `inputs` are proved to refute `question` for all values of `choices`.
@@ -81,12 +83,12 @@ pub fn defeats(
     options: &Options,
 ) -> bool {
     let meter = Meter::new(&options.budget);
-    choices::answer(question, choices, inputs, options.search(), &meter) == Ok(None)
+    choices::answer(question, choices, inputs, options.search_in_parts(), &meter) == Ok(None)
 }
 
 impl Options {
-    fn search(&self) -> choices::Search {
-        if self.sat_only { plain::decide } else { strategy::decide }
+    fn search_in_parts(&self) -> choices::Search {
+        if self.sat_only { plain::decide } else { goals::decide }
     }
 }
 

@@ -27,7 +27,10 @@ fn random_term(rng: &mut Rng, terms: &mut Terms, vars: &[TermId], depth: u32) ->
 fn can_serve(question: &Question, is_free: bool, inputs: [u64; 2]) -> bool {
     let words: Vec<u64> = if is_free { (0..1 << WIDTH).collect() } else { inputs.into() };
     let mut pairs = words.iter().flat_map(|&a| words.iter().map(move |&b| [a, b]));
-    pairs.any(|chosen| !question.is_refuted_by(&Valuation { vars: [inputs, chosen].concat(), ..Valuation::default() }))
+    pairs.any(|chosen| {
+        !question
+            .is_refuted_by(&Valuation { vars: [inputs, chosen].concat(), ..Valuation::default() })
+    })
 }
 
 #[test]
@@ -36,16 +39,28 @@ fn every_answer_agrees_with_enumeration() {
     for round in 0..600 {
         let mut terms = Terms::default();
         let vars = [(); 4].map(|()| terms.var(WIDTH));
-        let [before, after, limit] = [&vars[1..], &vars[..2], &vars[..]].map(|own| random_term(&mut rng, &mut terms, own, 2));
-        let assumptions = Vec::from_iter(rng.bool().then(|| terms.compare(CompareOp::ULt, limit, vars[0])));
-        let (question, is_free) = (Question { terms, assumptions, pairs: vec![(before, after)] }, round % 3 > 0);
+        let [before, after, limit] = [&vars[1..], &vars[..2], &vars[..]]
+            .map(|own| random_term(&mut rng, &mut terms, own, 2));
+        let assumptions =
+            Vec::from_iter(rng.bool().then(|| terms.compare(CompareOp::ULt, limit, vars[0])));
+        let (question, is_free) =
+            (Question { terms, assumptions, pairs: vec![(before, after)] }, round % 3 > 0);
         let choices = [2, 3].map(|n| Choice { var: vars[n], kin: vars[..2].into(), is_free });
-        match decide_choosing(&question, &choices, &Options { sat_only: round % 4 == 0, ..Options::default() }) {
+        match decide_choosing(
+            &question,
+            &choices,
+            &Options { sat_only: round % 4 == 0, ..Options::default() },
+        ) {
             Answer::Equal(_) => {
-                assert!((0..64).all(|both| can_serve(&question, is_free, [both / 8, both % 8])), "{round}");
+                assert!(
+                    (0..64).all(|both| can_serve(&question, is_free, [both / 8, both % 8])),
+                    "{round}"
+                );
                 proved += 1;
             }
-            Answer::Differ(found) => assert!(!can_serve(&question, is_free, [found.vars[0], found.vars[1]]), "{round}"),
+            Answer::Differ(found) => {
+                assert!(!can_serve(&question, is_free, [found.vars[0], found.vars[1]]), "{round}")
+            }
             Answer::Unknown(limit) => panic!("{limit}"),
         }
     }

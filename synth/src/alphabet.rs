@@ -67,7 +67,7 @@ impl Domain {
     /// `Some(n)` if its values are `0..n` and no more than a width, as a shift count's are.
     pub fn counts(self) -> Option<u64> {
         let Immediate { min, max, step, width, .. } = self.kind;
-        self.period.or((min == 0 && step == 1 && max < width.into()).then_some(max as u64 + 1))
+        self.period.or((min == 0 && step == 1 && max < width.into()).then(|| max as u64 + 1))
     }
 
     /// The value of the domain that acts as `word` does, if the operand can hold `word`.

@@ -79,7 +79,7 @@ pub(super) fn cut(draft: Draft, calls: &Calls<'_>, end: Live) -> Function {
         let is_unreached = blocks.edges_directed(block, Incoming).next().is_none();
         blocks[block].is_entry |= is_unreached || block.index() == 0;
     }
-    Function { name, blocks, frozen, always_live, scratch: Vec::new() }
+    Function { name, blocks, frozen, always_live, scratch: Vec::new(), spare: Vec::new() }
 }
 
 impl Cutter {

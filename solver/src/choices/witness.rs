@@ -36,6 +36,7 @@ impl<'a> Witnesses<'a> {
         let options = |choice: &Choice| {
             let (mut options, width) = (choice.kin.clone(), terms.width(choice.var));
             if choice.is_free {
+                options.splice(0..0, refrozen(&question.terms, &mut terms, choice.var, &is_open));
                 let suits = |id: &TermId| {
                     reached[id.index()] && !is_open[id.index()] && !terms[*id].is_memory()
                 };
@@ -184,6 +185,33 @@ impl<'a> Witnesses<'a> {
     }
 }
 
+/// Where `var` is what a word becomes if it is poison: that word, computed from what the other
+/// side has made of its poison operands.
+fn refrozen(old: &Terms, terms: &mut Terms, var: TermId, is_open: &[bool]) -> Option<TermId> {
+    let frozen = |id: TermId| match old[id] {
+        Term::Ite(_, word, instead) if matches!(old[instead], Term::Var(_)) => {
+            Some((word, instead))
+        }
+        _ => None,
+    };
+    let (word, _) =
+        old.ids().filter_map(frozen).find(|own| own.1 == var && !is_open[own.0.index()])?;
+    let under = old.reachable([word]);
+    let mut copies = Vec::<TermId>::new();
+    for id in old.ids().take(word.index() + 1) {
+        let is_its_freeze = |&own: &TermId| {
+            !is_open[own.index()]
+                && !under[own.index()]
+                && frozen(own).is_some_and(|own| own.0 == id)
+        };
+        let copy = || terms.intern(old[id].map(|operand| copies[operand.index()]), old.width(id));
+        let copy =
+            if under[id.index()] { old.ids().find(is_its_freeze).unwrap_or_else(copy) } else { id };
+        copies.push(copy);
+    }
+    copies.pop()
+}
+
 /// For each term, whether it or a term under it is `wanted`.
 fn holding(terms: &Terms, wanted: impl Fn(TermId) -> bool) -> Vec<bool> {
     let mut holds = Vec::<bool>::with_capacity(terms.ids().len());
@@ -203,7 +231,7 @@ fn invert(
     holds: &[bool],
     copies: &[TermId],
 ) -> Option<TermId> {
-    use BinaryOp::{Add, And, Or, Sub, Xor};
+    use BinaryOp::{AShr, Add, And, LShr, Or, Shl, Sub, Xor};
     loop {
         (id, goal) = match terms[id] {
             Term::Var(_) => return Some(goal),
@@ -219,6 +247,9 @@ fn invert(
                     _ => goal,
                 };
                 (own, goal)
+            }
+            Term::Binary(op @ (Shl | LShr | AShr), a, by) if holds[a.index()] => {
+                (a, terms.binary(if op == Shl { LShr } else { Shl }, goal, copies[by.index()]))
             }
             Term::Ite(_, a, b) => ([a, b].into_iter().find(|arm| holds[arm.index()])?, goal),
             Term::Extract(a, 0) => (a, terms.zero_extend(goal, terms.width(a))),

@@ -140,7 +140,7 @@ impl Improver<'_> {
                 && !cycle.steps(function).any(|own| touches(own.2))
         };
         let mut spare = function
-            .scratch
+            .spare
             .iter()
             .copied()
             .filter(|&own| machine[own].file == machine[*destination].file);

@@ -27,7 +27,8 @@ effect = "rd = any()"
 
 /// The verdict, and the kind of a counterexample.
 fn verdict(isa: &str, before: &str, after: &str, options: &str) -> String {
-    let line = format!("check --isa {isa} --json --timeout 100 -e '{before}' -e '{after}' {options}");
+    let line =
+        format!("check --isa {isa} --json --timeout 100 -e '{before}' -e '{after}' {options}");
     let (code, out, err) = synth(&folder(&[("h.toml", HAZARDS)]), &line);
     if code == 2 {
         return err;
@@ -40,7 +41,8 @@ fn verdict(isa: &str, before: &str, after: &str, options: &str) -> String {
 
 #[test]
 fn a_rewrite_may_remove_behaviours_and_must_add_none() {
-    let (undefined, poison, values) = ("AFTER is undefined", "AFTER is poison", "the values differ");
+    let (undefined, poison, values) =
+        ("AFTER is undefined", "AFTER is poison", "the values differ");
     for (before, after, forwards, backwards) in [
         ("div r0, r0", "li r0, 1", "refines", undefined),
         ("addx r0, r1", "add r0, r1", "refines", poison),
@@ -54,7 +56,12 @@ fn a_rewrite_may_remove_behaviours_and_must_add_none() {
         ("any r0; st r1, r0; li r0, 0", "li r0, 0; st r1, r1", "refines", values),
         ("any r0; ld r0, r0", "li r0, 3; ld r0, r0", "refines", values),
         ("any r0; ld r0, r0", "li r0, 3", values, values),
-        ("addx r0, r1; st r2, r0; li r0, 0", "add r0, r1; st r2, r0; li r0, 0", "refines", undefined),
+        (
+            "addx r0, r1; st r2, r0; li r0, 0",
+            "add r0, r1; st r2, r0; li r0, 0",
+            "refines",
+            undefined,
+        ),
     ] {
         assert_eq!(verdict("h.toml", before, after, ""), forwards, "{before} => {after}");
         assert_eq!(verdict("h.toml", after, before, ""), backwards, "{after} => {before}");
@@ -72,15 +79,25 @@ fn each_use_of_undef_is_its_own_until_it_is_frozen() {
         ("%r = add i32 undef, 0", "%r = freeze i32 undef", "refines"),
         ("%r = xor i32 %x, undef", "%r = add i32 undef, 0", "refines"),
         ("%r = select i1 %c, i32 %x, i32 undef", "%r = add i32 %x, 0", "AFTER is poison"),
-        ("%t = mul i64 %x, %y; %r = sub i64 %t, %x", "%u = mul i64 %y, %x; %r = sub i64 %u, %x", "equivalent"),
+        (
+            "%t = mul i64 %x, %y; %r = sub i64 %t, %x",
+            "%u = mul i64 %y, %x; %r = sub i64 %u, %x",
+            "equivalent",
+        ),
     ] {
-        assert_eq!(verdict("llvm", before, after, "--live-out %r"), expected, "{before} => {after}");
+        assert_eq!(
+            verdict("llvm", before, after, "--live-out %r"),
+            expected,
+            "{before} => {after}"
+        );
     }
 }
 
 #[test]
 fn what_makes_a_proof_hollow_is_pointed_out() {
-    let notes = |before, after| output(&folder(&[]), &format!("check --isa llvm -e '{before}' -e '{after}'"));
+    let notes = |before, after| {
+        output(&folder(&[]), &format!("check --isa llvm -e '{before}' -e '{after}'"))
+    };
     assert!(notes("%r = urem i8 %x, 0", "%r = or i8 %x, 1").contains("always undefined"));
     assert!(notes("%r = shl i8 %x, 8", "%r = or i8 %x, 1").contains("always poison"));
     assert!(notes("%r = shl nsw i8 %x, 1", "%r = add nsw i8 %x, %x").contains("partly undef"));
@@ -125,6 +142,9 @@ fn a_search_uses_what_is_undefined_and_adds_no_poison() {
     };
     assert_eq!(best("--isa h.toml -e 'div r0, r0; addi r0, 1'"), "li r0, 2");
     assert_eq!(best("--isa h.toml -e 'add r0, r1; addi r0, 0'"), "add r0, r1");
-    assert_eq!(best("--isa llvm -e '%t = mul nsw i8 %x, 2; %r = ashr i8 %t, 1'"), "%r = bitcast i8 %x to i8");
+    assert_eq!(
+        best("--isa llvm -e '%t = mul nsw i8 %x, 2; %r = ashr i8 %t, 1'"),
+        "%r = bitcast i8 %x to i8"
+    );
     assert_eq!(best("--isa llvm -e '%r = mul i64 %x, 2'"), "%r = shl i64 %x, 1");
 }

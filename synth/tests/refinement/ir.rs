@@ -4,7 +4,8 @@ use crate::{folder, output, rules, synth};
 
 /// Checks `@src` and `@tgt`, each given from its result's attributes to its `ret`.
 fn check(source: &str, target: &str) -> (i32, String) {
-    let text = format!("; a pair\r\ndefine {source}\r\n}}\n\ndefine dso_local {target} ; done\n}}\n");
+    let text =
+        format!("; a pair\r\ndefine {source}\r\n}}\n\ndefine dso_local {target} ; done\n}}\n");
     let (code, out, err) = synth(&folder(&[("pair.ll", &text)]), "check --isa llvm pair.ll");
     (code, out + &err)
 }
@@ -14,17 +15,33 @@ fn attributes_say_what_an_input_or_a_result_may_be() {
     let double = "i8 @tgt(i8 %y) {\nentry:\n%x = add i8 %y, %y, !dbg !3\nret i8 %x";
     let same = "i8 @src(i8) {\nret i8 %0";
     let count = "i8 @src(i8 %x) {\n%r = tail call i8 @llvm.ctpop.i8(i8 %x) #2\nret i8 %r";
-    let bounded = |high| format!("i8 @tgt(i8 %x) {{\n%r = call range(i8 0, {high}) i8 @llvm.ctpop.i8(i8 %x)\nret i8 %r");
+    let bounded = |high| {
+        format!(
+            "i8 @tgt(i8 %x) {{\n%r = call range(i8 0, {high}) i8 @llvm.ctpop.i8(i8 %x)\nret i8 %r"
+        )
+    };
     for (source, target, expected) in [
         ("i8 @src(i8 noundef %x) {\n%r = shl i8 %x, 1\nret i8 %r", double, "equivalent"),
         ("i8 @src(i8 %x) {\n%r = shl i8 %x, 1\nret i8 %r", double, "Start:  %x = undef"),
         (same, "i8 @tgt(i8 noundef %x) {\nret i8 %x", "AFTER is undefined"),
         (same, "noundef i8 @tgt(i8 %x) {\nret i8 %x", "AFTER is undefined"),
-        ("noundef i8 @src(i8 %x) {\n%r = freeze i8 %x\nret i8 %r", "i8 @tgt(i8 %x) {\nret i8 %x", "AFTER is poison"),
-        ("i1 @src(i8 range(i8 0, 4) %x) {\n%r = icmp ult i8 %x, 4\nret i1 %r", "i1 @tgt(i8 %x) {\nret i1 true", "refines"),
+        (
+            "noundef i8 @src(i8 %x) {\n%r = freeze i8 %x\nret i8 %r",
+            "i8 @tgt(i8 %x) {\nret i8 %x",
+            "AFTER is poison",
+        ),
+        (
+            "i1 @src(i8 range(i8 0, 4) %x) {\n%r = icmp ult i8 %x, 4\nret i1 %r",
+            "i1 @tgt(i8 %x) {\nret i1 true",
+            "refines",
+        ),
         (count, &bounded(9), "equivalent"),
         (count, &bounded(8), "AFTER is poison"),
-        ("i1 @src(i1 %c) {\ncall void @llvm.assume(i1 %c)\nret i1 %c", "i1 @tgt(i1 %c) {\nret i1 true", "refines"),
+        (
+            "i1 @src(i1 %c) {\ncall void @llvm.assume(i1 %c)\nret i1 %c",
+            "i1 @tgt(i1 %c) {\nret i1 true",
+            "refines",
+        ),
     ] {
         let (code, text) = check(source, target);
         assert!(code < 2 && text.contains(expected), "{source}\n{target}\n{text}");
@@ -85,8 +102,10 @@ fn learned_rules_follow_operands_across_blocks_and_leave_the_rest() {
     let folder = folder(&[("m.ll", MODULE)]);
     output(&folder, "--isa llvm --only bitcast,and,or,xor --max-inputs 2 -o logic.csv");
     output(&folder, "--isa llvm --only bitcast,add,mul,shl --max-length 1 -o single.csv");
-    let [logic, single] = ["logic.csv", "single.csv"].map(|file| std::fs::read_to_string(folder.path().join(file)).unwrap());
-    std::fs::write(folder.path().join("all.csv"), logic + single.split_once('\n').unwrap().1).unwrap();
+    let [logic, single] = ["logic.csv", "single.csv"]
+        .map(|file| std::fs::read_to_string(folder.path().join(file)).unwrap());
+    std::fs::write(folder.path().join("all.csv"), logic + single.split_once('\n').unwrap().1)
+        .unwrap();
     output(&folder, "verify --isa llvm all.csv");
 
     let expected = MODULE
@@ -102,7 +121,10 @@ fn learned_rules_follow_operands_across_blocks_and_leave_the_rest() {
     let rewritten = output(&folder, "optimize --isa llvm --rules all.csv --no-search m.ll");
     assert_eq!(rewritten.replace("or i32 %b, %a", "or i32 %a, %b"), expected);
     let searched = output(&folder, "optimize --isa llvm m.ll");
-    assert!(searched.contains("%m = shl nuw i64 %x, 3") && !searched.contains("%idle ="), "{searched}");
+    assert!(
+        searched.contains("%m = shl nuw i64 %x, 3") && !searched.contains("%idle ="),
+        "{searched}"
+    );
 }
 
 #[test]
@@ -111,7 +133,10 @@ fn rules_rely_on_flags_and_keep_them() {
     output(&folder, "--isa llvm --set W=8 --only bitcast,shl,lshr,udiv --max-length 2 -o t.csv");
     let rules = rules(&folder, "t.csv");
     let has = |rule: &str| rules.iter().any(|own| own.replace("i8 ", "") == rule);
-    assert!(has("%v1 = shl nuw %v0, C; %v2 = lshr %v1, C => %v2 = bitcast %v0 to i8"), "{rules:#?}");
+    assert!(
+        has("%v1 = shl nuw %v0, C; %v2 = lshr %v1, C => %v2 = bitcast %v0 to i8"),
+        "{rules:#?}"
+    );
     assert!(!has("%v1 = shl %v0, C; %v2 = lshr %v1, C => %v2 = bitcast %v0 to i8"));
     assert!(has("%v1 = udiv %v0, %v0 => %v1 = bitcast 1 to i8"));
 }

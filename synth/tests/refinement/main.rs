@@ -36,11 +36,13 @@ fn rules(folder: &TempDir, file: &str) -> Vec<String> {
 #[test]
 fn the_tutorial_runs_as_it_is_written() {
     let page = fs::read_to_string("../docs/tutorial.md").unwrap();
-    let blocks = |fence| page.split(fence).skip(1).map(|rest: &str| rest.split_once("```").unwrap().0);
+    let blocks =
+        |fence| page.split(fence).skip(1).map(|rest: &str| rest.split_once("```").unwrap().0);
     let description = blocks("```toml\n").collect::<Vec<_>>().join("\n");
     assert_eq!(description, fs::read_to_string("../examples/byte.toml").unwrap());
     let folder = folder(&[("byte.toml", &description)]);
-    let commands: Vec<&str> = blocks("```console\n").flat_map(|text| text.split("$ synth ").skip(1)).collect();
+    let commands: Vec<&str> =
+        blocks("```console\n").flat_map(|text| text.split("$ synth ").skip(1)).collect();
     assert!(commands.len() >= 5);
     for (line, shown) in commands.iter().map(|command| command.split_once('\n').unwrap()) {
         let (_, out, err) = synth(&folder, line);

@@ -6,8 +6,10 @@ use crate::{folder, output, rules, synth};
 
 /// The variables at the end and the time taken, by an interpreter that shares nothing with synth.
 fn run(program: &str, start: &[(&str, u16)]) -> (BTreeMap<String, u16>, u32) {
-    let lines: Vec<&str> = program.split(['\n', ';']).map(str::trim).filter(|own| !own.is_empty()).collect();
-    let mut variables: BTreeMap<String, u16> = start.iter().map(|&(name, word)| (name.into(), word)).collect();
+    let lines: Vec<&str> =
+        program.split(['\n', ';']).map(str::trim).filter(|own| !own.is_empty()).collect();
+    let mut variables: BTreeMap<String, u16> =
+        start.iter().map(|&(name, word)| (name.into(), word)).collect();
     let (mut stack, mut next, mut time) = (Vec::<u16>::new(), 0, 0);
     while let Some(line) = lines.get(next) {
         let (name, operand) = line.split_once(' ').unwrap_or((line, ""));
@@ -17,7 +19,9 @@ fn run(program: &str, start: &[(&str, u16)]) -> (BTreeMap<String, u16>, u32) {
         match name {
             _ if name.ends_with(':') => continue,
             "BRA" => next = target.unwrap(),
-            "BGE" => next = Some(top_two()).filter(|(b, a)| a >= b).map_or(next, |_| target.unwrap()),
+            "BGE" => {
+                next = Some(top_two()).filter(|(b, a)| a >= b).map_or(next, |_| target.unwrap())
+            }
             "LOC" => stack.push(operand.parse::<i32>().unwrap() as u16),
             "LOV" => stack.push(variables[operand]),
             "STV" => _ = variables.insert(operand.into(), stack.pop().unwrap()),
@@ -35,7 +39,10 @@ fn run(program: &str, start: &[(&str, u16)]) -> (BTreeMap<String, u16>, u32) {
                 });
             }
         }
-        time += [("LOV", 2), ("STV", 2), ("ZRV", 2), ("INV", 3), ("MUL", 4)].iter().find(|own| own.0 == name).map_or(1, |own| own.1);
+        time += [("LOV", 2), ("STV", 2), ("ZRV", 2), ("INV", 3), ("MUL", 4)]
+            .iter()
+            .find(|own| own.0 == name)
+            .map_or(1, |own| own.1);
     }
     assert!(stack.is_empty());
     (variables, time)
@@ -43,7 +50,8 @@ fn run(program: &str, start: &[(&str, u16)]) -> (BTreeMap<String, u16>, u32) {
 
 /// Optimizes a counted loop and runs both. Gives the new text, and `A` after it for `N = 10`.
 fn optimized(limit: &str, body: &str) -> (String, u16) {
-    let before = format!("ZRV I; ZRV A; top:; LOV I; {limit}; BGE done; {body}; BRA top; done:;").replace(';', "\n");
+    let before = format!("ZRV I; ZRV A; top:; LOV I; {limit}; BGE done; {body}; BRA top; done:;")
+        .replace(';', "\n");
     let after = output(&folder(&[("loop.s", &before)]), "optimize --isa stack loop.s");
     let runs = [0, 1, 10].map(|count| {
         let start = [("I", 77), ("A", 78), ("S", 5), ("K", 7), ("N", count)];
@@ -111,6 +119,7 @@ fn the_classic_table_is_learned_and_applies_to_names() {
         assert!(rules.iter().any(|own| own == wanted), "{wanted}");
     }
     let code = "LOV A; LOC 7; ADD; LOC 6; SUB; STV A; LOV B; ZRV A2; STV B; LOV B; LOC 8; MUL";
-    let out = output(&folder, &format!("optimize --isa stack --rules t.csv --no-search -e '{code}'"));
+    let out =
+        output(&folder, &format!("optimize --isa stack --rules t.csv --no-search -e '{code}'"));
     assert_eq!(out, "INV A\nZRV A2\nLOV B\nLOC 3\nSHL\n");
 }

@@ -7,10 +7,10 @@
 
 use synth_isa::term::{BinaryOp, Question, Term, TermId, Terms};
 
-use super::Search;
-use crate::Outcome;
 use crate::budget::{Limit, MICROSECOND, Meter, Ticks};
+use crate::normal::normalise;
 use crate::strategy::{Attempt, attempt};
+use crate::{Outcome, cases, strategy};
 
 /// The work for the question as a whole, and then for each first try at a part.
 const ALLOWANCE: Ticks = 10_000 * MICROSECOND;
@@ -23,18 +23,24 @@ struct Parts<'a> {
     terms: Terms,
     /// Each with the number of hard operators under it, the easiest first.
     facts: Vec<(usize, TermId)>,
-    search: Search,
     meter: &'a Meter<'a>,
 }
 
-pub fn decide(question: &Question, search: Search, meter: &Meter) -> Result<Outcome, Limit> {
-    attempt!(meter.within(2 * ALLOWANCE, || search(question, meter).map(Some)));
+pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
+    let within = |allowance, part: &Question| {
+        meter.within(allowance, || strategy::decide(part, meter).map(Some))
+    };
+    attempt!(within(2 * ALLOWANCE, question));
+    // A rule's symbol may have few values, and the question be easy for each.
+    attempt!(meter.within(16 * ALLOWANCE, || {
+        cases::decide_with(&normalise(question, meter)?, meter, |case| within(ALLOWANCE, case))
+    }));
     let terms = &question.terms;
     let with_weight = |bit| (hard_operators(terms, [bit]).count(), bit);
     let mut facts: Vec<_> =
         conjuncts(terms, &question.assumptions).into_iter().map(with_weight).collect();
     facts.sort_unstable();
-    let mut parts = Parts { terms: terms.clone(), facts, search, meter };
+    let mut parts = Parts { terms: terms.clone(), facts, meter };
     let mut goals = Vec::new();
     for (a, b) in parts.merged(question)? {
         let is_bit = parts.terms.width(a) == 1 && parts.terms.as_const(a) == Some(1);
@@ -67,7 +73,7 @@ impl Parts<'_> {
         for count in counts {
             let assumptions = self.facts[..count].iter().map(|fact| fact.1).collect();
             let part = Question { terms: self.terms.clone(), assumptions, pairs: goals.to_vec() };
-            let search = || (self.search)(&part.compacted(), self.meter).map(Some);
+            let search = || strategy::decide(&part.compacted(), self.meter).map(Some);
             match self.meter.within(allowance, search)? {
                 Some(Outcome::Differ(_)) if count < self.facts.len() => {}
                 None => {}
