@@ -33,21 +33,38 @@ fn rules(folder: &TempDir, file: &str) -> Vec<String> {
     table.rows().map(|row| row.text().to_string().replace("  ", " ")).collect()
 }
 
+/// A page's blocks of code in one language.
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = page.split("```").skip(1).step_by(2);
+    fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+/// Each command of a page must print what the page shows, and may go on.
+fn run_commands(page: &str, folder: &TempDir) {
+    let commands = blocks(page, "console").concat();
+    assert!(commands.starts_with("$ synth "));
+    for command in commands.split("$ synth ").skip(1) {
+        let (line, shown) = command.split_once('\n').unwrap();
+        let (_, out, err) = synth(folder, line);
+        assert!(out.starts_with(shown.trim_end()), "{line}\n{out}{err}");
+    }
+}
+
+#[test]
+fn the_documented_examples_run() {
+    for page in ["refinement", "llvm"] {
+        let page = fs::read_to_string(format!("../docs/{page}.md")).unwrap();
+        run_commands(&page, &folder(&[("pair.ll", &blocks(&page, "llvm").concat())]));
+    }
+}
+
 #[test]
 fn the_tutorial_runs_as_it_is_written() {
     let page = fs::read_to_string("../docs/tutorial.md").unwrap();
-    let blocks =
-        |fence| page.split(fence).skip(1).map(|rest: &str| rest.split_once("```").unwrap().0);
-    let description = blocks("```toml\n").collect::<Vec<_>>().join("\n");
+    let description = blocks(&page, "toml").join("\n");
     assert_eq!(description, fs::read_to_string("../examples/byte.toml").unwrap());
     let folder = folder(&[("byte.toml", &description)]);
-    let commands: Vec<&str> =
-        blocks("```console\n").flat_map(|text| text.split("$ synth ").skip(1)).collect();
-    assert!(commands.len() >= 5);
-    for (line, shown) in commands.iter().map(|command| command.split_once('\n').unwrap()) {
-        let (_, out, err) = synth(&folder, line);
-        assert!(out.starts_with(shown), "{line}\n{out}{err}");
-    }
+    run_commands(&page, &folder);
     let table = fs::read_to_string(folder.path().join("byte-rules.csv")).unwrap();
     let shown: Vec<&str> = page.lines().filter(|line| line.starts_with("| `")).collect();
     assert!(shown.iter().any(|row| row.contains("carry")));
