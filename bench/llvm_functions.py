@@ -23,8 +23,8 @@ BINARY = {
     "urem": ([""], 0.6),
     "srem": ([""], 0.6),
 }
-PREDICATES = "eq ne ult ugt ule uge slt sgt sle sge".split()
-INTRINSICS = "umin umax smin smax abs ctlz cttz ctpop".split()
+PREDICATES = ["eq", "ne", "ult", "ugt", "ule", "uge", "slt", "sgt", "sle", "sge"]
+INTRINSICS = ["umin", "umax", "smin", "smax", "abs", "ctlz", "cttz", "ctpop"]
 
 
 @dataclass

@@ -46,14 +46,14 @@ pub(super) fn link(
         let end = if index == last { live_out.clone() } else { Live::all(machine) };
         let mut function = blocks::cut(draft, &calls, end);
         let ends = calls.ended_by(&function);
-        let scratch = machine.files().flat_map(|file| &machine[file].scratch).copied();
+        let scratch = || machine.files().flat_map(|file| &machine[file].scratch).copied();
         // Code with no label has no caller.
         function.scratch =
-            scratch.clone().filter(|own| ends.contains(own) || function.name.is_empty()).collect();
+            scratch().filter(|own| ends.contains(own) || function.name.is_empty()).collect();
         let convention = machine.convention().filter(|_| !is_called[index] && aliases.is_empty());
         let is_given_up = |own: &Reg| convention.is_some_and(|rules| !rules.saved.contains(own));
         function.spare =
-            scratch.filter(|own| function.scratch.contains(own) || is_given_up(own)).collect();
+            scratch().filter(|own| function.scratch.contains(own) || is_given_up(own)).collect();
         if is_called[index] {
             calls.summarise(&function, ends, is_bound);
         }

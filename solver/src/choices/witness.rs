@@ -195,7 +195,7 @@ fn refrozen(old: &Terms, terms: &mut Terms, var: TermId, is_open: &[bool]) -> Op
         _ => None,
     };
     let (word, _) =
-        old.ids().filter_map(frozen).find(|own| own.1 == var && !is_open[own.0.index()])?;
+        old.ids().rev().filter_map(frozen).find(|own| own.1 == var && !is_open[own.0.index()])?;
     let under = old.reachable([word]);
     let mut copies = Vec::<TermId>::new();
     for id in old.ids().take(word.index() + 1) {
@@ -205,8 +205,11 @@ fn refrozen(old: &Terms, terms: &mut Terms, var: TermId, is_open: &[bool]) -> Op
                 && frozen(own).is_some_and(|own| own.0 == id)
         };
         let copy = || terms.intern(old[id].map(|operand| copies[operand.index()]), old.width(id));
-        let copy =
-            if under[id.index()] { old.ids().find(is_its_freeze).unwrap_or_else(copy) } else { id };
+        let copy = if under[id.index()] {
+            old.ids().rfind(is_its_freeze).unwrap_or_else(copy)
+        } else {
+            id
+        };
         copies.push(copy);
     }
     copies.pop()
