@@ -17,9 +17,11 @@ use crate::{
 /// A statement that fits a template. Its names need not be known yet.
 struct Reading {
     instance: Instance,
-    /// Each operand's place and width, and its value if it is a constant.
-    operands: SmallVec<[(Range<usize>, Width, Option<Operand>); 4]>,
+    operands: SmallVec<[Written; 4]>,
 }
+
+/// An operand's place and width, and its value if it is a constant.
+type Written = (Range<usize>, Width, Option<Operand>);
 
 struct Cursor<'a> {
     /// Up to the end of the statement.
