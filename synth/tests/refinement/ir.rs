@@ -134,10 +134,13 @@ fn rules_rely_on_flags_and_keep_them() {
     let rules = rules(&folder, "t.csv");
     let has = |rule: &str| rules.iter().any(|own| own.replace("i8 ", "") == rule);
     assert!(
-        has("%v1 = shl nuw %v0, C; %v2 = lshr %v1, C => %v2 = bitcast %v0 to i8"),
+        has("%v2 = shl nuw %v0, %v1; %v3 = lshr %v2, %v1 => %v3 = bitcast %v0 to i8"),
         "{rules:#?}"
     );
-    assert!(!has("%v1 = shl %v0, C; %v2 = lshr %v1, C => %v2 = bitcast %v0 to i8"));
+    assert!(!has("%v2 = shl %v0, %v1; %v3 = lshr %v2, %v1 => %v3 = bitcast %v0 to i8"));
+    assert!(has(
+        "%v1 = shl nuw %v0, C1; %v2 = lshr %v1, C2 => %v2 = shl nuw %v0, C1 - C2 if C1 - C2 <= 7"
+    ));
     assert!(has("%v1 = udiv %v0, %v0 => %v1 = bitcast 1 to i8"));
 }
 

@@ -112,7 +112,7 @@ fn the_classic_table_is_learned_and_applies_to_names() {
         "LOC 0; ADD => (nothing)",
         "LOC C1; LOC C2; ADD => LOC C1 + C2",
         "LOC C1; ADD; LOC C2; SUB => LOC C1 - C2; ADD",
-        "LOC C; MUL => LOC log2(C); SHL if is_pow2(C)",
+        "LOC C; MUL => LOC ctz(C); SHL if (C & -C) == C",
         "LOV C; LOC 1; ADD; STV C => INV C",
         "LOC 0; STV C => ZRV C",
     ] {
