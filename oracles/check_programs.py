@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,7 +95,7 @@ def attempt(job: tuple[Path | int, Trial]) -> int:
 def main() -> None:
     count = int(sys.argv[1]) if sys.argv[1:] else len(TRIALS)
     hosted = [trial for trial in TRIALS if trial.compiler in COMPILERS]
-    groups: dict[str, list[tuple[Path | int, Trial]]] = {
+    groups: dict[str, Sequence[tuple[Path | int, Trial]]] = {
         "hazards": [(HAZARDS / "control.c", trial) for trial in TRIALS]
         + [(HAZARDS / "exceptions.cpp", trial) for trial in hosted],
         "Csmith": [(seed, TRIALS[seed % len(TRIALS)]) for seed in range(1, count + 1)],

@@ -16,7 +16,6 @@ pub use architecture::Architecture;
 use synth_isa::{Error, Live, Machine, Source};
 
 use crate::Program;
-use crate::program::{Draft, Item};
 
 /// A text, and the program in it. A step's origin is its statement.
 #[derive(Clone, Debug)]
@@ -89,11 +88,7 @@ impl<'t> Assembly<'t> {
         let statement =
             |line| Statement { kind: Kind::Instruction, span: 0..0, line, position: None };
         let statements = (1..=code.len()).map(statement).collect();
-        let mut items: Vec<_> =
-            (0..).zip(code.into_iter().map(|own| Item::of(machine, own, None, false))).collect();
-        items.iter_mut().for_each(|(_, item)| item.loosen(machine));
-        let program =
-            Program::new(machine, vec![Draft { items, ..Draft::default() }], &[], live_out);
+        let program = Program::straight(machine, code, live_out);
         Ok(Assembly { program, architecture: None, source, statements, files: Vec::new() })
     }
 

@@ -93,15 +93,16 @@ impl Windows<'_> {
     fn only_feeds(&self, producer: usize, register: Reg, members: &[usize]) -> bool {
         let machine = self.dataflow.machine;
         for (at, step) in self.steps.iter().enumerate().skip(producer + 1) {
-            if step.reads(machine, register) && !members.contains(&at) {
-                return !self.live[at].contains(register);
-            } else if !self.live[at + 1].contains(register)
-                || step.straight().is_some() && step.writes(machine, register)
-            {
+            let is_member = members.contains(&at);
+            if !self.live[at].contains(register) || is_member && step.writes(machine, register) {
                 return true;
+            } else if !is_member
+                && (step.reads(machine, register) || step.writes(machine, register))
+            {
+                return false;
             }
         }
-        false
+        !self.live[self.steps.len()].contains(register)
     }
 
     /// Adds a member's node after those that it uses. `added` has the member of each node.

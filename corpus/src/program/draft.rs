@@ -1,9 +1,9 @@
 //! A function as a reader finds it: a list of labels and instructions.
 
 use synth_isa::term::Term;
-use synth_isa::{Control, Instruction, Jump, Machine, Operand, Port, Reg};
+use synth_isa::{Control, Instruction, Jump, Live, Machine, Operand, Port, Reg};
 
-use super::{Action, reads, writes};
+use super::{Action, Program, reads, writes};
 
 /// A function before its calls are resolved.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +45,16 @@ pub(crate) struct Transfer {
     /// The register in which it leaves the address to return to.
     pub link: Option<Reg>,
     pub is_conditional: bool,
+}
+
+impl Program {
+    /// Straight-line code as a program. A step's origin is its position.
+    pub fn straight(machine: &Machine, code: Vec<Instruction>, live_out: &Live) -> Self {
+        let mut items: Vec<_> =
+            (0..).zip(code.into_iter().map(|own| Item::of(machine, own, None, false))).collect();
+        items.iter_mut().for_each(|(_, item)| item.loosen(machine));
+        Program::new(machine, vec![Draft { items, ..Draft::default() }], &[], live_out)
+    }
 }
 
 impl Item {

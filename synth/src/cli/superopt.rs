@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
+use synth::alphabet::proposed;
 use synth::corpus::Dataflow;
-use synth::isa::{Claim, Error, Instruction, Machine, Metric, OpcodeId, Source};
+use synth::improve::Improver;
+use synth::isa::{Claim, Cost, Error, Instruction, Machine, Metric, OpcodeId, Source};
 use synth::optimize::Optimizer;
 use synth::reports::{Row, Table};
 use synth::rewrite::Rewriter;
@@ -125,7 +127,7 @@ fn single(args: &Args, table: Option<&Table>, out: &mut impl Write) -> Result<St
         let seconds = elapsed.as_secs_f64();
         match news {
             Progress::Improved(code) => {
-                let cost = args.cost.of(machine.cost(code));
+                let cost = args.cost.of(exact_cost(&machine, code));
                 tell(format_args!(
                     "{seconds:8.3} s  {} {cost}: {}",
                     args.cost,
@@ -230,14 +232,55 @@ impl<'a> Tools<'a> {
             }
             show(news, started.elapsed());
         };
-        let outcome = Superoptimizer::new(dataflow, &self.opcodes, metric)
+        let mut outcome = Superoptimizer::new(dataflow, &self.opcodes, metric)
             .search(&claim, &options, &progress)?;
+        if dataflow.machine.has_short_forms() {
+            shorten(optimizer, self.opcodes.len(), &claim, &mut outcome)?;
+        }
         Ok(Found {
             before: claim.before,
             outcome,
             to_best: to_best.into_inner().expect("no panic"),
         })
     }
+}
+
+/// The search counts every instruction at its full size. This picks among its result and the
+/// original by real bytes, once each has taken what short forms it can.
+fn shorten(
+    optimizer: Optimizer<'_>,
+    opcodes: usize,
+    claim: &Claim,
+    outcome: &mut Outcome,
+) -> Result<(), Error> {
+    let (machine, metric) = (optimizer.dataflow.machine, optimizer.metric);
+    let mut options = vec![claim.before.clone(), outcome.code.clone()];
+    // Polishing may bring in any instruction.
+    if metric == Metric::Size && opcodes == proposed(machine, &[], &[])?.len() {
+        let least = machine.at_least_sizes();
+        let searcher = optimizer.dataflow.repriced(&least);
+        let improver = Improver::new(optimizer, Some(&searcher), true)?;
+        options.extend(Error::all(
+            options.clone().into_iter().map(|code| improver.polish(code, &claim.live)),
+        )?);
+    }
+    let best = options
+        .into_iter()
+        .min_by_key(|code| metric.rank(exact_cost(machine, code)))
+        .expect("there are two");
+    if metric == Metric::Size {
+        outcome.searched =
+            Searched { optimal: false, listed_all: false, ..outcome.searched.clone() };
+        outcome.equals.retain(|code| {
+            *code != best && exact_cost(machine, code) == exact_cost(machine, &best)
+        });
+    }
+    outcome.code = best;
+    Ok(())
+}
+
+fn exact_cost(machine: &Machine, code: &[Instruction]) -> Cost {
+    code.iter().map(|own| machine.exact_cost(own)).sum()
 }
 
 impl Found {
@@ -253,8 +296,8 @@ impl Found {
         });
         json!({
             "after": machine.print_all(code),
-            "cost_before": metric.of(machine.cost(&self.before)),
-            "cost_after": metric.of(machine.cost(code)),
+            "cost_before": metric.of(exact_cost(machine, &self.before)),
+            "cost_after": metric.of(exact_cost(machine, code)),
             "optimal": if searched.optimal { "yes" } else { "no" },
             "seconds_to_best": self.to_best.as_secs_f64(),
             "searched_length": searched.lengths.checked_sub(1),
@@ -273,7 +316,7 @@ impl Found {
             form.iter()
                 .try_for_each(|instruction| writeln!(out, "{}", machine.print(instruction)))?;
         }
-        let [old, new] = [&self.before, code].map(|code| machine.cost(code));
+        let [old, new] = [&self.before, code].map(|code| exact_cost(machine, code));
         let mut notes = vec![if *code == self.before {
             format!("nothing cheaper was found than {} {}", args.cost, args.cost.of(old))
         } else {
@@ -287,7 +330,10 @@ impl Found {
                 if searched.listed_all { "all that the scope has" } else { "there may be more" };
             notes.push(format!("forms: {}, {extent}", equals.len() + 1));
         }
-        notes.push(verdict(searched));
+        notes.push(match args.cost {
+            Metric::Size if machine.has_short_forms() => "optimal: no; the search does not try every choice of registers, which decides the short forms".into(),
+            _ => verdict(searched),
+        });
         notes.extend(searched.scope.iter().map(|scope| scope.to_string()));
         writeln!(out)?;
         Ok(notes

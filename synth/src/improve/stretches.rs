@@ -3,13 +3,22 @@
 
 use std::ops::Range;
 
-use synth_corpus::{Action, Step};
-use synth_isa::{Error, Instruction};
+use synth_corpus::{Action, Program, Step};
+use synth_isa::{Error, Instruction, Live};
 
-use super::Why;
 use super::editor::{Edit, Editor};
 use super::simplify::only_result;
+use super::{Improver, Why};
 use crate::optimize::Change;
+
+impl Improver<'_> {
+    /// Straight-line code after the quick ways to improve it, which count real bytes.
+    pub fn polish(&self, code: Vec<Instruction>, live: &Live) -> Result<Vec<Instruction>, Error> {
+        let program = Program::straight(self.machine(), code, live);
+        let improved = self.function(&program.functions[0], false)?;
+        Ok(improved.function.steps().filter_map(Step::instruction).cloned().collect())
+    }
+}
 
 impl Editor<'_> {
     /// In a large program, a run in which windows see all that there is, is left to them.

@@ -75,6 +75,7 @@ fn what_an_unwinder_reads_stays() {
         true,
         &[
             "f! | addi sp, sp, -16 | sd s0, 0(sp) | [addi s0, {sp/a0}, 16] | ld s0, 0(sp) | addi sp, sp, 16 | ret",
+            "f! | addi s0, {sp/a1}, 16 | call g | [addi s0, a0, 1] | addi a0, s0, 1 | ld s0, 0(sp) | ret",
             "f! | [addi t0, sp, 64] | {.cfi_def_cfa 5, 0/.cfi_def_cfa_offset 0} | ret",
             "f! | [ld {s1/a5}, 0(sp)] | li s1, 0 | ret",
             "f! | sd s1, 0(sp) | [li s1, 1] | {.cfi_lsda 0x1b, .LLSDA0/.cfi_undefined 1} | lw a0, 0(a0) | ld s1, 0(sp) | ret",
