@@ -2,6 +2,7 @@
 
 mod batch;
 mod check;
+mod compare;
 mod corpus;
 mod entries;
 mod export;
@@ -51,6 +52,7 @@ enum Command {
     #[cfg(target_os = "linux")]
     Profile(profile::Args),
     Verify(verify::Args),
+    Compare(compare::Args),
     Merge(merge::Args),
     Report(report::Args),
     Export(export::Args),
@@ -86,6 +88,7 @@ pub fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         Some(Command::Profile(args)) => profile::run(&args, &mut out),
         Some(Command::Verify(args)) => verify::run(&args, &mut out),
+        Some(Command::Compare(args)) => compare::run(&args, &mut out),
         Some(Command::Merge(args)) => merge::run(&args, &mut out),
         Some(Command::Report(args)) => report::run(&args, &mut out),
         Some(Command::Export(args)) => export::run(&args, &mut out),

@@ -2,6 +2,7 @@
 
 pub mod alphabet;
 pub mod check;
+pub mod compare;
 pub mod improve;
 pub mod ir;
 pub mod learn;

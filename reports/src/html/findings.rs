@@ -9,7 +9,7 @@ use crate::findings::Findings;
 use crate::{Flow, Missed, Place};
 
 /// How many places a finding lists.
-const MAX_PLACES: usize = 20;
+const MAX_PLACES: usize = 10;
 
 impl Page {
     /// A row for each finding, shown by its first place. `flows` gives that place's two sides.

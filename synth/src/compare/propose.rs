@@ -1,0 +1,165 @@
+//! Proposes instructions: common windows that the machine has no cheaper code for.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use synth_corpus::{Census, Dataflow, Graph, Spelled, Tally};
+use synth_isa::{Claim, Cost, Error, Live, Machine, Metric, Operand, Reg};
+
+use super::effect::effect;
+use crate::alphabet;
+use crate::prove::within;
+use crate::superopt::{Options, Superoptimizer};
+
+/// The most registers that a proposal reads.
+const MAX_INPUTS: usize = 2;
+
+/// How many windows are looked at for each proposal that is wanted.
+const CANDIDATES: usize = 30;
+
+/// The search's allowance for one window.
+const WORK: u64 = 500_000;
+
+/// An instruction that would do a window's work.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    /// A mnemonic that the machine does not have.
+    pub mnemonic: String,
+    /// The names of its operands, the result first.
+    pub operands: Vec<String>,
+    /// A statement that is proved to do what the window does.
+    pub effect: String,
+    /// That of the window's slowest and largest instructions.
+    pub cost: Cost,
+    /// The window.
+    pub window: Spelled,
+    /// Where that stands, together with others of the same effect and cost.
+    pub tally: Tally,
+    /// The cost saved, times the window's weight.
+    pub saving: u64,
+    /// Whether the search for cheaper code got to its end.
+    pub is_optimal: bool,
+}
+
+/// The `wanted` proposals that save most. Windows overlap, so their savings do not add up.
+pub fn propose(
+    dataflow: &Dataflow<'_>,
+    census: &Census,
+    metric: Metric,
+    wanted: usize,
+) -> Result<Vec<Proposal>, Error> {
+    let machine = dataflow.machine;
+    let mut drafts: Vec<Proposal> = census
+        .ranked()
+        .into_par_iter()
+        .filter_map(|(graph, tally)| draft(dataflow, graph, tally, metric))
+        .collect();
+    drafts.sort_by_key(|own| Reverse(own.saving));
+    drafts.truncate(wanted.saturating_mul(CANDIDATES));
+    let describe = |mut own: Proposal| {
+        let value = effect(machine, &own.window, &own.operands[1..])?;
+        own.effect = format!("{} = {value}", own.operands[0]);
+        Some(own)
+    };
+    let mut distinct = IndexMap::<_, Proposal>::new();
+    for own in drafts.into_par_iter().filter_map(describe).collect::<Vec<_>>() {
+        let key = (own.effect.clone(), metric.rank(machine.cost(&own.window.code)));
+        if let Some(first) = distinct.get_mut(&key) {
+            first.saving = first.saving.saturating_add(own.saving);
+            first.tally.count += own.tally.count;
+            first.tally.weight = first.tally.weight.saturating_add(own.tally.weight);
+        } else {
+            distinct.insert(key, own);
+        }
+    }
+    let mut candidates: Vec<Proposal> = distinct.into_values().collect();
+    candidates.sort_by_key(|own| Reverse(own.saving));
+
+    let searcher = Superoptimizer::new(dataflow, &alphabet::proposed(machine, &[], &[])?, metric);
+    let mut proposals = Vec::new();
+    for chunk in candidates.chunks(wanted.max(1)) {
+        if proposals.len() < wanted {
+            let kept =
+                chunk.par_iter().with_max_len(1).map(|own| unbeaten(machine, &searcher, own));
+            proposals.extend(kept.collect::<Result<Vec<_>, _>>()?.into_iter().flatten());
+        }
+    }
+    proposals.truncate(wanted);
+    let mut taken: HashSet<String> =
+        machine.opcodes().map(|id| machine[id].mnemonic().into()).collect();
+    for own in &mut proposals {
+        let numbered = (2..).map(|number| format!("{}_{number}", own.mnemonic));
+        let mut names = std::iter::once(own.mnemonic.clone()).chain(numbered);
+        own.mnemonic = names.find(|name| taken.insert(name.clone())).expect("an endless range");
+    }
+    Ok(proposals)
+}
+
+/// All but the effect, if the window could be one instruction and that would save something.
+fn draft(
+    dataflow: &Dataflow<'_>,
+    graph: &Graph,
+    tally: &Tally,
+    metric: Metric,
+) -> Option<Proposal> {
+    let machine = dataflow.machine;
+    let is_known = graph.immediates.iter().all(|own| matches!(own, Operand::Constant(_)));
+    (is_known && graph.nodes.len() > 1 && (1..=MAX_INPUTS).contains(&graph.inputs.len()))
+        .then_some(())?;
+    let window = dataflow.spell(graph)?;
+    let costs = || graph.nodes.iter().map(|node| machine[node.opcode].cost);
+    let cost = Cost {
+        time: costs().map(|own| own.time).max()?,
+        size: costs().map(|own| own.size).max()?,
+        memory: 0,
+    };
+    let before = metric.of(window.code.iter().map(|own| machine.exact_cost(own)).sum());
+    let saving = u64::from(before.saturating_sub(metric.of(cost))).saturating_mul(tally.weight);
+    // An operand that starts with a file's name is a register of that file.
+    let operand = |(&register, letter): (&Reg, char)| {
+        format!("{}{letter}", machine[machine[register].file].name)
+    };
+    let registers = std::iter::once(&window.output).chain(&window.inputs);
+    let mnemonics = graph.nodes.iter().map(|node| machine[node.opcode].mnemonic().replace('.', ""));
+    (saving > 0).then_some(Proposal {
+        mnemonic: mnemonics.collect::<Vec<_>>().join("_"),
+        operands: registers.zip("dab".chars()).map(operand).collect(),
+        effect: String::new(),
+        cost,
+        window,
+        tally: tally.clone(),
+        saving,
+        is_optimal: false,
+    })
+}
+
+/// The proposal, unless the search finds cheaper code for its window.
+fn unbeaten(
+    machine: &Machine,
+    searcher: &Superoptimizer<'_>,
+    proposal: &Proposal,
+) -> Result<Option<Proposal>, Error> {
+    let Spelled { code, output, .. } = &proposal.window;
+    let mut live = Live::none(machine);
+    live.set(*output, Live::all(machine).bits(*output));
+    let claim = Claim { before: code.clone(), after: code.clone(), live, assumptions: Vec::new() };
+    let options = Options { budget: within(WORK).budget, ..Options::default() };
+    let outcome = searcher.search(&claim, &options, &|_| {})?;
+    Ok((outcome.code == *code)
+        .then(|| Proposal { is_optimal: outcome.searched.optimal, ..proposal.clone() }))
+}
+
+impl Proposal {
+    /// An entry to paste into a description.
+    pub fn to_toml(&self) -> String {
+        let operands: Vec<String> =
+            self.operands.iter().map(|name| format!("{{{name}}}")).collect();
+        let Proposal { mnemonic, effect, cost: Cost { time, size, .. }, .. } = self;
+        format!(
+            "[[instruction]]\nsyntax = \"{mnemonic} {}\"\neffect = \"{effect}\"\ntime   = {time}\nsize   = {size}\n",
+            operands.join(", ")
+        )
+    }
+}
