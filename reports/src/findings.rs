@@ -1,12 +1,11 @@
 //! What `optimize` found, as CSV: a row for each place, grouped by rule, the greatest saving first.
 
 use std::collections::BTreeMap;
-use std::io;
 
 use synth_isa::{Error, Source};
 
-use crate::profile::whole_number;
-use crate::{Sheet, SheetWriter};
+use crate::Sheet;
+use crate::profile::{csv_of, whole_number};
 
 /// The version of the format that this release reads and writes.
 pub const FINDINGS_FORMAT: u32 = 1;
@@ -73,16 +72,24 @@ pub struct Place {
     pub check: String,
 }
 
-/// Writes `findings`, which are ranked by `cost` on `machine`.
-pub fn write_findings(
-    out: impl io::Write,
-    machine: &str,
-    cost: &str,
-    findings: &[Missed],
-) -> io::Result<()> {
-    let mut sheet = SheetWriter::new(out, &COLUMNS)?;
-    for (missed, rank) in findings.iter().zip(1u64..) {
-        for place in &missed.places {
+/// All that one run found.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// The machine's name. A file with no findings does not say it.
+    pub machine: String,
+    /// What they lower.
+    pub cost: String,
+    /// By rank.
+    pub missed: Vec<Missed>,
+}
+
+impl Findings {
+    /// The columns by which such a file is known.
+    pub const REQUIRED: [&str; 6] = ["rank", "rule", "total_saving", "saving", "before", "after"];
+
+    /// The file's contents.
+    pub fn to_csv(&self) -> Vec<u8> {
+        let row = |rank: u64, missed: &Missed, place: &Place| {
             let executed = place.executed.map_or(String::new(), |count| count.to_string());
             let cells: [&dyn ToString; 19] = [
                 &rank,
@@ -101,32 +108,22 @@ pub fn write_findings(
                 &place.live_out,
                 &place.table_rules,
                 &place.check,
-                &cost,
-                &machine,
+                &self.cost,
+                &self.machine,
                 &FINDINGS_FORMAT,
             ];
-            sheet.row(&cells.map(ToString::to_string))?;
-        }
+            cells.map(ToString::to_string)
+        };
+        let ranked = self.missed.iter().zip(1..);
+        csv_of(
+            &COLUMNS,
+            ranked.flat_map(|(missed, rank)| {
+                missed.places.iter().map(move |place| row(rank, missed, place))
+            }),
+        )
     }
-    sheet.flush()
-}
 
-/// A file of findings that was read.
-#[derive(Clone, Debug, Default)]
-pub struct Findings {
-    /// The machine's name; empty if nothing was found.
-    pub machine: String,
-    /// What they lower.
-    pub cost: String,
-    /// By rank.
-    pub missed: Vec<Missed>,
-}
-
-impl Findings {
-    /// The columns by which such a file is known.
-    pub const REQUIRED: [&str; 6] = ["rank", "rule", "total_saving", "saving", "before", "after"];
-
-    /// Reads what [`write_findings`] wrote, in any order of rows.
+    /// Reads what [`Findings::to_csv`] wrote, in any order of rows.
     pub fn read(source: &Source) -> Result<Self, Error> {
         let (mut findings, mut ranked) = (Findings::default(), BTreeMap::new());
         for row in Sheet::read(source, &Self::REQUIRED)?.rows() {

@@ -12,7 +12,7 @@ mod table;
 
 pub use counts::{Counts, FunctionCount, InstructionCount};
 pub use export::{Entry, Export, Format, Unfit};
-pub use findings::{FINDINGS_FORMAT, Findings, Missed, Place, write_findings};
+pub use findings::{FINDINGS_FORMAT, Findings, Missed, Place};
 pub use flow::{Flow, Wire};
 pub use html::Page;
 pub use output::OutputFile;

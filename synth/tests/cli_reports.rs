@@ -91,10 +91,12 @@ fn findings_are_reported_with_their_places() {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("f.s"), "f:\n  li a1, 8\n  mul a0, a0, a1\n  li a1, 0\n  ret\n")
         .unwrap();
-    let (code, _, err) = synth(&folder, "optimize --isa rv64im f.s --findings f.csv");
+    let (code, _, err) =
+        synth(&folder, "optimize --isa rv64im f.s --findings f.csv --html direct.html");
     assert_eq!(code, 0, "{err}");
     assert_eq!(synth(&folder, "report f.csv").0, 0);
     let report = page(&folder, "f.html");
+    assert_eq!(report, page(&folder, "direct.html"));
     let row = &report["rows"][0];
     assert!(row[1][4].as_str().unwrap().starts_with("f.s:3 f"), "{row}");
     assert_eq!(row[2][1][0][0][0], "slli");

@@ -19,14 +19,14 @@ use synth::rewrite::Rewriter;
 
 use super::batch::{Batch, Outcome};
 use super::options::{Code, CodeArgs, MachineArgs, RunArgs, read};
+use super::report::{HtmlArgs, findings_page};
 use super::weights::Weights;
 use super::{Status, table, tell};
 use account::Account;
 
 /// Makes assembly cheaper, and proves that it still does the same
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  synth optimize --isa rv64gc --cost size deflate.s -o smaller.s --findings missed.csv"
+#[command(group(clap::ArgGroup::new("ranked").args(["findings", "html"]).multiple(true)), after_help = "Example:\n  synth optimize --isa rv64gc --cost size deflate.s -o smaller.s --findings missed.csv"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -54,8 +54,10 @@ pub struct Args {
     /// Writes each change to a CSV file, grouped by rule and ranked by saving
     #[arg(long, value_name = "F.csv")]
     findings: Option<PathBuf>,
+    #[command(flatten)]
+    html: HtmlArgs,
     /// Ranks the findings by how often each ran, from `synth profile --counts`
-    #[arg(long, value_name = "COUNTS.csv", requires = "findings")]
+    #[arg(long, value_name = "COUNTS.csv", requires = "ranked")]
     profile: Option<PathBuf>,
     /// Prints a unified diff in place of the code
     #[arg(long, conflicts_with = "json")]
@@ -64,7 +66,7 @@ pub struct Args {
     #[arg(long)]
     explain: bool,
     /// Optimizes each row of a CSV file with the columns id, isa, before, live_out
-    #[arg(long, value_name = "CASES.csv", conflicts_with_all = ["files", "inline", "live_out", "output", "findings", "diff"])]
+    #[arg(long, value_name = "CASES.csv", conflicts_with_all = ["files", "inline", "live_out", "output", "findings", "html", "diff"])]
     batch: Option<PathBuf>,
     #[command(flatten)]
     run: RunArgs,
@@ -135,7 +137,9 @@ fn files(args: &Args, table: Option<&Table>, out: &mut impl Write) -> Result<Sta
     let weights = Weights::read(args.profile.as_deref())?;
     let outputs = args.outputs(&taken)?;
     taken.extend(outputs.iter().flatten().map(OutputFile::path));
-    let findings = args.findings.as_ref().map(|path| OutputFile::new(path, taken)).transpose()?;
+    let findings =
+        args.findings.as_ref().map(|path| OutputFile::new(path, taken.clone())).transpose()?;
+    let html = args.html.file(taken.into_iter().chain(args.findings.as_deref()))?;
 
     let done = tools.improve(sources.iter().zip(assemblies).collect())?;
     for ((done, output), code) in done.iter().zip(&outputs).zip(&args.code.0) {
@@ -159,9 +163,12 @@ fn files(args: &Args, table: Option<&Table>, out: &mut impl Write) -> Result<Sta
             tell(account.summary());
         }
     }
-    findings
-        .map(|file| account::write_findings(&tools, &done, weights.as_ref(), &file))
-        .transpose()?;
+    if findings.is_some() || html.is_some() {
+        let found = account::missed(&tools, &done, weights.as_ref());
+        findings.map(|file| file.write(&found.to_csv())).transpose()?;
+        html.map(|file| file.write(findings_page(&found, &machine).to_html().as_bytes()))
+            .transpose()?;
+    }
     Ok(Status::Success)
 }
 

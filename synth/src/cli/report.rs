@@ -41,6 +41,9 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
         (Page::of_profile(&Profile::read(&source)?), None)
     } else if has(&Findings::REQUIRED) {
         let findings = Findings::read(&source)?;
+        if findings.missed.is_empty() && args.machine.isa.is_none() {
+            bail!("{} has no findings, and so names no machine; give --isa", source.name);
+        }
         let (description, machine) = named(&findings.machine, "", &args.machine)?;
         (findings_page(&findings, &machine), Some(description))
     } else if has(&["pattern", "replacement"]) {

@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 
-use anyhow::Result;
 use serde_json::{Value, json};
 use synth::corpus::Function;
 use synth::improve::{Case, Gain, Why, findings};
 use synth::isa::{Instruction, Machine};
-use synth::reports::{self, Missed, OutputFile, Place, TableRow};
+use synth::reports::{Findings, Missed, Place, TableRow};
 use synth::rewrite::Reason;
 
 use super::{Done, Tools};
@@ -194,12 +193,7 @@ impl<'a> Tools<'a> {
     }
 }
 
-pub fn write_findings(
-    tools: &Tools<'_>,
-    all: &[Done<'_>],
-    weights: Option<&Weights>,
-    file: &OutputFile,
-) -> Result<()> {
+pub fn missed(tools: &Tools<'_>, all: &[Done<'_>], weights: Option<&Weights>) -> Findings {
     let (machine, metric) = (tools.dataflow.machine, tools.args.cost);
     let mut places = Vec::new();
     for done in all {
@@ -243,14 +237,7 @@ pub fn write_findings(
         total_saving: finding.saving,
         places: finding.places.iter().map(|(at, case)| place(*at, case)).collect(),
     });
-    let mut bytes = Vec::new();
-    reports::write_findings(
-        &mut bytes,
-        machine.name(),
-        &metric.to_string(),
-        &missed.collect::<Vec<_>>(),
-    )?;
-    Ok(file.write(&bytes)?)
+    Findings { machine: machine.name().into(), cost: metric.to_string(), missed: missed.collect() }
 }
 
 fn assumed(machine: &Machine, case: &Case) -> String {

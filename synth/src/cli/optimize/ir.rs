@@ -32,8 +32,8 @@ impl<'a> Job<'a> {
         out: &mut impl Write,
     ) -> Result<Status> {
         let (args, solver) = (self.args, self.solver(description));
-        if args.findings.is_some() {
-            bail!("--findings is for assembly; --explain lists the changes to IR");
+        if args.findings.is_some() || args.html.html.is_some() {
+            bail!("--findings and --html are for assembly; --explain lists the changes to IR");
         }
         self.table.map(|own| table::rules(own, &table::fitted(own, self.machine))).transpose()?;
         let live = Source::new("--live-out", args.live_out.as_deref().unwrap_or(""));
