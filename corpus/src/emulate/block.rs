@@ -80,7 +80,7 @@ pub enum Op {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trap {
     /// A load from memory that may not be read.
-    Read = 1,
+    Read,
     /// A store to memory that may not be written.
     Write,
     /// An atomic access that is not aligned.
@@ -175,6 +175,13 @@ impl Block {
         slots: &mut Slots,
         memory: &mut Memory,
     ) -> Result<u64, Fault> {
+        // In a large program each part is a cache miss. This starts them all at once.
+        std::hint::black_box((
+            self.reads.first().copied(),
+            self.steps.first().map(|step| step.width),
+            self.steps.last().map(|step| step.width),
+            self.writes.first().copied(),
+        ));
         frame[..self.constants.len()].copy_from_slice(&self.constants);
         for &(value, slot) in &self.reads {
             frame[value as usize] = slots[slot];

@@ -1,11 +1,9 @@
 //! Every block that a run has reached, by address: its translation, and how often it has run.
 
-use std::rc::Rc;
-
 use rustc_hash::FxHashMap;
 
 use super::block::Block;
-use super::native::Native;
+
 use super::objects::Place;
 use super::slots::{Slot, Slots};
 
@@ -31,8 +29,8 @@ pub enum Tier {
     Untranslated,
     /// With how many more runs it takes to be hot.
     Interpreted(Block, u64),
-    /// With its position in the region.
-    Compiled(Rc<Native>, u32),
+    /// With its region, and its position in that.
+    Compiled(u32, u32),
 }
 
 /// What outlives a block's translations.

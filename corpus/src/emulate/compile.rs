@@ -21,6 +21,8 @@ use super::block::{Block, Exit, Fault, Op, Step, Trap};
 use super::memory::{BYTES, PAGE, PAGES, READ_LIMITS, SPACE, WRITE_LIMITS};
 use super::slots::{Slot, Slots};
 
+const TRAPS: u64 = Trap::ALL.len() as u64;
+
 /// Cranelift, set up for this host.
 pub struct Compiler {
     target: OwnedTargetIsa,
@@ -71,11 +73,12 @@ impl MachineCode {
     }
 }
 
-/// The fault that compiled code recorded before it returned `pc`, if any.
+/// The fault that compiled code recorded, if any.
 #[inline]
-pub fn recorded_fault(slots: &Slots, pc: u64) -> Option<Fault> {
-    let trap = Trap::ALL[slots[Slot::TRAP].checked_sub(1)? as usize];
-    Some(Fault { trap, pc, address: slots[Slot::TRAP_ADDRESS] })
+pub fn recorded_fault(slots: &Slots) -> Option<Fault> {
+    let code = slots[Slot::TRAP].checked_sub(1)?;
+    let trap = Trap::ALL[(code % TRAPS) as usize];
+    Some(Fault { trap, pc: code / TRAPS, address: slots[Slot::TRAP_ADDRESS] })
 }
 
 fn signature(parameters: &[ir::Type], convention: CallConv) -> Signature {
@@ -246,6 +249,9 @@ impl<'f> Region<'f> {
     /// Ends the function, and gives the number of slots that it needs.
     fn leave(mut self) -> usize {
         let words = &mut self.words;
+        let graph = &mut words.cursor.func.dfg;
+        let faulted = graph.make_block();
+        let [code, address] = [I64; 2].map(|word| graph.append_block_param(faulted, word));
         for (label, detour) in self.detours {
             words.cursor.insert_block(label);
             let next = match detour {
@@ -262,15 +268,19 @@ impl<'f> Region<'f> {
                 }
                 Detour::Fault { trap, pc, address } => {
                     words.cursor.func.layout.set_cold(label);
-                    let trap = words.constant(trap as u64);
-                    words.store_slot(Slot::TRAP, trap);
-                    words.store_slot(Slot::TRAP_ADDRESS, address);
-                    pc
+                    let code = words.constant(pc * TRAPS + trap as u64 + 1);
+                    words.ins().jump(faulted, &[code.into(), address.into()]);
+                    continue;
                 }
             };
             let next = words.constant(next);
             words.ins().jump(self.exit, &[next.into()]);
         }
+        words.cursor.insert_block(faulted);
+        words.cursor.func.layout.set_cold(faulted);
+        words.store_slot(Slot::TRAP, code);
+        words.store_slot(Slot::TRAP_ADDRESS, address);
+        words.ins().jump(self.exit, &[code.into()]);
         words.cursor.insert_block(self.exit);
         let next = words.cursor.func.dfg.block_params(self.exit)[0];
         words.ins().return_(&[next]);

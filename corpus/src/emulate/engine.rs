@@ -4,7 +4,7 @@
 //! observer no longer wants, and group the blocks as they are now known to run.
 
 use std::collections::VecDeque;
-use std::rc::Rc;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -37,6 +37,7 @@ pub struct Engine<'a> {
     builder: Builder,
     frame: Box<Frame>,
     compiler: Option<Compiler>,
+    native: Native,
     compile_after: u64,
     /// The bytes that blocks were made from, where the program can write them.
     writable: FxHashMap<Number, Box<[u8]>>,
@@ -58,6 +59,7 @@ impl<'a> Engine<'a> {
             builder: Builder::default(),
             frame: vec![0; size_of::<Frame>() / 8].try_into().expect("as long as a frame"),
             compiler: Compiler::new(),
+            native: Native::default(),
             compile_after,
             writable: FxHashMap::default(),
             fuel_burnt: [0; 2],
@@ -80,10 +82,10 @@ impl<'a> Engine<'a> {
             slots[Slot::FUEL] -= 1;
             let number = self.cache.reach(pc, slots);
             match &mut self.cache.translations[number].1 {
-                Tier::Compiled(native, entry) => {
-                    pc = native.run(*entry, slots, memory);
-                    if let Some(fault) = recorded_fault(slots, pc) {
-                        return Err((fault.into(), pc));
+                Tier::Compiled(region, entry) => {
+                    pc = self.native.run(*region, *entry, slots, memory);
+                    if let Some(fault) = recorded_fault(slots) {
+                        return Err((fault.into(), fault.pc));
                     }
                 }
                 Tier::Interpreted(_, 0) => self.compile(process, number),
@@ -148,14 +150,14 @@ impl<'a> Engine<'a> {
         let Some(compiler) = self.compiler.as_mut().filter(|_| !region.is_empty()) else { return };
         region.sort_by_key(|block| block.start);
         self.steps_compiled += steps as u64;
-        let Ok(native) = Native::new(&compiler.compile(&region)).map(Rc::new) else {
+        let Ok(compiled) = self.native.add(&compiler.compile(&region)) else {
             // The host allows no more executable memory, or none at all.
             self.compiler = None;
-            return;
+            return self.drop_translations();
         };
         for (block, entry) in region.iter().zip(0..) {
             let number = self.cache.reach(block.start, &mut process.slots);
-            self.cache.translations[number].1 = Tier::Compiled(native.clone(), entry);
+            self.cache.translations[number].1 = Tier::Compiled(compiled, entry);
         }
     }
 
@@ -200,6 +202,7 @@ impl<'a> Engine<'a> {
 
     fn drop_translations(&mut self) {
         self.cache.translations.iter_mut().for_each(|(_, tier)| *tier = Tier::Untranslated);
+        self.native = Native::default();
         self.writable.clear();
         self.fuel_burnt[1] = self.fuel_burnt[0];
         self.steps_compiled = 0;

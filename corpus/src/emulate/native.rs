@@ -13,32 +13,62 @@ use super::slots::Slots;
 /// A multiple of every host's page size.
 const HOST_PAGE: usize = 64 << 10;
 
-/// Compiled blocks, ready to run.
+/// Regions share mappings of this size, which spares the host's TLB. Only x86 keeps its
+/// instruction cache in step with a page that is written again, so elsewhere each has its own.
+const SHARED_MAPPING: usize = if cfg!(target_arch = "x86_64") { 256 << 10 } else { 0 };
+const ALIGNMENT: usize = 64;
+
+/// Compiled regions, in memory that is never both writable and executable.
+#[derive(Default)]
 pub struct Native {
-    code: Mmap,
+    mappings: Vec<Mmap>,
+    /// Of the last mapping.
+    used: usize,
+    regions: Vec<Region>,
+}
+
+/// Where a region's code starts, in one of the mappings.
+struct Region {
+    code: *const u8,
     slots_needed: usize,
 }
 
 impl Native {
-    /// Puts the code in memory that can be executed, and no longer written.
-    pub fn new(compiled: &MachineCode) -> io::Result<Self> {
-        let mut code = MmapMut::map_anon(compiled.bytes().len())?;
-        code.copy_from_slice(compiled.bytes());
-        Ok(Native { code: code.make_exec()?, slots_needed: compiled.slots_needed() })
+    /// Adds a region, and gives its number. On failure, all regions are gone.
+    pub fn add(&mut self, compiled: &MachineCode) -> io::Result<u32> {
+        let Native { mut mappings, used, mut regions } = std::mem::take(self);
+        let bytes = compiled.bytes();
+        let (mut mapping, start) = match mappings.pop_if(|last| used + bytes.len() <= last.len()) {
+            Some(last) => (last.make_mut()?, used),
+            None => (MmapMut::map_anon(bytes.len().max(SHARED_MAPPING))?, 0),
+        };
+        mapping[start..][..bytes.len()].copy_from_slice(bytes);
+        let mapping = mapping.make_exec()?;
+        regions.push(Region {
+            code: mapping[start..].as_ptr(),
+            slots_needed: compiled.slots_needed(),
+        });
+        mappings.push(mapping);
+        *self =
+            Native { mappings, used: (start + bytes.len()).next_multiple_of(ALIGNMENT), regions };
+        Ok(self.regions.len() as u32 - 1)
     }
 
-    /// Runs from the block at position `entry` until control leaves, and gives the next address.
+    /// Runs a region from its block at position `entry` until control leaves it, and gives the
+    /// next address.
     #[inline]
-    pub fn run(&self, entry: u32, slots: &mut Slots, memory: &mut Memory) -> u64 {
+    pub fn run(&self, region: u32, entry: u32, slots: &mut Slots, memory: &mut Memory) -> u64 {
         type Function = unsafe extern "C" fn(*mut u64, *mut u8, u32) -> u64;
-        let slots = &mut slots.words_mut()[..self.slots_needed];
-        // SAFETY: only `compile` makes a `MachineCode`: a function of this type, with no
-        // relocations, that takes any `entry`. It touches slots at fixed positions below
-        // `slots_needed`. It touches `memory` at positions that it has masked to a table or to
-        // the space, or has compared with a limit, and no limit lies beyond the space. Both are
-        // borrowed exclusively. It calls only `Routine`s, which are safe functions.
+        let Region { code, slots_needed } = self.regions[region as usize];
+        let slots = &mut slots.words_mut()[..slots_needed];
+        // SAFETY: `code` points to a `MachineCode` in a mapping that `self` owns and never moves.
+        // Only `compile` makes one: a function of this type, with no relocations, that takes any
+        // `entry`. It touches slots at fixed positions below `slots_needed`. It touches `memory`
+        // at positions that it has masked to a table or to the space, or has compared with a
+        // limit, and no limit lies beyond the space. Both are borrowed exclusively. It calls
+        // only `Routine`s, which are safe functions.
         unsafe {
-            let function = std::mem::transmute::<*const u8, Function>(self.code.as_ptr());
+            let function = std::mem::transmute::<*const u8, Function>(code);
             function(slots.as_mut_ptr(), memory.as_mut_ptr(), entry)
         }
     }

@@ -11,7 +11,7 @@ pub struct Slot(u32);
 impl Slot {
     /// How many more loop iterations may run before the emulator looks up from its work.
     pub(super) const FUEL: Slot = Slot(0);
-    /// How compiled code reports a fault: 0, or a `Trap`'s code.
+    /// How compiled code reports a fault: 0, or a code for its kind and its instruction.
     pub(super) const TRAP: Slot = Slot(1);
     pub(super) const TRAP_ADDRESS: Slot = Slot(2);
     /// The rounding mode and exception flags. Only routines write it.

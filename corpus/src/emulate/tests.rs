@@ -21,6 +21,7 @@ struct Bench {
     slots: Slots,
     memory: Memory,
     compiler: Compiler,
+    native: Native,
     frame: Box<Frame>,
 }
 
@@ -29,22 +30,23 @@ impl Bench {
         let slots = Slots::new(&Machine::load("risc").unwrap());
         Bench {
             frame: Box::new([0; _]),
+            native: Native::default(),
             slots,
             memory: Memory::new(64).unwrap(),
             compiler: Compiler::new().unwrap(),
         }
     }
 
-    fn compile(&mut self, block: &Block) -> Native {
-        Native::new(&self.compiler.compile(std::slice::from_ref(block))).unwrap()
+    fn compile(&mut self, block: &Block) -> u32 {
+        self.native.add(&self.compiler.compile(std::slice::from_ref(block))).unwrap()
     }
 
     /// The slots after each way of running, or the fault.
-    fn run(&mut self, block: &Block, native: &Native) -> [Result<Slots, Fault>; 2] {
+    fn run(&mut self, block: &Block, region: u32) -> [Result<Slots, Fault>; 2] {
         let (mut interpreted, mut compiled) = (self.slots.clone(), self.slots.clone());
         let first = block.interpret(&mut self.frame, &mut interpreted, &mut self.memory);
-        let next = native.run(0, &mut compiled, &mut self.memory);
-        [first.map(|_| interpreted), recorded_fault(&compiled, next).map_or(Ok(compiled), Err)]
+        self.native.run(region, 0, &mut compiled, &mut self.memory);
+        [first.map(|_| interpreted), recorded_fault(&compiled).map_or(Ok(compiled), Err)]
     }
 }
 
@@ -109,13 +111,13 @@ fn random_terms_keep_their_values() {
         });
         outputs.iter().zip(roots).for_each(|(&slot, root)| builder.set(slot, copies.of(root)));
         let block = builder.finish(START, Exit::Jump(0)).unwrap();
-        let native = bench.compile(&block);
+        let region = bench.compile(&block);
         for _ in 0..20 {
             let vars = terms.vars().iter().map(|&var| word(&mut rng, terms.width(var))).collect();
             let valuation = Valuation { vars, ..Valuation::default() };
             inputs.iter().zip(&valuation.vars).for_each(|(&slot, &word)| bench.slots[slot] = word);
             let expected = roots.map(|root| terms.evaluate(&valuation).word(root));
-            for slots in bench.run(&block, &native).map(Result::unwrap) {
+            for slots in bench.run(&block, region).map(Result::unwrap) {
                 assert_eq!(outputs.map(|slot| slots[slot]), expected, "{block:?}");
             }
         }
@@ -131,8 +133,8 @@ fn slots_are_written_at_once() {
     builder.set(a, second);
     builder.set(b, first);
     let block = builder.finish(START, Exit::Jump(0)).unwrap();
-    let native = bench.compile(&block);
-    for slots in bench.run(&block, &native).map(Result::unwrap) {
+    let region = bench.compile(&block);
+    for slots in bench.run(&block, region).map(Result::unwrap) {
         assert_eq!([slots[a], slots[b]], [2, 1]);
     }
 }
@@ -160,7 +162,7 @@ fn an_access_faults_exactly_if_one_of_its_bytes_may_not_be_touched() {
         let word = builder.perform(&terms, |builder, _| builder.get(address, 64)).of(word);
         builder.set(loaded, word);
         let block = builder.finish(START, Exit::Jump(0)).unwrap();
-        let native = bench.compile(&block);
+        let region = bench.compile(&block);
         for at in
             edges.into_iter().flat_map(|edge| (-9..2).map(move |by| edge.wrapping_add_signed(by)))
         {
@@ -168,7 +170,7 @@ fn an_access_faults_exactly_if_one_of_its_bytes_may_not_be_touched() {
             let open = if trap == Trap::Write { &writable } else { &readable };
             let mut bytes = (0..size).map(|offset| at.wrapping_add(offset.into()));
             let is_allowed = bytes.all(|byte| open.contains(&byte) || last.contains(&byte));
-            for outcome in bench.run(&block, &native) {
+            for outcome in bench.run(&block, region) {
                 match outcome {
                     Err(fault) => assert!(!is_allowed && fault.trap == trap, "{fault:?}"),
                     Ok(slots) if trap == Trap::Write => {
