@@ -168,6 +168,7 @@ impl Call<'_, '_> {
             66 => self.write(a, &self.buffers(b, c)?, None),
             67 => self.read(a, b, c, Some(d)),
             68 => self.write(a, &[(b, c)], Some(d)),
+            73 => self.ppoll(a, b, c),
             78 => self.readlinkat(a, b, c, d),
             79 => self.fstatat(a, b, c, d),
             80 => self.put_status(b, &fs::fstat(self.file(a)?)?),

@@ -32,10 +32,12 @@ pub struct Place {
 #[derive(Debug)]
 pub struct Objects {
     list: Vec<Object>,
-    /// With the place and the file offset of each span's start, if it has them. A later span
-    /// hides an earlier one.
-    spans: Vec<(Range<u64>, Option<(Place, u64)>)>,
+    /// A later span hides an earlier one.
+    spans: Vec<(Range<u64>, Option<Origin>)>,
 }
+
+/// The place of a span's start, and its offset in the file.
+type Origin = (Place, u64);
 
 impl Object {
     /// Reads a file, after a look at its start that spares reading one of another kind.

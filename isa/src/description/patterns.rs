@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use super::FORMAT;
 use super::entry::{self, Entry, Table, Text};
 use super::family::{Member, members};
+use super::opcodes::tables;
 
 use crate::expr::lex::is_name;
 use crate::expr::{Expr, Lowerer, MemoryView, Scope, Value};
@@ -48,8 +49,8 @@ impl Machine {
 
         let mut patterns = Vec::new();
         let keys = ["name", "shape", "if", "always", "same", "for", "when"];
-        let entries = root.require("pattern").map_or(Vec::new(), Entry::list);
-        for table in entries.into_iter().filter_map(|entry| entry.table(&keys)) {
+        root.require("pattern");
+        for table in tables(&root, "pattern", &keys) {
             let family = members(&table).into_iter().flatten();
             patterns.extend(family.filter_map(|member| read_pattern(self, &table, &member)));
             if patterns.len() > MAX_PATTERNS {

@@ -3,12 +3,14 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{self, FileType, FlockOperation, OFlags, RawDir, SeekFrom, Stat};
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::process::{Gid, Uid};
 use rustix::termios;
+use rustix::time::Timespec;
 
 use super::paths::{from_host_flags, to_host_flags};
 use super::system::PATIENCE;
@@ -94,7 +96,9 @@ impl Call<'_, '_> {
     pub fn readv(&mut self, number: u64, list: u64, count: u64) -> Answer {
         let mut total = 0;
         for (buffer, length) in self.buffers(list, count)? {
-            if total > 0 && !is_ready(self.file(number)?, PollFlags::IN, &Default::default()) {
+            if total > 0
+                && events(self.file(number)?, PollFlags::IN, &Timespec::default()).is_empty()
+            {
                 break;
             }
             let read = self.read(number, buffer, length, None)?;
@@ -129,6 +133,31 @@ impl Call<'_, '_> {
         }
         let at = |position| list.wrapping_add(2 * position * u64::from(self.word));
         (0..count).map(|position| self.words(at(position)).map(<(u64, u64)>::from)).collect()
+    }
+
+    pub fn ppoll(&mut self, list: u64, count: u64, timeout: u64) -> Answer {
+        let start = Instant::now();
+        let timeout = if timeout == 0 { Duration::MAX } else { self.duration(timeout)? };
+        let size = 8 * count.min(MAX_DESCRIPTORS as u64);
+        loop {
+            let entries = self.memory.bytes_mut(list, size, WRITE).ok_or(Errno::FAULT)?;
+            let mut ready = 0;
+            for [number @ .., wanted, _, found, high] in entries.as_chunks_mut::<8>().0 {
+                let wanted = PollFlags::from_bits_truncate((*wanted).into());
+                let events = match self.kernel.descriptors.get(u32::from_le_bytes(*number).into()) {
+                    Ok(file) => events(file, wanted, &Timespec::default()),
+                    Err(_) if i32::from_le_bytes(*number) < 0 => PollFlags::empty(),
+                    Err(_) => PollFlags::NVAL,
+                };
+                [*found, *high] = events.bits().to_le_bytes();
+                ready += u64::from(!events.is_empty());
+            }
+            if ready > 0 || start.elapsed() >= timeout {
+                return Ok(ready);
+            }
+            self.kernel.check_interrupt()?;
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     pub fn lseek(&mut self, number: u64, offset: u64, whence: u64) -> Answer {
@@ -251,8 +280,8 @@ impl Call<'_, '_> {
     /// Waits here, not in the call itself, where an interrupt would go unseen.
     fn wait(&self, number: u64, event: PollFlags) -> Answer<()> {
         let file = self.file(number)?;
-        let mut patience = Default::default();
-        while !is_ready(file, event, &patience) {
+        let mut patience = Timespec::default();
+        while events(file, event, &patience).is_empty() {
             let flags = fs::fcntl_getfl(file)?;
             let wrong_way = if event == PollFlags::IN { OFlags::WRONLY } else { OFlags::RDONLY };
             if flags.contains(OFlags::NONBLOCK) || flags & OFlags::ACCMODE == wrong_way {
@@ -265,6 +294,11 @@ impl Call<'_, '_> {
     }
 }
 
-fn is_ready(file: BorrowedFd<'_>, event: PollFlags, patience: &rustix::time::Timespec) -> bool {
-    !matches!(poll(&mut [PollFd::new(&file, event)], Some(patience)), Ok(0) | Err(Errno::INTR))
+/// Those that `file` has, or gets within `patience`.
+fn events(file: BorrowedFd<'_>, wanted: PollFlags, patience: &Timespec) -> PollFlags {
+    let mut polled = [PollFd::new(&file, wanted)];
+    match poll(&mut polled, Some(patience)) {
+        Ok(_) | Err(Errno::INTR) => polled[0].revents(),
+        Err(_) => PollFlags::ERR,
+    }
 }

@@ -36,6 +36,10 @@ impl Call<'_, '_> {
         Ok(Timespec { tv_sec: seconds as _, tv_nsec: nanoseconds as _ })
     }
 
+    pub fn duration(&self, address: u64) -> Answer<Duration> {
+        Ok(self.time(address)?.try_into().map_err(|_| Errno::INVAL)?)
+    }
+
     pub fn put_time(&mut self, address: u64, time: Timespec) -> Answer {
         self.put_words(address, &[time.tv_sec as u64, time.tv_nsec as u64])
     }
@@ -60,7 +64,7 @@ impl Call<'_, '_> {
 
     pub fn sleep(&mut self, number: u64, is_absolute: u64, time: u64) -> Answer {
         let clock = clock(number)?;
-        let time = Duration::try_from(self.time(time)?).map_err(|_| Errno::INVAL)?;
+        let time = self.duration(time)?;
         let end = if is_absolute == 0 { now(clock).saturating_add(time) } else { time };
         while let Some(left) = end.checked_sub(now(clock)) {
             self.kernel.check_interrupt()?;
