@@ -52,21 +52,25 @@ fn assemble<'a>(machine: &Machine, code: &'a str, labels: &mut HashMap<&'a str, 
     text
 }
 
-/// `word` is the size of an address.
+/// The headers, `.text` and the names of sections. `word` is the size of an address.
 fn elf(word: usize, text: &[u8]) -> Vec<u8> {
-    let (header, segment) = if word == 8 { (64, 56) } else { (52, 32) };
-    let mut fields =
-        vec![(2, 2), (243, 2), (1, 4), (START, word), (header, word), (0, word), (0, 4)];
-    fields.extend([header, segment, 1, 0, 0, 0].map(|field| (field, 2)));
+    const NAMES: &[u8] = b"\0.text\0";
+    let [header, segment, section] = if word == 8 { [64, 56, 64] } else { [52, 32, 40] };
+    let (code, size) = (header + segment + 3 * section, text.len() as u64);
+    let mut fields = vec![(2, 2), (243, 2), (1, 4)];
+    fields.extend([(START, word), (header, word), (header + segment, word), (0, 4)]);
+    fields.extend([header, segment, 1, section, 3, 2].map(|field| (field, 2)));
     let mut load = vec![(1, 4)];
-    load.extend(
-        [header + segment, START, START, text.len() as u64, END - START, 1].map(|f| (f, word)),
-    );
+    load.extend([code, START, START, size, END - START, 1].map(|field| (field, word)));
     load.insert(if word == 8 { 1 } else { 6 }, (7, 4));
+    fields.extend(load);
+    let names = [0, 3, 0, 0, code + size, NAMES.len() as u64];
+    for section in [[0; 6], [1, 1, 6, START, code, size], names] {
+        let sizes = [4, 4, word, word, word, word, 8, word, word];
+        fields.extend(section.into_iter().chain([0; 3]).zip(sizes));
+    }
     let mut file = b"\x7fELF\0\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
     file[4] = word as u8 / 4;
-    for (field, size) in fields.into_iter().chain(load) {
-        file.extend(&u64::to_le_bytes(field)[..size]);
-    }
-    [&file, text].concat()
+    fields.into_iter().for_each(|(field, size)| file.extend(&u64::to_le_bytes(field)[..size]));
+    [&file, text, NAMES].concat()
 }

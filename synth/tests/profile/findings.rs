@@ -139,7 +139,7 @@ fn findings_are_ranked_and_scored() {
 #[test]
 fn a_finding_is_proved_only_if_every_path_shows_it() {
     let code = "lw a0, 0(sp); ld a1, 0(sp); lw a2, 0(sp); mv a3, a1; mv a4, a1; li a5, 4; li a6, 4
-                bne a1, zero, @join; ld a2, 0(sp); addi a4, a4, 1; li a6, 5
+                bne a0, zero, @join; ld a2, 0(sp); addi a4, a4, 1; li a6, 5
                 join: sext.w t0, a0; sext.w t0, a1; sext.w t0, a2
                 xor t0, a3, a0; xor t0, a4, a0; sll t0, a0, a5; sll t0, a0, a6; exit";
     let profile = Built::new(code).findings("p");

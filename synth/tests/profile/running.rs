@@ -118,7 +118,7 @@ fn what_cannot_run_is_bad_input() {
     let built = Built::new("exit");
     let program = std::fs::read(built.0.path().join("p")).unwrap();
     built.write("script", "#!/bin/sh\n");
-    built.write("cut", &program[..program.len() - 2]);
+    built.write("cut", &program[..program.len() - 10]);
     built.write("other", [&program[..18], &[62], &program[19..]].concat());
     for (arguments, message) in [
         ("missing", "cannot run missing"),
