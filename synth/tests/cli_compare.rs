@@ -100,7 +100,7 @@ fn an_instruction_is_credited_only_with_what_the_base_cannot_save() {
     assert_eq!(savings["instructions"]["add.uw"], saved(3.0, 3.0));
     assert_eq!(savings["instructions"]["sh1add"], saved(0.0, 0.0));
     assert_eq!(savings["total"], saved(5.0, 1004.0));
-    assert_eq!(found["proposals"], json!([]));
+    assert_eq!(found["proposals"], json!([]), "what is left needs no new instruction");
 }
 
 #[test]

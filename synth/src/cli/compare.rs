@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 use synth::compare::{OwnRule, Proposal, Savings, added, own_rules, propose};
-use synth::corpus::{Dataflow, Function, MAX_WINDOW};
+use synth::corpus::{Census, Dataflow, MAX_WINDOW, Step};
 use synth::improve::{Gain, Improved, Improver};
 use synth::isa::description::Description;
 use synth::isa::{Error, Machine, Metric, OpcodeId, Rule};
@@ -73,14 +73,18 @@ struct Side {
     own: Vec<OpcodeId>,
 }
 
+/// How often each place ran, and what `optimize` gained there, in one function.
+type Gains = Vec<(u64, Gain)>;
+
 /// What was found. A part is `None` if it was not asked for.
 #[derive(Default)]
 struct Comparison {
     /// Those lost, and those gained.
     rules: Option<[Vec<OwnRule>; 2]>,
     savings: Option<Savings>,
-    /// With the number of instructions in the corpus.
-    proposals: Option<(u64, Vec<Proposal>)>,
+    proposals: Option<Vec<Proposal>>,
+    /// The number of instructions in the corpus.
+    size: u64,
 }
 
 pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
@@ -109,7 +113,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
 impl Args {
     /// The corpus comes first, so that a bad file is found before the long work.
     fn compare(&self, sides: &[Side; 2], weights: Option<&Weights>) -> Result<Comparison> {
-        let mut comparison = Comparison::default();
+        let (mut comparison, mut windows) = (Comparison::default(), None);
         let dataflows = sides.each_ref().map(|side| dataflow(&side.machine));
         if !self.corpus.is_empty() {
             if self.corpus.iter().any(|path| path == Path::new("-")) {
@@ -119,8 +123,7 @@ impl Args {
             if weights.is_some() && census.ranked().iter().all(|(_, tally)| tally.weight == 0) {
                 bail!("no code of the corpus ran in that profile");
             }
-            let proposals = propose(&dataflows[1], &census, self.cost, self.top.into())?;
-            comparison.proposals = Some((census.steps, proposals));
+            (comparison.size, windows) = (census.steps, Some(census));
         }
         if self.other.is_some() && !self.no_rules {
             let own = |own: usize, other: usize| -> Result<_> {
@@ -130,8 +133,9 @@ impl Args {
             comparison.rules = Some([own(0, 1)?, own(1, 0)?]);
         }
         if self.other.is_some() && !self.corpus.is_empty() {
-            let [base, other] = dataflows.each_ref().map(|own| self.gains(own, weights));
-            let (base, other, mut savings) = (base?, other?, Savings::default());
+            let (base, _) = self.optimize(&dataflows[0], weights)?;
+            let (other, left) = self.optimize(&dataflows[1], weights)?;
+            let mut savings = Savings::default();
             if base.len() != other.len() {
                 bail!("the two machines do not read the corpus alike");
             }
@@ -139,6 +143,12 @@ impl Args {
                 .zip(&other)
                 .for_each(|(base, other)| savings.count(base, other, &sides[1].own));
             comparison.savings = Some(savings);
+            // Parts of what the added instructions already do are not worth proposing.
+            windows = Some(left);
+        }
+        if let Some(census) = windows {
+            comparison.proposals =
+                Some(propose(&dataflows[1], &census, self.cost, self.top.into())?);
         }
         Ok(comparison)
     }
@@ -171,12 +181,12 @@ impl Args {
             .collect())
     }
 
-    /// For each function of the corpus, what `optimize` gains and how often each place ran.
-    fn gains(
+    /// The gains of each function of the corpus, and the windows that are left.
+    fn optimize(
         &self,
         dataflow: &Dataflow<'_>,
         weights: Option<&Weights>,
-    ) -> Result<Vec<Vec<(Gain, u64)>>, Error> {
+    ) -> Result<(Vec<Gains>, Census), Error> {
         tell(format_args!("Optimizing the corpus for {}", dataflow.machine.name()));
         let (rewriter, least) =
             (Rewriter::new(dataflow, self.cost), dataflow.machine.at_least_sizes());
@@ -185,24 +195,25 @@ impl Args {
             dataflow.repriced(&least),
         );
         let improver = Improver::new(optimizer, Some(&least), false)?;
-        let of_file = |code: Code<'_>| {
-            let weigh = |function: &Function, gain: Gain| {
-                let executions = weights.map_or(0, |own| (code.weight)(own, function, gain.origin));
-                (gain, executions)
-            };
-            let mut all = Vec::new();
-            for program in code.programs {
+        let of_file = |Code { programs, weight, place }: Code<'_>| {
+            let (mut gains, mut census) = (Vec::<Gains>::new(), Census::default());
+            for program in programs {
                 for Improved { function, log } in improver.program(program)? {
-                    all.push(log.gains.into_iter().map(|gain| weigh(&function, gain)).collect());
+                    let runs = |origin| weights.map_or(1, |own| weight(own, &function, origin));
+                    gains.push(log.gains.into_iter().map(|own| (runs(own.origin), own)).collect());
+                    let place = |step: &Step| place(&function, step.origin);
+                    census.add(dataflow, &function, MAX_WINDOW, |step| runs(step.origin), place);
                 }
             }
-            Ok(all)
+            Ok((gains, census))
         };
         let files = self.corpus.par_iter().with_max_len(1);
-        let files = files.map(|path| corpus::open(dataflow.machine, path, of_file)?);
-        Ok(Error::all(files.collect::<Vec<Result<Vec<_>, Error>>>())?
-            .into_iter()
-            .flatten()
-            .collect())
+        let files: Vec<_> =
+            files.map(|path| corpus::open(dataflow.machine, path, of_file)?).collect();
+        let (gains, windows): (Vec<_>, Vec<_>) = Error::all(files)?.into_iter().unzip();
+        Ok((
+            gains.into_iter().flatten().collect(),
+            windows.into_iter().fold(Census::default(), Census::merged),
+        ))
     }
 }

@@ -26,7 +26,7 @@ pub struct OwnRule {
 }
 
 /// Those of `machine`'s rules that are not proved to be savings on `other`. The most telling come
-/// first: rules about shared code, with short patterns and no conditions.
+/// first: rules about shared code, with short replacements and no conditions.
 pub fn own_rules(
     machine: &Machine,
     rules: &[(RuleText, Rule)],
@@ -50,7 +50,7 @@ pub fn own_rules(
         });
         let is_of_shared_code = rule.pattern.iter().all(|own| !added.contains(&own.opcode));
         let order =
-            (!is_of_shared_code, rule.pattern.len(), rule.replacement.len(), text.condition.len());
+            (!is_of_shared_code, rule.replacement.len(), rule.pattern.len(), text.condition.len());
         (saves(machine, rule) && !holds_there)
             .then(|| (order, OwnRule { text: text.clone(), is_of_shared_code, needs }))
     };

@@ -59,12 +59,12 @@ impl Saving {
 impl Savings {
     /// Counts one function, from its gains on the base and on the machine that has `added`. Each
     /// gain comes with how often its place ran.
-    pub fn count(&mut self, base: &[(Gain, u64)], other: &[(Gain, u64)], added: &[OpcodeId]) {
+    pub fn count(&mut self, base: &[(u64, Gain)], other: &[(u64, Gain)], added: &[OpcodeId]) {
         let mut places = BTreeMap::<u64, (Saving, Vec<OpcodeId>)>::new();
-        for (gain, executions) in base {
+        for (executions, gain) in base {
             places.entry(gain.origin).or_default().0.add(&Saving::of(gain, *executions), -1.0);
         }
-        for (gain, executions) in other {
+        for (executions, gain) in other {
             let (saving, opcodes) = places.entry(gain.origin).or_default();
             saving.add(&Saving::of(gain, *executions), 1.0);
             for gone in &gain.removed {

@@ -43,16 +43,16 @@ pub(super) fn write(
                 .try_for_each(|own| writeln!(out, "  {}", own.text))?;
         }
     }
-    if let (Some(savings), Some((size, _))) = (&found.savings, &found.proposals) {
+    if let Some(savings) = &found.savings {
         writeln!(
             out,
             "\nSaved in {} instructions, beyond what {} can save:",
-            HumanCount(*size),
+            HumanCount(found.size),
             base.machine.name()
         )?;
         write_savings(other, savings, args.profile.is_some(), out)?;
     }
-    if let Some((_, proposals)) = &found.proposals {
+    if let Some(proposals) = &found.proposals {
         let (name, count) = (other.machine.name(), proposals.len());
         let gap = if args.other.is_some() { "\n" } else { "" };
         writeln!(
@@ -171,7 +171,7 @@ pub(super) fn to_json(args: &Args, sides: &[Side; 2], found: &Comparison) -> Val
     json!({
         "base": base.machine.name(), "other": other.machine.name(), "cost": args.cost.to_string(),
         "added": mnemonics(other), "removed": mnemonics(base), "rules_gained": rules(1), "rules_lost": rules(0),
-        "corpus_instructions": found.proposals.as_ref().map(|own| own.0), "savings": savings,
-        "proposals": found.proposals.as_ref().map(|own| own.1.iter().map(proposal).collect::<Value>()),
+        "corpus_instructions": found.size, "savings": savings,
+        "proposals": found.proposals.as_ref().map(|own| own.iter().map(proposal).collect::<Value>()),
     })
 }
