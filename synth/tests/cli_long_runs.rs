@@ -34,8 +34,10 @@ fn write(folder: &TempDir, name: &str, contents: impl AsRef<[u8]>) {
 
 #[test]
 fn shards_merge_into_the_table_of_one_run() {
-    for options in [SHORT, LONG] {
-        let folder = tempdir().unwrap();
+    let partial =
+        ["--isa stack --max-length 2", "--isa llvm --max-length 2 --only xor,select,zext"];
+    for options in [SHORT, LONG].iter().chain(&partial) {
+        let (folder, isa) = (tempdir().unwrap(), options.split(' ').nth(1).unwrap());
         let whole = summary(&folder, &format!("{options} -o whole.csv"));
         summary(&folder, &format!("{options} --prepare --state shared.db"));
         for (shard, shared) in [(0, "shared.db"), (1, "absent.db"), (2, "shared.db")] {
@@ -44,8 +46,8 @@ fn shards_merge_into_the_table_of_one_run() {
             assert_eq!(part["reused"] == 0, shared == "absent.db");
             assert!(part["rules"].as_u64() < whole["proved"].as_u64());
         }
-        let parts = "risc-2-of-3.part risc-0-of-3.part risc-1-of-3.part";
-        let merged = summary(&folder, &format!("merge --isa risc {parts} -o merged.csv"));
+        let parts = [2, 0, 1].map(|shard| format!("{isa}-{shard}-of-3.part")).join(" ");
+        let merged = summary(&folder, &format!("merge --isa {isa} {parts} -o merged.csv"));
         assert_eq!(read(&folder, "merged.csv"), read(&folder, "whole.csv"));
         for count in ["graphs", "patterns", "known", "proved", "refuted", "redundant"] {
             assert_eq!(merged[count], whole[count], "{count}");
@@ -99,6 +101,18 @@ fn a_longer_run_reuses_a_shorter_one() {
     assert_eq!(run("--max-length 4 --state s.db -o short.csv"), Some(0));
     assert!(run("--max-length 5 --state s.db -o long.csv") > Some(0));
     assert_eq!(read(&folder, "long.csv"), read(&folder, "plain.csv"));
+}
+
+#[test]
+fn learning_from_a_corpus_reuses_the_work_on_a_part_of_it() {
+    let folder = tempdir().unwrap();
+    write(&folder, "a.s", "mul r1, r1, 8\nadd r2, r2, 1\nadd r2, r2, 2\n");
+    write(&folder, "b.s", "xor r3, r3, r4\nxor r3, r3, r4\nnot r5, r5\nadd r5, r5, 1\n");
+    let run = |rest: &str| summary(&folder, &format!("--isa risc {rest}"));
+    assert!(run("-o plain.csv --corpus a.s b.s")["rules"].as_u64() > Some(2));
+    assert_eq!(run("--state s.db -o some.csv --corpus a.s")["reused"], 0);
+    assert_ne!(run("--state s.db -o all.csv --corpus a.s b.s")["reused"], 0);
+    assert_eq!(read(&folder, "all.csv"), read(&folder, "plain.csv"));
 }
 
 #[test]

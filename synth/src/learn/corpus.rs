@@ -60,15 +60,14 @@ impl<L: Lane> Learner<'_, L> {
                 shapes.iter().map(|(_, tuples)| tuples.len()).sum(),
             );
             // What the shorter windows taught is part of the question.
-            let memo = self
-                .memo
-                .within(("corpus", self.found.iter().map(|own| &own.rule).collect::<Vec<_>>()));
+            let rules: Vec<_> = self.found.iter().map(|own| &own.rule).collect();
+            let memo = self.memo.within(("corpus", rules, &self.tests));
             let study = |(outline, tuples): &(Outline, Vec<Tuple>)| {
                 let record = memo.once((outline, tuples), || {
                     self.record(self.study_shape(&searcher, outline, tuples))
-                });
+                })?;
                 self.progress.advance(tuples.len());
-                record
+                self.announce(&record).map(|()| record)
             };
             for record in
                 shapes.into_par_iter().with_max_len(1).map(study).collect::<Result<Vec<_>, _>>()?

@@ -85,12 +85,25 @@ impl<L: Lane> Learner<'_, L> {
         Ok(())
     }
 
+    /// Tells of a record's rules before they are absorbed, so that an interrupted run has them.
+    pub(super) fn announce(&self, record: &Record) -> Result<(), Error> {
+        for own in self.rules_of(record)? {
+            self.progress.proved(&self.unfinished(&own.rule, &own.example));
+        }
+        Ok(())
+    }
+
     /// Reads a record's rules, and adds its counts to the learner's.
     pub(super) fn open(&mut self, record: &Record) -> Result<Vec<Found>, Error> {
         let machine = self.dataflow.machine;
         self.counts += record.counts.clone();
         let undecided = record.undecided.iter().filter_map(|text| text.parse(machine).ok());
         self.counts.undecided.extend(undecided);
+        self.rules_of(record)
+    }
+
+    fn rules_of(&self, record: &Record) -> Result<Vec<Found>, Error> {
+        let machine = self.dataflow.machine;
         let read = |FoundText { rule, example, outline, covers }: &FoundText| {
             let (rule, example) = (rule.read(machine)?, example.parse(machine)?);
             Ok(Found { rule, example, outline: outline.clone(), covers: covers.clone() })
