@@ -70,8 +70,8 @@ def main(folder: Path) -> bool:
         run(*COMPILERS["gcc"], "-O1", "-w", linking, SOURCES / "system.c", "-lm", "-o", system)
         results += [agrees(folder, system, ending) for ending in ("return", "abort", "constant")]
         results += [names_planted_findings(folder, compiler, linking) for compiler in COMPILERS]
-    bare = [*BARE.split(), "-O2", "-w", "-nostartfiles", f"-T{HAZARDS}/bare.ld", HAZARDS / "bare.c"]
-    run(*bare, HAZARDS / "control.c", "-o", folder / "bare")
+    bare = [*BARE.split(), "-O2", "-w", "-nostartfiles", f"-T{HAZARDS}/bare.ld"]
+    run(*bare, HAZARDS / "bare.c", HAZARDS / "control.c", "-o", folder / "bare")
     return all([*results, agrees(folder, folder / "bare", "", bits=32)])
 
 
