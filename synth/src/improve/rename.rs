@@ -32,7 +32,7 @@ impl Editor<'_> {
                 .iter()
                 .chain(&users)
                 .any(is_costly)
-                .then(|| self.homes(position, last, from));
+                .then(|| self.homes(&writers, last, from));
             for to in homes.into_iter().flatten() {
                 let Some(steps) = self.renamed(&writers, &users, from, to) else { continue };
                 let [old, new] = self
@@ -59,22 +59,24 @@ impl Editor<'_> {
         })
     }
 
-    /// The registers that could hold a value from the step at `first` to that at `last`.
-    fn homes(&self, first: usize, last: usize, from: Reg) -> Vec<Reg> {
+    /// The registers that could hold the values from the first of `writers` to the step at `last`.
+    /// One that gets a copy of the last value will do.
+    fn homes(&self, writers: &[usize], last: usize, from: Reg) -> Vec<Reg> {
+        let (first, settled) = (writers[0], writers[writers.len() - 1]);
         let (machine, steps) = (self.machine, &self.steps[first..=last]);
         let written =
             machine.written(&steps.iter().filter_map(Step::free).cloned().collect::<Vec<_>>());
         let occupied = self.occupied(first + 1, &written);
         let is_free = |&to: &Reg| {
-            let is_spoilt_by = |step: &Step| {
-                step.writes(machine, to)
-                    && step.free().and_then(|own| self.copied(own)) != Some(from)
+            let is_spoilt_at = |at: usize| {
+                let copied = self.steps[at].free().and_then(|own| self.copied(own));
+                self.steps[at].writes(machine, to) && !(at > settled && copied == Some(from))
             };
-            to != from
+to != from
                 && machine[to].file == machine[from].file
                 && !machine[to].reserved
                 && !occupied.contains(to)
-                && !steps[1..steps.len() - 1].iter().any(is_spoilt_by)
+                && !(first + 1..last).any(is_spoilt_at)
         };
         written
             .iter()
