@@ -35,15 +35,20 @@ impl Source {
 
     /// Reads a stream to its end, as [`Source::open`] reads a file.
     pub fn read(name: String, stream: impl Read) -> Result<Self, Error> {
-        let mut text = String::new();
+        let mut bytes = Vec::new();
         let mut limited = stream.take(MAX_BYTES + 1);
         DecodeReaderBytesBuilder::new()
             .build(&mut limited)
-            .read_to_string(&mut text)
+            .read_to_end(&mut bytes)
             .map_err(|e| Error::new(format!("cannot read {name}: {e}")))?;
         if limited.limit() == 0 {
             return Err(Error::new(format!("{name} is larger than {} MiB", MAX_BYTES >> 20)));
         }
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
+            Error::new(format!("cannot read {name}: line {line} is not UTF-8 text"))
+        })?;
         Ok(Source { name, text })
     }
 }

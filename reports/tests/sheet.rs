@@ -63,7 +63,7 @@ fn what_cannot_be_read_is_refused() {
         (b"id,before\na,x\nb\n", "t.csv, line 3: the row ends before `before`"),
         (b"id,before,note\na,x,\"open\nb,y,\n", "t.csv, line 2: a quote is never closed"),
         (b"id,before,\"note\na,x,\n", "t.csv: a quote is never closed"),
-        (b"id,before\ncaf\xe9,x\n", "cannot read t.csv: stream did not contain valid UTF-8"),
+        (b"id,before\ncaf\xe9,x\n", "cannot read t.csv: line 2 is not UTF-8 text"),
     ] {
         assert_eq!(cells(bytes).unwrap_err(), expected);
     }

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::expr::Kind as Written;
-use synth_isa::{Diagnostic, Instruction, Live, Machine, Operand, Reg, Touches};
+use synth_isa::{
+    Control, Diagnostic, Instruction, Live, Machine, Operand, OperandType, Reg, Touches,
+};
 
 use super::scan::{without_relocations, words};
 use super::symbols::{Sections, Symbols};
 use super::{Architecture, Assembly, Kind, split};
-use crate::Program;
 use crate::program::{Draft, Item, Label};
+use crate::{Program, reads};
 
 /// Directives that put no bytes among the instructions, or only padding.
 const HARMLESS: [&str; 25] = [
@@ -108,6 +110,7 @@ pub(super) fn functions(
     }
     let Reader { symbols, mut drafts, unread, faults, .. } = reader;
     find_entries(&mut drafts, &symbols);
+    freeze_computed(machine, &mut drafts, &symbols);
     if assembly.is_fragment() {
         drafts
             .iter_mut()
@@ -137,7 +140,10 @@ fn declarations<'t>(assembly: &Assembly<'t>) -> Symbols<'t> {
             Kind::Directive
                 if sections.follow(text) || sections.current().starts_with(".debug") => {}
             Kind::Directive => symbols.declare(text),
-            Kind::Preprocessor => symbols.mention(text),
+            Kind::Preprocessor => {
+                symbols.has_hidden_text |= text.contains("include") || text.contains("define");
+                symbols.mention(text);
+            }
             Kind::Instruction if !sections.is_code() => symbols.mention(text),
             Kind::Label | Kind::Instruction | Kind::Inline(_) => {}
         }
@@ -172,7 +178,7 @@ impl<'t> Reader<'_, 't> {
         }
         let items = match kind {
             Kind::Label => vec![Item::Label(Label { name: text.into(), is_entry: self.is_inline })],
-            Kind::Instruction if !self.is_inline && !symbol.is_macro => {
+            Kind::Instruction if !self.is_inline && !self.symbols.is_macro(name) => {
                 self.instruction(text, start)
             }
             Kind::Instruction | Kind::Directive | Kind::Inline(_) | Kind::Preprocessor => {
@@ -243,11 +249,13 @@ impl<'t> Reader<'_, 't> {
         let (machine, (mnemonic, operands)) = (self.machine, split(text));
         let symbols = &mut self.symbols;
         let parsed = self.parsed.entry(text).or_insert_with(|| {
-            let items = parse(machine, text).ok();
+            let items = parse(machine, text, symbols)
+                .ok()
+                .filter(|items| is_unambiguous(machine, text, items));
             let is_plain_jump =
                 |item: &Item| item.label().is_some_and(|label| words(label).count() == 1);
             if !items.iter().flatten().any(is_plain_jump) {
-                symbols.mention(operands);
+                symbols.take(operands);
             }
             items
         });
@@ -257,7 +265,9 @@ impl<'t> Reader<'_, 't> {
                 && !machine.is_unmodelled(mnemonic)
                 && !text.contains('%')
             {
-                self.faults.extend(parse(machine, text).err().map(|fault| fault.shifted(start)));
+                self.faults.extend(
+                    parse(machine, text, &self.symbols).err().map(|fault| fault.shifted(start)),
+                );
             }
             let named = || words(operands).filter_map(|(word, _)| machine.register(word)).collect();
             vec![Item::Unknown((machine.touches(mnemonic) != Touches::Anything).then(named))]
@@ -270,7 +280,7 @@ impl<'t> Reader<'_, 't> {
     }
 }
 
-fn parse(machine: &Machine, text: &str) -> Result<Vec<Item>, Diagnostic> {
+fn parse(machine: &Machine, text: &str, symbols: &Symbols<'_>) -> Result<Vec<Item>, Diagnostic> {
     let plain = without_relocations(text);
     let code = machine.parse_statement(plain.as_deref().unwrap_or(text))?;
     let item = |instruction: Instruction| {
@@ -282,15 +292,48 @@ fn parse(machine: &Machine, text: &str) -> Result<Vec<Item>, Diagnostic> {
             }
             _ => None,
         };
-        Item::of(machine, instruction, target, plain.is_some())
+        // The assembler may give a name another value from line to line, and picks a form by it.
+        let is_unsettled = |(operand, kind): (&Operand, &OperandType)| match (operand, kind) {
+            (Operand::Symbolic(expr), OperandType::Immediate(kind)) if !kind.label => {
+                machine.least_size().is_some()
+                    || expr.names().iter().any(|(name, _)| symbols.get(name).is_alias)
+            }
+            _ => false,
+        };
+        let is_placed = plain.is_some()
+            || instruction
+                .operands
+                .iter()
+                .zip(machine[instruction.opcode].operands())
+                .any(is_unsettled);
+        Item::of(machine, instruction, target, is_placed)
     };
     Ok(code.into_iter().map(item).collect())
+}
+
+/// Assemblers differ on what comparisons, divisions and right shifts of constants give.
+fn is_unambiguous(machine: &Machine, text: &str, items: &[Item]) -> bool {
+    let text = without_relocations(text).unwrap_or_else(|| text.into()).replace("<<", "");
+    let is_syntax = |mark| {
+        items
+            .iter()
+            .filter_map(Item::instruction)
+            .any(|own| machine[own.opcode].pattern().contains(mark))
+    };
+    text.chars().filter(|mark| "<>=!?/%".contains(*mark)).all(is_syntax)
 }
 
 /// Whether it finds a place by a distance or an address that is written as a number.
 fn is_relative(machine: &Machine, instruction: &Instruction) -> bool {
     let opcode = &machine[instruction.opcode];
-    let is_control = |control: synth_isa::Control| control.pc.is_some() || opcode.label().is_some();
+    let skips = |control: Control| {
+        control
+            .jump
+            .zip(control.next_pc)
+            .is_some_and(|(jump, next)| opcode.effect.terms.reachable([jump.target])[next.index()])
+    };
+    let is_control =
+        |control: Control| control.pc.is_some() || opcode.label().is_some() || skips(control);
     opcode.effect.control.is_some_and(is_control)
         && !instruction.operands.iter().any(|own| matches!(own, Operand::Symbolic(_)))
 }
@@ -330,6 +373,30 @@ fn find_entries(drafts: &mut [Draft], symbols: &Symbols<'_>) {
                 repeated.contains(name) && !name.starts_with(|c: char| c.is_ascii_digit());
             draft.frozen |= symbol.has_offset || is_ambiguous;
         }
+    }
+}
+
+/// Leaves alone the code that a computed jump may enter at a distance from a label or a call.
+fn freeze_computed(machine: &Machine, drafts: &mut [Draft], symbols: &Symbols<'_>) {
+    let link = machine.convention().and_then(|rules| rules.link);
+    let computed = |draft: &Draft| -> Vec<(bool, bool)> {
+        let jumps = draft.items.iter().map(|(_, item)| item).filter(|item| {
+            matches!(item, Item::Transfer(_)) && item.label().is_none() && !item.is_call()
+        });
+        let kind = |own: &Instruction| {
+            (
+                reads(machine, own).any(|read| Some(read) == link),
+                own.operands.iter().any(|operand| matches!(operand, Operand::Constant(1..))),
+            )
+        };
+        jumps.filter_map(Item::instruction).map(kind).collect()
+    };
+    let returns_late = drafts.iter().any(|draft| computed(draft).contains(&(true, true)));
+    for draft in drafts {
+        let is_base = |(_, item): &(u64, Item)| matches!(item, Item::Label(label) if symbols.get(&label.name).is_taken && !symbols.get(&label.name).is_function);
+        let jumps_within = computed(draft).iter().any(|&(is_return, _)| !is_return)
+            && draft.items.iter().any(is_base);
+        draft.frozen |= returns_late || jumps_within || symbols.has_hidden_text;
     }
 }
 

@@ -124,7 +124,8 @@ pub(super) fn without_relocations(text: &str) -> Option<String> {
     let (mut plain, mut rest) = (String::new(), text);
     while let Some((head, tail)) = rest.split_once('%') {
         let (operator, inner) = tail.split_once('(')?;
-        operator.starts_with(char::is_alphabetic).then_some(())?;
+        (operator.starts_with(char::is_alphabetic) && operator.chars().all(is_name_char))
+            .then_some(())?;
         let mut depth = 1;
         let end = inner.find(|c| {
             depth += i32::from(c == '(') - i32::from(c == ')');

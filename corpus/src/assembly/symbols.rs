@@ -62,40 +62,65 @@ pub(super) struct Symbol {
     pub is_weak: bool,
     /// It is another name for something in this file.
     pub is_alias: bool,
-    /// It is a macro, whatever instruction has its name.
-    pub is_macro: bool,
+
     /// Something other than a jump of its own function holds its address.
     pub escapes: bool,
+    /// An instruction takes its address.
+    pub is_taken: bool,
     /// A constant is added to it.
     pub has_offset: bool,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Symbols<'t>(FxHashMap<&'t str, Symbol>);
+pub(super) struct Symbols<'t> {
+    names: FxHashMap<&'t str, Symbol>,
+    /// In lower case.
+    macros: FxHashSet<String>,
+    /// Text that is not in the file may give any word another meaning.
+    pub has_hidden_text: bool,
+}
 
 impl<'t> Symbols<'t> {
     pub fn get(&self, name: &str) -> Symbol {
-        self.0.get(name).copied().unwrap_or_default()
+        self.names.get(name).copied().unwrap_or_default()
+    }
+
+    /// Whether a mnemonic is a macro's name, whatever instruction has it too.
+    pub fn is_macro(&self, mnemonic: &str) -> bool {
+        !self.macros.is_empty() && self.macros.contains(&mnemonic.to_lowercase())
+    }
+
+    /// Notes that an instruction takes the address of each name in `operands`.
+    pub fn take(&mut self, operands: &'t str) {
+        self.mention(operands);
+        for (word, _) in words(operands).take_while(|&(word, _)| word != "pcrel_lo") {
+            self.names.entry(word).and_modify(|symbol| symbol.is_taken = true);
+        }
     }
 
     pub fn aliases(&self) -> impl Iterator<Item = &'t str> {
-        self.0.iter().filter(|(_, symbol)| symbol.is_alias).map(|(&name, _)| name)
+        self.names.iter().filter(|(_, symbol)| symbol.is_alias).map(|(&name, _)| name)
     }
 
     /// Takes in a directive of any section but debug information.
     pub fn declare(&mut self, directive: &'t str) {
         let (name, operands) = split(directive);
         let mut each = |set: fn(&mut Symbol), count| {
-            words(operands).take(count).for_each(|(word, _)| set(self.0.entry(word).or_default()));
+            words(operands)
+                .take(count)
+                .for_each(|(word, _)| set(self.names.entry(word).or_default()));
         };
-        match name {
+        match &*name.to_ascii_lowercase() {
             ".type" if operands.contains("function") || operands.contains("FUNC") => {
                 each(|own| own.is_function = true, 1)
             }
             ".globl" | ".global" => each(|own| own.is_global = true, usize::MAX),
             ".hidden" | ".internal" | ".protected" => each(|own| own.is_hidden = true, usize::MAX),
             ".weak" => each(|own| own.is_weak = true, usize::MAX),
-            ".macro" => each(|own| own.is_macro = true, 1),
+            ".macro" => {
+                self.macros.extend(words(operands).take(1).map(|(word, _)| word.to_lowercase()))
+            }
+            ".include" => self.has_hidden_text = true,
             ".set" | ".equ" | ".equiv" => {
                 each(|own| own.is_alias = true, 1);
                 self.mention(operands);
@@ -105,7 +130,7 @@ impl<'t> Symbols<'t> {
             _ => {
                 words(directive)
                     .take(1)
-                    .for_each(|(word, _)| self.0.entry(word).or_default().is_alias = true);
+                    .for_each(|(word, _)| self.names.entry(word).or_default().is_alias = true);
                 self.mention(directive);
             }
         }
@@ -118,7 +143,7 @@ impl<'t> Symbols<'t> {
             let is_number = word.starts_with(|c: char| c.is_ascii_digit());
             let operand = rest.trim_start().strip_prefix(['+', '-']).map(str::trim_start);
             if !is_number && !partner {
-                let symbol = self.0.entry(word).or_default();
+                let symbol = self.names.entry(word).or_default();
                 symbol.escapes = true;
                 symbol.has_offset |= added_to
                     || operand.is_some_and(|next| {

@@ -1,9 +1,9 @@
 //! What `objdump -d` and `llvm-objdump -d` print, with or without bytes and relocations.
 
-use synth_isa::{Instruction, Machine, Operand};
+use synth_isa::{Error, Instruction, Machine, Operand, Source};
 
 use super::{Located, Routine, program};
-use crate::Program;
+use crate::{Function, Program};
 
 impl Program {
     /// Whether `text` is a listing.
@@ -14,7 +14,7 @@ impl Program {
     }
 
     /// The code of a listing, in a program for each section.
-    pub fn read_listing(machine: &Machine, text: &str) -> Vec<Program> {
+    pub fn read_listing(machine: &Machine, source: &Source) -> Result<Vec<Program>, Error> {
         let section = |text: &str| {
             let mut routines: Vec<Routine> = Vec::new();
             for line in text.lines() {
@@ -41,7 +41,18 @@ impl Program {
             }
             program(machine, routines)
         };
-        text.split("Disassembly of section").map(section).collect()
+        let programs: Vec<Program> =
+            source.text.split("Disassembly of section").map(section).collect();
+        let functions = programs.iter().flat_map(|program| &program.functions);
+        let read = functions.flat_map(Function::steps).count();
+        if read <= 2 * programs.iter().flat_map(|program| program.unread.values()).sum::<usize>() {
+            return Err(Error::new(format!(
+                "most of the listing {} is not code of {}; make it with plain `objdump -dr`, with addresses and no colours or arrows",
+                source.name,
+                machine.name()
+            )));
+        }
+        Ok(programs)
     }
 }
 

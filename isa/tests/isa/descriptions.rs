@@ -200,5 +200,5 @@ fn files_may_be_saved_as_windows_saves_them() {
         assert_eq!(valid(valid(Description::from_source(source)).build(&[])).opcodes().len(), 3);
     }
     let latin1 = Source::read("m.toml".into(), &b"# caf\xe9\n"[..]);
-    assert_eq!(cause(latin1), "cannot read m.toml: stream did not contain valid UTF-8");
+    assert_eq!(cause(latin1), "cannot read m.toml: line 1 is not UTF-8 text");
 }

@@ -33,7 +33,7 @@ pub fn open<T>(machine: &Machine, path: &Path, study: impl Fn(Code<'_>) -> T) ->
     }
     let source = Source::read(name.clone(), &bytes[..])?;
     if Program::is_listing(&source.text) {
-        return Ok(by_address(&Program::read_listing(machine, &source.text)));
+        return Ok(by_address(&Program::read_listing(machine, &source)?));
     }
     let assembly = Assembly::read(machine, &source, &Live::all(machine))?;
     Ok(study(Code {

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 use serde_json::json;
 use synth::corpus::MAX_WINDOW;
@@ -23,9 +23,9 @@ pub struct Args {
     /// Assembly, ELF files, archives or objdump listings
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The fewest instructions in a window
-    #[arg(long, value_name = "N", default_value_t = 2)]
-    min_length: usize,
+    /// The fewest instructions in a window [default: 2]
+    #[arg(long, value_name = "N")]
+    min_length: Option<usize>,
     /// The most instructions in a window
     #[arg(long, value_name = "N", default_value_t = MAX_WINDOW as u8, value_parser = clap::value_parser!(u8).range(1..=MAX_WINDOW as i64))]
     max_length: u8,
@@ -41,12 +41,13 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
     let (machine, weights) = (args.machine.load()?, Weights::read(args.profile.as_deref())?);
-    let dataflow = dataflow(&machine);
-    let census = args.run.install(|| {
-        Ok(corpus::census(&dataflow, &args.files, args.max_length.into(), weights.as_ref())?)
-    })?;
+    let (dataflow, most) = (dataflow(&machine), usize::from(args.max_length));
+    let least = args.min_length.unwrap_or(most.min(2));
+    ensure!(least <= most, "--min-length {least} is more than --max-length {most}");
+    let census =
+        args.run.install(|| Ok(corpus::census(&dataflow, &args.files, most, weights.as_ref())?))?;
     let mut windows = census.ranked();
-    windows.retain(|(graph, _)| graph.nodes.len() >= args.min_length.min(args.max_length.into()));
+    windows.retain(|(graph, _)| graph.nodes.len() >= least);
     tell(format_args!(
         "{} instructions hold {} distinct windows.",
         HumanCount(census.steps),

@@ -98,7 +98,7 @@ fn encode(machine: &Machine, source: &Source, as_json: bool, out: &mut impl Writ
                 "{}",
                 json!({"bytes": bytes, "decoded": machine.print_all(&decoded)})
             )?,
-            false => writeln!(out, "{bytes:13}{}", machine.print_all(&decoded))?,
+            false => writeln!(out, "{bytes:11}  {}", machine.print_all(&decoded))?,
         }
     }
     Ok(())

@@ -72,7 +72,7 @@ impl Editor<'_> {
                 let copied = self.steps[at].free().and_then(|own| self.copied(own));
                 self.steps[at].writes(machine, to) && !(at > settled && copied == Some(from))
             };
-to != from
+            to != from
                 && machine[to].file == machine[from].file
                 && !machine[to].reserved
                 && !occupied.contains(to)

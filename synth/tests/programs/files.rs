@@ -123,3 +123,44 @@ fn the_sample_programs_get_cheaper() {
         );
     }
 }
+
+#[test]
+fn a_machine_of_ones_own_has_jumps_and_a_skip_freezes_its_code() {
+    let folder = tempdir().unwrap();
+    let entry =
+        |syntax, effect| format!("[[instruction]]\nsyntax = '{syntax}'\neffect = '{effect}'\n");
+    let machine = [
+        "name = 'm'\noperands.to.label = true\nstate.r = { kind = 'registers', count = 4, width = 8 }\n".into(),
+        entry("li {rd}, {imm}", "rd = imm"),
+        entry("add {rd}, {ra}, {rb}", "rd = ra + rb"),
+        entry("jz {ra}, {to}", "goto to if ra == 0"),
+        entry("skz {ra}", "goto next_pc + 4 if ra == 0"),
+    ];
+    fs::write(folder.path().join("m.toml"), machine.concat()).unwrap();
+    let optimize = |first| {
+        synth(
+            &folder,
+            &format!("optimize --isa m.toml -e 'f: {first}; li r0, 2; add r0, r0, r0; end:'"),
+        )
+        .1
+    };
+    assert_eq!(optimize("jz r1, end"), "f: jz r1, end; li r0, 4; end:\n");
+    assert_eq!(optimize("skz r1"), "f: skz r1; li r0, 2; add r0, r0, r0; end:\n");
+}
+
+#[test]
+fn odd_input_is_read_or_refused_with_its_cause() {
+    let folder = tempdir().unwrap();
+    assert_eq!(synth(&folder, "optimize --isa rv64gc -e 'li a0, K'").1, "li a0, K\n");
+    fs::write(folder.path().join("a.s"), b"f:\nret # caf\xe9\n").unwrap();
+    fs::write(folder.path().join("a.lst"), "Disassembly of section .text:\n<f>:\n\t8082\tret\n")
+        .unwrap();
+    for (options, cause) in [
+        ("a.s", "line 2 is not UTF-8"),
+        ("a.lst", "plain `objdump -dr`"),
+        ("a.s --min-length 7", "more than --max-length"),
+    ] {
+        let (status, _, err) = synth(&folder, &format!("harvest --isa rv64gc {options}"));
+        assert!(status == 2 && err.contains(cause), "{err}");
+    }
+}

@@ -49,6 +49,17 @@ fn every_access_stays_unless_memory_is_plain() {
 }
 
 #[test]
+fn what_the_assembler_may_read_otherwise_stays() {
+    check(&[
+        ".set K, 1 | f! | [addi a0, a0, {K/1}] | .set K, 5 | addi a0, a0, 2 | ret",
+        "f! | [li a2, {1<2/1<<2}] | addi a0, a2, 1 | ret",
+        "f! | [li a2, {-7%2/-7*2}] | addi a0, a2, 1 | ret",
+        ".data | .MACRO {NEG/OTHER} a, b | .endm | .text | f! | [neg a0, a0] | neg a0, a0 | ret",
+        "{.include \"macros.s\"/.text} | f! | [neg a0, a0] | neg a0, a0 | ret",
+    ]);
+}
+
+#[test]
 fn a_relocated_operand_is_opaque() {
     check(&[
         "f! | [lui a5, {%hi(x)/1}] | li a0, 0 | ret",
@@ -66,6 +77,8 @@ fn code_that_counts_on_its_layout_is_left_alone() {
         "f! | .L2: | auipc a0, {0/%pcrel_hi(x)} | [li a5, 1] | ret",
         "f! | .L1: | [li a5, 1] | ret | .section .rodata | .word .L1{+2/-f}",
         "f! | {.word 0x00050463/.p2align 2} | [li a5, 1] | ret",
+        "f! | lla a2, {.L1/x} | addi a2, a2, 4 | jr a2 | .L1: | [li a5, 1] | ret",
+        "g! | jalr zero, {4/0}(ra) | f! | call g | [li a5, 1] | ret",
     ]);
 }
 
