@@ -63,7 +63,10 @@ impl<'a> Symbols<'a> {
 
     /// The same, as its language spells it.
     pub fn demangled(&self, address: u64) -> Option<Cow<'a, str>> {
-        self.function(address).map(|name| addr2line::demangle_auto(name.into(), None))
+        // A plain name may look like a mangled type: `f` is `float`.
+        let name = self.function(address)?;
+        let is_mangled = name.starts_with("_Z") || name.starts_with("_R");
+        Some(if is_mangled { addr2line::demangle_auto(name.into(), None) } else { name.into() })
     }
 
     /// `file:line`.

@@ -3,8 +3,8 @@
 
 volatile int narrow = 5;
 
-__attribute__((noinline)) long small(long x) {
-    EXTEND(x); // small 1000000 observed
+__attribute__((noinline)) long f(long x) {
+    EXTEND(x); // f 1000000 observed
     return x;
 }
 
@@ -23,6 +23,6 @@ __attribute__((noinline)) long loaded(long choice) {
 int main(void) {
     long sum = 0;
     for (long i = 0; i < 1000000; i++)
-        sum += small(i) + once_large(i == 999000 ? i << 20 : i) + loaded(i);
+        sum += f(i) + once_large(i == 999000 ? i << 20 : i) + loaded(i);
     return sum == 0;
 }
