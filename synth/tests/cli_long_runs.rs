@@ -87,6 +87,9 @@ fn merge_names_the_part_that_is_wrong() {
     }
     assert!(refusal(&folder, "merge --isa rv32i a b c").contains("error"));
     assert!(refusal(&folder, &format!("{tiny} --shard 3/3")).contains("K goes from 0 to 2"));
+    assert!(
+        refusal(&folder, &format!("{tiny} --shard 0/3 -o table.csv")).contains("is a rule table")
+    );
     assert!(!folder.path().join("risc-rules.csv").exists());
     summary(&folder, "merge --isa risc a b mailed");
     assert!(read(&folder, "risc-rules.csv").contains("W=16"));
@@ -147,6 +150,7 @@ fn what_is_not_a_sound_state_is_refused_and_kept() {
     assert!(refusal(&folder, &format!("{tiny} s.db -o s.db")).contains("also an input"));
 
     summary(&folder, &format!("{tiny} s.db"));
+    summary(&folder, &format!("{tiny} s.db --prepared ./s.db --shard 0/2"));
     let held = synth::state::Memo::open(Some(&folder.path().join("s.db")), None).unwrap();
     assert!(refusal(&folder, &format!("{tiny} s.db")).contains("another run is using it"));
     drop(held);

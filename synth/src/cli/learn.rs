@@ -111,9 +111,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
         }
         _ => job.table(|progress| Run { progress, ..run }.table(), out)?,
     }
-    if let Some(prepared) =
-        args.prepared.as_ref().filter(|path| path.exists() && memo.reused() == 0)
-    {
+    if let Some(prepared) = args.prepared().filter(|path| path.exists() && memo.reused() == 0) {
         tell(format_args!(
             "Nothing in {} was of use: it is for another machine, options or build of synth.",
             prepared.display()
@@ -155,8 +153,14 @@ impl Args {
         Ok((census, option))
     }
 
+    /// Unless it is the state, which is read anyway.
+    fn prepared(&self) -> Option<&Path> {
+        let real = |path: &Path| std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        self.prepared.as_deref().filter(|own| self.state.as_deref().map(real) != Some(real(own)))
+    }
+
     fn memo(&self) -> Result<Memo> {
-        let mut prepared = self.prepared.as_deref();
+        let mut prepared = self.prepared();
         if let Some(path) = prepared.take_if(|path| !path.exists()) {
             tell(format_args!("There is no file {}: doing that work here.", path.display()));
         }
@@ -231,6 +235,12 @@ fn part(job: &Job<'_>, run: Run<'_>, shard: Shard, out: &mut impl Write) -> Resu
     let default = PathBuf::from(format!("{}-{index}-of-{count}.part", job.machine.name()));
     let path = job.output.unwrap_or(&default);
     let output = job.file(path)?;
+    if path.is_file() && Source::open(path).is_ok_and(|old| reports::Table::read(&old).is_ok()) {
+        bail!(
+            "{} is a rule table, and a shard writes a part; give -o another file",
+            path.display()
+        );
+    }
     let rules = job.watch(path, |progress| {
         let part = Run { progress, ..run }.part(shard)?;
         output.write(part.to_text().as_bytes())?;

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use indexmap::IndexSet;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
 use synth::compare::{OwnRule, Proposal, Saving, Savings};
@@ -73,9 +74,7 @@ pub(super) fn write(
 }
 
 fn mnemonics(Side { machine, own, .. }: &Side) -> Vec<&str> {
-    let mut names: Vec<&str> = own.iter().map(|&id| machine[id].mnemonic()).collect();
-    names.dedup();
-    names
+    IndexSet::<_>::from_iter(own.iter().map(|&id| machine[id].mnemonic())).into_iter().collect()
 }
 
 /// Every added opcode, used or not, the most saving first.
