@@ -88,8 +88,9 @@ class Build:
         driver = self.compile(DRIVERS / f"{self.program}.c", "driver/main.s")
         machine = [flag for flag in self.flags if flag.startswith("-march")]
         options = [*machine, *["-static"] * static, "-lm"]
-        run(*COMPILERS[self.compiler], driver, *assembly, *options, "-o", output)
-        return output
+        partial = output.with_suffix(f".{os.getpid()}.tmp")
+        run(*COMPILERS[self.compiler], driver, *assembly, *options, "-o", partial)
+        return partial.rename(output)
 
     def executable(self, static: bool = True) -> Path:
         """The program as it was compiled."""

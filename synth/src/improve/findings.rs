@@ -64,11 +64,14 @@ fn trim(machine: &Machine, mut case: Case) -> Case {
             *case = next;
         }
     };
-    for position in (0..case.assumptions.len()).rev() {
-        attempt(&mut case, &|next| {
-            next.assumptions.remove(position);
-        });
-    }
+    let drop_assumptions = |case: &mut Case| {
+        for position in (0..case.assumptions.len()).rev() {
+            attempt(case, &|next| {
+                next.assumptions.remove(position);
+            });
+        }
+    };
+    drop_assumptions(&mut case);
     let length = case.before.len();
     for position in (0..length).rev().take_while(|_| length <= MAX_TRIMMED) {
         let shared = case.before[position].clone();
@@ -87,6 +90,9 @@ fn trim(machine: &Machine, mut case: Case) -> Case {
                 next.after.remove(twin);
             });
         }
+    }
+    if case.before.len() < length {
+        drop_assumptions(&mut case);
     }
     for register in machine.registers() {
         if case.live.contains(register) {

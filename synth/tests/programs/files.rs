@@ -164,3 +164,21 @@ fn odd_input_is_read_or_refused_with_its_cause() {
         assert!(status == 2 && err.contains(cause), "{err}");
     }
 }
+
+#[test]
+fn the_rules_that_the_manual_lists_are_proved() {
+    let rows = include_str!("../../../docs/missed.md")
+        .lines()
+        .filter(|line| line.starts_with("| ") && line.contains('`'));
+    let verdict = |row: &str| {
+        let cells: Vec<&str> = row.split('|').map(|cell| cell.trim().trim_matches('`')).collect();
+        let [before, after, assume, live] = [2, 3, 4, 5].map(|column| cells[column]);
+        let assume = if assume.is_empty() { String::new() } else { format!("--assume '{assume}'") };
+        synth(
+            &folder(),
+            &format!("check --isa rv64gc -e '{before}' -e '{after}' --live-out '{live}' {assume}"),
+        )
+        .1
+    };
+    assert_eq!(rows.map(verdict).collect::<Vec<_>>(), ["equivalent\n"; 10]);
+}

@@ -1,12 +1,10 @@
 //! Whole programs: the hazards of rewriting them, each beside a near miss that may change, and
 //! random ones run before and after.
 
+#[path = "../binary/mod.rs"]
 mod binary;
-#[path = "programs/files.rs"]
 mod files;
-#[path = "programs/hazards.rs"]
 mod hazards;
-#[path = "programs/random.rs"]
 mod random;
 
 use synth::corpus::Assembly;
