@@ -23,7 +23,8 @@ fn main() -> Result<()> {
     }
     println!("{} rules", rules.len());
     for expression in arguments {
-        let runner = Runner::default().with_iter_limit(3).with_expr(&expression.parse()?).run(&rules);
+        let runner =
+            Runner::default().with_iter_limit(3).with_expr(&expression.parse()?).run(&rules);
         println!("{}", Extractor::new(&runner.egraph, AstSize).find_best(runner.roots[0]).1);
     }
     Ok(())
@@ -41,7 +42,8 @@ fn load(name: &str, left: &str, right: &str) -> Result<Rule> {
 fn joins(rule: &Rule, left: &str, right: &str) -> Result<bool> {
     let mut egraph = EGraph::default();
     let mut add = |side: &str| -> Result<Vec<_>> {
-        let terms = side.split(", ").map(|bound| bound.split_once(" = ").map_or(bound, |own| own.1));
+        let terms =
+            side.split(", ").map(|bound| bound.split_once(" = ").map_or(bound, |own| own.1));
         terms.map(|term| Ok(egraph.add_expr(&term.replace('?', "$").parse()?))).collect()
     };
     let (old, new) = (add(left)?, add(right)?);
