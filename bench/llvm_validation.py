@@ -8,13 +8,17 @@ import csv
 import io
 import os
 import re
+import resource
 import statistics
 import subprocess
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from llvm_functions import draw
+
+# A function that takes longer than this in the batch is timed again on its own.
+QUICK = 0.3
 
 
 @dataclass(frozen=True)
@@ -69,14 +73,32 @@ def validate(seeds: range, timeout: float) -> list[Result]:
     return check([function.name for function in functions], pairs, timeout)
 
 
+def retimed(result: Result, limit: int) -> Result:
+    """In a process of its own and by CPU time, which other work on the machine does not change."""
+    command = [os.environ["SYNTH"], "check", "--isa", "llvm", "--timeout", "1e6", "-"]
+    started = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(
+        command,
+        input=result.file,
+        capture_output=True,
+        text=True,
+        check=False,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (limit, limit)),
+    )
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = ended.ru_utime + ended.ru_stime - started.ru_utime - started.ru_stime
+    return replace(result, verdict=done.stdout.partition("\n")[0] or "unknown", seconds=seconds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0, help="the first function's")
-    parser.add_argument("--timeout", type=float, default=10)
+    parser.add_argument("--timeout", type=int, default=10, help="CPU seconds for each")
     parser.add_argument("--keep", type=Path, help="a folder for refuted and slow pairs")
     options = parser.parse_args()
-    results = validate(range(options.seed, options.seed + options.count), options.timeout)
+    results = validate(range(options.seed, options.seed + options.count), QUICK)
+    results = [own if own.seconds < QUICK else retimed(own, options.timeout) for own in results]
     for result in results:
         if result.verdict not in ("equivalent", "refines") or result.seconds > 1:
             print(f"{result.name}: {result.verdict} in {result.seconds:.2f} s  {result.note}")

@@ -32,8 +32,8 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
     };
     attempt!(within(2 * ALLOWANCE, question));
     // A rule's symbol may have few values, and the question be easy for each.
-    attempt!(meter.within(16 * ALLOWANCE, || {
-        cases::decide_with(&normalise(question, meter)?, meter, |case| within(ALLOWANCE, case))
+    attempt!(meter.within(64 * ALLOWANCE, || {
+        cases::decide_with(&normalise(question, meter)?, meter, |case| within(2 * ALLOWANCE, case))
     }));
     let terms = &question.terms;
     let with_weight = |bit| (hard_operators(terms, [bit]).count(), bit);

@@ -161,7 +161,9 @@ impl<'a> Improver<'a> {
     fn function(&self, original: &Function, is_small: bool) -> Result<Improved, Error> {
         let plain =
             self.rounds(Improved { function: original.clone(), log: Log::default() }, is_small)?;
-        let Some((summed, blocks)) = self.with_running_sums(original) else { return Ok(plain) };
+        let summed =
+            (is_small || self.searcher.is_some()).then(|| self.with_running_sums(original));
+        let Some((summed, blocks)) = summed.flatten() else { return Ok(plain) };
         let (machine, summed) = (self.machine(), self.rounds(summed, is_small)?);
         let [with, without] =
             [&summed, &plain].map(|own| loops::cost_of(machine, &own.function, &blocks));
