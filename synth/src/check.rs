@@ -9,8 +9,10 @@ use synth_isa::term::{Question, Valuation};
 use synth_isa::{Claim, Error, Live, Machine, Obligation, Observed, Port, Undef};
 use synth_solver::{Answer, Limit, Options, Proof, decide};
 
-/// The work for what only adds to a verdict: the converse of a refinement, and the notes.
-const SIDE_WORK: u64 = 150_000;
+/// The work for each question about the converse of a refinement.
+const CONVERSE_WORK: u64 = 100_000;
+/// The work for each question that only adds a note to a verdict.
+const SIDE_WORK: u64 = 20_000;
 
 /// What is known about a claim.
 #[must_use]
@@ -62,8 +64,11 @@ pub fn compare(
         Claim { before: claim.after.clone(), after: claim.before.clone(), ..claim.clone() };
     let converse = converse.obligation(obligation.start.machine)?;
     Ok(
-        match refinement::decide(&converse, Undef::Wholly, &refinement::capped(options, SIDE_WORK))
-        {
+        match refinement::decide(
+            &converse,
+            Undef::Wholly,
+            &refinement::capped(options, CONVERSE_WORK),
+        ) {
             Answer::Equal(_) => Verdict::Equivalent,
             Answer::Differ(_) | Answer::Unknown(_) => Verdict::Refines,
         },

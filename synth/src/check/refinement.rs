@@ -23,10 +23,12 @@ pub(super) fn decide(obligation: &Obligation<'_>, undef: Undef, options: &Option
     if undef == Undef::Partly {
         return ask(&all, undef, options);
     }
-    if let proved @ Answer::Equal(_) = ask(&all, Undef::Partly, &capped(options, SHORTCUT_WORK)) {
-        return proved;
-    } else if inputs.len() > MAX_COMBINED {
-        return Answer::Unknown(Limit::Work);
+    let is_hurried = options.budget.work.is_some_and(|work| work <= SHORTCUT_WORK);
+    match ask(&all, Undef::Partly, &capped(options, SHORTCUT_WORK)) {
+        proved @ Answer::Equal(_) => return proved,
+        unknown @ Answer::Unknown(_) if is_hurried => return unknown,
+        _ if inputs.len() > MAX_COMBINED => return Answer::Unknown(Limit::Work),
+        _ => {}
     }
     let mut combinations: Vec<u32> = (1..1 << inputs.len()).collect();
     combinations.sort_by_key(|set| set.count_ones());

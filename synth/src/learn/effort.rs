@@ -69,7 +69,7 @@ impl Effort {
             breadth: if thrift == 1 { Breadth::Wide } else { Breadth::Common },
             short_percent: (thrift - 1).min(COMMON_PERCENT),
             common_percent: COMMON_PERCENT,
-            short_work: work(if divides && is_lone { 800_000 } else { 200_000 }),
+            short_work: work(200_000),
             general_work: work(8_000 / thrift.isqrt() as u64),
             concrete_work: work(600_000 / thrift.pow(2).min(40) as u64),
         }
