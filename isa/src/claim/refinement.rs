@@ -145,7 +145,8 @@ impl<'m> Obligation<'m> {
         let terms = &mut start.terms;
         let yes = terms.constant(1, 1);
         premises.extend(before.hazards.defined);
-        pairs.splice(0..0, after.hazards.defined.map(|bit| (Observed::Defined, yes, bit)));
+        let defined = after.hazards.defined.filter(|&bit| Some(bit) != before.hazards.defined);
+        pairs.splice(0..0, defined.map(|bit| (Observed::Defined, yes, bit)));
         // Where nothing else is observed, that BEFORE is not poison is a fact to reason from.
         let is_alone = seen.len() == 1 && pairs.iter().all(|pair| pair.1 == pair.2);
         for (register, mut old, new) in seen {

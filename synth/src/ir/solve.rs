@@ -15,7 +15,7 @@ use crate::prove::{dataflow, tightened, within};
 use crate::rewrite::{Reason, Recipe, Rewriter};
 use crate::superopt::{Aim, Options, Superoptimizer};
 
-/// The work of a search, for each instruction of the window.
+/// The work of a search, for each unit of time that the window takes.
 const SEARCH_WORK: u64 = 3_000;
 /// The work for one proof.
 const PROOF_WORK: u64 = 200_000;
@@ -131,7 +131,8 @@ fn solve(
     let after = machine.single_assignment(&dataflow.assign(&graph, &boundary)?.0, &[]);
     let mut claim = Claim { before, after, live, assumptions: Vec::new() };
     if let Some(superoptimizer) = superoptimizer {
-        let budget = within(SEARCH_WORK * claim.before.len() as u64).budget;
+        let budget =
+            within(SEARCH_WORK * u64::from(machine.cost(&claim.before).time.max(1))).budget;
         let options = Options { budget, aim: Aim::Cheaper, ..Options::default() };
         let found = superoptimizer.search(&claim, &options, &|_| {}).ok()?.code;
         if metric.prefers(machine.cost(&found), machine.cost(&claim.after)) {

@@ -147,4 +147,5 @@ fn a_search_uses_what_is_undefined_and_adds_no_poison() {
         "%r = bitcast i8 %x to i8"
     );
     assert_eq!(best("--isa llvm -e '%r = mul i64 %x, 2'"), "%r = shl i64 %x, 1");
+    assert_eq!(best("--isa llvm -e '%r = sdiv exact i64 %x, 8'"), "%r = ashr i64 %x, 3");
 }
