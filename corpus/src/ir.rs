@@ -23,6 +23,8 @@ pub struct Function {
     /// From `define` to the name: the result's attributes and type.
     result: Range<usize>,
     parameters: Vec<Range<usize>>,
+    /// Between the parameters and the body.
+    attributes: Range<usize>,
     /// Each line of the body that is not blank, without its comment.
     lines: Vec<Range<usize>>,
 }
@@ -92,6 +94,7 @@ impl Function {
         let function = Function {
             name: name[1..].trim_matches('"').into(),
             result: start..at,
+            attributes: close + 1..body - 1,
             parameters: list(&text[open + 1..close]).map(|own| span_of(text, own)).collect(),
             lines: text[body..end].lines().map(code).filter(|line| !line.is_empty()).collect(),
         };

@@ -26,6 +26,8 @@ pub struct Body<'a> {
     users: HashMap<String, Vec<usize>>,
     /// Names that must keep their text: a type has one too, or a `blockaddress`.
     ambiguous: &'a HashSet<&'a str>,
+    /// Values whose lines must stay, since other text depends on them without naming them.
+    fixed: HashSet<&'a str>,
     blocks: DiGraph<(), ()>,
     invented: usize,
 }
@@ -64,6 +66,33 @@ fn is_debug(line: &str) -> bool {
     line.starts_with("#dbg_") || line.contains("@llvm.dbg.")
 }
 
+/// Values that go on over another line, and numbered ones if a value or a block takes its number
+/// from them without saying so.
+fn fixed_values<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
+    const NO_VALUE: &str = "store br ret switch unreachable fence resume cleanup catch filter ]";
+    fn first(line: &str) -> &str {
+        line.split([' ', ',']).next().unwrap_or("")
+    }
+    let is_unnamed_value = |line: &&str| {
+        let is_known = defined(line).is_some() || label(line).is_some() || is_debug(line);
+        let is_void = line.split(['(', '@']).next().is_some_and(|head| head.contains(" void "));
+        let is_case = line.contains("label %") && !line.contains('(');
+        !(is_known || is_void || is_case || NO_VALUE.split(' ').any(|own| own == first(line)))
+    };
+    let is_unnamed_block = |pair: &[&str]| {
+        let jumps = ["ret", "unreachable", "resume", "]"].contains(&first(pair[0]))
+            || pair[0].contains("label %");
+        let goes_on =
+            pair[1].starts_with(']') || (pair[1].starts_with('i') && pair[1].contains(", label %"));
+        jumps && !goes_on && label(pair[1]).is_none()
+    };
+    let counts = lines.iter().any(is_unnamed_value) || lines.windows(2).any(is_unnamed_block);
+    let is_numbered = |name: &&str| counts && name[1..].bytes().all(|byte| byte.is_ascii_digit());
+    let is_continued = |pair: &&[&str]| pair[0].ends_with(',') || pair[1].starts_with(',');
+    let continued = lines.windows(2).filter(is_continued).filter_map(|pair| defined(pair[0]));
+    lines.iter().filter_map(|line| defined(line)).filter(is_numbered).chain(continued).collect()
+}
+
 impl<'a> Body<'a> {
     /// The names in a file that may not be what they seem where a function has them too.
     pub fn ambiguous_names(text: &str) -> HashSet<&str> {
@@ -85,8 +114,20 @@ impl<'a> Body<'a> {
         ambiguous: &'a HashSet<&'a str>,
     ) -> Self {
         let (lines, definitions, users, blocks) = Default::default();
-        let mut body =
-            Body { machine, text, lines, definitions, users, ambiguous, blocks, invented: 0 };
+        let fixed = fixed_values(
+            &function.lines.iter().map(|span| &text[span.clone()]).collect::<Vec<_>>(),
+        );
+        let mut body = Body {
+            machine,
+            text,
+            lines,
+            definitions,
+            users,
+            ambiguous,
+            fixed,
+            blocks,
+            invented: 0,
+        };
         let (mut labels, mut block) = (HashMap::new(), body.blocks.add_node(()));
         for span in &function.lines {
             let line = &text[span.clone()];
@@ -250,7 +291,8 @@ impl<'a> Body<'a> {
         }
         let Some(text) = text else { return };
         used(&text).into_iter().for_each(|name| self.users.entry(name).or_default().push(line));
-        if let Some(name) = defined(&text).filter(|name| !self.ambiguous.contains(name))
+        if let Some(name) = defined(&text)
+            .filter(|name| !self.ambiguous.contains(name) && !self.fixed.contains(name))
             && let Ok(plain) = Plain::read(&text)
             && let Ok(values) = self.machine.values_in(&plain.text)
         {

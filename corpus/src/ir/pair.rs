@@ -109,6 +109,15 @@ impl<'a> Pair<'a> {
 impl Function {
     /// The result, and then the parameters.
     fn signature<'t>(&self, text: &'t str) -> Result<Vec<Typed<'t>>, Diagnostic> {
+        let group = |word: &str| {
+            let start = format!("attributes {word} ");
+            text.lines().find(|line| word.starts_with('#') && line.starts_with(&start))
+        };
+        let words = text[self.attributes.clone()].split_whitespace();
+        let mut words = words.flat_map(|word| group(word).unwrap_or(word).split_whitespace());
+        if let Some(word) = words.find(|word| ["noreturn", "speculatable"].contains(word)) {
+            return Err(not_understood(text, word));
+        }
         let parts = [&self.result].into_iter().chain(&self.parameters);
         let read = |span: &Range<usize>| Typed::read(&text[span.clone()]);
         parts.map(read).collect::<Result<_, _>>().map_err(|word| not_understood(text, word))

@@ -7,7 +7,7 @@ use super::{defined, list, marks};
 /// Words before a type or a value that say nothing of what an integer is.
 const IDLE: &str = "define call tail notail musttail dso_local dso_preemptable internal private \
     external weak weak_odr linkonce linkonce_odr available_externally hidden protected default \
-    ccc fastcc coldcc signext zeroext inreg immarg returned";
+    ccc fastcc coldcc signext zeroext inreg immarg";
 
 /// A parameter, an argument or a result, such as `i8 noundef range(i8 0, 9) %x`.
 #[derive(Clone, Debug, Default)]

@@ -52,6 +52,7 @@ fn attributes_say_what_an_input_or_a_result_may_be() {
 fn a_function_that_is_not_understood_is_refused_at_its_line() {
     let target = "i8 @tgt(i8 %x) {\nret i8 %x";
     for (source, line, cause) in [
+        ("i8 @src(i8 %x) noreturn {\nret i8 0", 2, "`noreturn` is not reasoned about"),
         ("i8 @src(ptr %x) {\nret i8 0", 2, "`ptr` is not reasoned about"),
         ("i8 @src(i8 %x) {\nbr label %next\nnext:\nret i8 %x", 3, "of one block"),
         ("i8 @src(i8 %x) {\n%r = add i8 %y, 1\nret i8 %r", 3, "`%y` is not defined"),
@@ -142,6 +143,18 @@ fn rules_rely_on_flags_and_keep_them() {
         "%v1 = shl nuw %v0, C1; %v2 = lshr %v1, C2 => %v2 = shl nuw %v0, C1 - C2 if C1 - C2 <= 7"
     ));
     assert!(has("%v1 = udiv %v0, %v0 => %v1 = bitcast 1 to i8"));
+}
+
+#[test]
+fn a_line_that_other_text_counts_on_stays() {
+    for body in [
+        "%1 = add i8 %x, 0\ncall i8 @g(i8 %1)\nret i8 %2",
+        "%1 = add i8 %x, 0\nbr label %2\nret i8 %1",
+        "%r = add i8 %x, 0\n, !note !0\nret i8 %r",
+    ] {
+        let text = format!("define i8 @f(i8 %x) {{\n{body}\n}}\n");
+        assert_eq!(output(&folder(&[("f.ll", &text)]), "optimize --isa llvm f.ll"), text);
+    }
 }
 
 #[test]
