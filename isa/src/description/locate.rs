@@ -71,7 +71,7 @@ impl Description {
             }
         }
         for (name, old) in own {
-            let new = machine.library.params[&*name.text];
+            let new = machine.params().find(|own| own.0 == name.text).expect("a parameter").1;
             edits.extend((old.integer() != Some(new)).then(|| (old.span(), new.to_string())));
         }
         let renamed = root.peek("name").zip(self.name.as_ref());

@@ -88,11 +88,7 @@ impl Recipe {
             let Operand::Symbolic(expr) = &pattern.immediates[index] else { continue };
             let known = start.terms.vars().len();
             let term = start.immediate(expr, kind.width).ok()?;
-            if expr
-                .names()
-                .iter()
-                .all(|(name, _)| machine.params().any(|(param, _)| param == *name))
-            {
+            if expr.names().iter().all(|(name, _)| !machine.is_free_name(name)) {
                 pattern.immediates[index] =
                     Operand::Constant(start.terms.evaluate(&Valuation::default()).word(term));
             } else if !matches!(expr.kind(), Kind::Name(_)) {
