@@ -7,7 +7,8 @@ mod object;
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use synth_isa::{Instruction, Live, Machine};
+use synth_isa::term::Valuation;
+use synth_isa::{Instruction, Live, Machine, Operand, Port, Reg};
 
 use crate::Program;
 use crate::program::{Draft, Item, Label};
@@ -37,9 +38,16 @@ fn program(machine: &Machine, routines: Vec<Routine>) -> Program {
     for (_, code) in routines.iter().filter(|(_, code)| !code.is_empty()) {
         let own = code[0].address..=code[code.len() - 1].address;
         targets.extend(code.iter().filter_map(|at| at.target));
-        entries
-            .extend(code.iter().filter_map(|at| at.target).filter(|target| !own.contains(target)));
+        let enters = |at: &&Located| {
+            let links = |own: &Instruction| Item::of(machine, own.clone(), None, false).is_call();
+            at.target.is_some_and(|target| {
+                !own.contains(&target) || at.instruction.as_ref().is_ok_and(links)
+            })
+        };
+        entries.extend(code.iter().filter(enters).filter_map(|at| at.target));
+        entries.extend(code.windows(2).filter_map(|pair| address_of(machine, &pair[0], &pair[1])));
     }
+    targets.extend(&entries);
     let mut unread = BTreeMap::<String, usize>::new();
     let mut draft = |(name, code): Routine| {
         let mut draft = Draft { name, has_hidden_handlers: true, ..Draft::default() };
@@ -68,6 +76,52 @@ fn program(machine: &Machine, routines: Vec<Routine>) -> Program {
     };
     let drafts = routines.into_iter().map(&mut draft).collect();
     Program { unread, ..Program::new(machine, drafts, &[], &Live::all(machine)) }
+}
+
+/// The address that two instructions make between them, to jump to or to keep.
+fn address_of(machine: &Machine, upper: &Located, lower: &Located) -> Option<u64> {
+    let [first, second] =
+        [upper, lower].map(|at| at.instruction.as_ref().ok().filter(|_| !at.is_relocated));
+    let (first, second) =
+        (first.filter(|own| crate::reads(machine, own).next().is_none())?, second?);
+    let held = crate::writes(machine, first)
+        .next()
+        .filter(|&own| crate::reads(machine, second).eq([own]))?;
+    machine[second.opcode].effect.accesses.is_empty().then_some(())?;
+    outcome(
+        machine,
+        second,
+        lower.address,
+        Some((held, outcome(machine, first, upper.address, None)?)),
+    )
+}
+
+/// Where an instruction at `address` jumps to, or else what it computes, with one register known.
+fn outcome(
+    machine: &Machine,
+    instruction: &Instruction,
+    address: u64,
+    known: Option<(Reg, u64)>,
+) -> Option<u64> {
+    let effect = &machine[instruction.opcode].effect;
+    let control = effect.control.unwrap_or_default();
+    let value = |&var| match effect.reads.iter().find(|read| read.1 == var) {
+        _ if Some(var) == control.pc => address,
+        _ if Some(var) == control.next_pc => {
+            address.wrapping_add(machine.exact_cost(instruction).size.into())
+        }
+        Some(&(Port::Operand(at), _)) => match (&instruction.operands[usize::from(at)], known) {
+            (&Operand::Constant(word), _) => word,
+            (&Operand::Register(own), Some((register, word))) if own == register => word,
+            _ => 0,
+        },
+        _ => 0,
+    };
+    let inputs =
+        Valuation { vars: effect.terms.vars().iter().map(value).collect(), ..Valuation::default() };
+    let root =
+        control.jump.map(|jump| jump.target).or(effect.writes.first().map(|write| write.1))?;
+    Some(effect.terms.evaluate(&inputs).word(root))
 }
 
 /// A jump through a table may land on any instruction. A return does not, nor does a jump to

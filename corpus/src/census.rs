@@ -21,6 +21,8 @@ pub struct Tally {
     pub count: u64,
     /// The sum of those places' weights.
     pub weight: u64,
+    /// The bytes that those places take beyond their largest opcode, each times its weight.
+    pub excess: u64,
     /// The first of them.
     pub example: String,
 }
@@ -48,12 +50,17 @@ impl Census {
                         .filter(|own| own.members.len() == size)
                 };
                 for window in (1..=limit).map_while(of_size) {
+                    let code = || window.members.iter().filter_map(|&at| steps[at].instruction());
+                    let size: u32 = code().map(|own| dataflow.machine.exact_cost(own).size).sum();
+                    let largest = code().map(|own| dataflow.machine[own.opcode].cost.size).max();
+                    let excess = u64::from(size.saturating_sub(largest.unwrap_or(0)));
                     let tally = self
                         .windows
                         .entry(window.graph)
                         .or_insert_with(|| Tally { example: place(step), ..Tally::default() });
                     tally.count += 1;
                     tally.weight = tally.weight.saturating_add(weight(step));
+                    tally.excess = tally.excess.saturating_add(excess.saturating_mul(weight(step)));
                 }
             }
         }
@@ -62,10 +69,11 @@ impl Census {
     /// Takes in the counts of code that comes after.
     pub fn merged(mut self, later: Census) -> Census {
         self.steps += later.steps;
-        for (graph, Tally { count, weight, example }) in later.windows {
+        for (graph, Tally { count, weight, excess, example }) in later.windows {
             let tally = self.windows.entry(graph).or_insert(Tally { example, ..Tally::default() });
             tally.count += count;
             tally.weight = tally.weight.saturating_add(weight);
+            tally.excess = tally.excess.saturating_add(excess);
         }
         self
     }

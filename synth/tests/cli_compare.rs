@@ -141,3 +141,14 @@ fn bad_input_is_refused() {
         assert!(code == 2 && err.contains(cause), "{line}: {err}");
     }
 }
+
+#[test]
+fn a_proposal_saves_only_the_bytes_that_its_places_have() {
+    let folder = folder();
+    for (register, saves) in [("a0", false), ("a5", true)] {
+        let code = format!("f:\nslli {register},a0,2\nadd a0,{register},a1\nret\n");
+        fs::write(folder.path().join("z.s"), code).unwrap();
+        let out = synth(&folder, "compare rv64gc --cost size --corpus z.s").1;
+        assert_eq!(out.contains("# Saves"), saves, "{out}");
+    }
+}

@@ -166,3 +166,10 @@ fn bad_input_is_refused_and_nothing_is_written_over() {
     }
     assert_eq!(fs::read_to_string(folder.path().join("t.html")).unwrap(), "<p>Mine</p>");
 }
+
+#[test]
+fn a_table_of_two_machines_is_not_exported_as_one() {
+    let folder = with_table(&TABLE.replacen("W=16", "W=8", 1));
+    let (status, _, err) = synth(&folder, "export t.csv -o t.json");
+    assert!(status == 2 && err.contains("rule fold is for another machine"), "{err}");
+}

@@ -7,10 +7,10 @@ use object::{
     Architecture, File, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationTarget, Section,
     SectionKind, SymbolKind,
 };
-use synth_isa::term::Valuation;
-use synth_isa::{Error, Instruction, Machine, Operand, Port};
 
-use super::{Located, Routine, program};
+use synth_isa::{Error, Machine};
+
+use super::{Located, Routine, outcome, program};
 use crate::Program;
 
 impl Program {
@@ -108,7 +108,7 @@ fn routines(
             let labelled =
                 instruction.as_ref().ok().filter(|own| machine[own.opcode].label().is_some());
             let target = labelled
-                .and_then(|own| relocation.unwrap_or_else(|| destination(machine, own, address)));
+                .and_then(|own| relocation.unwrap_or_else(|| outcome(machine, own, address, None)));
             code.push(Located { address, instruction, target, is_relocated: relocation.is_some() });
         }
         (name.to_owned(), code)
@@ -123,26 +123,4 @@ fn unknown_size(machine: &Machine, file: &File<'_>, first: u8) -> u32 {
         _ if first & 3 == 3 => 4,
         _ => 2,
     }
-}
-
-/// Where a jump to a label goes when it stands at `address`.
-fn destination(machine: &Machine, instruction: &Instruction, address: u64) -> Option<u64> {
-    let opcode = &machine[instruction.opcode];
-    let (effect, position) = (&opcode.effect, opcode.label()?);
-    let (control, &Operand::Constant(distance)) =
-        (effect.control?, &instruction.operands[position])
-    else {
-        return None;
-    };
-    let value = |&var| match var {
-        _ if Some(var) == control.pc => address,
-        _ if Some(var) == control.next_pc => {
-            address.wrapping_add(machine.exact_cost(instruction).size.into())
-        }
-        _ if effect.reads.contains(&(Port::Operand(position as u8), var)) => distance,
-        _ => 0,
-    };
-    let inputs =
-        Valuation { vars: effect.terms.vars().iter().map(value).collect(), ..Valuation::default() };
-    Some(effect.terms.evaluate(&inputs).word(control.jump?.target))
 }

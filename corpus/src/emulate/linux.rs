@@ -40,6 +40,7 @@ pub struct Kernel<'a> {
     sysroot: Option<PathBuf>,
     heap: std::ops::Range<u64>,
     signals: Signals,
+    copies: mappings::Copies,
     /// Ours, if the program has changed it.
     own_umask: Option<Mode>,
     interrupt: &'a AtomicBool,
@@ -93,6 +94,7 @@ impl<'a> Kernel<'a> {
             sysroot: launch.sysroot.as_deref().map(absolute),
             heap: heap..heap,
             signals: Signals::default(),
+            copies: Default::default(),
             own_umask: None,
             interrupt,
         })
@@ -135,6 +137,9 @@ impl Call<'_, '_> {
         match number {
             _ if self.word == 4 && !FOR_ANY_WIDTH.contains(&number) => {
                 unsupported(format!("system call {number} from a 32-bit program"))
+            }
+            46 | 64 | 66 | 68 if self.is_mapped_shared(a) => {
+                unsupported("changing a file that has a shared mapping")
             }
             17 => self.getcwd(a, b),
             23 => self.duplicate(a, 0),
@@ -210,7 +215,7 @@ impl Call<'_, '_> {
                 self.memory.note_code_written();
                 Ok(0)
             }
-            261 => self.prlimit(b, d),
+            261 => self.prlimit(b, c, d),
             276 => self.renameat2([a, b], [c, d], e),
             278 => self.getrandom(a, b),
             // With one thread and no signals these have nothing to do: sched_yield,

@@ -120,9 +120,6 @@ impl Args {
                 bail!("the corpus is read more than once, so it cannot be standard input");
             }
             let census = corpus::census(&dataflows[1], &self.corpus, MAX_WINDOW, weights)?;
-            if weights.is_some() && census.ranked().iter().all(|(_, tally)| tally.weight == 0) {
-                bail!("no code of the corpus ran in that profile");
-            }
             (comparison.size, windows) = (census.steps, Some(census));
         }
         if self.other.is_some() && !self.no_rules {

@@ -64,5 +64,9 @@ pub fn census(
     };
     let each: Vec<_> =
         files.par_iter().with_max_len(1).map(|path| open(dataflow.machine, path, count)).collect();
-    Ok(Error::all(each)?.into_iter().fold(Census::default(), Census::merged))
+    let census = Error::all(each)?.into_iter().fold(Census::default(), Census::merged);
+    if weights.is_some() && census.ranked().iter().all(|(_, tally)| tally.weight == 0) {
+        return Err(Error::new("no code of the corpus ran in that profile"));
+    }
+    Ok(census)
 }

@@ -1,6 +1,6 @@
 //! A rule table, read for a report or an export.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use synth::isa::description::Description;
 use synth::isa::{Error, Machine, Rule};
@@ -22,6 +22,17 @@ pub fn entries<'t>(table: &'t Table, machine: &Machine) -> Result<Vec<Entry<'t>>
 
 /// The machine of `--isa`, or else the one that the table names.
 pub fn machine(table: &Table, args: &MachineArgs) -> Result<(Description, Machine)> {
+    let is_unlike = |row: &TableRow<'_>| {
+        let own =
+            |row: TableRow<'_>| row.origin().ok().map(|origin| (origin.machine, origin.params));
+        own(*row) != own(table.row(0))
+    };
+    if let Some(row) = table.rows().find(is_unlike) {
+        bail!(
+            "rule {} is for another machine or other parameters than the first; keep a table for each",
+            row.name()
+        );
+    }
     let origin = table.rows().next().map(TableRow::origin).transpose()?;
     let (name, params) =
         origin.map_or(Default::default(), |Origin { machine, params, .. }| (machine, params));

@@ -88,7 +88,18 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
     let (machine, settings) = (&description.build(params)?, &args.settings());
     let memo = &args.memo()?;
     let census = (!args.corpus.is_empty()).then(|| args.census(machine, settings)).transpose()?;
-    let given = args.state.iter().chain(&args.prepared).chain(&args.corpus).chain(&args.profile);
+    // SQLite keeps these beside its file, and deletes them at the end.
+    let beside = |state: &PathBuf| {
+        ["-wal", "-shm"].map(|end| PathBuf::from(format!("{}{end}", state.display())))
+    };
+    let journals: Vec<PathBuf> = args.state.iter().flat_map(beside).collect();
+    let given = args
+        .state
+        .iter()
+        .chain(&journals)
+        .chain(&args.prepared)
+        .chain(&args.corpus)
+        .chain(&args.profile);
     let job = Job {
         machine,
         origin: Origin::new(

@@ -45,6 +45,11 @@ impl Weights {
         Ok(Some(weights))
     }
 
+    /// Whether a function of this name ran.
+    pub fn knows(&self, function: &str) -> bool {
+        self.functions.contains_key(function)
+    }
+
     /// For a place in assembly.
     pub fn of(&self, function: &str, source: Option<(&str, u64)>) -> u64 {
         match (self.functions.get(function), source) {

@@ -115,8 +115,14 @@ fn draft(
         size: costs().map(|own| own.size).max()?,
         memory: 0,
     };
-    let before = metric.of(window.code.iter().map(|own| machine.exact_cost(own)).sum());
-    let saving = u64::from(before.saturating_sub(metric.of(cost))).saturating_mul(tally.weight);
+    let saving = match metric {
+        // Short forms depend on the registers that each place has.
+        Metric::Size => tally.excess,
+        Metric::Time | Metric::Memory => {
+            let before = metric.of(machine.cost(&window.code));
+            u64::from(before.saturating_sub(metric.of(cost))).saturating_mul(tally.weight)
+        }
+    };
     // An operand that starts with a file's name is a register of that file.
     let operand = |(&register, letter): (&Reg, char)| {
         format!("{}{letter}", machine[machine[register].file].name)

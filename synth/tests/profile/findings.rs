@@ -156,3 +156,18 @@ fn a_finding_is_proved_only_if_every_path_shows_it() {
     ];
     assert_eq!(statuses, expected);
 }
+
+#[test]
+fn a_call_or_a_far_jump_into_a_block_is_one_of_its_paths() {
+    for (way_in, status) in [
+        ("nop", "proved"),
+        ("jal ra, @site", "observed"),
+        ("auipc t1, 0; jalr zero, 10(t1)", "observed"),
+    ] {
+        let code = format!(
+            "ld a0, 0(sp); beq sp, zero, @other; bne sp, zero, @usual; other: {way_in}; usual: li a0, 0; site: sext.w a1, a0; exit"
+        );
+        let profile = Built::new(&code).findings("--only redundant-extension p");
+        assert_eq!(profile.findings[0].status(), status, "{way_in}");
+    }
+}

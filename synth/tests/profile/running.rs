@@ -40,6 +40,7 @@ fn a_run_that_ends_early_says_why_and_keeps_its_findings() {
         ("addi a0, sp, 2; .word 0x0005202f", 135, "not aligned"),
         (".word 0x0022d073; .word 0x02007053", 132, "rounding mode"),
         ("li a7, 198; ecall", 2, "system call 198 is not supported"),
+        ("li a0, 0; li a1, 7; mv a2, sp; li a3, 0; li a7, 261; ecall", 2, "resource limit"),
         ("li a0, 0x10f00; li a7, 220; ecall", 2, "second thread"),
         ("li a7, 172; ecall; li a1, 6; li a7, 129; ecall", 134, "aborted"),
     ] {
@@ -135,5 +136,16 @@ fn what_cannot_run_is_bad_input() {
     ] {
         let (status, _, said) = built.profile(arguments);
         assert!(status == 2 && said.contains(message), "{arguments}: {said}");
+    }
+}
+
+#[test]
+fn discarded_pages_are_cleared_only_if_they_are_private() {
+    for (flags, kept) in [(0x21, 7), (0x22, 0)] {
+        let code = format!(
+            "li a0, 0; lui a1, 1; li a2, 3; li a3, {flags}; li a4, -1; li a5, 0; li a7, 222; ecall
+             mv s1, a0; li a2, 7; sd a2, 0(s1); li a2, 4; li a7, 233; ecall; ld a0, 0(s1); exit"
+        );
+        assert_eq!(Built::new(&code).profile("p").0, kept);
     }
 }

@@ -18,7 +18,29 @@ const FIXED_IF_FREE: u64 = 0x10_0000;
 const MAY_MOVE: u64 = 1;
 const DISCARD: u64 = 4;
 
+/// The mappings that are more than private zeros.
+#[derive(Default)]
+pub(super) struct Copies(Vec<Copied>);
+
+struct Copied {
+    span: Range<u64>,
+    is_shared: bool,
+    /// The device and inode.
+    file: Option<(u64, u64)>,
+}
+
 impl Call<'_, '_> {
+    /// Whether a change to a file would have to show in memory.
+    pub fn is_mapped_shared(&self, file: u64) -> bool {
+        let mut shared =
+            self.kernel.copies.0.iter().filter(|own| own.is_shared && own.file.is_some());
+        shared.any(|own| own.file == self.identity(file))
+    }
+
+    fn identity(&self, file: u64) -> Option<(u64, u64)> {
+        fs::fstat(self.file(file).ok()?).ok().map(|status| (status.st_dev, status.st_ino))
+    }
+
     pub fn brk(&mut self, end: u64) -> Answer {
         let heap = &mut self.kernel.heap;
         let mapped = heap.end.next_multiple_of(PAGE);
@@ -62,6 +84,14 @@ impl Call<'_, '_> {
         };
         self.release(&span);
         self.memory.map(&span, permissions);
+        if is_file || flags & SHARED != 0 {
+            let file = is_file.then(|| self.identity(file)).flatten();
+            self.kernel.copies.0.push(Copied {
+                span: span.clone(),
+                is_shared: flags & SHARED != 0,
+                file,
+            });
+        }
         if is_file {
             self.fill(&span, file, offset).inspect_err(|_| self.release(&span))?;
             if permissions & EXECUTE != 0 {
@@ -83,9 +113,19 @@ impl Call<'_, '_> {
 
     pub fn madvise(&mut self, address: u64, length: u64, advice: u64) -> Answer {
         let span = self.mapped(address, length)?;
-        // A file's pages would be read again, and those that are read-only cannot have changed.
+        // Pages that are read-only cannot have changed, and shared ones are kept.
         if advice == DISCARD && self.memory.is_writable(address) {
-            self.memory.clear(&span);
+            match self
+                .kernel
+                .copies
+                .0
+                .iter()
+                .rfind(|own| own.span.start < span.end && span.start < own.span.end)
+            {
+                None => self.memory.clear(&span),
+                Some(own) if own.is_shared => {}
+                Some(_) => return unsupported("discarding changes to a mapped file"),
+            }
         }
         Ok(0)
     }
@@ -129,6 +169,7 @@ impl Call<'_, '_> {
     fn release(&mut self, span: &Range<u64>) {
         self.memory.unmap(span);
         self.objects.unmap(span);
+        self.kernel.copies.0.retain(|own| own.span.start < span.start || span.end < own.span.end);
     }
 
     fn fill(&mut self, span: &Range<u64>, file: u64, mut offset: u64) -> Answer<()> {
@@ -137,6 +178,9 @@ impl Call<'_, '_> {
         while let read @ 1.. = rustix::io::pread(file, &mut *rest, offset)? {
             (rest, offset) = (&mut rest[read..], offset + read as u64);
         }
+        // Whole pages beyond the file's end cannot be touched.
+        let beyond = span.end - rest.len() as u64 / PAGE * PAGE;
+        self.memory.map(&(beyond..span.end), 0);
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use super::{Answer, Call, Failure, unsupported};
 use crate::emulate::ending::Cause;
 
 const SIGNALS: usize = 64;
+const UNCATCHABLE: [u64; 2] = [9, 19];
 const DEFAULT: u64 = 0;
 const IGNORE: u64 = 1;
 /// SIGCHLD, SIGCONT, SIGURG and SIGWINCH.
@@ -31,7 +32,9 @@ fn position(signal: u64) -> Answer<usize> {
 impl Call<'_, '_> {
     pub fn sigaction(&mut self, signal: u64, new: u64, old: u64) -> Answer {
         let before = self.kernel.signals.actions[position(signal)?];
-        if new != 0 {
+        if new != 0 && UNCATCHABLE.contains(&signal) {
+            return Err(Errno::INVAL.into());
+        } else if new != 0 {
             self.kernel.signals.actions[position(signal)?] = self.words(new)?;
         }
         self.put_words(old, &before)

@@ -106,8 +106,11 @@ impl Call<'_, '_> {
         self.put_words(address, &words)
     }
 
-    /// New limits are accepted and ignored, since they would be the profiler's too.
-    pub fn prlimit(&mut self, resource: u64, old: u64) -> Answer {
+    /// New limits would be the profiler's too.
+    pub fn prlimit(&mut self, resource: u64, new: u64, old: u64) -> Answer {
+        if new != 0 {
+            return super::unsupported("changing a resource limit");
+        }
         let limit = match resource {
             3 => STACK_SIZE,
             7 => MAX_DESCRIPTORS as u64,

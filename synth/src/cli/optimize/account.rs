@@ -201,6 +201,10 @@ pub fn missed(tools: &Tools<'_>, all: &[Done<'_>], weights: Option<&Weights>) ->
             places.extend(log.gains.iter().map(|gain| (done, &*function.name, gain)));
         }
     }
+    let mut functions = all.iter().flat_map(|done| &done.functions);
+    if weights.is_some_and(|weights| !functions.any(|own| weights.knows(&own.name))) {
+        tell("No function of this code ran in the profile, so every finding weighs 0.");
+    }
     let executed = |at: usize| {
         let (done, function, gain) = places[at];
         weights.map(|weights| weights.of(function, done.assembly.source_line(gain.origin)))
