@@ -22,13 +22,13 @@ TABLES = {
 def holds(isa: str, registers: list[str], options: str, folder: str) -> bool:
     path = f"{folder}/{isa}.csv"
     synth("--isa", isa, *options.split(), "-o", path)
-    table = pd.read_csv(path)
+    table = pd.read_csv(path, keep_default_na=False)
     costs = [
         [f"{cost}_{side}" for cost in ("time", "size", "memory")] for side in ("after", "before")
     ]
     cheaper = all(list(row[costs[0]]) < list(row[costs[1]]) for _, row in table.iterrows())
     verdicts, misses = Counter[str](), Counter[str]()
-    for _, row in table.fillna("").sample(min(SAMPLE, len(table)), random_state=1).iterrows():
+    for _, row in table.sample(min(SAMPLE, len(table)), random_state=1).iterrows():
         live = " ".join(name for name in registers if name not in row["dead"].split())
         before, after = row["example_pattern"], row["example_replacement"]
         verdict = bitwuzla(difference(isa, before, after, live), 1)[0]

@@ -2,10 +2,12 @@
 //! one instruction on each line.
 //!
 //! `scan` splits it into statements, `symbols` collects what the directives say of each name,
-//! `read` makes functions of the rest, and `edit` writes changed functions back into the text.
+//! `read` makes functions of the rest, `guards` marks what must not change, and `edit` writes
+//! changed functions back into the text.
 
 mod architecture;
 mod edit;
+mod guards;
 mod read;
 mod scan;
 mod symbols;

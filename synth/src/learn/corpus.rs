@@ -112,9 +112,8 @@ impl<L: Lane> Learner<'_, L> {
             }
             let cheaper = self.superoptimized(searcher, &window);
             harvest.counts.testing += started.elapsed();
-            let spelled =
-                |own: Graph| Some((spell(self.dataflow, metric, &window, &own, None)?.rule, own));
-            let Some((example, replacement)) = cheaper.and_then(spelled) else {
+            let saves = |own: &Graph| spell(self.dataflow, metric, &window, own, None).is_some();
+            let Some(replacement) = cheaper.filter(saves) else {
                 harvest.counts.tested_out += 1;
                 continue;
             };
@@ -129,7 +128,7 @@ impl<L: Lane> Learner<'_, L> {
             );
             harvest.counts.generalizing +=
                 started.elapsed().saturating_sub(harvest.counts.proving - proving);
-            if let Outcome::Proved(rule, mut covers) = outcome {
+            if let Outcome::Proved(rule, example, mut covers) = outcome {
                 own_rules.add(&rule);
                 covers.push(tuple.clone());
                 harvest.rules.push(Found { rule, example, outline: outline.clone(), covers });

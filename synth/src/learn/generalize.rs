@@ -54,8 +54,8 @@ pub(super) enum Need {
 }
 
 pub(super) enum Outcome {
-    /// With samples that it covers.
-    Proved(Proved<Rule>, Vec<Tuple>),
+    /// With an instance of it, and samples that it covers.
+    Proved(Proved<Rule>, Rule, Vec<Tuple>),
     /// The replacement does not work even for the witness.
     Wrong,
     /// Even that could not be decided.
@@ -159,7 +159,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         );
         let spelled = spelled.expect("it was spelled when it was tested");
         match self.prove(&spelled, pattern.effort.concrete_work, harvest) {
-            Ok(rule) => Outcome::Proved(rule, vec![witness.clone()]),
+            Ok(rule) => Outcome::Proved(rule, spelled.rule, vec![witness.clone()]),
             Err(Some(_)) => Outcome::Wrong,
             Err(None) => {
                 harvest.counts.undecided.push(spelled.rule);
@@ -233,9 +233,12 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                     harvest,
                 ) {
                     Ok(rule) => {
+                        let example =
+                            self.instance(attempt, &formulas, &guess).ok_or(Stuck::Failed)?;
                         let covers = covered.members().step_by(covered.len().div_ceil(48));
                         return Ok(Outcome::Proved(
                             rule,
+                            example,
                             covers.map(|sample| attempt.samples.tuples[sample].clone()).collect(),
                         ));
                     }
@@ -323,6 +326,23 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             &replacement,
             decompiler.condition(),
         )
+    }
+
+    /// The guess at the first sample that it covers. The constants that the witness came with
+    /// will not do: they have only passed tests.
+    fn instance(
+        &self,
+        attempt: &Attempt<'_, L>,
+        formulas: &Formulas<L>,
+        guess: &Guess,
+    ) -> Option<Rule> {
+        let tuple = &attempt.samples.tuples[guess.condition.holds.members().next()?];
+        let values = formulas.at(tuple);
+        let immediates =
+            guess.immediates.iter().map(|formula| Operand::Constant(formula.at(&values))).collect();
+        let replacement = Graph { immediates, ..attempt.replacement.clone() };
+        let Learner { dataflow, settings, .. } = self.learner;
+        Some(spell(dataflow, settings.metric, &self.pattern.with(tuple), &replacement, None)?.rule)
     }
 
     /// Fails with the values of the rule's symbols in a counterexample, or with `None` if undecided.

@@ -94,17 +94,10 @@ impl<L: Lane> Learner<'_, L> {
             let need = self.need(&pattern, &hits[witness], family);
             attempts += 1;
             match generalizer.generalize(&tuple, need, &replacement, &relatives, bench, harvest) {
-                Outcome::Proved(rule, _) if self.numbers_a_variable(&rule) => {
+                Outcome::Proved(rule, ..) if self.numbers_a_variable(&rule) => {
                     drop(hits.remove(witness))
                 }
-                Outcome::Proved(rule, mut covers) => {
-                    let example = spell(
-                        self.dataflow,
-                        self.settings.metric,
-                        &pattern.with(&tuple),
-                        &replacement,
-                        None,
-                    );
+                Outcome::Proved(rule, example, mut covers) => {
                     own_rules.add(&rule);
                     hits.remove(witness);
                     let before = hits.len();
@@ -118,7 +111,7 @@ impl<L: Lane> Learner<'_, L> {
                     };
                     covers.extend(hits.extract_if(.., is_covered).map(|hit| hit.tuple));
                     harvest.counts.known += (before - hits.len()) as u64;
-                    let example = example.expect("it was spelled when it was tested").rule;
+
                     let outline = self.shapes.outline(form);
                     harvest.rules.push(Found { rule, example, outline, covers });
                 }

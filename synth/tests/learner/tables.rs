@@ -166,3 +166,33 @@ fn a_search_that_is_too_large_is_refused() {
         learn(&Description::locate("risc").unwrap(), &[], &settings(5, ""), &()).unwrap_err();
     assert!(error.brief().contains("lower --max-length"), "{error}");
 }
+
+/// Many constants pass the tests beside the one that a comparison needs.
+#[test]
+fn an_example_has_the_constants_of_its_rule() {
+    let settings = Settings {
+        max_length: 2,
+        only: ["slti", "sub", "mulh"].map(String::from).into(),
+        ..Settings::default()
+    };
+    let Learned { machine, table, .. } = learned("rv32im", None, &settings);
+    let has_product = |code: &[_]| machine.print_all(code).contains("mulh");
+    let examples: Vec<_> = table
+        .rules
+        .iter()
+        .map(|own| &own.example)
+        .filter(|own| {
+            has_product(&own.pattern)
+                && own.pattern.len() == 2
+                && machine.print(&own.pattern[0]).starts_with("slti")
+        })
+        .collect();
+    assert!(!examples.is_empty());
+    for example in examples {
+        assert!(
+            prove(&machine, example.clone(), &Options::default()).unwrap().is_ok(),
+            "{}",
+            machine.print_all(&example.replacement)
+        );
+    }
+}
