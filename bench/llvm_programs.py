@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Optimizes clang's .ll files of the real programs, verifies them, and runs the result.
 
 SYNTH names the binary. Options that are not listed here go to `synth optimize`.

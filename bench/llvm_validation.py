@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Validates InstCombine: does what it makes of each random function refine that function?
 
 SYNTH names the binary. Refuted and undecided pairs are printed, or kept as .ll files.
