@@ -37,15 +37,9 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
     let description = args.machine.description()?;
-    let (mut parts, mut errors) = (Vec::new(), Error::default());
-    for path in &args.parts {
-        match Source::open(path).and_then(|source| Part::read(&source)) {
-            Ok(part) => parts.push((path.display().to_string(), part)),
-            Err(error) if !errors.is_full() => errors.merge(error),
-            Err(_) => {}
-        }
-    }
-    let parts = Parts::new(&description, &args.machine.params.settings, errors.or(parts)?)?;
+    let read = |path: &PathBuf| Ok((path.display().to_string(), Part::read(&Source::open(path)?)?));
+    let parts = Error::all(args.parts.iter().map(read))?;
+    let parts = Parts::new(&description, &args.machine.params.settings, parts)?;
     let (machine, settings) = (&description.build(parts.params())?, parts.settings());
     let memo = &Memo::open(args.state.as_deref(), None)?;
     let files = args.parts.iter().chain(&args.state).map(PathBuf::as_path);

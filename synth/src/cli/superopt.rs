@@ -269,8 +269,7 @@ fn shorten(
         .min_by_key(|code| metric.rank(exact_cost(machine, code)))
         .expect("there are two");
     if metric == Metric::Size {
-        outcome.searched =
-            Searched { optimal: false, listed_all: false, ..outcome.searched.clone() };
+        (outcome.searched.optimal, outcome.searched.listed_all) = (false, false);
         outcome.equals.retain(|code| {
             *code != best && exact_cost(machine, code) == exact_cost(machine, &best)
         });

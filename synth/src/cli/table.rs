@@ -23,7 +23,7 @@ pub fn fitted<'m>(table: &Table, machine: &'m Machine) -> Cow<'m, Machine> {
 /// Every row with its rule, read for `machine`, or else every error.
 pub fn rules<'t>(table: &'t Table, machine: &Machine) -> Result<Vec<(TableRow<'t>, Rule)>, Error> {
     tell_if_foreign(table, machine)?;
-    Ok(table.rows().zip(all(read(table, machine))?).collect())
+    Ok(table.rows().zip(Error::all(read(table, machine))?).collect())
 }
 
 /// A rewriter whose rule n is row n. Equalities that save nothing never fire, nor do the rules
@@ -39,7 +39,7 @@ pub fn rewriter<'m>(
     let rules = read(table, dataflow.machine);
     let unread = rules.iter().filter(|rule| rule.is_err()).count();
     if unread > 0 && (!is_foreign || unread == rules.len()) {
-        return all(rules).map(|_| rewriter);
+        return Error::all(rules).map(|_| rewriter);
     } else if unread > 0 {
         tell(format_args!("{unread} of its rules do not fit, and are left out."));
     }
@@ -56,18 +56,6 @@ fn read(table: &Table, machine: &Machine) -> Vec<Result<Rule, Error>> {
         .into_par_iter()
         .map(|position| table.row(position).rule(machine))
         .collect()
-}
-
-fn all(read: Vec<Result<Rule, Error>>) -> Result<Vec<Rule>, Error> {
-    let (mut rules, mut errors) = (Vec::new(), Error::default());
-    for rule in read {
-        match rule {
-            Ok(rule) => rules.push(rule),
-            Err(error) if !errors.is_full() => errors.merge(error),
-            Err(_) => {}
-        }
-    }
-    errors.or(rules)
 }
 
 /// Whether the table was learned for another machine, or other parameters.
