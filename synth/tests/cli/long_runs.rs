@@ -1,12 +1,11 @@
 //! Runs that are resumed, interrupted and sharded give the table of a plain run.
 
-mod binary;
-
 use std::fs;
 
-use binary::synth;
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
+
+use crate::binary::synth;
 
 const SHORT: &str = "--isa risc --max-length 2 --only add,shl,and,ld,st --equal-cost";
 const LONG: &str = "--isa risc --only add,sub,xor,neg,not,and --no-constants";

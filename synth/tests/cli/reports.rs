@@ -1,12 +1,11 @@
 //! Reports and exports through the command line. `oracles/` gives them to their real consumers.
 
-mod binary;
-
 use std::fs;
 
-use binary::synth;
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
+
+use crate::binary::synth;
 
 const TABLE: &str = r#"id,pattern,replacement,condition,dead,machine,params
 shift,"mul r1, r0, C","shl r1, r0, log2(C)",is_pow2(C),,risc,W=16

@@ -1,5 +1,7 @@
 //! What the search finds on the bundled machines. Every budget is in work, so runs repeat.
 
+mod brute_force;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 

@@ -1,11 +1,10 @@
 //! `synth check`: what it can be told, what it can prove, and how it is audited.
 
-mod binary;
-
 use std::fs;
 
-use binary::synth;
 use tempfile::tempdir;
+
+use crate::binary::synth;
 
 const RV64: &str = "check --isa rv64im_zbb --timeout 60";
 

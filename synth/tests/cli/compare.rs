@@ -1,12 +1,11 @@
 //! Comparing machines, and proposing instructions.
 
-mod binary;
-
 use std::fs;
 
-use binary::synth;
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
+
+use crate::binary::synth;
 
 /// `hot` indexes an array. `cold` does too, extends two words, and adds two constants in turn.
 const CODE: &str = "
@@ -42,7 +41,7 @@ const COUNTS: &str = "address,count,function,format\n0x10,1000,hot,1\n0x20,1,col
 
 fn folder() -> TempDir {
     let folder = tempdir().unwrap();
-    let plus = include_str!("../../examples/risc-plus.toml");
+    let plus = include_str!("../../../examples/risc-plus.toml");
     for (name, text) in [("code.s", CODE), ("counts.csv", COUNTS), ("plus.toml", plus)] {
         fs::write(folder.path().join(name), text).unwrap();
     }

@@ -1,12 +1,11 @@
 //! `synth isa`, and the examples of the page on descriptions.
 
-mod binary;
-
 use std::fs;
 
-use binary::synth;
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
+
+use crate::binary::synth;
 
 fn report(folder: &TempDir, line: &str) -> Value {
     serde_json::from_str(&synth(folder, &format!("{line} --json")).1).unwrap()

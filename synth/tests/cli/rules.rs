@@ -1,11 +1,10 @@
 //! Learning a table, verifying it and applying it, through the command line.
 
-mod binary;
-
 use std::fs;
 
-use binary::synth;
 use tempfile::{TempDir, tempdir};
+
+use crate::binary::synth;
 
 const LEARN: &str = "--isa risc.toml --max-length 2 --only add,sub,shl,mul";
 const OPTIMIZE: &str = "optimize --isa risc --rules risc-rules.csv --no-search";
