@@ -10,7 +10,6 @@ from __future__ import annotations
 import argparse
 import csv
 import io
-import os
 import subprocess
 import sys
 from collections import defaultdict
@@ -19,10 +18,10 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import fresh_pairs
+from measure import ROOT, binary, heading, row
 from peers import PEERS, yices_errs
 from reference import difference
 
-ROOT = Path(__file__).resolve().parent.parent
 TITLES = {"synth": "synth", "bitwuzla": "Bitwuzla", "yices": "Yices", "z3": "Z3", "best": "Best"}
 
 
@@ -35,14 +34,6 @@ class Result:
     def within(limit: float, verdict: str, seconds: float) -> Result:
         in_time = verdict != "unknown" and seconds <= limit
         return Result(verdict, max(seconds, 1e-6)) if in_time else Result("unknown", limit)
-
-
-def binary() -> str:
-    """The program that SYNTH names, or else a fresh release build."""
-    if "SYNTH" in os.environ:
-        return os.environ["SYNTH"]
-    subprocess.run(["cargo", "build", "--release", "--bin", "synth"], cwd=ROOT, check=True)
-    return str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "synth")
 
 
 def measure(synth: str, cases: str, limit: float) -> dict[str, list[dict[str, Result]]]:
@@ -75,15 +66,14 @@ def compare(case: dict[str, str], script: str, results: dict[str, Result]) -> No
 
 
 def print_table(kinds: dict[str, list[dict[str, Result]]]) -> None:
-    print("| Kind | Questions |", " | ".join(TITLES.values()), "| Best ÷ synth |")
-    print("| --- |" + " ---: |" * (len(TITLES) + 2))
+    heading("Kind", "Questions", *TITLES.values(), "Best ÷ synth")
     for kind, questions in kinds.items():
         means = {name: geometric_mean(q[name].seconds for q in questions) for name in TITLES}
         cells = [kind, str(len(questions))]
         for name, mean in means.items():
             undecided = sum(q[name].verdict == "unknown" for q in questions)
             cells.append(f"{float(f'{mean * 1000:.3g}'):g}" + f" ({undecided})" * bool(undecided))
-        print("|", " | ".join(cells), f"| {means['best'] / means['synth']:.1f} |")
+        row(*cells, f"{means['best'] / means['synth']:.1f}")
 
 
 def main() -> None:
@@ -99,9 +89,8 @@ def main() -> None:
         suites[f"Fresh questions, seed {args.seed}"] = fresh_pairs.table(args.count, args.seed)
     synth = binary()
     for title, cases in suites.items():
-        print(f"\n{title}: geometric mean in ms, with the number undecided in brackets\n")
+        print(f"\n{title}: geometric mean in ms, with the number undecided in brackets")
         print_table(measure(synth, cases, args.timeout))
-        sys.stdout.flush()
 
 
 if __name__ == "__main__":

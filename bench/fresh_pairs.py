@@ -16,6 +16,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, fields, replace
 
+from blocks import riscv
 from reference import Unsupported, difference
 
 EXTENSIONS = "im_zba_zbb_zbs_zicond"
@@ -264,34 +265,9 @@ def needle(case: Case, rng: random.Random) -> Case:
 
 
 def edited(xlen: int, rng: random.Random) -> Case:
-    """A block of 1,000 instructions, and a copy with ten of them written another way."""
-    spellings = [
-        ("add {d}, {a}, {b}", "and t0, {a}, {b}; or t1, {a}, {b}; add {d}, t0, t1"),
-        ("sub {d}, {a}, {b}", "not t0, {a}; add t0, t0, {b}; not {d}, t0"),
-        ("xor {d}, {a}, {b}", "or t0, {a}, {b}; and t1, {a}, {b}; sub {d}, t0, t1"),
-        ("mul t0, {a}, {b}; xor {d}, {d}, t0", "mul t1, {b}, {a}; xor {d}, t1, {d}"),
-        ("rori {d}, {a}, {n}", "srli t0, {a}, {n}; slli t1, {a}, {m}; or {d}, t0, t1"),
-        ("sh2add {d}, {a}, {b}", "li t0, 4; mul t0, t0, {a}; add {d}, t0, {b}"),
-        ("addi {d}, {a}, {n}", "li t0, -{n}; sub {d}, {a}, t0"),
-        ("maxu {d}, {a}, {b}", "minu t0, {a}, {b}; xor t0, t0, {a}; xor {d}, t0, {b}"),
-        (
-            "sltu t0, {a}, {b}; add {d}, {d}, t0",
-            "sub t0, {a}, {b}; sltu t0, {a}, t0; add {d}, {d}, t0",
-        ),
-        ("lw {d}, {o}({p})", "lhu t0, {o}({p}); lh t1, {h}({p}); slli t1, t1, 16; or {d}, t0, t1"),
-        ("sw {a}, {o}({p})", "srli t0, {a}, 16; sh t0, {h}({p}); sh {a}, {o}({p})"),
-    ]
-    live = [f"a{n}" for n in range(8)]
-    steps: list[list[str]] = []
-    while sum(plain.count(";") + 1 for plain, _ in steps) < 1000:
-        a, b = rng.sample(live, 2)
-        n, o, p = rng.randrange(1, xlen), 4 * rng.randrange(16), rng.choice(["s0", "s1"])
-        values = {"d": a, "a": a, "b": b, "n": n, "m": xlen - n, "o": o, "h": o + 2, "p": p}
-        steps.append([form.format_map(values) for form in rng.choice(spellings)])
-    changed = set(rng.sample(range(len(steps)), 10))
-    before = "; ".join(plain for plain, _ in steps)
-    after = "; ".join(forms[n in changed] for n, forms in enumerate(steps))
-    return Case("", "thousand", f"rv{xlen}{EXTENSIONS}", before, after, " ".join(live))
+    """A block of 1,000 instructions, and a copy with one step in a hundred written another way."""
+    dialect = riscv(f"rv{xlen}{EXTENSIONS}")
+    return Case("", "thousand", dialect.isa, *dialect.pair(1000, 0.01, rng), dialect.live_out)
 
 
 def generate(count: int, seed: int) -> Iterator[Case]:

@@ -13,7 +13,7 @@ import random
 import subprocess
 import sys
 
-from checker import binary
+from measure import binary
 
 COLUMNS = ["id", "kind", "isa", "before", "after", "live_out"]
 SHIFTS = ["shl", "shr", "sar"]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the learner through the command line, and prints the tables. Needs `pip install cvc5`."""
+"""Measures the learner through the command line, and prints the tables."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import csv
 import io
 import json
 import multiprocessing
-import os
 import subprocess
 import tempfile
 import time
@@ -18,7 +17,7 @@ from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
 
 import improvable
-from checker import ROOT, binary
+from measure import ROOT, binary, duration, heading, measure, row
 
 RULER = f"--isa {ROOT}/examples/ruler.toml --equal-cost --max-inputs 3 --jobs 1"
 RUNS = {
@@ -34,23 +33,12 @@ RUNS = {
 
 
 def learn(synth: str, name: str, folder: Path) -> None:
-    command = [synth, *RUNS[name].split(), "--json", "-o", str(folder / f"{name}.csv")]
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout
-        report = json.load(process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
-    cells = [
-        f"`{RUNS[name].replace(f'{ROOT}/', '')}`",
-        f"{time.perf_counter() - started:.3g}",
-        f"{usage.ru_utime + usage.ru_stime:.3g}",
-        f"{usage.ru_maxrss / 1024:.0f}",
-        *(
-            f"{count:,}"
-            for count in (report["patterns"], report["rules"], len(report["undecided"]))
-        ),
-    ]
-    print("|", " | ".join(cells), "|", flush=True)
+    usage = measure(synth, *RUNS[name].split(), "--json", "-o", folder / f"{name}.csv")
+    report = json.loads(usage.output)
+    counts = report["patterns"], report["rules"], len(report["undecided"])
+    options = f"`{RUNS[name].replace(f'{ROOT}/', '')}`"
+    times = duration(usage.seconds), duration(usage.cpu)
+    row(options, *times, f"{usage.mebibytes:.0f}", *(f"{count:,}" for count in counts))
 
 
 def time_of(code: str) -> int:
@@ -141,8 +129,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join([*RUNS, *PARTS])}; default all")
     parts, synth = parser.parse_args().parts or [*RUNS, *PARTS], binary()
-    print("| Options | Seconds | CPU seconds | MiB | Patterns | Rules | Undecided |")
-    print("| --- |" + " ---: |" * 6)
+    heading("Options", "Time", "CPU", "MiB", "Patterns", "Rules", "Undecided")
     with tempfile.TemporaryDirectory() as folder:
         for part in parts:
             if part in RUNS:

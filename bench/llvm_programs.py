@@ -1,19 +1,19 @@
 #!/usr/bin/env python3
 """Optimizes clang's .ll files of the real programs, verifies them, and runs the result.
 
-SYNTH names the binary. Options that are not listed here go to `synth optimize`.
+Options that are not listed here go to `synth optimize`.
 """
 
 import argparse
 import json
-import os
 import resource
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from programs import COMPILERS, PROGRAMS, Build, run
+from measure import binary, run
+from programs import COMPILERS, PROGRAMS, Build
 
 
 def cpu_seconds() -> float:
@@ -27,7 +27,7 @@ def runs_alike(program: str, flags: Sequence[str], options: Sequence[str]) -> bo
     files = Build(program, "clang", (*flags, "-emit-llvm")).assembly()
     with tempfile.TemporaryDirectory() as name:
         folder, started = Path(name), cpu_seconds()
-        command = [os.environ["SYNTH"], "optimize", "--isa", "llvm", "--json", *options]
+        command = [binary(), "optimize", "--isa", "llvm", "--json", *options]
         reports = [json.loads(line) for line in run(*command, *files, "-o", folder).splitlines()]
         seconds = cpu_seconds() - started
         objects = [folder / f"{file.stem}.o" for file in files]

@@ -1,13 +1,12 @@
 #!/usr/bin/env python3
 """Validates InstCombine: does what it makes of each random function refine that function?
 
-SYNTH names the binary. Refuted and undecided pairs are printed, or kept as .ll files.
+Refuted and undecided pairs are printed, or kept as .ll files.
 """
 
 import argparse
 import csv
 import io
-import os
 import re
 import resource
 import statistics
@@ -17,6 +16,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from llvm_functions import draw
+from measure import binary
 
 # A function that takes longer than this in the batch is timed again on its own.
 QUICK = 0.3
@@ -55,7 +55,7 @@ def check(names: list[str], pairs: list[tuple[str, str]], timeout: float) -> lis
     writer = csv.writer(table)
     writer.writerow(["id", "before", "after"])
     writer.writerows((name, *pair) for name, pair in zip(names, pairs, strict=True))
-    command = [os.environ["SYNTH"], "check", "--isa", "llvm", "--batch", "-", "--jobs", "1"]
+    command = [binary(), "check", "--isa", "llvm", "--batch", "-", "--jobs", "1"]
     command += ["--timeout", str(timeout)]
     done = subprocess.run(
         command, input=table.getvalue(), capture_output=True, text=True, check=False
@@ -76,7 +76,7 @@ def validate(seeds: range, timeout: float) -> list[Result]:
 
 def retimed(result: Result, limit: int) -> Result:
     """In a process of its own and by CPU time, which other work on the machine does not change."""
-    command = [os.environ["SYNTH"], "check", "--isa", "llvm", "--timeout", "1e6", "-"]
+    command = [binary(), "check", "--isa", "llvm", "--timeout", "1e6", "-"]
     started = resource.getrusage(resource.RUSAGE_CHILDREN)
     done = subprocess.run(
         command,

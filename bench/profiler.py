@@ -1,40 +1,20 @@
 #!/usr/bin/env python3
-"""Measures `synth profile` against QEMU, and compares gcc with clang. Needs GNU time."""
+"""Measures `synth profile` against QEMU, and compares gcc with clang."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import random
-import subprocess
-import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
-from checker import ROOT, binary
-from programs import CACHE, COMPILERS, Build, run
+from measure import ROOT, binary, heading, measure, row, run
+from programs import CACHE, COMPILERS, Build
 
 # Arguments for which each takes QEMU a second or more.
 SCALES = {"zlib": 60, "lz4": 16, "bzip2": 30, "lua": 20}
 # Functions of about 200 instructions, and how often each is called.
 BRANCHY = [(250, 12000), (1000, 1200), (1000, 8000), (2500, 600)]
-
-
-@dataclass(frozen=True)
-class Usage:
-    seconds: float
-    megabytes: float
-    output: bytes
-    said: bytes
-
-
-def measure(*command: str | Path) -> Usage:
-    """The CPU time and the peak memory of one run."""
-    with tempfile.NamedTemporaryFile("r") as usage:
-        timed = ["time", "--format", "%U %S %M", "--output", usage.name, *command]
-        done = subprocess.run(timed, capture_output=True, check=True)
-        user, system, kilobytes = map(float, usage.read().split())
-    return Usage(user + system, kilobytes / 1024, done.stdout, done.stderr)
 
 
 def branchy(functions: int) -> Path:
@@ -84,10 +64,7 @@ def main() -> None:
     ]
     runs += [(f"branchy, {count} x {calls}", branchy(count), calls) for count, calls in BRANCHY]
 
-    print(
-        "| Program | Instructions | QEMU | No patterns | All | All / QEMU | All / none | Memory |"
-    )
-    print("| --- |" + " ---: |" * 7)
+    heading("Program", "Instructions", "QEMU", "No patterns", "All", "All ÷ QEMU", "MiB")
     totals = {}
     for name, program, scale in runs:
         if options.only not in name:
@@ -96,25 +73,20 @@ def main() -> None:
         rounds = [
             [measure(*way, program, str(scale)) for way in ways] for _ in range(options.repeats)
         ]
-        qemu, plain, full = (
-            min(usages, key=lambda usage: usage.seconds) for usages in zip(*rounds)
-        )
+        qemu, plain, full = (min(usages, key=lambda usage: usage.cpu) for usages in zip(*rounds))
         assert qemu.output == plain.output == full.output
         report = json.loads(full.said)
         totals[name] = report["totals"]
-        times = " | ".join(f"{usage.seconds:.2f} s" for usage in (qemu, plain, full))
-        ratios = " | ".join(f"{full.seconds / usage.seconds:.1f}x" for usage in (qemu, plain))
+        times = (f"{usage.cpu:.2f} s" for usage in (qemu, plain, full))
         executed = f"{report['executed'] / 1e6:,.0f} M"
-        print(
-            f"| {name} | {executed} | {times} | {ratios} | {full.megabytes:.0f} MiB |", flush=True
-        )
+        row(name, executed, *times, f"{full.cpu / qemu.cpu:.1f}x", f"{full.mebibytes:.0f}")
 
     patterns = sorted({pattern for found in totals.values() for pattern in found})
-    print(f"\n| Program | {' | '.join(patterns)} |\n| --- |" + " ---: |" * len(patterns))
+    heading("Program", *patterns)
     for name, found in totals.items():
         cells = (found.get(pattern, {"share": 0, "sites": 0, "proved": 0}) for pattern in patterns)
         shares = (f"{cell['share']:.2%} ({cell['sites']}, {cell['proved']})" for cell in cells)
-        print(f"| {name} | {' | '.join(shares)} |")
+        row(name, *shares)
 
 
 if __name__ == "__main__":

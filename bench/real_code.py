@@ -16,8 +16,8 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from checker import binary
-from programs import COMPILERS, PROGRAMS, Build, run
+from measure import binary, heading, run
+from programs import COMPILERS, PROGRAMS, Build
 
 BASE, WIDER = "rv64gc", "rv64gc_zba_zbb_zbs"
 QEMU = ["qemu-riscv64", "-cpu", "rv64,zba=true,zbb=true,zbs=true"]
@@ -121,11 +121,11 @@ def main() -> None:
     options = parser.parse_args()
     bench = Bench(binary(), options.counts)
     if options.held_out:
-        print(f"| Held out | Rules, {BASE} | Saved | Rules, {WIDER} | Saved |")
+        heading("Held out", f"Rules, {BASE}", "Saved", f"Rules, {WIDER}", "Saved")
         for program in options.programs:
             print(held_out(bench, program), flush=True)
         return
-    print(f"| Build | Bytes | {BASE} | {WIDER} | Recompiled for it | CPU s |")
+    heading("Build", "Bytes", BASE, WIDER, "Recompiled for it", "CPU s")
     for compiler in options.compilers:
         for level in options.levels:
             print(savings(bench, options.programs, compiler, f"-O{level}"), flush=True)

@@ -20,15 +20,14 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import superopt_cegis
 from fresh_pairs import generate
+from measure import ROOT, binary, heading
 from peers import bitwuzla
 from reference import difference
 
-ROOT = Path(__file__).resolve().parent.parent
 CHECK_SECONDS = 2.0
 
 Row = dict[str, str]
@@ -85,10 +84,9 @@ class Bench:
 
     def delight(self, baseline_seconds: float, only: list[str]) -> None:
         rows = [row for row in cases("hackers-delight") if not only or row["id"] in only]
-        print(
-            "| Problem | Given | Known | Found | Optimal | CPU s | CEGIS found | Optimal | CPU s |"
+        heading(
+            "Problem", "Given", "Known", "Found", "Optimal", "CPU s", "CEGIS", "Optimal", "CPU s"
         )
-        print("| --- " * 9 + "|")
         for row, known in zip(rows, self.known_costs(rows), strict=True):
             started = children_seconds()
             [found] = self.batch([row], self.timeout)
@@ -189,7 +187,7 @@ def main() -> None:
     )
     parser.add_argument("suite", choices=["delight", "known", "fresh"])
     parser.add_argument("problems", nargs="*", help="for delight: only these, such as P19")
-    parser.add_argument("--synth", default=str(ROOT / "target/release/synth"))
+
     parser.add_argument("--timeout", type=float, default=10, help="seconds for each fragment")
     parser.add_argument(
         "--baseline", type=float, default=10, help="CPU seconds for the baseline on each"
@@ -199,12 +197,11 @@ def main() -> None:
     )
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    bench = Bench(args.synth, args.timeout)
+    bench = Bench(binary(), args.timeout)
     if args.suite == "delight":
         bench.delight(args.baseline, args.problems)
     else:
-        print("| Cases | Rows | Matched | Beaten | Optimal | Mean ms to best | Most |")
-        print("| --- " * 7 + "|")
+        heading("Cases", "Rows", "Matched", "Beaten", "Optimal", "Mean ms to best", "Most")
     if args.suite == "known":
         bench.match("Reports", short(row for row in cases("reports") if row["id"].startswith("M")))
         bench.match("Compiler pairs", arithmetic(cases("compiler-pairs")))

@@ -11,7 +11,8 @@ from pathlib import Path
 from check_programs import BARE, HAZARDS
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "bench"))
-from programs import COMPILERS, PROGRAMS, Build, run
+from measure import run
+from programs import COMPILERS, PROGRAMS, Build
 
 SYSROOT = "/usr/riscv64-linux-gnu"
 SOURCES = Path(__file__).resolve().parent / "programs"

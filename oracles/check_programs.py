@@ -17,7 +17,8 @@ from pathlib import Path
 from verdicts import synth
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "bench"))
-from programs import COMPILERS, Build, run
+from measure import run
+from programs import COMPILERS, Build
 from real_code import Bench
 
 HAZARDS = Path(__file__).resolve().parent / "hazards"
