@@ -64,6 +64,8 @@ pub struct Obligation<'m> {
     pub premises: Vec<TermId>,
     /// The addresses of the variables that it names.
     pub variables: Vec<TermId>,
+    /// BEFORE's results that may be undef, where AFTER's may be too and BEFORE has fixed a choice.
+    undef_results: Vec<TermId>,
     /// Kept if it may have to run again, with undef inputs.
     claim: Option<std::sync::Arc<Claim>>,
 }
@@ -115,10 +117,19 @@ impl Claim {
         let (before, after) = (start.run(&self.before)?, start.run(&self.after)?);
         let assumptions = self.assumptions.iter().map(|expr| start.lower(expr, 1));
         let assumptions = assumptions.collect::<Result<_, _>>()?;
-        let (pairs, premises, variables) = Default::default();
+        let (pairs, premises, variables, undef_results) = Default::default();
         let claim = machine.values().map(|_| self.clone().into());
-        let mut obligation =
-            Obligation { start, before, after, assumptions, pairs, premises, variables, claim };
+        let mut obligation = Obligation {
+            start,
+            before,
+            after,
+            assumptions,
+            pairs,
+            premises,
+            variables,
+            undef_results,
+            claim,
+        };
         obligation.observe_immediates();
         obligation.observe_stack();
         obligation.observe_memories();

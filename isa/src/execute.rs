@@ -295,11 +295,13 @@ impl Run {
             });
         }
         let Start { terms, unknowns, .. } = start;
+
         let applied = effect.apply(terms, &args, |terms, width| {
             self.hazards.choose(unknowns, terms, Among::Words, width)
         });
         if effect.partial.as_ref().is_some_and(|partial| partial.chooses()) {
-            self.hazards.has_fixed = true;
+            let operand = args.first().filter(|_| loose.is_empty()).map(|own| own.value);
+            self.hazards.fixed.extend(applied.writes.iter().map(|&word| (word, operand)));
             loose.clear();
         }
         self.taken = applied.taken;

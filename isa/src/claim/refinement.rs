@@ -53,6 +53,29 @@ impl<'m> Obligation<'m> {
         self.before.hazards.choices.iter().filter(matters).map(choice).collect()
     }
 
+    /// The stronger question that a proof needs; `None` if [`Obligation::question`] will do.
+    ///
+    /// One frozen word must serve every read of an undef result, and that question has only two
+    /// reads. Here BEFORE must freeze to what no read affects: AFTER's like word, its operand, or 0.
+    pub fn question_for_all_reads(&self) -> Option<Question> {
+        (!self.undef_results.is_empty()).then_some(())?;
+        let (mut question, mut theirs) = (self.question(), self.after.hazards.fixed.clone());
+        let Question { terms, pairs, .. } = &mut question;
+        let (reached, asked) = (terms.reachable(self.undef_results.iter().copied()), pairs.len());
+        for &(Word { value, sound }, operand) in &self.before.hazards.fixed {
+            if sound.into_iter().chain([value]).any(|own| reached[own.index()]) {
+                let is_as_wide = |own: &TermId| terms.width(*own) == terms.width(value);
+                let twin = theirs.iter().position(|own| is_as_wide(&own.0.value));
+                let pinned =
+                    twin.map(|at| theirs.remove(at).0.value).or(operand.filter(is_as_wide));
+                pairs
+                    .push((value, pinned.unwrap_or_else(|| terms.constant(0, terms.width(value)))));
+                pairs.extend(sound.map(|bit| (bit, terms.constant(1, 1))));
+            }
+        }
+        (pairs.len() > asked).then_some(question)
+    }
+
     /// The inputs that may be undef and that AFTER uses more than once. No other needs to be tried
     /// as undef: whatever AFTER's one use sees, every use by BEFORE can see too.
     pub fn reused_inputs(&self) -> Vec<Reg> {
@@ -132,14 +155,20 @@ impl<'m> Obligation<'m> {
 
     /// Compares whether the runs are defined, and the live registers, which may be poison.
     pub(super) fn observe_hazards(&mut self, live: &Live) {
-        let Obligation { start, before, after, pairs, premises, .. } = self;
+        let Obligation { start, before, after, pairs, premises, undef_results, .. } = self;
         let written = start.machine.registers().filter(|&r| before.wrote(r) || after.wrote(r));
         let written: Vec<Reg> = written.filter(|&register| live.contains(register)).collect();
         // A result that BEFORE has fixed must not be undef in AFTER, which two uses show.
-        let has_fixed = before.hazards.has_fixed;
+        let has_fixed = !before.hazards.fixed.is_empty();
         let mut seen: Vec<(Reg, Word, Word)> = Vec::new();
         for &register in written.iter().cycle().take(written.len() << usize::from(has_fixed)) {
             let words = (register, before.observe(start, register), after.observe(start, register));
+            if let Some(&(_, old, new)) = seen.iter().find(|first| first.0 == register)
+                && old != words.1
+                && new != words.2
+            {
+                undef_results.extend(old.sound.into_iter().chain([old.value]));
+            }
             seen.extend((!seen.contains(&words)).then_some(words));
         }
         let terms = &mut start.terms;

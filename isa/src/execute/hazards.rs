@@ -29,8 +29,9 @@ pub struct Hazards {
     pub defined: Option<TermId>,
     /// Each variable that it chose.
     pub choices: Vec<(TermId, Among)>,
-    /// Whether it ran an instruction that chooses once and for all.
-    pub has_fixed: bool,
+    /// Each word that an instruction such as `freeze` has chosen once and for all, with the
+    /// instruction's first operand if that was not undef.
+    pub fixed: Vec<(Word, Option<TermId>)>,
     held: FxHashMap<Reg, Held>,
 }
 

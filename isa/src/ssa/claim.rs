@@ -41,7 +41,14 @@ impl Claim {
         };
         for value in machine.registers().filter(|&value| self.live.contains(value)) {
             match (old.contains(&value), new.contains(&value) || !has_after) {
-                (true, false) => return fault(value, "is observed, and AFTER does not define it"),
+                (true, false) => {
+                    let cause =
+                        match new.iter().find(|own| machine[**own].name == machine[value].name) {
+                            Some(&other) => format!("has {} bits in AFTER", machine[other].width),
+                            None => "is observed, and AFTER does not define it".into(),
+                        };
+                    return fault(value, &cause);
+                }
                 (false, true) if has_after => {
                     return fault(value, "is observed, and BEFORE does not define it");
                 }

@@ -4,6 +4,7 @@
 //! as any set of words, which is the most that can be asked. Only if that fails, and less is
 //! wanted, is each combination of wholly undef inputs tried.
 
+use synth_isa::term::Question;
 use synth_isa::{Obligation, Reg, Undef};
 use synth_solver::{Answer, Limit, Options, decide_choosing};
 
@@ -56,8 +57,15 @@ fn ask(obligation: &Obligation<'_>, undef: Undef, options: &Options) -> Answer {
     if obligation.overflowed() {
         return Answer::Unknown(Limit::Work);
     }
-    let question = obligation.question();
-    match decide_choosing(&question, &obligation.choices(&question, undef), options) {
+    let decide = |question: &Question| {
+        decide_choosing(question, &obligation.choices(question, undef), options)
+    };
+    let stronger = obligation.question_for_all_reads();
+    if let Some(proved @ Answer::Equal(_)) = stronger.as_ref().map(decide) {
+        return proved;
+    }
+    match decide(&obligation.question()) {
+        Answer::Equal(_) if stronger.is_some() => Answer::Unknown(Limit::Work),
         Answer::Differ(inputs) => Answer::Differ(obligation.marked(inputs)),
         other => other,
     }
