@@ -31,22 +31,30 @@ pub struct Function {
 
 /// Whether `text` is a file of IR, and not bare instructions.
 pub fn is_module(text: &str) -> bool {
-    let starts = ["define ", "declare ", "target ", "source_filename", "; ModuleID"];
+    let starts = ["define", "declare", "target", "source_filename", "; ModuleID"];
     text.lines().any(|line| starts.iter().any(|start| line.trim_start().starts_with(start)))
 }
 
 /// The functions that `source` defines.
 pub fn functions(source: &Source) -> Result<Vec<Function>, Error> {
     let text = &source.text[..];
-    let (mut functions, mut done) = (Vec::new(), 0);
-    for line in text.split_inclusive('\n').map(|line| span_of(text, line.trim_start())) {
-        if line.start >= done && text[line.clone()].starts_with("define ") {
-            let (function, end) = Function::read(text, line.start).ok_or_else(|| {
+    let (mut functions, mut rest) = (Vec::new(), text.trim_start());
+    while !rest.is_empty() {
+        let start = text.len() - rest.len();
+        let end = if rest
+            .strip_prefix("define")
+            .is_some_and(|own| own.starts_with(char::is_whitespace))
+        {
+            let (function, end) = Function::read(text, start).ok_or_else(|| {
+                let line = span_of(text, rest.lines().next().unwrap_or(rest));
                 Diagnostic::new(line, "expected `@name(…) {`, a body and `}`").in_source(source)
             })?;
             functions.push(function);
-            done = end;
-        }
+            end + 1
+        } else {
+            rest.find('\n').map_or(text.len(), |length| start + length)
+        };
+        rest = text[end..].trim_start();
     }
     Ok(functions)
 }
@@ -159,6 +167,12 @@ fn renamed(line: &str, mut change: impl FnMut(Range<usize>) -> Option<String>) -
 /// The label that a line is.
 fn label(line: &str) -> Option<&str> {
     line.strip_suffix(':').filter(|name| name.starts_with('"') || !name.contains(' '))
+}
+
+/// Debug information mentions a value without using it.
+fn is_debug(line: &str) -> bool {
+    let callee = marks(line, 0).find(|&(_, mark, _)| mark == b'@');
+    line.starts_with("#dbg_") || callee.is_some_and(|(at, ..)| line[at..].starts_with("@llvm.dbg."))
 }
 
 /// The value that a line defines.

@@ -10,9 +10,10 @@ mod window;
 
 use std::collections::{BTreeSet, HashMap};
 
+use rayon::prelude::*;
 use synth_corpus::ir::{Body, functions, unwrapped, wrapped};
 use synth_corpus::run_back;
-use synth_isa::{Claim, Cost, Error, Machine, Source};
+use synth_isa::{Claim, Cost, Error, Machine, Metric, Source};
 
 use solve::Solution;
 pub use solve::Solver;
@@ -28,7 +29,7 @@ const MAX_PASSES: usize = 6;
 pub struct Rewritten {
     /// What was not changed is as it was, byte for byte.
     pub text: String,
-    /// In the order in which they were made.
+    /// By function, in the order in which they were made.
     pub changes: Vec<Change>,
 }
 
@@ -74,48 +75,71 @@ pub fn optimize(
     solver: &Solver<'_>,
 ) -> Result<Vec<Rewritten>, Error> {
     let ambiguous: Vec<_> = sources.iter().map(|own| Body::ambiguous_names(&own.text)).collect();
-    let mut bodies = Vec::new();
-    for (file, source) in sources.iter().enumerate() {
-        for function in functions(source)? {
-            let body = Body::new(machine, &source.text, &function, &ambiguous[file]);
-            bodies.push((file, body));
-        }
+    let mut works = Vec::new();
+    for (source, ambiguous) in sources.iter().zip(&ambiguous) {
+        let work = |function| Work {
+            body: Body::new(machine, &source.text, &function, ambiguous),
+            changes: Vec::new(),
+            is_settled: false,
+        };
+        works.push(functions(source)?.into_par_iter().map(work).collect::<Vec<_>>());
     }
-    let ends = |source: &Source| source.text.match_indices('\n').map(|own| own.0).collect();
-    let line_ends: Vec<Vec<usize>> = sources.iter().map(ends).collect();
-    let mut changes = vec![Vec::new(); sources.len()];
-    let mut solutions = HashMap::<String, Option<Solution>>::new();
+    let mut solutions = Solutions::new();
     for _ in 0..=MAX_PASSES {
-        let mut unsolved = BTreeSet::new();
-        for (file, body) in &mut bodies {
-            for root in body.values() {
-                let windows = Window::around(body, &root);
-                let known = |window: &Window| solutions.get(&window.text);
-                if windows.iter().any(|window| known(window).is_none()) {
-                    unsolved.extend(windows.into_iter().map(|window| window.text));
-                    continue;
-                }
-                let apply = |own: &Window| own.apply(body, known(own)?.as_ref()?, solver.metric);
-                if let Some((place, change)) = windows.iter().find_map(apply) {
-                    let line = line_ends[*file].partition_point(|&end| end < place.start) + 1;
-                    changes[*file].push(Change { line, ..change });
-                    unsolved.extend(Window::around(body, &root).into_iter().map(|own| own.text));
-                }
-            }
-        }
-        unsolved.retain(|text| !solutions.contains_key(text));
+        let open = works.par_iter_mut().flatten().filter(|own| !own.is_settled);
+        let unsolved: BTreeSet<String> =
+            open.flat_map_iter(|own| own.pass(&solutions, solver.metric)).collect();
         if unsolved.is_empty() {
             break;
         }
         solutions.extend(solver.solve_all(machine, unsolved)?);
     }
-    let rewritten = |(file, changes): (usize, Vec<Change>)| {
-        let (old, mut text, mut done) = (&sources[file].text, String::new(), 0);
-        for (span, new) in bodies.iter().filter(|own| own.0 == file).flat_map(|own| own.1.edits()) {
+    let rewritten = |(source, works): (&Source, Vec<Work<'_>>)| {
+        let (old, mut text, mut done) = (&source.text, String::new(), 0);
+        for (span, new) in works.iter().flat_map(|own| own.body.edits()) {
             text.extend([&old[done..span.start], &new]);
             done = span.end;
         }
+        let ends: Vec<usize> = old.match_indices('\n').map(|own| own.0).collect();
+        let placed = |(start, change)| Change {
+            line: ends.partition_point(|&end| end < start) + 1,
+            ..change
+        };
+        let changes = works.into_iter().flat_map(|own| own.changes).map(placed).collect();
         Rewritten { text: text + &old[done..], changes }
     };
-    Ok(changes.into_iter().enumerate().map(rewritten).collect())
+    Ok(sources.iter().zip(works).map(rewritten).collect())
+}
+
+/// By the text of a window.
+type Solutions = HashMap<String, Option<Solution>>;
+
+/// One function under change.
+struct Work<'a> {
+    body: Body<'a>,
+    /// Each with its place in the file.
+    changes: Vec<(usize, Change)>,
+    /// Another pass would find nothing.
+    is_settled: bool,
+}
+
+impl Work<'_> {
+    /// Applies the solutions that are known, and gives the windows that have none yet.
+    fn pass(&mut self, solutions: &Solutions, metric: Metric) -> Vec<String> {
+        let (body, done, mut unsolved) = (&mut self.body, self.changes.len(), Vec::new());
+        let known = |window: &Window| solutions.get(&window.text);
+        for root in body.values() {
+            let mut windows = Window::around(body, &root);
+            if windows.iter().all(|window| known(window).is_some()) {
+                let apply = |own: &Window| own.apply(body, known(own)?.as_ref()?, metric);
+                let Some((place, change)) = windows.iter().find_map(apply) else { continue };
+                self.changes.push((place.start, change));
+                windows = Window::around(body, &root);
+            }
+            unsolved
+                .extend(windows.into_iter().filter(|own| known(own).is_none()).map(|own| own.text));
+        }
+        self.is_settled = unsolved.is_empty() && self.changes.len() == done;
+        unsolved
+    }
 }

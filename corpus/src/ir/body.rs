@@ -3,16 +3,21 @@
 //! Every line keeps its text until it is changed. A name is used wherever it is written, so
 //! instructions that are not understood keep their operands alive.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::{Dfs, NodeFiltered, Walker};
+use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::Machine;
 use synth_isa::term::Width;
 
 use super::plain::Plain;
-use super::{Function, defined, label, names, renamed};
+use super::{Function, defined, is_debug, label, names, renamed};
+
+/// A line with more names is never written again, so the values that it uses stay.
+const MAX_NAMES: usize = 1000;
+/// A search for a way round a loop gives up after so many blocks.
+const MAX_LOOP: usize = 1000;
 
 /// One function's lines.
 #[derive(Clone, Debug)]
@@ -21,14 +26,17 @@ pub struct Body<'a> {
     text: &'a str,
     lines: Vec<Line>,
     /// In no order.
-    definitions: HashMap<String, Definition>,
-    /// The lines that have each name as an operand, once for each time.
-    users: HashMap<String, Vec<usize>>,
+    definitions: FxHashMap<String, Definition>,
+    /// The lines that have each name as an operand.
+    users: FxHashMap<String, BTreeSet<usize>>,
     /// Names that must keep their text: a type has one too, or a `blockaddress`.
     ambiguous: &'a HashSet<&'a str>,
     /// Values whose lines must stay, since other text depends on them without naming them.
     fixed: HashSet<&'a str>,
-    blocks: DiGraph<(), ()>,
+    /// Each with the number of its strongly connected component.
+    blocks: DiGraph<usize, ()>,
+    /// The names of the file that look like invented ones.
+    taken: HashSet<&'a str>,
     invented: usize,
 }
 
@@ -61,13 +69,8 @@ impl Definition {
     }
 }
 
-/// Debug information mentions a value without using it.
-fn is_debug(line: &str) -> bool {
-    line.starts_with("#dbg_") || line.contains("@llvm.dbg.")
-}
-
-/// Values that go on over another line, and numbered ones if a value or a block takes its number
-/// from them without saying so.
+/// Values that go on over another line or are used by a huge one, and numbered ones if a value or
+/// a block takes its number from them without saying so.
 fn fixed_values<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
     const NO_VALUE: &str = "store br ret switch unreachable fence resume cleanup catch filter ]";
     fn first(line: &str) -> &str {
@@ -90,7 +93,11 @@ fn fixed_values<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
     let is_numbered = |name: &&str| counts && name[1..].bytes().all(|byte| byte.is_ascii_digit());
     let is_continued = |pair: &&[&str]| pair[0].ends_with(',') || pair[1].starts_with(',');
     let continued = lines.windows(2).filter(is_continued).filter_map(|pair| defined(pair[0]));
-    lines.iter().filter_map(|line| defined(line)).filter(is_numbered).chain(continued).collect()
+    let huge =
+        lines.iter().filter(|line| line.len() > MAX_NAMES && names(line).nth(MAX_NAMES).is_some());
+    let crowded = huge.flat_map(|&line| names(line).map(move |place| &line[place]));
+    let numbered = lines.iter().filter_map(|line| defined(line)).filter(is_numbered);
+    numbered.chain(continued).chain(crowded).collect()
 }
 
 impl<'a> Body<'a> {
@@ -114,9 +121,13 @@ impl<'a> Body<'a> {
         ambiguous: &'a HashSet<&'a str>,
     ) -> Self {
         let (lines, definitions, users, blocks) = Default::default();
-        let fixed = fixed_values(
-            &function.lines.iter().map(|span| &text[span.clone()]).collect::<Vec<_>>(),
-        );
+        let texts: Vec<&str> = function.lines.iter().map(|span| &text[span.clone()]).collect();
+        let fixed = fixed_values(&texts);
+        let parameters = function.parameters.iter().map(|span| &text[span.clone()]);
+        let words = parameters.chain(texts).filter(|line| line.contains("synth."));
+        let taken = words
+            .flat_map(|line| line.split(|c: char| c != '.' && !c.is_ascii_alphanumeric()))
+            .collect();
         let mut body = Body {
             machine,
             text,
@@ -126,13 +137,14 @@ impl<'a> Body<'a> {
             ambiguous,
             fixed,
             blocks,
+            taken,
             invented: 0,
         };
-        let (mut labels, mut block) = (HashMap::new(), body.blocks.add_node(()));
+        let (mut labels, mut block) = (FxHashMap::default(), body.blocks.add_node(0));
         for span in &function.lines {
             let line = &text[span.clone()];
             if let Some(name) = label(line) {
-                block = body.blocks.add_node(());
+                block = body.blocks.add_node(0);
                 labels.insert(format!("%{name}"), block);
             }
             body.lines.push(Line { text: None, span: span.clone(), is_new: false, block });
@@ -144,6 +156,11 @@ impl<'a> Body<'a> {
             for target in targets.filter_map(|place| labels.get(&line[place])) {
                 body.blocks.add_edge(*block, *target, ());
             }
+        }
+        for (number, component) in
+            petgraph::algo::kosaraju_scc(&body.blocks).into_iter().enumerate()
+        {
+            component.into_iter().for_each(|block| body.blocks[block] = number);
         }
         body
     }
@@ -169,7 +186,8 @@ impl<'a> Body<'a> {
     pub fn is_used_only_by(&self, name: &str, values: &[String]) -> bool {
         let is_listed = |line: usize| {
             let text = self.lines[line].text.as_deref().unwrap_or("");
-            is_debug(text) || defined(text).is_some_and(|own| values.iter().any(|name| name == own))
+            defined(text)
+                .map_or_else(|| is_debug(text), |own| values.iter().any(|name| name == own))
         };
         self.users.get(name).is_none_or(|users| users.iter().copied().all(is_listed))
     }
@@ -177,10 +195,17 @@ impl<'a> Body<'a> {
     /// Whether `late` can run again before `early`, which dominates it, does.
     pub fn runs_more_often(&self, late: &Definition, early: &Definition) -> bool {
         let [late, early] = [late, early].map(|own| self.lines[own.line].block);
-        let others = NodeFiltered(&self.blocks, |block| block != early);
-        let mut successors = self.blocks.neighbors(late).filter(|&next| next != early);
-        late != early
-            && successors.any(|next| Dfs::new(&others, next).iter(&others).any(|own| own == late))
+        let (mut pending, mut seen) = (vec![late], FxHashSet::from_iter([early]));
+        while let Some(block) = pending.pop().filter(|_| late != early) {
+            let in_loop = |&next: &NodeIndex| self.blocks[next] == self.blocks[late];
+            for next in self.blocks.neighbors(block).filter(in_loop) {
+                if next == late || seen.len() > MAX_LOOP {
+                    return true;
+                }
+                pending.extend(seen.insert(next).then_some(next));
+            }
+        }
+        false
     }
 
     /// A name that the function does not have.
@@ -188,8 +213,7 @@ impl<'a> Body<'a> {
         loop {
             self.invented += 1;
             let name = format!("%synth.{}", self.invented);
-            let is_defined = |line: &Line| line.text.as_deref().and_then(defined) == Some(&name);
-            if !self.users.contains_key(&name) && !self.lines.iter().any(is_defined) {
+            if !self.taken.contains(&name[1..]) {
                 return name;
             }
         }
@@ -286,11 +310,13 @@ impl<'a> Body<'a> {
         if let Some(old) = self.lines[line].text.take() {
             defined(&old).map(|name| self.definitions.remove(name));
             for name in used(&old) {
-                self.users.entry(name).or_default().retain(|&user| user != line);
+                self.users.entry(name).or_default().remove(&line);
             }
         }
         let Some(text) = text else { return };
-        used(&text).into_iter().for_each(|name| self.users.entry(name).or_default().push(line));
+        used(&text)
+            .into_iter()
+            .for_each(|name| _ = self.users.entry(name).or_default().insert(line));
         if let Some(name) = defined(&text)
             .filter(|name| !self.ambiguous.contains(name) && !self.fixed.contains(name))
             && let Ok(plain) = Plain::read(&text)

@@ -2,23 +2,38 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use synth_isa::term::Width;
-use synth_isa::{Claim, Diagnostic, Error, Machine, Source};
+use synth_isa::{Claim, Diagnostic, Error, Machine, Source, name_at};
 
 use super::plain::{Plain, Typed};
-use super::{Function, defined, functions, label, renamed, span_of};
+use super::{Function, defined, functions, is_debug, label, marks, renamed, span_of};
 
 /// The value that stands for what a function returns.
 const RESULT: &str = "%.result";
 
+/// Attributes of a function or a call under which its instructions do not say what it does.
+const BINDING: [&str; 5] = ["noreturn", "speculatable", "naked", "prologue", "\"interrupt\""];
+
 /// A function and its replacement, each with its file.
 #[derive(Clone, Debug)]
-pub struct Pair<'a>([(&'a Source, Function); 2]);
+pub struct Pair<'a>([(Arc<Module<'a>>, usize); 2]);
+
+/// A file, and what it defines.
+#[derive(Debug)]
+struct Module<'a> {
+    source: &'a Source,
+    functions: Vec<Function>,
+    positions: HashMap<String, usize>,
+    /// The attributes that `#0` and the like stand for.
+    groups: HashMap<&'a str, &'a str>,
+}
 
 /// Writes one function as bare instructions, each on the line that it came from.
 struct Writer<'a> {
     machine: &'a Machine,
+    module: &'a Module<'a>,
     text: &'a str,
     code: String,
     /// How much of `text` has had its line ends copied.
@@ -32,39 +47,37 @@ struct Writer<'a> {
 impl<'a> Pair<'a> {
     /// Each `@src…` of a file with its `@tgt…`.
     pub fn within(source: &'a Source) -> Result<Vec<Self>, Error> {
-        let all = functions(source)?;
-        let pair = |before: &Function| {
-            let wanted = format!("tgt{}", before.name.strip_prefix("src")?);
-            let missing = || Error::new(format!("{} defines no `@{wanted}`", source.name));
-            let after = all.iter().find(|own| own.name == wanted).ok_or_else(missing);
-            Some(after.map(|after| Pair([(source, before.clone()), (source, after.clone())])))
+        let module = Module::read(source)?;
+        let pair = |(position, before): (usize, &Function)| {
+            let after = module.find(&format!("tgt{}", before.name.strip_prefix("src")?));
+            Some(after.map(|after| Pair([(module.clone(), position), (module.clone(), after)])))
         };
-        let pairs = all.iter().filter_map(pair).collect::<Result<Vec<_>, _>>()?;
-        match pairs.is_empty() {
-            true => Err(Error::new(format!("{} defines no `@src`", source.name))),
-            false => Ok(pairs),
+        let pairs = module.functions.iter().enumerate().filter_map(pair);
+        match pairs.collect::<Result<Vec<_>, _>>()? {
+            none if none.is_empty() => {
+                Err(Error::new(format!("{} defines no `@src`", source.name)))
+            }
+            pairs => Ok(pairs),
         }
     }
 
     /// Each function of `before` with its namesake in `after`, or the only one with the only one.
     pub fn between(before: &'a Source, after: &'a Source) -> Result<Vec<Self>, Error> {
-        let (old, new) = (functions(before)?, functions(after)?);
-        if old.is_empty() {
+        let (old, new) = (Module::read(before)?, Module::read(after)?);
+        if old.functions.is_empty() {
             return Err(Error::new(format!("{} defines no function", before.name)));
         }
-        let is_lone = old.len() == 1 && new.len() == 1;
-        let pair = |own: Function| {
-            let missing = || Error::new(format!("{} defines no `@{}`", after.name, own.name));
-            let other = new.iter().find(|other| is_lone || other.name == own.name);
-            let other = other.ok_or_else(missing)?.clone();
-            Ok(Pair([(before, own), (after, other)]))
+        let is_lone = old.functions.len() == 1 && new.functions.len() == 1;
+        let pair = |(position, own): (usize, &Function)| {
+            let other = if is_lone { 0 } else { new.find(&own.name)? };
+            Ok(Pair([(old.clone(), position), (new.clone(), other)]))
         };
-        old.into_iter().map(pair).collect()
+        old.functions.iter().enumerate().map(pair).collect()
     }
 
     /// The name of the original.
     pub fn name(&self) -> &str {
-        &self.0[0].1.name
+        &self.sides()[0].1.name
     }
 
     /// The claim, and the machine that is fitted to it.
@@ -73,28 +86,26 @@ impl<'a> Pair<'a> {
         machine: &Machine,
         assumptions: &[Source],
     ) -> Result<(Machine, Claim), Error> {
-        let [old, new] = self.0.each_ref().map(|(source, function)| {
-            function.signature(&source.text).map_err(|fault| fault.in_source(source))
-        });
-        let (old, new) = (old?, new?);
-        if !old.iter().map(|own| own.width).eq(new.iter().map(|own| own.width)) {
-            let ((source, after), name) = (&self.0[1], self.name());
-            let message = format!("`@{}` has not the type of `@{name}`", after.name);
-            return Err(Diagnostic::new(after.result.clone(), message).in_source(source));
-        }
+        let [old, new] = self.signatures()?;
         let inputs = parameter_names(&old[1..]);
         // What BEFORE may not be called with need not be tried.
         let is_defined: Vec<bool> = old[1..].iter().map(|own| own.is_noundef).collect();
-        let code = |side: usize, signature: &[Typed<'_>]| {
-            let (source, function) = &self.0[side];
-            let (text, (code, values)) = (&source.text[..], Default::default());
-            let writer = Writer { machine, text, code, copied: 0, values, inputs: &inputs };
-            let code = writer.write(function, signature, &is_defined);
-            code.map(|code| Source::new(&source.name, code)).map_err(|own| own.in_source(source))
-        };
-        let (before, after) = (code(0, &old)?, code(1, &new)?);
         let live = Source::new("", if old[0].width.is_some() { RESULT } else { "none" });
-        let (machine, claim) = Claim::read(machine, &before, Some(&after), &live, assumptions)?;
+        let read = |keeps_lines: bool| {
+            let code = |side: usize, signature: &[Typed<'_>]| {
+                let (module @ Module { source, .. }, function) = self.sides()[side];
+                let (text, (code, values)) = (&source.text[..], Default::default());
+                let copied = if keeps_lines { 0 } else { function.result.start };
+                let writer =
+                    Writer { machine, module, text, code, copied, values, inputs: &inputs };
+                let code = writer.write(function, signature, &is_defined);
+                code.map(|code| Source::new(&source.name, code))
+                    .map_err(|own| own.in_source(source))
+            };
+            Claim::read(machine, &code(0, &old)?, Some(&code(1, &new)?), &live, assumptions)
+        };
+        // Only a message needs the lines above the function.
+        let (machine, claim) = read(false).or_else(|_| read(true))?;
         let mut machine = machine.into_owned();
         for register in machine.registers() {
             let input = inputs.iter().position(|name| *name == machine[register].name);
@@ -104,27 +115,91 @@ impl<'a> Pair<'a> {
         }
         Ok((machine, claim))
     }
+
+    fn sides(&self) -> [(&Module<'a>, &Function); 2] {
+        self.0.each_ref().map(|(module, position)| (&**module, &module.functions[*position]))
+    }
+
+    /// Of each side. A caller of the one must be able to call the other.
+    fn signatures(&self) -> Result<[Vec<Typed<'a>>; 2], Error> {
+        let sides @ [(_, before), (module, after)] = self.sides();
+        let [old, new] = sides.map(|(module, function)| {
+            module.signature(function).map_err(|fault| fault.in_source(module.source))
+        });
+        let (old, new) = (old?, new?);
+        if !old.iter().map(|own| own.width).eq(new.iter().map(|own| own.width)) {
+            let [has, wanted] = [&new, &old].map(|own| {
+                let parameters: Vec<String> = own[1..].iter().map(Typed::kind).collect();
+                format!("`{} ({})`", own[0].kind(), parameters.join(", "))
+            });
+            let message = format!(
+                "`@{}` has the type {has}, and `@{}` has {wanted}",
+                after.name, before.name
+            );
+            return Err(Diagnostic::new(after.result.clone(), message).in_source(module.source));
+        }
+        for ((module, _), own, other) in [(sides[0], &old, &new), (sides[1], &new, &old)] {
+            for (own, other) in own.iter().zip(other) {
+                if let Some(word) = own.passing.iter().find(|word| !other.passing.contains(word)) {
+                    let message = format!("only one of the two functions has `{word}` here");
+                    let help =
+                        "they are called in different ways, so neither can stand for the other";
+                    let fault = Diagnostic::new(span_of(&module.source.text, word), message);
+                    return Err(fault.help(help.to_owned()).in_source(module.source));
+                }
+            }
+        }
+        Ok([old, new])
+    }
 }
 
-impl Function {
-    /// The result, and then the parameters.
-    fn signature<'t>(&self, text: &'t str) -> Result<Vec<Typed<'t>>, Diagnostic> {
-        let group = |word: &str| {
-            let start = format!("attributes {word} ");
-            text.lines().find(|line| word.starts_with('#') && line.starts_with(&start))
-        };
-        let words = text[self.attributes.clone()].split_whitespace();
-        let mut words = words.flat_map(|word| group(word).unwrap_or(word).split_whitespace());
-        if let Some(word) = words.find(|word| ["noreturn", "speculatable"].contains(word)) {
-            return Err(not_understood(text, word));
+impl<'a> Module<'a> {
+    fn read(source: &'a Source) -> Result<Arc<Self>, Error> {
+        let (text, functions) = (&source.text[..], functions(source)?);
+        let (mut positions, mut groups) = (HashMap::new(), HashMap::new());
+        for (position, function) in functions.iter().enumerate() {
+            if positions.insert(function.name.clone(), position).is_some() {
+                let message = format!("`@{}` is defined twice", function.name);
+                return Err(Diagnostic::new(function.result.clone(), message).in_source(source));
+            }
         }
-        let parts = [&self.result].into_iter().chain(&self.parameters);
+        let mut outer = marks(text, 0).filter(|&(_, _, depth)| depth == 0);
+        while let Some((at, ..)) = outer.find(|&(_, mark, _)| mark == b'#') {
+            if text[..at].trim_end().ends_with("attributes") {
+                let end = outer.find(|&(_, mark, _)| mark == b'}').map_or(text.len(), |own| own.0);
+                groups.insert(name_at(text, at), &text[at..end]);
+            }
+        }
+        Ok(Arc::new(Module { source, functions, positions, groups }))
+    }
+
+    fn find(&self, name: &str) -> Result<usize, Error> {
+        let missing = || Error::new(format!("{} defines no `@{name}`", self.source.name));
+        self.positions.get(name).copied().ok_or_else(missing)
+    }
+
+    /// The result, and then the parameters.
+    fn signature(&self, function: &Function) -> Result<Vec<Typed<'a>>, Diagnostic> {
+        let text = &self.source.text[..];
+        self.check_attributes(&text[function.attributes.clone()])?;
+        let parts = [&function.result].into_iter().chain(&function.parameters);
         let read = |span: &Range<usize>| Typed::read(&text[span.clone()]);
         parts.map(read).collect::<Result<_, _>>().map_err(|word| not_understood(text, word))
+    }
+
+    /// Refuses those of a function or a call that are [`BINDING`].
+    fn check_attributes(&self, attributes: &'a str) -> Result<(), Diagnostic> {
+        let words = |text: &'a str| text.split(|c: char| c.is_whitespace() || "{=".contains(c));
+        let mut all = words(attributes).flat_map(|own| words(self.groups.get(own).unwrap_or(&own)));
+        let binding = all.find(|word| BINDING.contains(word));
+        binding.map_or(Ok(()), |word| Err(not_understood(&self.source.text, word)))
     }
 }
 
 fn not_understood(text: &str, word: &str) -> Diagnostic {
+    if word.starts_with('[') && word.contains("\"(") {
+        return Diagnostic::new(span_of(text, word), "operand bundles are not reasoned about");
+    }
     Diagnostic::new(span_of(text, word), format!("`{word}` is not reasoned about"))
         .help("types are integers, and attributes are `noundef` and `range`".to_owned())
 }
@@ -161,11 +236,13 @@ impl Writer<'_> {
             let (line, is_last) = (&self.text[span.clone()], position + 1 == lines.len());
             let fault = |message: &str| Diagnostic::new(span.clone(), message);
             self.move_to(span.start);
+            if is_debug(line) {
+                continue;
+            }
             let plain = Plain::read(line).map_err(|word| not_understood(self.text, word))?;
+            self.module.check_attributes(plain.groups)?;
             if let Some(metadata) = plain.binding_metadata() {
                 return Err(not_understood(self.text, metadata));
-            } else if line.starts_with("#dbg_") || plain.text.contains("@llvm.dbg.") {
-                continue;
             } else if is_last && (line == "unreachable" || line.starts_with("ret ")) {
                 return self.finish(&plain.text, result).map_err(|message| fault(&message));
             } else if label(line).is_some() || line.starts_with("br ") || line.starts_with("ret ") {

@@ -7,7 +7,10 @@ use super::{defined, list, marks};
 /// Words before a type or a value that say nothing of what an integer is.
 const IDLE: &str = "define call tail notail musttail dso_local dso_preemptable internal private \
     external weak weak_odr linkonce linkonce_odr available_externally hidden protected default \
-    ccc fastcc coldcc signext zeroext inreg immarg";
+    ccc immarg";
+
+/// Words that say how a value is passed. Caller and callee must agree on them.
+const PASSING: [&str; 5] = ["fastcc", "coldcc", "signext", "zeroext", "inreg"];
 
 /// A parameter, an argument or a result, such as `i8 noundef range(i8 0, 9) %x`.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +21,8 @@ pub struct Typed<'a> {
     pub is_noundef: bool,
     /// The bounds, as they are written.
     pub range: Option<(&'a str, &'a str)>,
+    /// Its words among [`PASSING`].
+    pub passing: Vec<&'a str>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -28,6 +33,8 @@ pub struct Plain<'a> {
     pub arguments: Vec<Typed<'a>>,
     /// Such as `!dbg !7`.
     pub metadata: Vec<&'a str>,
+    /// A call's own attributes, such as `#2`.
+    pub groups: &'a str,
 }
 
 impl<'a> Typed<'a> {
@@ -50,6 +57,8 @@ impl<'a> Typed<'a> {
                 typed.is_noundef = true;
             } else if !has_type && (width.is_some() || word == "void") {
                 (typed.width, has_type) = (width, true);
+            } else if PASSING.contains(&word) {
+                typed.passing.push(word);
             } else if IDLE.split(' ').any(|idle| idle == word) {
             } else if has_type && rest.is_empty() {
                 typed.value = Some(word);
@@ -85,11 +94,18 @@ impl<'a> Plain<'a> {
         };
         let result = Typed::read(&rest[..at])?;
         let (callee, rest) = rest[at..].split_once('(').ok_or(rest)?;
-        let (inside, after) = rest.rsplit_once(')').ok_or(rest)?;
-        if let Some(word) = after.split_whitespace().find(|word| !word.starts_with('#')) {
+        let close = marks(rest, 0).find(|&(_, _, depth)| depth < 0).ok_or(rest)?.0;
+        let (inside, groups) = (&rest[..close], &rest[close + 1..]);
+        if let Some(bundles) = groups.find('[') {
+            return Err(&groups[bundles..]);
+        } else if let Some(word) = groups.split_whitespace().find(|word| !word.starts_with('#')) {
             return Err(word);
         }
         let arguments = list(inside).map(Typed::read).collect::<Result<Vec<_>, _>>()?;
+        // No intrinsic is declared with such a word, so the call would be undefined.
+        if let Some(word) = arguments.iter().chain([&result]).find_map(|own| own.passing.first()) {
+            return Err(word);
+        }
         let spell = |own: &Typed<'_>| format!("{} {}", own.kind(), own.value.unwrap_or(""));
         let text = format!(
             "{}call {} {callee}({})",
@@ -97,7 +113,7 @@ impl<'a> Plain<'a> {
             result.kind(),
             arguments.iter().map(spell).collect::<Vec<_>>().join(", ")
         );
-        Ok(Plain { text, result, arguments, metadata })
+        Ok(Plain { text, result, arguments, metadata, groups })
     }
 
     /// Metadata that can make poison or be undefined.

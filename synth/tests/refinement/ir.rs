@@ -35,6 +35,11 @@ fn attributes_say_what_an_input_or_a_result_may_be() {
             "i1 @tgt(i8 %x) {\nret i1 true",
             "refines",
         ),
+        (
+            "fastcc i8 @src(i8 signext %x) {\nret i8 %x",
+            "fastcc i8 @tgt(i8 signext %x) {\nret i8 %x",
+            "equivalent",
+        ),
         (count, &bounded(9), "equivalent"),
         (count, &bounded(8), "AFTER is poison"),
         (
@@ -59,12 +64,54 @@ fn a_function_that_is_not_understood_is_refused_at_its_line() {
         ("i8 @src(i8 %x) {\n%r = call i8 @g(i8 %x)\nret i8 %r", 3, "found `@g`"),
         ("i8 @src(i8 %x) {\nret i16 0", 3, "expected `ret i8`"),
         ("i8 @src(i8 %x) {\n%r = add i8 %x, 1", 2, "does not end with `ret`"),
-        ("i8 @src(i9 %x) {\nret i8 0", 6, "has not the type of `@src`"),
+        ("i8 @src(i9 %x) {\nret i8 0", 6, "type `i8 (i8)`, and `@src` has `i8 (i9)`"),
+        ("i8 @src(i8 signext %x) {\nret i8 %x", 2, "only one of the two functions has `signext`"),
+        ("zeroext i8 @src(i8 %x) {\nret i8 %x", 2, "only one of the two functions has `zeroext`"),
+        ("fastcc i8 @src(i8 %x) {\nret i8 %x", 2, "only one of the two functions has `fastcc`"),
+        ("i8 @src(i8 %x) naked {\nret i8 %x", 2, "`naked` is not reasoned about"),
+        ("i8 @src(i8 %x) {\n%r = call coldcc i8 @llvm.ctpop.i8(i8 %x)\nret i8 %x", 3, "`coldcc`"),
+        (
+            "i8 @src(i8 %x) {\ncall void @llvm.assume(i1 true) [\"a\"(i8 %x)]\nret i8 %x",
+            3,
+            "operand bundles",
+        ),
+        (
+            "i8 @src(i8 %x) {\ncall void @llvm.assume(i1 true) #1\nret i8 %x\n}\nattributes #1={\nnoreturn",
+            7,
+            "`noreturn`",
+        ),
+        (
+            "i8 @src(i8 %x) {\nret i8 %x\n} define i8 @src(i8 %x) {\nret i8 0",
+            4,
+            "`@src` is defined twice",
+        ),
     ] {
         let (code, text) = check(source, target);
         let is_placed = text.contains(&format!("pair.ll:{line}:"));
         assert!(code == 2 && is_placed && text.contains(cause), "{source}\n{text}");
     }
+}
+
+#[test]
+fn two_frozen_values_do_not_stand_for_every_read_of_undef() {
+    let pick = "%a = freeze i2 poison; %b = freeze i2 poison; %r = select i1 undef, i2 %a, i2 %b";
+    let masked = "%f = freeze i8 %x; %r = and i8 %f, %y";
+    for (before, after, verdict) in [
+        (pick, "%r = bitcast i2 undef to i2", "unknown"),
+        (pick, "%r = freeze i2 undef", "refines"),
+        ("%f = freeze i8 undef; %r = add i8 %f, %y", "%r = add i8 %y, 0", "refines"),
+        (masked, "%f = freeze i8 %x; %r = and i8 %y, %f", "equivalent"),
+    ] {
+        let line = format!("check --isa llvm --live-out %r -e '{before}' -e '{after}'");
+        let (_, out, err) = synth(&folder(&[]), &line);
+        assert!(out.starts_with(verdict), "{line}\n{out}{err}");
+    }
+}
+
+#[test]
+fn a_result_of_another_width_is_named() {
+    let line = "check --isa llvm -e '%r = add i8 %x, 1' -e '%r = zext i8 %x to i16'";
+    assert!(synth(&folder(&[]), line).2.contains("`%r`, of 8 bits, has 16 bits in AFTER"));
 }
 
 const MODULE: &str = "\
