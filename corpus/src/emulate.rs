@@ -103,7 +103,7 @@ pub fn run(
         let request;
         (request, pc) = match engine.run(&mut process, pc) {
             Ok(reached) => reached,
-            Err(stop) => break stop,
+            Err((cause, pc)) => break (kernel.explain(cause), pc),
         };
         if request == Request::Refetch {
             process.memory.note_code_written();

@@ -27,6 +27,8 @@ pub enum Cause {
     Read(u64),
     /// It wrote this address, and may not.
     Write(u64),
+    /// It touched this address, which lies beyond the end of a mapped file.
+    BeyondFile(u64),
     /// It went where there is no code.
     Fetch,
     /// An atomic access at this address is not aligned.
@@ -53,7 +55,7 @@ impl Cause {
             Cause::Interrupted => 2,
             Cause::Instruction(_) | Cause::Rounding => 4,
             Cause::Breakpoint => 5,
-            Cause::Misaligned(_) => 7,
+            Cause::Misaligned(_) | Cause::BeyondFile(_) => 7,
             Cause::Read(_) | Cause::Write(_) | Cause::Fetch => 11,
         };
         128 + signal
@@ -83,6 +85,9 @@ impl fmt::Display for Cause {
             Cause::Fetch => write!(f, "segmentation fault: there is no code to run"),
             Cause::Misaligned(address) => {
                 write!(f, "bus error: an atomic access to {address:#x} is not aligned")
+            }
+            Cause::BeyondFile(address) => {
+                write!(f, "bus error: {address:#x} is beyond the end of a mapped file")
             }
             Cause::Rounding => write!(f, "illegal instruction: the rounding mode does not exist"),
             Cause::Breakpoint => write!(f, "the program reached a breakpoint"),

@@ -116,6 +116,11 @@ impl<'a> Kernel<'a> {
         Ok(())
     }
 
+    /// A fault, as the system would report it.
+    pub(super) fn explain(&self, cause: Cause) -> Cause {
+        self.copies.explain(cause)
+    }
+
     fn check_interrupt(&self) -> Answer<()> {
         match self.interrupt.load(Ordering::Relaxed) {
             true => Err(Failure::End(Cause::Interrupted)),
@@ -138,9 +143,7 @@ impl Call<'_, '_> {
             _ if self.word == 4 && !FOR_ANY_WIDTH.contains(&number) => {
                 unsupported(format!("system call {number} from a 32-bit program"))
             }
-            46 | 64 | 66 | 68 if self.is_mapped_shared(a) => {
-                unsupported("changing a file that has a shared mapping")
-            }
+            46 | 64 | 66 | 68 if self.is_mapped_shared(a) => unsupported(mappings::SHARED_CHANGE),
             17 => self.getcwd(a, b),
             23 => self.duplicate(a, 0),
             24 => self.dup3(a, b),

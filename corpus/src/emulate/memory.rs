@@ -105,6 +105,16 @@ impl Memory {
         (bits & MAPPED != 0).then_some(bits & !MAPPED)
     }
 
+    /// Each run of mapped pages that allow the same.
+    pub fn mappings(&self) -> impl Iterator<Item = (Range<u64>, Permissions)> {
+        let mut end = 0;
+        self.pages().chunk_by(u8::eq).filter_map(move |run| {
+            let start = end;
+            end += run.len() as u64 * PAGE;
+            (run[0] != 0).then_some((start..end, run[0] & !MAPPED))
+        })
+    }
+
     pub fn is_writable(&self, address: u64) -> bool {
         self.is_below_limit(WRITE_LIMITS, address, 1)
     }

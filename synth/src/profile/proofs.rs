@@ -3,6 +3,7 @@
 //! The static facts of a function are assumed a little before the site, the instructions from
 //! there are run symbolically, and the checker decides. A load gives an unknown word.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use synth_corpus::emulate::{Builder, Executed, Object, Performed, Place, Slot, perform};
 use synth_corpus::{Action, Assumption, Facts, Function, Program, Step};
@@ -24,7 +25,6 @@ pub struct Prover<'a> {
     machine: &'a Machine,
     patterns: &'a Patterns,
     claims: &'a [(u64, &'a Claim)],
-    proved: Vec<bool>,
     block: Builder,
 }
 
@@ -44,35 +44,40 @@ impl<'a> Prover<'a> {
             .iter()
             .enumerate()
             .for_each(|(at, claim)| sites.entry(claim.0).or_default().push(at));
-        let proved = vec![false; claims.len()];
-        let mut prover = Prover { machine, patterns, claims, proved, block: Builder::default() };
         // A file that cannot be read statically has run all the same. Nothing is proved of it.
         let programs = Program::read_object(machine, "", &object.bytes).unwrap_or_default();
-        for function in programs.iter().flat_map(|program| &program.functions) {
-            if function.steps().any(|step| sites.contains_key(&step.origin)) {
-                prover.function(function, &sites);
-            }
-        }
-        prover.proved
+        let functions = programs.par_iter().flat_map(|program| &program.functions);
+        let shown =
+            functions.filter(|own| own.steps().any(|step| sites.contains_key(&step.origin)));
+        let shown = shown.flat_map_iter(|own| {
+            Prover { machine, patterns, claims, block: Builder::default() }.function(own, &sites)
+        });
+        let mut proved = vec![false; claims.len()];
+        shown.collect::<Vec<_>>().into_iter().for_each(|at| proved[at] = true);
+        proved
     }
 
-    fn function(&mut self, function: &Function, sites: &FxHashMap<u64, Vec<usize>>) {
+    /// The positions of the claims that are proved.
+    fn function(mut self, function: &Function, sites: &FxHashMap<u64, Vec<usize>>) -> Vec<usize> {
+        let mut proved = Vec::new();
         let unknown = Facts::unknown(self.machine);
         let starts = (!function.frozen).then(|| Facts::of(self.machine, function));
         for (number, block) in function.blocks.node_weights().enumerate() {
             for (last, step) in block.steps.iter().enumerate() {
                 for &at in sites.get(&step.origin).into_iter().flatten() {
                     let claim = self.claims[at].1;
-                    self.proved[at] = match &starts {
+                    let holds = match &starts {
                         Some(starts) => {
                             self.in_block(claim, &starts[number], &block.steps[..=last])
                         }
                         // Control may arrive at any instruction.
                         None => self.holds(claim, &unknown, &block.steps[last..=last]),
                     };
+                    proved.extend(holds.then_some(at));
                 }
             }
         }
+        proved
     }
 
     /// `steps` are those of a block up to the site, and `start` holds before them.

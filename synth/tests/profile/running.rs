@@ -149,3 +149,47 @@ fn discarded_pages_are_cleared_only_if_they_are_private() {
         assert_eq!(Built::new(&code).profile("p").0, kept);
     }
 }
+
+/// Opens the program's first argument as `s1`.
+fn open(flags: u32) -> String {
+    format!("li a0, -100; ld a1, 16(sp); li a2, {flags}; li a7, 56; ecall; mv s1, a0")
+}
+
+#[test]
+fn the_program_reads_its_own_maps() {
+    let copy = "lui a1, 0x18; li a2, 2000; li a7, 63; ecall; mv a2, a0; li a0, 1; li a7, 64; ecall";
+    let (_, out, _) =
+        Built::new(&format!("{}; {copy}; exit", open(0))).profile("p /proc/self/maps");
+    let spans: Vec<&str> = out.lines().map(|line| line.split(" 0000").next().unwrap()).collect();
+    assert_eq!(
+        spans,
+        ["00010000-00020000 rwxp", "fff6ff000-fff7ff000 ---p", "fff7ff000-ffffff000 rw-p"]
+    );
+}
+
+#[test]
+fn a_mapped_file_ends_where_it_does_and_may_not_change_unseen() {
+    let beyond = "lui a0, 1; add a0, a0, s2; lbu a0, 0(a0)";
+    let write = "mv a0, s1; mv a1, sp; li a2, 1; li a7, 64; ecall";
+    let protect = "mv a0, s2; lui a1, 2; li a2, 3; li a7, 226; ecall";
+    let (shared, private) = (1, 2);
+    for (flags, then, status, message) in [
+        (private, "lbu a0, 0(s2); lbu a1, 2000(s2); add a0, a0, a1", b'x'.into(), ""),
+        (private, beyond, 135, "beyond the end of a mapped file"),
+        (private, &format!("{protect}; {beyond}"), 135, "beyond the end"),
+        (private, write, 1, ""),
+        (shared, write, 2, "changing a file that has a shared mapping"),
+        (shared, &open(0o1002), 2, "changing a file that has a shared mapping"),
+        (shared, protect, 2, "through a shared mapping"),
+        (shared, "lui a2, 3; li a3, 1; li a7, 216; ecall", 2, "enlarging a mapping"),
+        (shared, &format!("li a7, 215; ecall; {write}"), 1, ""),
+    ] {
+        let map = format!(
+            "li a0, 0; lui a1, 2; li a2, 1; li a3, {flags}; mv a4, s1; li a5, 0; li a7, 222; ecall"
+        );
+        let built = Built::new(&format!("{}; {map}; mv s2, a0; {then}; exit", open(2)));
+        built.write("data", "x");
+        let (ended, _, said) = built.profile("p data");
+        assert!(ended == status && said.contains(message), "{then}: {ended} {said}");
+    }
+}

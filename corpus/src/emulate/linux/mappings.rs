@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use rustix::fs::{self, FileType};
+use rustix::fs::{self, FileType, Stat};
 use rustix::io::Errno;
 
 use super::paths::path_of;
 use super::{Answer, Call, unsupported};
+use crate::emulate::ending::Cause;
 use crate::emulate::load::Image;
 use crate::emulate::memory::{EXECUTE, PAGE, Permissions, READ, WRITE};
 use crate::emulate::objects::Object;
@@ -18,6 +19,9 @@ const FIXED_IF_FREE: u64 = 0x10_0000;
 const MAY_MOVE: u64 = 1;
 const DISCARD: u64 = 4;
 
+const SHARED_WRITE: &str = "writing to a file through a shared mapping";
+pub const SHARED_CHANGE: &str = "changing a file that has a shared mapping";
+
 /// The mappings that are more than private zeros.
 #[derive(Default)]
 pub(super) struct Copies(Vec<Copied>);
@@ -27,18 +31,41 @@ struct Copied {
     is_shared: bool,
     /// The device and inode.
     file: Option<(u64, u64)>,
+    /// Its whole pages beyond the file's end, which cannot be touched.
+    beyond: Range<u64>,
+}
+
+impl Copies {
+    /// Linux tells a fault beyond the end of a mapped file from any other.
+    pub fn explain(&self, cause: Cause) -> Cause {
+        match cause {
+            Cause::Read(at) | Cause::Write(at)
+                if self.0.iter().any(|own| own.beyond.contains(&at)) =>
+            {
+                Cause::BeyondFile(at)
+            }
+            other => other,
+        }
+    }
+
+    /// Whether a change to a file would have to show in memory.
+    pub fn is_shared(&self, file: impl Fn() -> Option<Stat>) -> bool {
+        let mut shared = self.0.iter().filter(|own| own.is_shared && own.file.is_some());
+        shared.any(|own| own.file == file().as_ref().map(identity))
+    }
+
+    fn within(&self, span: &Range<u64>) -> impl DoubleEndedIterator<Item = &Copied> {
+        self.0.iter().filter(|own| own.span.start < span.end && span.start < own.span.end)
+    }
+}
+
+fn identity(file: &Stat) -> (u64, u64) {
+    (file.st_dev, file.st_ino)
 }
 
 impl Call<'_, '_> {
-    /// Whether a change to a file would have to show in memory.
     pub fn is_mapped_shared(&self, file: u64) -> bool {
-        let mut shared =
-            self.kernel.copies.0.iter().filter(|own| own.is_shared && own.file.is_some());
-        shared.any(|own| own.file == self.identity(file))
-    }
-
-    fn identity(&self, file: u64) -> Option<(u64, u64)> {
-        fs::fstat(self.file(file).ok()?).ok().map(|status| (status.st_dev, status.st_ino))
+        self.kernel.copies.is_shared(|| fs::fstat(self.file(file).ok()?).ok())
     }
 
     pub fn brk(&mut self, end: u64) -> Answer {
@@ -74,7 +101,7 @@ impl Call<'_, '_> {
         {
             return Err(Errno::NODEV.into());
         } else if is_file && flags & SHARED != 0 && permissions & WRITE != 0 {
-            return unsupported("writing to a file through a shared mapping");
+            return unsupported(SHARED_WRITE);
         }
         let span = match self.span(address, length) {
             Ok(asked) if flags & FIXED != 0 || self.memory.is_free(&asked) => asked,
@@ -84,20 +111,20 @@ impl Call<'_, '_> {
         };
         self.release(&span);
         self.memory.map(&span, permissions);
-        if is_file || flags & SHARED != 0 {
-            let file = is_file.then(|| self.identity(file)).flatten();
-            self.kernel.copies.0.push(Copied {
-                span: span.clone(),
-                is_shared: flags & SHARED != 0,
-                file,
-            });
-        }
+        let mut copied = Copied {
+            span: span.clone(),
+            is_shared: flags & SHARED != 0,
+            file: None,
+            beyond: span.end..span.end,
+        };
         if is_file {
-            self.fill(&span, file, offset).inspect_err(|_| self.release(&span))?;
+            copied.file = Some(identity(&fs::fstat(self.file(file)?)?));
+            copied.beyond = self.fill(&span, file, offset).inspect_err(|_| self.release(&span))?;
             if permissions & EXECUTE != 0 {
                 self.note_code(&span, file, offset);
             }
         }
+        self.kernel.copies.0.extend((is_file || copied.is_shared).then_some(copied));
         Ok(span.start)
     }
 
@@ -107,7 +134,18 @@ impl Call<'_, '_> {
     }
 
     pub fn mprotect(&mut self, address: u64, length: u64, access: u64) -> Answer {
-        self.memory.map(&self.mapped(address, length)?, permissions(access));
+        let (span, permissions) = (self.mapped(address, length)?, permissions(access));
+        let copies = &self.kernel.copies;
+        if permissions & WRITE != 0
+            && copies.within(&span).any(|own| own.is_shared && own.file.is_some())
+        {
+            return unsupported(SHARED_WRITE);
+        }
+        self.memory.map(&span, permissions);
+        for own in copies.within(&span) {
+            let beyond = own.beyond.start.max(span.start)..own.beyond.end.min(span.end);
+            (!beyond.is_empty()).then(|| self.memory.map(&beyond, 0));
+        }
         Ok(0)
     }
 
@@ -115,13 +153,7 @@ impl Call<'_, '_> {
         let span = self.mapped(address, length)?;
         // Pages that are read-only cannot have changed, and shared ones are kept.
         if advice == DISCARD && self.memory.is_writable(address) {
-            match self
-                .kernel
-                .copies
-                .0
-                .iter()
-                .rfind(|own| own.span.start < span.end && span.start < own.span.end)
-            {
+            match self.kernel.copies.within(&span).next_back() {
                 None => self.memory.clear(&span),
                 Some(own) if own.is_shared => {}
                 Some(_) => return unsupported("discarding changes to a mapped file"),
@@ -138,6 +170,9 @@ impl Call<'_, '_> {
         let permissions = self.memory.permissions(address).expect("a mapped page");
         match self.memory.span(address, new) {
             Some(new) if new.end <= old.end => self.release(&(new.end..old.end)),
+            _ if self.kernel.copies.within(&old).next().is_some() => {
+                return unsupported("enlarging a mapping that is shared or of a file");
+            }
             Some(new) if self.memory.is_free(&(old.end..new.end)) => {
                 self.memory.map(&(old.end..new.end), permissions);
             }
@@ -169,19 +204,27 @@ impl Call<'_, '_> {
     fn release(&mut self, span: &Range<u64>) {
         self.memory.unmap(span);
         self.objects.unmap(span);
-        self.kernel.copies.0.retain(|own| own.span.start < span.start || span.end < own.span.end);
+        // What lies on either side of the span stays.
+        let copies = &mut self.kernel.copies.0;
+        let overlaps = |own: &mut Copied| own.span.start < span.end && span.start < own.span.end;
+        for own in copies.extract_if(.., overlaps).collect::<Vec<_>>() {
+            for span in [own.span.start..span.start, span.end..own.span.end] {
+                let beyond = own.beyond.start.max(span.start)..span.end;
+                copies.extend((!span.is_empty()).then_some(Copied { span, beyond, ..own }));
+            }
+        }
     }
 
-    fn fill(&mut self, span: &Range<u64>, file: u64, mut offset: u64) -> Answer<()> {
+    /// Gives the whole pages that lie beyond the file's end.
+    fn fill(&mut self, span: &Range<u64>, file: u64, mut offset: u64) -> Answer<Range<u64>> {
         let file = self.kernel.descriptors.get(file)?;
         let mut rest = self.memory.bytes_mut(span.start, span.end - span.start, 0).expect("mapped");
         while let read @ 1.. = rustix::io::pread(file, &mut *rest, offset)? {
             (rest, offset) = (&mut rest[read..], offset + read as u64);
         }
-        // Whole pages beyond the file's end cannot be touched.
-        let beyond = span.end - rest.len() as u64 / PAGE * PAGE;
-        self.memory.map(&(beyond..span.end), 0);
-        Ok(())
+        let beyond = span.end - rest.len() as u64 / PAGE * PAGE..span.end;
+        self.memory.map(&beyond, 0);
+        Ok(beyond)
     }
 
     /// If the file is a library, its instructions get places.

@@ -1,6 +1,7 @@
 //! Calls that name a file.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, Access, AtFlags, Mode, OFlags, RenameFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
-use super::{Answer, Call, done};
+use super::mappings::SHARED_CHANGE;
+use super::{Answer, Call, done, unsupported};
+use crate::emulate::memory::{EXECUTE, Permissions, READ, WRITE};
 
 const CURRENT_FOLDER: i32 = -100;
 const MAX_PATH: u64 = 4096;
@@ -89,12 +92,34 @@ impl Call<'_, '_> {
 
     pub fn openat(&mut self, folder: u64, path: u64, flags: u64, mode: Mode) -> Answer {
         let flags = to_host_flags(flags) | OFlags::CLOEXEC;
-        let file =
-            self.at(folder, path, |folder, path| Ok(fs::openat(folder, path, flags, mode)?))?;
+        let mut file = self.at(folder, path, |folder, path| {
+            let status = || fs::statat(folder, path, AtFlags::empty()).ok();
+            match flags.contains(OFlags::TRUNC) && self.kernel.copies.is_shared(status) {
+                true => unsupported(SHARED_CHANGE),
+                false => Ok(fs::openat(folder, path, flags, mode)?),
+            }
+        })?;
         if shows_memory(&file)? {
-            return Err(Errno::ACCESS.into());
+            if path_of(&file)? != Path::new(&format!("/proc/{}/maps", std::process::id())) {
+                return Err(Errno::ACCESS.into());
+            }
+            file = self.own_maps()?;
         }
         self.kernel.descriptors.add(file, 0)
+    }
+
+    /// The program's address space in the manner of `/proc`, where the C library finds its stack.
+    fn own_maps(&self) -> Answer<OwnedFd> {
+        let line = |(span, permissions): (Range<u64>, Permissions)| {
+            let letters = [(READ, 'r'), (WRITE, 'w'), (EXECUTE, 'x')];
+            let [r, w, x] =
+                letters.map(|(bit, letter)| if permissions & bit == 0 { '-' } else { letter });
+            format!("{:08x}-{:08x} {r}{w}{x}p 00000000 00:00 0\n", span.start, span.end)
+        };
+        let text: String = self.memory.mappings().map(line).collect();
+        let file = fs::memfd_create("maps", fs::MemfdFlags::CLOEXEC)?;
+        rustix::io::pwrite(&file, text.as_bytes(), 0)?;
+        Ok(file)
     }
 
     pub fn fstatat(&mut self, folder: u64, path: u64, status: u64, flags: u64) -> Answer {
