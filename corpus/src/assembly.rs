@@ -15,6 +15,7 @@ mod symbols;
 use std::ops::Range;
 
 pub use architecture::Architecture;
+use rustc_hash::FxHashMap;
 use synth_isa::{Error, Live, Machine, Source};
 
 use crate::Program;
@@ -30,7 +31,7 @@ pub struct Assembly<'t> {
     source: &'t Source,
     statements: Vec<Statement>,
     /// The source files that debug information names.
-    files: Vec<(u64, &'t str)>,
+    files: FxHashMap<u64, &'t str>,
 }
 
 /// A label, a directive or an instruction.
@@ -66,7 +67,7 @@ impl<'t> Assembly<'t> {
 
             source,
             statements: scan::statements(&source.text, machine.comment()),
-            files: Vec::new(),
+            files: FxHashMap::default(),
         };
         let faults = read::functions(&mut assembly, machine, live_out);
         if assembly.is_fragment() {
@@ -91,7 +92,13 @@ impl<'t> Assembly<'t> {
             |line| Statement { kind: Kind::Instruction, span: 0..0, line, position: None };
         let statements = (1..=code.len()).map(statement).collect();
         let program = Program::straight(machine, code, live_out);
-        Ok(Assembly { program, architecture: None, source, statements, files: Vec::new() })
+        Ok(Assembly {
+            program,
+            architecture: None,
+            source,
+            statements,
+            files: FxHashMap::default(),
+        })
     }
 
     /// Whether it has no label and no directive, and so is no whole program.
@@ -107,7 +114,7 @@ impl<'t> Assembly<'t> {
     /// The file and line that a statement was compiled from, where the text says.
     pub fn source_line(&self, origin: u64) -> Option<(&'t str, u64)> {
         let (file, line) = self.statements[origin as usize].position?;
-        Some((self.files.iter().find(|known| known.0 == file)?.1, line))
+        Some((self.files.get(&file)?, line))
     }
 
     fn text(&self, statement: &Statement) -> &'t str {

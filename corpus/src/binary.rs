@@ -74,8 +74,8 @@ fn program(machine: &Machine, routines: Vec<Routine>) -> Program {
         }
         draft
     };
-    let drafts = routines.into_iter().map(&mut draft).collect();
-    Program { unread, ..Program::new(machine, drafts, &[], &Live::all(machine)) }
+    let drafts: Vec<Draft> = routines.into_iter().map(&mut draft).collect();
+    Program { unread, ..Program::new(machine, &drafts, &[], &[], &Live::all(machine)) }
 }
 
 /// The address that two instructions make between them, to jump to or to keep.

@@ -51,7 +51,7 @@ impl Census {
                 };
                 for window in (1..=limit).map_while(of_size) {
                     let code = || window.members.iter().filter_map(|&at| steps[at].instruction());
-                    let size: u32 = code().map(|own| dataflow.machine.exact_cost(own).size).sum();
+                    let size = crate::exact_cost(dataflow.machine, code()).size;
                     let largest = code().map(|own| dataflow.machine[own.opcode].cost.size).max();
                     let excess = u64::from(size.saturating_sub(largest.unwrap_or(0)));
                     let tally = self

@@ -8,7 +8,7 @@ pub use assumption::Assumption;
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::visit::EdgeRef;
 use smallvec::SmallVec;
-use synth_isa::term::{CompareOp, KnownBits, Term, TermId, UnaryOp, mask};
+use synth_isa::term::{CompareOp, KnownBits, Term, TermId, UnaryOp, Width, mask};
 use synth_isa::{Instruction, Live, Machine, Operand, Port, Reg};
 pub use word::Fact;
 
@@ -209,12 +209,28 @@ impl Facts {
         if self.get(to).known.as_const().is_none() && machine[a].width == machine[b].width {
             let (own, other) = (self.get(to), self.get(from));
             let keeps_more = own.has_bits(machine[to].width) && other.known.as_const().is_none();
-            self.registers[to.index()] = if keeps_more {
+            let fact = if keeps_more {
                 Fact { known: own.known, signs: own.signs, ..other }
             } else {
                 other
             };
+            self.learn(to, fact, machine[to].width);
         }
+    }
+
+    /// `register` turns out to be `new`. Those that differ from it by a constant still do.
+    fn learn(&mut self, register: Reg, new: Fact, width: Width) {
+        let old = self.get(register);
+        for fact in self.registers.iter_mut().filter(|_| old.family != new.family) {
+            if let Some(distance) = fact.minus(old, width) {
+                let offset = new.offset.wrapping_add(distance) & mask(width);
+                *fact = match new.known.as_const() {
+                    Some(_) => Fact::constant(offset, width),
+                    None => Fact { family: new.family, offset, ..*fact }.tidied(width),
+                };
+            }
+        }
+        self.registers[register.index()] = new;
     }
 
     /// `register` is at most `greatest`, unsigned.
@@ -228,7 +244,7 @@ impl Facts {
         }
         if fact.known.certain & !allowed == 0 {
             let known = KnownBits { possible: allowed, ..fact.known };
-            self.registers[register.index()] = Fact { known, ..fact }.tidied(width);
+            self.learn(register, Fact { known, ..fact }.tidied(width), width);
         }
     }
 

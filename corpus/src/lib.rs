@@ -29,7 +29,9 @@ pub use demand::{Demands, run_back, step_back};
 pub use facts::{Assumption, Fact, Facts};
 pub use graph::{Graph, Node, Value};
 pub use lift::{Boundary, MAX_BLOCK};
-pub use program::{Action, Barrier, Block, BlockId, Edge, Function, Program, Step, reads, writes};
+pub use program::{
+    Action, Barrier, Block, BlockId, Edge, Function, Program, Step, exact_cost, reads, writes,
+};
 pub use signature::{Class, Dataflow, Signature, Slot};
 pub use symbols::Symbols;
 pub use window::{MAX_WINDOW, Spelled, Window, Windows};

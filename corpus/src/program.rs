@@ -1,17 +1,18 @@
 //! Whole programs: functions as control-flow graphs of steps.
 //!
 //! A reader turns text or an object file into `draft`s. `calls` works out what each call and
-//! return may touch, and `blocks` cuts a draft into its graph. Whatever is not understood is a
-//! [`Barrier`].
+//! return may touch, and `blocks` cuts a draft into its graph. `shared` finds where the code breaks
+//! its calling convention. Whatever is not understood is a [`Barrier`].
 
 mod blocks;
 mod calls;
 mod draft;
+mod shared;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use draft::{Draft, Item, Label};
+pub(crate) use draft::{Draft, Item, Label, Transfer};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::DfsPostOrder;
 use synth_isa::{Cost, Instruction, Live, Machine, Reg};
@@ -169,6 +170,11 @@ pub fn writes(machine: &Machine, instruction: &Instruction) -> impl Iterator<Ite
         .filter(|&register| !machine[register].zero)
 }
 
+/// The cost of `code`, with short forms where they fit.
+pub fn exact_cost<'c>(machine: &Machine, code: impl Iterator<Item = &'c Instruction>) -> Cost {
+    code.map(|own| machine.exact_cost(own)).sum()
+}
+
 impl Function {
     /// Every step, in the order of the file.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
@@ -177,7 +183,7 @@ impl Function {
 
     /// The cost of its instructions, without the barriers.
     pub fn cost(&self, machine: &Machine) -> Cost {
-        self.steps().filter_map(Step::instruction).map(|own| machine.exact_cost(own)).sum()
+        exact_cost(machine, self.steps().filter_map(Step::instruction))
     }
 
     /// The edges that lead backwards in `order`, as their two ends.
@@ -203,15 +209,16 @@ impl Function {
 
 impl Program {
     /// `live_out` is what matters where the last function runs off the end. `aliases` are other
-    /// names for places in the file.
+    /// names for places in the file. Every call and return passes the `shared` registers on.
     pub(crate) fn new(
         machine: &Machine,
-        drafts: Vec<Draft>,
+        drafts: &[Draft],
         aliases: &[&str],
+        shared: &[Reg],
         live_out: &Live,
     ) -> Self {
         Program {
-            functions: calls::link(machine, drafts, aliases, live_out),
+            functions: calls::link(machine, drafts, aliases, shared, live_out),
             unread: BTreeMap::new(),
         }
     }

@@ -1,12 +1,13 @@
 //! Writes changed functions back into their text. Every other byte stays.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use synth_isa::{Instruction, Machine};
+use synth_isa::{Instruction, Machine, Operand};
 
 use super::{Assembly, split};
-use crate::{Function, Step};
+use crate::{Function, Step, writes};
+
+const LINE_ENDS: [char; 2] = ['\n', '\r'];
 
 impl Assembly<'_> {
     /// The text, with `functions` in place of the program's own.
@@ -24,10 +25,17 @@ impl Assembly<'_> {
             if old.steps().eq(new.steps()) {
                 continue;
             }
-            let (old, mut new) = (by_origin(old), by_origin(new));
-            for (origin, before) in old {
-                let after = new.remove(&origin).unwrap_or_default();
-                edits.extend((after != before).then(|| self.edit(machine, origin, &after)));
+            let (old, new) = (by_origin(old), by_origin(new));
+            let mut rest = &new[..];
+            for before in old.chunk_by(|a, b| a.0 == b.0) {
+                let (origin, last) = before[before.len() - 1];
+                let after;
+                (after, rest) =
+                    rest.split_at(rest.iter().take_while(|own| own.0 <= origin).count());
+                if after != before {
+                    let code: Vec<&Instruction> = after.iter().map(|own| own.1).collect();
+                    edits.push(self.edit(machine, origin, &code, heir(machine, last, &code)));
+                }
             }
         }
         if let Some(architecture) = self.architecture.as_ref().filter(|_| !edits.is_empty()) {
@@ -45,53 +53,78 @@ impl Assembly<'_> {
         result + &text[done..]
     }
 
-    /// What to put in place of a statement, written in its manner.
+    /// What to put in place of a statement, written in its manner. Its comment stays beside the
+    /// `heir`, or else gets a line of its own.
     fn edit(
         &self,
         machine: &Machine,
         origin: u64,
         code: &[&Instruction],
+        heir: Option<usize>,
     ) -> (Range<usize>, String) {
         let (text, span) = (&self.source.text, self.statements[origin as usize].span.clone());
-        let start = text[..span.start].rfind(['\n', '\r']).map_or(0, |at| at + 1);
-        let end = text[span.end..].find(['\n', '\r']).map_or(text.len(), |at| span.end + at);
-        let (lead, trail) = (&text[start..span.start], text[span.end..end].trim_start());
-        let ending = ["\r\n", "\n", "\r"].into_iter().find(|mark| text[end..].starts_with(mark));
-        let is_alone =
-            lead.trim().is_empty() && (trail.is_empty() || trail.starts_with(machine.comment()));
-        if code.is_empty() {
-            // A comment stays.
-            let next = end - trail.strip_prefix(';').unwrap_or(trail).trim_start().len();
-            let whole = start..end + ending.map_or(0, str::len);
-            return (
-                if is_alone && trail.is_empty() { whole } else { span.start..next },
-                String::new(),
-            );
+        let is_blank = |c: char| c.is_whitespace() && !LINE_ENDS.contains(&c);
+        let above = text[..span.start].trim_end_matches(is_blank);
+        let rest = text[span.end..].trim_start_matches(is_blank);
+        let has_comment = rest.starts_with(machine.comment());
+        let (comment, below) =
+            rest.split_at(if has_comment { rest.find(LINE_ENDS).unwrap_or(rest.len()) } else { 0 });
+        let ending = ["\r\n", "\n", "\r"].into_iter().find(|mark| below.starts_with(mark));
+        let is_first = above.is_empty() || above.ends_with(LINE_ENDS);
+        let is_alone = is_first && (ending.is_some() || below.is_empty());
+        let end = text.len() - below.len();
+        let new_line = [ending.unwrap_or("\n"), &text[above.len()..span.start]].concat();
+
+        let mut lines: Vec<String> =
+            code.iter().map(|own| in_manner_of(&text[span.clone()], &machine.print(own))).collect();
+        if has_comment {
+            match heir {
+                Some(heir) => lines[heir] += &text[span.end..end],
+                None if above.ends_with(';') => lines.insert(0, new_line.clone() + comment),
+                None => lines.insert(0, comment.into()),
+            }
+            (span.start..end, lines.join(&new_line))
+        } else if !lines.is_empty() {
+            (span, lines.join(if is_alone { &new_line } else { "; " }))
+        } else if is_alone {
+            (above.len()..end + ending.map_or(0, str::len), String::new())
+        } else {
+            let next = rest.strip_prefix(';').unwrap_or(rest).trim_start_matches(is_blank);
+            (span.start..text.len() - next.len(), String::new())
         }
-        let old = &text[span.clone()];
-        let (mnemonic, operands) = split(old);
-        let gap =
-            Some(&old[mnemonic.len()..old.len() - operands.len()]).filter(|gap| !gap.is_empty());
-        let is_tight = operands.contains(',') && !operands.contains(", ");
-        let print = |instruction: &&Instruction| match split(&machine.print(instruction)) {
-            (mnemonic, "") => mnemonic.to_owned(),
-            (mnemonic, own) => [
-                mnemonic,
-                gap.unwrap_or(" "),
-                &own.replace(", ", if is_tight { "," } else { ", " }),
-            ]
-            .concat(),
-        };
-        let between =
-            if is_alone { format!("{}{lead}", ending.unwrap_or("\n")) } else { "; ".into() };
-        (span, code.iter().map(print).collect::<Vec<_>>().join(&between))
     }
 }
 
-fn by_origin(function: &Function) -> BTreeMap<u64, Vec<&Instruction>> {
-    let mut statements = BTreeMap::<_, Vec<_>>::new();
-    for step in function.steps() {
-        step.instruction().inspect(|&own| statements.entry(step.origin).or_default().push(own));
+/// The instruction `new`, spaced as `old` is.
+fn in_manner_of(old: &str, new: &str) -> String {
+    let (mnemonic, operands) = split(old);
+    let gap = Some(&old[mnemonic.len()..old.len() - operands.len()]).filter(|gap| !gap.is_empty());
+    let comma = if operands.contains(',') && !operands.contains(", ") { "," } else { ", " };
+    match split(new) {
+        (mnemonic, "") => mnemonic.into(),
+        (mnemonic, own) => [mnemonic, gap.unwrap_or(" "), &own.replace(", ", comma)].concat(),
     }
-    statements
+}
+
+/// The position in `code` of what does the work of `old`: itself, whatever gives its result, or
+/// the same over other registers.
+fn heir(machine: &Machine, old: &Instruction, code: &[&Instruction]) -> Option<usize> {
+    let has_result = writes(machine, old).next().is_some();
+    let gives_result = |own: &&Instruction| {
+        writes(machine, own).eq(writes(machine, old)) && (has_result || own.opcode == old.opcode)
+    };
+    let is_renamed = |own: &&Instruction| {
+        let is_alike = |(a, b): (&Operand, &Operand)| a == b || matches!(a, Operand::Register(_));
+        own.opcode == old.opcode && own.operands.iter().zip(&old.operands).all(is_alike)
+    };
+    let same = code.iter().position(|&own| own == old);
+    same.or_else(|| code.iter().rposition(gives_result))
+        .or_else(|| code.iter().position(is_renamed))
+}
+
+fn by_origin(function: &Function) -> Vec<(u64, &Instruction)> {
+    let mut code: Vec<_> =
+        function.steps().filter_map(|step| Some((step.origin, step.instruction()?))).collect();
+    code.sort_by_key(|own| own.0);
+    code
 }

@@ -1,10 +1,10 @@
 //! What only the whole file shows: where control may arrive, and which code must stay as it is.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use synth_isa::{Instruction, Machine, Operand, Touches};
+use synth_isa::{Machine, Operand, Touches};
 
 use super::symbols::Symbols;
-use crate::program::{Draft, Item, Label};
+use crate::program::{Draft, Item, Label, Transfer};
 use crate::reads;
 
 /// Marks the labels that control may reach other than by their own function's jumps.
@@ -48,25 +48,27 @@ pub(super) fn find_entries(drafts: &mut [Draft], symbols: &Symbols<'_>) {
 /// Leaves alone the code that a computed jump may enter at a distance from a label or a call.
 pub(super) fn freeze_computed(machine: &Machine, drafts: &mut [Draft], symbols: &Symbols<'_>) {
     let link = machine.convention().and_then(|rules| rules.link);
-    let computed = |draft: &Draft| -> Vec<(bool, bool)> {
-        let jumps = draft.items.iter().map(|(_, item)| item).filter(|item| {
-            matches!(item, Item::Transfer(_)) && item.label().is_none() && !item.is_call()
-        });
-        let kind = |own: &Instruction| {
-            (
-                reads(machine, own).any(|read| Some(read) == link),
-                own.operands.iter().any(|operand| matches!(operand, Operand::Constant(1..))),
-            )
-        };
-        jumps.filter_map(Item::instruction).map(kind).collect()
-    };
-    let returns_late = drafts.iter().any(|draft| computed(draft).contains(&(true, true)));
-    for draft in drafts {
-        let is_base = |(_, item): &(u64, Item)| matches!(item, Item::Label(label) if symbols.get(&label.name).is_taken && !symbols.get(&label.name).is_function);
-        let jumps_within = computed(draft).iter().any(|&(is_return, _)| !is_return)
-            && draft.items.iter().any(is_base);
-        draft.frozen |= returns_late || jumps_within || symbols.has_hidden_text;
+    let mut returns_late = false;
+    for draft in &mut *drafts {
+        let (mut is_computed, mut has_base) = (false, false);
+        for (_, item) in &draft.items {
+            match item {
+                Item::Label(label) => {
+                    let symbol = symbols.get(&label.name);
+                    has_base |= symbol.is_taken && !symbol.is_function;
+                }
+                Item::Transfer(Transfer { instruction, target: None, link: None, .. }) => {
+                    let is_return = reads(machine, instruction).any(|read| Some(read) == link);
+                    let is_offset = |own: &Operand| matches!(own, Operand::Constant(1..));
+                    returns_late |= is_return && instruction.operands.iter().any(is_offset);
+                    is_computed |= !is_return;
+                }
+                Item::Transfer(_) | Item::Plain(_) | Item::Unknown(_) => {}
+            }
+        }
+        draft.frozen |= is_computed && has_base;
     }
+    drafts.iter_mut().for_each(|draft| draft.frozen |= returns_late || symbols.has_hidden_text);
 }
 
 /// Between a reservation and its release only some instructions may stand, and that holds for

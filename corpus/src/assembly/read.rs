@@ -58,8 +58,10 @@ struct Reader<'a, 't> {
     unread: BTreeMap<String, usize>,
     faults: Vec<Diagnostic>,
     is_inline: bool,
-    /// For each `.option push` and then for now, whether the assembler's instruction set is changed.
-    options: Vec<bool>,
+    /// Whether `.option` has changed the assembler's instruction set.
+    is_changed: bool,
+    /// The same at each `.option push`.
+    pushed: Vec<bool>,
 }
 
 /// Gives the first instructions that are neither the machine's nor listed as unmodelled.
@@ -77,9 +79,10 @@ pub(super) fn functions(
         unread: BTreeMap::new(),
         faults: Vec::new(),
         is_inline: false,
-        options: vec![false],
+        is_changed: false,
+        pushed: Vec::new(),
     };
-    let (mut sections, mut position) = (Sections::new(), None);
+    let (mut sections, mut position, mut is_compiled) = (Sections::new(), None, false);
     for origin in 0..assembly.statements.len() {
         let statement = &assembly.statements[origin];
         let (kind, text, start) = (statement.kind, assembly.text(statement), statement.span.start);
@@ -91,6 +94,7 @@ pub(super) fn functions(
                 (".file", Some(file)) => {
                     assembly.files.extend(file_name(operands).map(|name| (file, name)))
                 }
+                (".ident", _) => is_compiled = true,
                 (".attribute", _) => {
                     assembly.architecture =
                         Architecture::read(text, start).or(assembly.architecture.take())
@@ -124,8 +128,23 @@ pub(super) fn functions(
         })
     });
     let aliases = symbols.aliases().collect::<Vec<_>>();
-    assembly.program = Program { unread, ..Program::new(machine, drafts, &aliases, live_out) };
+    let link = |shared: &[Reg]| Program::new(machine, &drafts, &aliases, shared, live_out);
+    let mut program = link(&[]);
+    let mut shared = program.shared_registers(machine, is_compiled);
+    shared.extend(set_aside(machine, &assembly.source.text));
+    if !shared.is_empty() {
+        drop(program);
+        program = link(&shared);
+    }
+    assembly.program = Program { unread, ..program };
     faults
+}
+
+/// The registers that a compiler was told to leave alone, where the text records its options.
+fn set_aside(machine: &Machine, text: &str) -> impl Iterator<Item = Reg> {
+    let options =
+        ["-ffixed-", "-fcall-saved-"].into_iter().flat_map(|option| text.split(option).skip(1));
+    options.filter_map(|rest| machine.register(words(rest).next()?.0))
 }
 
 /// The last of the folder and the name that `.file` gives, which come before any checksum.
@@ -192,7 +211,7 @@ impl<'t> Reader<'_, 't> {
                 vec![Item::Unknown(None)]
             }
         };
-        let is_changed = self.options.contains(&true);
+        let is_changed = self.is_changed;
         let pinned = |mut item: Item| {
             is_changed.then(|| item.pin());
             (origin, item)
@@ -215,11 +234,11 @@ impl<'t> Reader<'_, 't> {
         let saved = machine.convention().map_or(&[][..], |rules| &rules.saved);
         let mut named = words(operands).map(register);
         let kept: Vec<Reg> = match (name, split(operands).0.trim_end_matches(',')) {
-            (".option", "push") => return self.options.push(false),
-            (".option", "pop") => return self.options.truncate((self.options.len() - 1).max(1)),
-            (".option", "arch" | "norvc") => {
-                return self.options.last_mut().into_iter().for_each(|own| *own = true);
+            (".option", "push") => return self.pushed.push(self.is_changed),
+            (".option", "pop") => {
+                return self.is_changed = self.pushed.pop().unwrap_or(self.is_changed);
             }
+            (".option", "arch" | "norvc") => return self.is_changed = true,
             _ if self.open.is_none() => return,
             (".size", function) if function == self.draft().name => return self.open = None,
             (".set" | ".equ", _) if words(operands).any(|(word, _)| word == ".") => {

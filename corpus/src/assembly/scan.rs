@@ -56,10 +56,13 @@ fn parts(line: &str, comment: &str, in_comment: &mut bool, mut found: impl FnMut
             b'\'' if bytes.get(at + 2) == Some(&b'\'') => at += 2,
             b';' => found(std::mem::replace(&mut start, at + 1)..at),
             // Within an instruction it is left in, so that the instruction is not read in halves.
-            b'/' if starts("/*") && !is_inside(line, start, at) => {
-                found(start..at);
-                (*in_comment, at) = (true, at + 1);
-            }
+            b'/' if starts("/*") => match end_inside(line, start, at) {
+                Some(last) => at = last,
+                None => {
+                    found(start..at);
+                    (*in_comment, at) = (true, at + 1);
+                }
+            },
             byte if byte == comment.as_bytes()[0] && starts(comment) => return found(start..at),
             _ => {}
         }
@@ -70,12 +73,11 @@ fn parts(line: &str, comment: &str, in_comment: &mut bool, mut found: impl FnMut
     }
 }
 
-/// Whether code stands on both sides of the comment that starts `at`.
-fn is_inside(line: &str, start: usize, at: usize) -> bool {
-    let (before, after) = (line[start..at].trim(), line[at..].split_once("*/"));
-    !before.is_empty()
-        && !before.ends_with(':')
-        && after.is_some_and(|(_, rest)| !rest.trim().is_empty())
+/// The last byte of the comment that starts `at`, if code stands on both sides of it.
+fn end_inside(line: &str, start: usize, at: usize) -> Option<usize> {
+    let (before, (_, after)) = (line[start..at].trim_end(), line[at + 2..].split_once("*/")?);
+    let is_inside = !before.is_empty() && !before.ends_with(':') && !after.trim_start().is_empty();
+    is_inside.then(|| line.len() - after.len() - 1)
 }
 
 /// The labels at the start of a part, and the statement after them.

@@ -19,8 +19,9 @@ struct Cutter {
 }
 
 /// `end` is what is live where control runs off the draft's end.
-pub(super) fn cut(draft: Draft, calls: &Calls<'_>, end: Live) -> Function {
-    let Draft { name, items, frozen, mut always_live, has_hidden_handlers, .. } = draft;
+pub(super) fn cut(draft: &Draft, calls: &Calls<'_>, end: Live) -> Function {
+    let &Draft { ref items, frozen, has_hidden_handlers, .. } = draft;
+    let (name, mut always_live) = (draft.name.clone(), draft.always_live.clone());
     always_live.extend(items.iter().find_map(|(_, item)| item.frame(calls.machine)));
     always_live.sort_unstable();
     always_live.dedup();
@@ -37,7 +38,7 @@ pub(super) fn cut(draft: Draft, calls: &Calls<'_>, end: Live) -> Function {
     let targets: FxHashSet<&str> = items.iter().filter_map(|(_, item)| inside(item)).collect();
     let mut cutter = Cutter { blocks: DiGraph::new(), last: None };
     let (mut starts, mut jumps) = (FxHashMap::default(), Vec::new());
-    for (origin, item) in &items {
+    for (origin, item) in items {
         let step = |action| Step { origin: *origin, action };
         match (item, inside(item)) {
             (Item::Label(label), _) if label.is_entry || targets.contains(&*label.name) => {

@@ -30,36 +30,52 @@ pub(super) struct Calls<'a> {
 /// Builds every function, callees first.
 pub(super) fn link(
     machine: &Machine,
-    drafts: Vec<Draft>,
+    drafts: &[Draft],
     aliases: &[&str],
+    shared: &[Reg],
     live_out: &Live,
 ) -> Vec<Function> {
-    let mut calls = Calls::new(machine, &drafts);
+    let mut calls = Calls::new(machine, drafts, shared);
     calls.callees.extend(aliases.iter().map(|&name| (name.into(), None)));
-    let (order, is_called) = callees_first(&drafts);
-    let last = drafts.len().wrapping_sub(1);
-    let mut drafts: Vec<Option<Draft>> = drafts.into_iter().map(Some).collect();
+    let ((order, is_called), temporaries) = (callees_first(drafts), temporaries(machine, drafts));
     let mut functions: Vec<Option<Function>> = vec![None; drafts.len()];
     for index in order {
-        let draft = drafts[index].take().expect("each comes once");
-        let is_bound = draft.is_bound;
-        let end = if index == last { live_out.clone() } else { Live::all(machine) };
-        let mut function = blocks::cut(draft, &calls, end);
+        let end = if index + 1 == drafts.len() { live_out.clone() } else { Live::all(machine) };
+        let mut function = blocks::cut(&drafts[index], &calls, end);
         let ends = calls.ended_by(&function);
-        let scratch = || machine.files().flat_map(|file| &machine[file].scratch).copied();
-        // Code with no label has no caller.
-        function.scratch =
-            scratch().filter(|own| ends.contains(own) || function.name.is_empty()).collect();
-        let convention = machine.convention().filter(|_| !is_called[index] && aliases.is_empty());
+        let scratch = || temporaries.iter().copied();
+        function.scratch = match index == 0 && function.name.is_empty() {
+            // Code above the first label has no caller.
+            true => machine.files().flat_map(|file| &machine[file].scratch).copied().collect(),
+            false => scratch().filter(|own| ends.contains(own)).collect(),
+        };
+        let is_unknown = !is_called[index] && aliases.is_empty() && !function.name.is_empty();
+        let convention = machine.convention().filter(|_| is_unknown);
         let is_given_up = |own: &Reg| convention.is_some_and(|rules| !rules.saved.contains(own));
-        function.spare =
-            scratch().filter(|own| function.scratch.contains(own) || is_given_up(own)).collect();
+        function.spare = match convention {
+            Some(_) => scratch().filter(is_given_up).collect(),
+            None => function.scratch.clone(),
+        };
         if is_called[index] {
-            calls.summarise(&function, ends, is_bound);
+            calls.summarise(&function, ends, drafts[index].is_bound);
         }
         functions[index] = Some(function);
     }
     functions.into_iter().flatten().collect()
+}
+
+/// The scratch registers that carry arguments, or that the file writes. It may have been compiled
+/// to leave any other alone.
+fn temporaries(machine: &Machine, drafts: &[Draft]) -> Vec<Reg> {
+    let mut is_written = vec![false; machine.registers().len()];
+    let code =
+        drafts.iter().flat_map(|draft| &draft.items).filter_map(|(_, own)| own.instruction());
+    code.flat_map(|own| writes(machine, own)).for_each(|own| is_written[own.index()] = true);
+    let is_free = |own: &Reg| {
+        is_written[own.index()]
+            || machine.convention().is_none_or(|rules| rules.arguments.contains(own))
+    };
+    machine.files().flat_map(|file| &machine[file].scratch).copied().filter(is_free).collect()
 }
 
 /// An order, and for each function whether the file calls it.
@@ -92,7 +108,7 @@ fn symbol(target: &str) -> &str {
 }
 
 impl<'a> Calls<'a> {
-    fn new(machine: &'a Machine, drafts: &[Draft]) -> Self {
+    fn new(machine: &'a Machine, drafts: &[Draft], shared: &[Reg]) -> Self {
         let all: Vec<Reg> = machine.registers().filter(|&own| !machine[own].zero).collect();
         let labels =
             drafts.iter().flat_map(|draft| &draft.items).filter_map(|(_, item)| match item {
@@ -102,11 +118,15 @@ impl<'a> Calls<'a> {
         let usual = |Convention { link, arguments, results, saved, .. }: &Convention| {
             let ends: Vec<Reg> = all.iter().copied().filter(|own| !saved.contains(own)).collect();
             let call = Barrier {
-                reads: live(machine, arguments.iter().chain(saved)),
-                spoils: ends.clone(),
+                reads: live(machine, arguments.iter().chain(saved).chain(shared)),
+                spoils: ends
+                    .iter()
+                    .chain(shared.iter().filter(|own| saved.contains(own)))
+                    .copied()
+                    .collect(),
                 ends,
             };
-            let reads = live(machine, results.iter().chain(saved).chain(link));
+            let reads = live(machine, results.iter().chain(saved).chain(link).chain(shared));
             (Arc::new(call), Arc::new(Barrier { reads, spoils: Vec::new(), ends: Vec::new() }))
         };
         Calls {

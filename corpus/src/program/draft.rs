@@ -53,7 +53,7 @@ impl Program {
         let mut items: Vec<_> =
             (0..).zip(code.into_iter().map(|own| Item::of(machine, own, None, false))).collect();
         items.iter_mut().for_each(|(_, item)| item.loosen(machine));
-        Program::new(machine, vec![Draft { items, ..Draft::default() }], &[], live_out)
+        Program::new(machine, &[Draft { items, ..Draft::default() }], &[], &[], live_out)
     }
 }
 

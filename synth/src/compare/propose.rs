@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use synth_corpus::{Census, Dataflow, Graph, Spelled, Tally};
-use synth_isa::{Claim, Cost, Error, Live, Machine, Metric, Operand, Reg};
+use synth_isa::{Claim, Cost, Error, Machine, Metric, Operand, Reg};
 
 use super::effect::effect;
 use crate::alphabet;
@@ -147,9 +147,7 @@ fn unbeaten(
     searcher: &Superoptimizer<'_>,
     proposal: &Proposal,
 ) -> Result<Option<Proposal>, Error> {
-    let Spelled { code, output, .. } = &proposal.window;
-    let mut live = Live::none(machine);
-    live.set(*output, Live::all(machine).bits(*output));
+    let (code, live) = (&proposal.window.code, proposal.window.live(machine, u64::MAX));
     let claim = Claim { before: code.clone(), after: code.clone(), live, assumptions: Vec::new() };
     let options = Options { budget: within(WORK).budget, ..Options::default() };
     let outcome = searcher.search(&claim, &options, &|_| {})?;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use synth_corpus::{Action, Facts, Function, Step, reads, run_back, step_back};
+use synth_corpus::{Action, Facts, Function, Step, exact_cost, reads, run_back, step_back};
 use synth_isa::term::mask;
 use synth_isa::{Cost, Error, Instruction, Live, Machine, Reg};
 
@@ -97,13 +97,8 @@ impl<'a> Editor<'a> {
     /// The cost of `steps` before and after a change. A jump's label may be too far for a short
     /// form, so one that is lost counts and one that is gained does not.
     pub fn costs(&self, old: &[Step], new: &[Step]) -> [Cost; 2] {
-        let sum = |steps: &[Step]| {
-            steps
-                .iter()
-                .filter_map(Step::straight)
-                .map(|own| self.machine.exact_cost(own))
-                .sum::<Cost>()
-        };
+        let sum =
+            |steps: &[Step]| exact_cost(self.machine, steps.iter().filter_map(Step::straight));
         let jump = |steps: &[Step]| match steps.last().map(|step| &step.action) {
             Some(Action::Jump(own)) => self.machine.exact_cost(own).size,
             _ => 0,

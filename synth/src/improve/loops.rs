@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::visit::EdgeRef;
-use synth_corpus::{Action, Block, BlockId, Demands, Edge, Facts, Function, Step};
+use synth_corpus::{Action, Block, BlockId, Demands, Edge, Facts, Function, Step, exact_cost};
 use synth_isa::{Cost, Instruction, Machine, Metric, Operand};
 
 use super::{Gain, Improved, Improver, Why};
@@ -23,6 +23,10 @@ use proof::Proof;
 
 /// The most sums that one function gets.
 const MAX_SUMS: usize = 16;
+/// Every proof follows the whole loop, so larger ones are left alone.
+const MAX_STEPS: usize = 1024;
+/// How many of a loop's multiples are tried.
+const MAX_TRIED: usize = 16;
 
 /// Blocks that control enters by one edge.
 struct Loop {
@@ -68,7 +72,7 @@ impl Improver<'_> {
         let demands = LazyCell::new(|| Demands::of(machine, function));
         let facts = LazyCell::new(|| Facts::of(machine, function));
         for cycle in Loop::all(function) {
-            for multiple in Multiple::all(machine, function, &cycle) {
+            for multiple in Multiple::all(machine, function, &cycle).into_iter().take(MAX_TRIED) {
                 let known = &facts[cycle.head.index()];
                 let proof = Proof {
                     tools: self,
@@ -182,7 +186,7 @@ pub(super) fn cost_of(machine: &Machine, function: &Function, blocks: &BTreeSet<
         .iter()
         .filter_map(|&block| function.blocks.node_weight(block))
         .flat_map(|own| &own.steps);
-    steps.filter_map(Step::instruction).map(|own| machine.exact_cost(own)).sum()
+    exact_cost(machine, steps.filter_map(Step::instruction))
 }
 
 impl Loop {
@@ -193,10 +197,11 @@ impl Loop {
             latches.entry(head).or_default().push(latch);
         }
         let natural = |(head, mut pending): (BlockId, Vec<BlockId>)| {
-            let mut blocks = BTreeSet::from([head]);
+            let (mut blocks, mut steps) = (BTreeSet::from([head]), graph[head].steps.len());
             while let Some(block) = pending.pop() {
-                (!graph[block].is_entry).then_some(())?;
+                (!graph[block].is_entry && steps <= MAX_STEPS).then_some(())?;
                 if blocks.insert(block) {
+                    steps += graph[block].steps.len().max(1);
                     pending.extend(graph.neighbors_directed(block, Incoming));
                 }
             }

@@ -1,4 +1,5 @@
-use synth::isa::Machine;
+use synth::corpus::Assembly;
+use synth::isa::{Live, Machine, Source};
 
 use crate::optimized;
 
@@ -113,11 +114,63 @@ fn calls_and_returns_keep_what_they_may_need() {
         "f! | [li t4, 1] | {mret/ret}",
         "f! | [li t4, 1] | {ecall/fence} | ret",
         "g! | {mv a0, t4/li a0, 3} | ret | f! | [li t4, 1] | call g | ret",
-        "g! | li {a0/t4}, 3 | ret | f! | [li t4, 1] | call g | add a0, a0, t4 | ret",
+        "g! | li a0, 3 | ret | f! | [li t4, 1] | call g | {add a0, a0, t4/nop} | ret",
         "g{!!/!} | li a0, 3 | ret | f! | [li a5, 1] | call g | ret",
-        "g! | ret | .set h, g | f! | [li t4, 1] | call {h/k} | add a0, a0, t4 | ret",
+        "g! | ret | .set h, g | f! | [li t4, 1] | call {h/k} | ret",
         "f! | lw a5, 0(a0) | {call g/fence} | [sext.w a0, a5] | ret",
     ]);
+}
+
+#[test]
+fn a_global_register_variable_shows_in_its_file() {
+    check(&[
+        "set! | [mv t3, a0] | ret | get! | mv a0, {t3/a1} | ret",
+        "set! | [mv t3, a0] | ret | get! | call g | mv a0, {t3/a1} | ret",
+        "set! | [mv a7, a0] | ret | get! | call g | mv a0, {a7/a1} | ret",
+        "count! | [addi t3, {t3/a0}, 1] | call g | ret",
+        "set! | [mv t3, a0] | ret | get! | jr a0 | case: | mv a0, {t3/a1} | ret",
+        "set! | [mv t3, a0] | ret | {.ident/.file} \"GCC\"",
+        "set! | [mv a6, a0] | ret | {.ident/.file} \"GCC\"",
+        "# options passed: {-ffixed-t3/-O2} | set! | [addi t3, a0, 1] | mv a0, t3 | ret",
+        "f! | {nop/sd s11, 0(sp)} | lw s11, 0(a0) | call g | [sext.w a0, s11] | ret",
+    ]);
+}
+
+#[test]
+fn a_temporary_is_an_argument_register_or_one_that_its_file_writes() {
+    let machine = Machine::load("rv64gc").unwrap();
+    let source = Source::new("", text("f! | call g | ret | h! | li t4, 1 | ret"));
+    let assembly = Assembly::read(&machine, &source, &Live::all(&machine)).unwrap();
+    let f = &assembly.program.functions[0];
+    for list in [&f.scratch, &f.spare] {
+        let has = |name| list.contains(&machine.register(name).unwrap());
+        assert_eq!(["a7", "t3", "t4"].map(has), [true, false, true]);
+    }
+}
+
+#[test]
+fn an_equality_outlives_a_comparison_with_zero() {
+    check(&[
+        "f! | {ld a1, 0(a2)/mv a1, a0} | beqz a0, .L1 | sd a1, 0(a2) | .L1: | [sub a0, a1, a0] | ret",
+    ]);
+}
+
+#[test]
+fn a_comment_stays_with_its_instruction_or_alone() {
+    let (machine, all) =
+        (Machine::load("rv64gc").unwrap(), "f: nop; li a0, 1 # one\n  li a1, 2 # two\n");
+    let source = Source::new("", all);
+    let assembly = Assembly::read(&machine, &source, &Live::all(&machine)).unwrap();
+    for (origins, expected) in [
+        ([3, 3], "f: nop; \n # one\n  li a0, 1\n  li a1, 2 # two\n"),
+        ([2, 2], "f: nop; li a0, 1 # one\n li a1, 2\n  # two\n"),
+        ([3, 2], "f: nop; \n # one\n li a1, 2\n  # two\n  li a0, 1\n"),
+    ] {
+        let mut functions = assembly.program.functions.clone();
+        let steps = &mut functions[0].blocks.node_weights_mut().next().unwrap().steps[1..];
+        steps.iter_mut().zip(origins).for_each(|(step, origin)| step.origin = origin);
+        assert_eq!(assembly.rewritten(&machine, &functions), expected);
+    }
 }
 
 #[test]
