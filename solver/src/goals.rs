@@ -10,10 +10,12 @@ use synth_isa::term::{BinaryOp, Question, Term, TermId, Terms};
 use crate::budget::{Limit, MICROSECOND, Meter, Ticks};
 use crate::normal::normalise;
 use crate::strategy::{Attempt, attempt};
-use crate::{Outcome, cases, strategy};
+use crate::{Outcome, cases, strategy, trials};
 
 /// The work for the question as a whole, and then for each first try at a part.
 const ALLOWANCE: Ticks = 10_000 * MICROSECOND;
+/// A long question as a whole gets the work of evaluating it this often.
+const EVALUATIONS: Ticks = 10_000;
 /// The work for each try at the operands of two operators.
 const LEMMA_ALLOWANCE: Ticks = 4 * ALLOWANCE;
 
@@ -30,7 +32,7 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
     let within = |allowance, part: &Question| {
         meter.within(allowance, || strategy::decide(part, meter).map(Some))
     };
-    attempt!(within(2 * ALLOWANCE, question));
+    attempt!(within((2 * ALLOWANCE).max(EVALUATIONS * trials::cost(question)), question));
     // A rule's symbol may have few values, and the question be easy for each.
     attempt!(meter.within(64 * ALLOWANCE, || {
         cases::decide_with(&normalise(question, meter)?, meter, |case| within(2 * ALLOWANCE, case))

@@ -89,15 +89,13 @@ impl Optimizer<'_> {
     ) -> Result<Vec<Instruction>, Error> {
         let (machine, code) = (self.dataflow.machine, &result.code[range.clone()]);
         let (mut better, mut changes) = self.descend(code, live, |_, _| true);
-        if !changes.is_empty()
-            && !matches!(replaces(machine, code, &better, live)?, Verdict::Equivalent)
-        {
+        if !changes.is_empty() && !replaces(machine, code, &better, live)?.holds() {
             (better, changes) = self.descend(code, live, |before, after| {
                 let verdict = replaces(machine, before, after, live);
                 result.refuted +=
                     usize::from(matches!(verdict, Ok(Verdict::Different(_)) | Err(_)));
                 result.undecided += usize::from(matches!(verdict, Ok(Verdict::Unknown(_))));
-                matches!(verdict, Ok(Verdict::Equivalent))
+                verdict.is_ok_and(|verdict| verdict.holds())
             });
         }
         result.changes.extend(changes.into_iter().map(|change| change.moved(range.start)));

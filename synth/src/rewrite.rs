@@ -5,6 +5,7 @@
 mod index;
 mod recipe;
 
+use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
 
 use smallvec::SmallVec;
@@ -106,14 +107,14 @@ impl<'a> Rewriter<'a> {
         accept: impl Fn(&Graph, Reason) -> bool,
     ) -> Option<(Graph, Vec<Reason>)> {
         let cost = graph.cost(&self.dataflow);
-        let mut level = vec![(graph.clone(), Vec::new())];
+        let mut level = vec![(Cow::Borrowed(graph), Vec::new())];
         for visited in 0..MAX_LEVEL_GRAPHS {
             let (graph, path) = level.get(visited)?.clone();
             let via = |reason| path.iter().copied().chain([reason]).collect();
             let found = self.step(&graph, |next, reason| {
                 let (allowed, saves) = (accept(next, reason), next.cost(&self.dataflow) != cost);
-                if allowed && !saves && level.iter().all(|(known, _)| known != next) {
-                    level.push((next.clone(), via(reason)));
+                if allowed && !saves && level.iter().all(|(known, _)| **known != *next) {
+                    level.push((Cow::Owned(next.clone()), via(reason)));
                 }
                 allowed && saves
             });

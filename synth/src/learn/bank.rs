@@ -19,6 +19,9 @@ const RANK_BITS: u32 = 16;
 /// A group can hold thousands of ways to make 0.
 const SHAPES_PER_GROUP: usize = 12;
 
+/// How many more bits of a key pick its filter than its bucket.
+const FILTER_BITS: u32 = 3;
+
 /// A cost's place among all that a shape can have. Lower is cheaper, and no code is 0.
 pub(super) type Rank = u16;
 
@@ -38,8 +41,9 @@ struct Table {
     entries: Vec<Entry>,
     /// Where the entries start for each value of a key's top bits.
     directory: Vec<u32>,
-    /// For each of those, a bit for the next four bits of each key in it.
-    filter: Vec<u16>,
+    /// By [`FILTER_BITS`] more of a key's bits, the least rank of such an entry, up to 255. This
+    /// ends most lookups after one cache miss.
+    least: Vec<u8>,
     shift: u32,
     cheapest: Rank,
     /// What its tuples are numbered by.
@@ -193,23 +197,24 @@ impl Table {
     fn new(entries: Vec<Entry>, pools: Arc<Pools>) -> Self {
         let bits = (entries.len() / 4).max(2).ilog2();
         let shift = 64 - bits;
-        let (mut directory, mut filter) = (vec![0; (1 << bits) + 1], vec![0; 1 << bits]);
+        let mut directory = vec![0; (1 << bits) + 1];
+        let mut least = vec![u8::MAX; 1 << (bits + FILTER_BITS)];
         for entry in &entries {
-            let bucket = (entry.key_and_rank >> shift) as usize;
-            directory[bucket + 1] += 1;
-            filter[bucket] |= 1 << (entry.key_and_rank >> (shift - 4) & 15);
+            directory[(entry.key_and_rank >> shift) as usize + 1] += 1;
+            let least = &mut least[(entry.key_and_rank >> (shift - FILTER_BITS)) as usize];
+            *least = entry.rank().min((*least).into()) as u8;
         }
         (1..directory.len()).for_each(|bucket| directory[bucket] += directory[bucket - 1]);
         let cheapest = entries.iter().map(|entry| entry.rank()).min().unwrap_or(Rank::MAX);
-        Table { entries, directory, filter, shift, cheapest, pools }
+        Table { entries, directory, least, shift, cheapest, pools }
     }
 
     #[inline]
     fn group(&self, key: u64, limit: Rank) -> &[Entry] {
-        let bucket = (key >> self.shift) as usize;
-        if self.filter[bucket] >> (key >> (self.shift - 4) & 15) & 1 == 0 {
+        if Rank::from(self.least[(key >> (self.shift - FILTER_BITS)) as usize]) >= limit {
             return &[];
         }
+        let bucket = (key >> self.shift) as usize;
         let entries =
             &self.entries[self.directory[bucket] as usize..self.directory[bucket + 1] as usize];
         let first = key >> RANK_BITS << RANK_BITS;

@@ -20,6 +20,8 @@ pub struct Operation<'m> {
     pub effect: &'m Effect,
     pub signature: &'m Signature,
     pub price: Price,
+    /// Whether it only gives a value a name, for next to nothing.
+    pub is_free_copy: bool,
     /// For each argument, the term that stands for it, if the effect reads it.
     pub leaves: SmallVec<[Option<TermId>; 4]>,
     /// The class of its result, if it only computes one register from others of that class and
@@ -94,6 +96,7 @@ impl<'m> Operation<'m> {
             effect,
             signature,
             price: price(metric, &dataflow.machine[opcode]),
+            is_free_copy: dataflow.machine[opcode].is_free_copy(),
             is_count: leaves
                 .iter()
                 .map(|leaf| leaf.is_some_and(|id| is_count(effect, id)))

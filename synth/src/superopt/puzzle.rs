@@ -145,7 +145,7 @@ impl<'a, L: Lane> Puzzle<'a, L> {
     /// The least that `length` instructions cost if they solve the puzzle.
     pub fn floor(&self, length: usize) -> Price {
         let open = self.goals.iter().filter(|goal| goal.holders.is_empty());
-        let writers = open.map(|goal| self.cheapest_writer(goal));
+        let writers = open.map(|goal| self.cheapest_writer(goal, length));
         let readers = self.given.iter().map(|&id| &self.values[id]).filter_map(|given| {
             let class = given
                 .class
@@ -156,9 +156,13 @@ impl<'a, L: Lane> Puzzle<'a, L> {
         length.checked_sub(1).map_or(0, |others| others as Price * self.cheapest + dearest)
     }
 
-    pub fn cheapest_writer(&self, goal: &Goal) -> Price {
+    /// Among `length` instructions. Several that have one goal need not end in a free copy: the
+    /// one that it copies can give the goal itself.
+    pub fn cheapest_writer(&self, goal: &Goal, length: usize) -> Price {
+        let may_copy = length == 1 || self.goals.len() > 1;
         self.cheapest_of(|operation| {
-            operation.writes().any(|class| Some(class) == self.values[goal.value].class)
+            (may_copy || !operation.is_free_copy)
+                && operation.writes().any(|class| Some(class) == self.values[goal.value].class)
         })
     }
 

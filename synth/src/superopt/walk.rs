@@ -124,7 +124,7 @@ impl<'a, L: Lane> Walker<'a, L> {
             let is_word = matches!(class, Some(Class::Register(_)));
             let awkward =
                 if is_word { puzzle.cheapest_of(|operation| operation.plain != class) } else { 0 };
-            (puzzle.cheapest_writer(goal), awkward)
+            (puzzle.cheapest_writer(goal, pass.length), awkward)
         });
         let mut values = puzzle.values.clone();
         let mut walker = Walker {
@@ -258,6 +258,15 @@ impl<'a, L: Lane> Walker<'a, L> {
             && at.spent + price + (at.left - 1) as Price * self.puzzle.cheapest < self.pass.bound
     }
 
+    /// The same for an instruction that comes next, and so leaves a lone goal to a later one.
+    #[inline]
+    fn affords_next(&self, at: Position, price: Price) -> bool {
+        match self.prices[..] {
+            [(last, _)] if at.left > 1 => self.affords(at, price + last - self.puzzle.cheapest),
+            _ => self.affords(at, price),
+        }
+    }
+
     fn can_finish(&self, at: Position) -> bool {
         let mut open = self.claims.iter().zip(&self.prices).filter(|(claim, _)| claim.is_none());
         at.open <= at.left * self.arity.1
@@ -360,7 +369,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         let next = self.pool[position];
         let unread = at.unread & !next.reads;
         if !self.can_read(unread, at.left - 1, at.open)
-            || !self.affords(at, next.operation.price)
+            || !self.affords_next(at, next.operation.price)
             || self.forks(next)
         {
             return Ok(());
