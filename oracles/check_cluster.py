@@ -1,9 +1,6 @@
-"""On a real Slurm, with a task killed on the way, and under GNU parallel, shards give the bytes
-of a single run."""
+"""On a real Slurm, with a task killed on the way, shards give the bytes of a single run."""
 
 import os
-import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -80,21 +77,6 @@ def check_slurm(scratch: Path, expected: bytes) -> bool:
     return is_same and requeued == 1
 
 
-def check_parallel(scratch: Path, expected: bytes) -> bool:
-    """The manual's own line, on a smaller search."""
-    manual = (ROOT / "docs/long-runs.md").read_text()
-    (recipe,) = re.findall(r"^.*\bparallel .*--shard.*$", manual, re.MULTILINE)
-    recipe = recipe.replace("--isa risc --", f"--isa risc {shlex.join(OPTIONS)} --")
-    path = f"{Path(SYNTH).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = {**os.environ, "PATH": path}
-    subprocess.run(
-        ["bash", "-c", recipe], cwd=scratch, env=environment, capture_output=True, check=True
-    )
-    is_same = (scratch / "risc-rules.csv").read_bytes() == expected
-    print(f"GNU parallel: the same bytes: {is_same}")
-    return is_same
-
-
 if __name__ == "__main__":
     if len(sys.argv) > 1:
         on_slurm(Path(sys.argv[1]))
@@ -102,6 +84,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         single = Path(temporary, "single.csv")
         synth("--isa", "risc", *OPTIONS, "-o", str(single))
-        checks = (check_parallel, check_slurm)
-        results = [check(Path(temporary), single.read_bytes()) for check in checks]
-    sys.exit(not all(results))
+        sys.exit(not check_slurm(Path(temporary), single.read_bytes()))

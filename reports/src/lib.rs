@@ -15,7 +15,7 @@ pub use export::{Entry, Export, Format, Unfit};
 pub use findings::{FINDINGS_FORMAT, Findings, Missed, Place};
 pub use flow::{Flow, Wire};
 pub use html::Page;
-pub use output::OutputFile;
+pub use output::{Files, OutputFile};
 pub use profile::{PROFILE_FORMAT, PatternTotal, Profile, ProfileFinding};
 pub use sheet::{Row, Sheet, SheetWriter};
 pub use table::{NewRow, Origin, RuleText, TABLE_FORMAT, Table, TableRow, Technique, write_table};

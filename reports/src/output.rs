@@ -1,39 +1,43 @@
-//! Files that appear whole or not at all.
+//! Outputs that are checked before the work, and then appear whole or not at all.
 
-use std::fs;
-use std::io::{self, Write};
+mod files;
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+pub use files::Files;
 use synth_isa::Error;
 use tempfile::NamedTempFile;
+
+/// The longest chain of symbolic links that is followed.
+const MAX_LINKS: usize = 40;
 
 /// A path that was found to be writable, before the work whose result goes there.
 #[derive(Debug)]
 pub struct OutputFile {
     shown: PathBuf,
+    target: Target,
+}
+
+#[derive(Debug)]
+enum Target {
     /// With links followed, so that a link is written through and not replaced.
-    target: PathBuf,
+    File(PathBuf),
+    /// A device, a pipe or an inherited descriptor, which can only be added to.
+    Stream,
+    StandardOutput,
+    StandardError,
 }
 
 impl OutputFile {
-    /// Checks that `path` can be written and is none of `inputs`. It changes nothing.
-    pub fn new<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self, Error> {
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    /// Checks that `path`, or standard output for `-`, can be written. It changes nothing.
+    /// [`Files::output`] also keeps it apart from a command's other files.
+    pub fn new(path: &Path) -> Result<Self, Error> {
+        let target = Target::of(path).map_err(|error| fault(path, error))?;
         let file = OutputFile { shown: path.into(), target };
-        if inputs
-            .into_iter()
-            .any(|input| fs::canonicalize(input).is_ok_and(|input| input == file.target))
-        {
-            return Err(file.fault("it is also an input"));
-        }
-        let is_unnamed = path.to_string_lossy().chars().last().is_none_or(std::path::is_separator);
-        match fs::metadata(&file.target) {
-            Ok(found) if found.is_dir() => Err(file.fault("it is a folder")),
-            _ if is_unnamed => Err(file.fault("it does not name a file")),
-            Ok(found) if found.permissions().readonly() => Err(file.fault("it is read-only")),
-            Ok(found) if !found.is_file() => Ok(file),
-            _ => file.temporary().map_err(|error| file.fault(error.kind())).map(|_| file),
-        }
+        file.probe().map_err(|error| fault(path, error))?;
+        Ok(file)
     }
 
     /// The path as it was given.
@@ -41,34 +45,125 @@ impl OutputFile {
         &self.shown
     }
 
-    /// Replaces the file with `contents` in one step. A device or a pipe is written to directly.
-    pub fn write(&self, contents: &[u8]) -> Result<(), Error> {
-        self.replace(contents).map_err(|error| self.fault(error.kind()))
+    /// Whether it is an ordinary file, which can be read again.
+    pub fn is_file(&self) -> bool {
+        matches!(self.target, Target::File(_))
     }
 
-    fn replace(&self, contents: &[u8]) -> io::Result<()> {
-        let old = fs::metadata(&self.target).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return fs::write(&self.target, contents);
+    /// Whether it is `-`, or another name of that.
+    pub fn is_standard_output(&self) -> bool {
+        matches!(self.target, Target::StandardOutput)
+    }
+
+    /// Replaces the file with `contents` in one step. An error names the file, and keeps its kind.
+    pub fn write(&self, contents: &[u8]) -> io::Result<()> {
+        let send =
+            |stream: &mut dyn Write| stream.write_all(contents).and_then(|()| stream.flush());
+        let written = match &self.target {
+            Target::File(path) => replace(path, contents),
+            Target::Stream => self.open().and_then(|mut file| send(&mut file)),
+            Target::StandardOutput => send(&mut io::stdout()),
+            Target::StandardError => send(&mut io::stderr()),
+        };
+        written.map_err(|error| io::Error::new(error.kind(), fault(&self.shown, &error).brief()))
+    }
+
+    fn probe(&self) -> io::Result<()> {
+        match &self.target {
+            // One byte, so that a disk that is full already is found too.
+            Target::File(path) => temporary(path)?.as_file_mut().write_all(b"\n"),
+            // To open a pipe and close it would end its reader.
+            Target::Stream if is_pipe(&self.shown) => Ok(()),
+            Target::Stream => self.open()?.write(&[]).map(drop),
+            #[cfg(unix)]
+            Target::StandardOutput => duplicate(io::stdout())?.write(&[]).map(drop),
+            _ => Ok(()),
         }
-        let mut temporary = self.temporary()?;
-        temporary.write_all(contents)?;
-        if let Some(old) = old {
-            temporary.as_file().set_permissions(old.permissions())?;
+    }
+
+    fn open(&self) -> io::Result<File> {
+        File::options().append(true).open(&self.shown)
+    }
+}
+
+impl Target {
+    fn of(path: &Path) -> io::Result<Self> {
+        let refuse = |cause| Err(io::Error::other(cause));
+        let descriptor =
+            ["/dev/fd", "/proc/self/fd"].iter().find_map(|own| path.strip_prefix(own).ok());
+        match descriptor.unwrap_or(path).to_str() {
+            Some("-" | "/dev/stdout") => return Ok(Target::StandardOutput),
+            Some("/dev/stderr") => return Ok(Target::StandardError),
+            Some("1") if descriptor.is_some() => return Ok(Target::StandardOutput),
+            Some("2") if descriptor.is_some() => return Ok(Target::StandardError),
+            _ => {}
         }
-        temporary.as_file().sync_all()?;
-        temporary.persist(&self.target)?;
-        Ok(())
+        let is_unnamed = path.to_string_lossy().chars().last().is_none_or(std::path::is_separator);
+        match fs::metadata(path) {
+            Ok(found) if found.is_dir() => refuse("it is a folder"),
+            _ if is_unnamed => refuse("it does not name a file"),
+            Ok(found) if !found.is_file() || descriptor.is_some() => Ok(Target::Stream),
+            Ok(found) if found.permissions().readonly() => refuse("it is read-only"),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => resolve(path).map(Target::File),
+        }
     }
+}
 
-    fn temporary(&self) -> io::Result<NamedTempFile> {
-        let folder = self.target.parent().filter(|folder| !folder.as_os_str().is_empty());
-        // `create_new` gives the permissions of an ordinary file, not those of a private one.
-        let create = |path: &Path| fs::File::create_new(path);
-        tempfile::Builder::new().prefix(".synth").make_in(folder.unwrap_or(Path::new(".")), create)
+/// The one spelling of a file, whether or not it exists yet.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(next) = fs::read_link(&path) else { break };
+        path = folder(&path).join(next);
     }
+    let real = fs::canonicalize(folder(&path)).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => {
+            io::Error::other(format!("there is no folder {}", folder(&path).display()))
+        }
+        _ => error,
+    })?;
+    Ok(real.join(path.file_name().unwrap_or_default()))
+}
 
-    fn fault(&self, cause: impl std::fmt::Display) -> Error {
-        Error::new(format!("cannot write {}: {cause}", self.shown.display()))
+fn folder(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut temporary = temporary(path)?;
+    temporary.as_file_mut().write_all(contents)?;
+    if let Ok(old) = fs::metadata(path) {
+        temporary.as_file().set_permissions(old.permissions())?;
     }
+    temporary.as_file().sync_all()?;
+    temporary.persist(path)?;
+    Ok(())
+}
+
+fn temporary(beside: &Path) -> io::Result<NamedTempFile> {
+    // `create_new` gives the permissions of an ordinary file, not those of a private one.
+    let create = |path: &Path| File::create_new(path);
+    tempfile::Builder::new().prefix(".synth").make_in(folder(beside), create)
+}
+
+#[cfg(unix)]
+fn duplicate(stream: impl std::os::fd::AsFd) -> io::Result<File> {
+    stream.as_fd().try_clone_to_owned().map(File::from)
+}
+
+#[cfg(unix)]
+fn is_pipe(path: &Path) -> bool {
+    use std::os::unix::fs::FileTypeExt;
+    fs::metadata(path).is_ok_and(|found| found.file_type().is_fifo())
+}
+
+#[cfg(not(unix))]
+fn is_pipe(_: &Path) -> bool {
+    true
+}
+
+fn fault(path: &Path, cause: impl std::fmt::Display) -> Error {
+    let name = if path == "-" { "standard output".as_ref() } else { path };
+    Error::new(format!("cannot write {}: {cause}", name.display()))
 }

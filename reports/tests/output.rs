@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use synth_reports::OutputFile;
+use synth_reports::{Files, OutputFile};
 
 fn refusal(path: &Path, input: &Path) -> String {
-    let brief = OutputFile::new(path, [input]).unwrap_err().brief();
+    let mut files = Files::new();
+    files.input(input).unwrap();
+    let brief = files.output(path).unwrap_err().brief();
     brief.strip_prefix(&format!("cannot write {}: ", path.display())).unwrap().into()
 }
 
@@ -15,7 +17,7 @@ fn nothing_changes_until_the_write_and_nothing_else_is_left() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.csv");
     for (old, new) in [(None, "first"), (Some("first"), "2nd")] {
-        let file = OutputFile::new(&path, []).unwrap();
+        let file = OutputFile::new(&path).unwrap();
         assert_eq!(fs::read_to_string(&path).ok().as_deref(), old);
         file.write(new.as_bytes()).unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), new);
@@ -37,7 +39,7 @@ fn what_cannot_be_written_is_found_at_once() {
         (".", "it is a folder"),
         ("new/", "it does not name a file"),
         ("locked.csv", "it is read-only"),
-        ("missing/out.csv", "entity not found"),
+        ("missing/out.csv", &format!("there is no folder {}", at("missing").display())),
     ] {
         assert_eq!(refusal(&at(name), &at("in.csv")), expected);
     }
@@ -54,7 +56,7 @@ fn a_link_is_written_through_and_permissions_stay() {
     fs::set_permissions(&target, fs::Permissions::from_mode(0o640)).unwrap();
     symlink(&target, &link).unwrap();
     assert_eq!(refusal(&link, &target), "it is also an input");
-    OutputFile::new(&link, []).unwrap().write(b"new").unwrap();
+    OutputFile::new(&link).unwrap().write(b"new").unwrap();
     assert!(link.is_symlink());
     assert_eq!(fs::read_to_string(&target).unwrap(), "new");
     assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o640);

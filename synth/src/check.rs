@@ -1,9 +1,11 @@
 //! Decides a [`Claim`], and explains the answer.
 
+mod cases;
 mod counterexample;
 mod refinement;
 mod shrink;
 
+pub use cases::{Case, extra_access};
 pub use counterexample::{Counterexample, Difference, Fault, Step};
 use synth_isa::term::{Question, Valuation};
 use synth_isa::{Claim, Error, Live, Machine, Obligation, Observed, Port, Undef};

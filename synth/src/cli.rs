@@ -3,13 +3,12 @@
 mod batch;
 mod check;
 mod compare;
-mod corpus;
-mod entries;
 mod export;
-mod flow;
 mod harvest;
+mod io;
 mod isa;
 mod learn;
+mod manual;
 mod merge;
 mod optimize;
 mod options;
@@ -18,13 +17,21 @@ mod profile;
 mod report;
 mod superopt;
 mod table;
+#[cfg(test)]
+mod tests;
 mod verify;
-mod weights;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
+use anyhow::Result;
 use clap::{Parser, Subcommand};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use synth::reports::OutputFile;
+
+use io::{Io, is_closed_pipe, tell, tell_error};
 
 /// Learns proved peephole rules, and checks rewrites, for any machine described in TOML.
 #[derive(Parser)]
@@ -34,7 +41,7 @@ use clap::{Parser, Subcommand};
     args_conflicts_with_subcommands = true,
     arg_required_else_help = true,
     override_usage = "synth --isa <MACHINE> [OPTIONS]    learns a rule table\n       synth <COMMAND>",
-    after_help = "Example:\n  synth --isa risc.toml"
+    after_help = "Examples:\n  synth --isa risc.toml\n  synth --isa rv64im_zba --max-length 2 --cost size -o rv64.csv"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -57,6 +64,8 @@ enum Command {
     Report(report::Args),
     Export(export::Args),
     Isa(isa::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
 }
 
 /// How a command ended. Of several, the greatest counts.
@@ -71,38 +80,16 @@ enum Status {
     Program(u8),
 }
 
-/// Writes a line to standard error. A message that nobody can read is no reason to stop.
-fn tell(message: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "{message}");
-}
-
 pub fn main() -> ExitCode {
-    let mut out = io::BufWriter::new(io::stdout());
-    let cli = Cli::parse();
-    let ended = match cli.command {
-        None => learn::run(&cli.learn, &mut out),
-        Some(Command::Check(args)) => check::run(&args, &mut out),
-        Some(Command::Superopt(args)) => superopt::run(&args, &mut out),
-        Some(Command::Optimize(args)) => optimize::run(&args, &mut out),
-        Some(Command::Harvest(args)) => harvest::run(&args, &mut out),
-        #[cfg(target_os = "linux")]
-        Some(Command::Profile(args)) => profile::run(&args, &mut out),
-        Some(Command::Verify(args)) => verify::run(&args, &mut out),
-        Some(Command::Compare(args)) => compare::run(&args, &mut out),
-        Some(Command::Merge(args)) => merge::run(&args, &mut out),
-        Some(Command::Report(args)) => report::run(&args, &mut out),
-        Some(Command::Export(args)) => export::run(&args, &mut out),
-        Some(Command::Isa(args)) => isa::run(&args, &mut out),
-    };
-    let status = match ended.and_then(|status| Ok(out.flush().map(|()| status)?)) {
+    let mut io = Io::new();
+    let ended = run(&Cli::parse(), &mut io);
+    let flushed = io.flush();
+    let status = match ended.and_then(|status| Ok(flushed.map(|()| status)?)) {
         Ok(status) => status,
+        // As a shell reports SIGPIPE.
+        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => return 141.into(),
         Err(error) => {
-            match (error.downcast_ref::<io::Error>(), error.downcast_ref::<synth::isa::Error>()) {
-                // As a shell reports SIGPIPE.
-                (Some(error), _) if error.kind() == io::ErrorKind::BrokenPipe => return 141.into(),
-                (_, Some(error)) => tell(error),
-                _ => tell(format_args!("error: {error:#}")),
-            }
+            tell_error(&error);
             Status::BadInput
         }
     };
@@ -114,4 +101,35 @@ pub fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         Status::Program(status) => status,
     })
+}
+
+fn run(cli: &Cli, io: &mut Io) -> Result<Status> {
+    // Any command may print, and should not find out only at its end that it cannot.
+    OutputFile::new("-".as_ref())?;
+    match &cli.command {
+        None => learn::run(&cli.learn, io),
+        Some(Command::Check(args)) => check::run(args, io),
+        Some(Command::Superopt(args)) => superopt::run(args, io),
+        Some(Command::Optimize(args)) => optimize::run(args, io),
+        Some(Command::Harvest(args)) => harvest::run(args, io),
+        #[cfg(target_os = "linux")]
+        Some(Command::Profile(args)) => profile::run(args, io),
+        Some(Command::Verify(args)) => verify::run(args, io),
+        Some(Command::Compare(args)) => compare::run(args, io),
+        Some(Command::Merge(args)) => merge::run(args, io),
+        Some(Command::Report(args)) => report::run(args, io),
+        Some(Command::Export(args)) => export::run(args, io),
+        Some(Command::Isa(args)) => isa::run(args, io),
+        Some(Command::Completions(args)) => manual::completions(args, io),
+        Some(Command::Man(args)) => manual::man(args, io),
+    }
+}
+
+/// A flag that Ctrl-C and SIGTERM set from now on, in place of ending the process.
+fn interruption() -> Result<Arc<AtomicBool>> {
+    let flag = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::clone(&flag))?;
+    }
+    Ok(flag)
 }

@@ -3,12 +3,14 @@
 mod effect;
 mod propose;
 mod rules;
+mod run;
 mod savings;
 
 use std::collections::HashSet;
 
 pub use propose::{Proposal, propose};
 pub use rules::{OwnRule, own_rules};
+pub use run::{Comparison, Request, Rules, Side};
 pub use savings::{Saving, Savings};
 use synth_isa::{Machine, OpcodeId};
 

@@ -38,8 +38,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use synth_corpus::{Census, Dataflow, Slot};
 use synth_isa::description::Description;
-use synth_isa::{Error, OpcodeId, Rule};
-use synth_reports::Technique;
+use synth_isa::{Error, Machine, OpcodeId, Rule};
+use synth_reports::{NewRow, Origin, Technique, write_table};
 
 use crate::prove::{Proved, dataflow};
 use crate::rewrite::Rewriter;
@@ -101,6 +101,18 @@ pub fn learn(
     progress: &dyn Progress,
 ) -> Result<Table, Error> {
     Run { description, params, settings, progress, memo: &Memo::default() }.table()
+}
+
+/// Rules as the bytes of a table.
+pub fn to_csv(machine: &Machine, origin: &Origin, rules: &[Learned]) -> Vec<u8> {
+    let rows = rules.iter().map(|own| NewRow {
+        rule: &own.rule,
+        example: &own.example,
+        technique: own.technique,
+        widths: &own.widths,
+        occurrences: own.occurrences,
+    });
+    write_table(machine, origin, rows)
 }
 
 /// A run of the learner that can be resumed, or done in parts.

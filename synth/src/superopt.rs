@@ -20,6 +20,7 @@ mod refine;
 mod samples;
 mod schedule;
 mod scope;
+mod seeded;
 mod sweep;
 mod trace;
 mod values;
@@ -37,6 +38,7 @@ use meter::Meter;
 use operation::Operations;
 use samples::Samples;
 pub use scope::Scope;
+pub use seeded::superoptimize;
 
 /// The most instructions in a fragment.
 pub const MAX_FRAGMENT: usize = 256;

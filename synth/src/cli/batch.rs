@@ -8,11 +8,12 @@ use std::time::Instant;
 use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
-use synth::isa::{Error, Machine};
+use synth::isa::description::Description;
+use synth::isa::{Error, Machine, Source};
 use synth::reports::{Row, Sheet, SheetWriter};
 
-use super::options::{MachineArgs, RunArgs, locate, read};
-use super::{Status, tell};
+use super::options::{JobsArgs, MachineArgs};
+use super::{Io, Status, tell};
 
 /// How many rows are worked on before their results are written.
 const CHUNK: usize = 256;
@@ -21,7 +22,8 @@ const CHUNK: usize = 256;
 pub struct Batch<'a> {
     pub path: &'a Path,
     pub machine: &'a MachineArgs,
-    pub run: &'a RunArgs,
+    pub jobs: &'a JobsArgs,
+    pub json: bool,
     /// The columns that it must have.
     pub reads: &'a [&'a str],
     /// The columns of the result. `id` and `seconds` are filled in here, and for a bad row
@@ -32,8 +34,10 @@ pub struct Batch<'a> {
 /// A file of cases, and the machines that it names.
 pub struct Cases {
     sheet: Sheet,
-    machines: HashMap<String, Result<Machine, Error>>,
+    machines: Machines,
 }
+
+type Machines = HashMap<String, Result<(Description, Machine), Error>>;
 
 /// The result of one row: a JSON object with some of the columns.
 pub type Outcome = (Status, Value);
@@ -47,30 +51,37 @@ impl Cases {
 impl Batch<'_> {
     pub fn run(
         &self,
-        out: &mut (impl Write + Send),
+        io: &mut Io,
         job: impl Fn(&Machine, Row<'_>) -> Result<Outcome, Error> + Sync,
     ) -> Result<Status> {
-        self.run_prepared(&self.load()?, out, Ok, |machine, row| job(machine, row))
+        self.run_prepared(
+            &self.load(io)?,
+            io,
+            |_, machine| Ok(machine),
+            |machine, row| job(machine, row),
+        )
     }
 
-    pub fn load(&self) -> Result<Cases> {
-        let sheet = Sheet::read(&read(self.path)?, self.reads)?;
-        Ok(Cases { machines: self.machines(&sheet)?, sheet })
+    pub fn load(&self, io: &mut Io) -> Result<Cases> {
+        let sheet = Sheet::read(&io.read(self.path)?, self.reads)?;
+        Ok(Cases { machines: self.machines(&sheet, io)?, sheet })
     }
 
     /// Like `run`, but each job gets what `prepare` made of its machine, once for all rows.
     pub fn run_prepared<'c, T: Sync>(
         &self,
         cases: &'c Cases,
-        out: &mut (impl Write + Send),
-        prepare: impl Fn(&'c Machine) -> Result<T, Error>,
+        io: &mut Io,
+        prepare: impl Fn(&'c Description, &'c Machine) -> Result<T, Error>,
         job: impl Fn(&T, Row<'_>) -> Result<Outcome, Error> + Sync,
     ) -> Result<Status> {
         let rows: Vec<Row<'_>> = cases.sheet.rows().collect();
         let mut machines = HashMap::new();
         for name in rows.iter().map(|row| row.cell("isa")) {
-            let machine = cases.machines[name].as_ref();
-            machines.entry(name).or_insert_with(|| prepare(machine.map_err(Error::clone)?));
+            machines.entry(name).or_insert_with(|| {
+                let (description, machine) = cases.machines[name].as_ref().map_err(Error::clone)?;
+                prepare(description, machine)
+            });
         }
         let work = |&row: &Row<'_>| {
             let started = Instant::now();
@@ -86,16 +97,13 @@ impl Batch<'_> {
             let (status, mut cells) = outcome.unwrap_or_else(bad);
             cells["id"] = row.cell("id").into();
             cells["seconds"] = seconds.into();
-            (
-                status,
-                self.writes.iter().map(|&column| (column.into(), cells[column].take())).collect(),
-            )
+            (status, self.writes.iter().map(|&column| (column, cells[column].take())).collect())
         };
-        self.run.install(|| {
+        self.jobs.install(|| {
             let mut results =
                 rows.chunks(CHUNK).flat_map(|chunk| chunk.par_iter().map(work).collect::<Vec<_>>());
-            let mut print = self.printer(out)?;
-            results.try_fold(Status::Success, |worst, (status, cells): (_, Map<_, _>)| {
+            let mut print = printer(self.writes, self.json, io)?;
+            results.try_fold(Status::Success, |worst, (status, cells): Outcome| {
                 if status == Status::BadInput {
                     tell(format_args!("error: {}", text(&cells["note"])));
                 }
@@ -106,36 +114,46 @@ impl Batch<'_> {
     }
 
     /// Each machine that a row names; `--isa` stands for an empty cell.
-    fn machines(&self, sheet: &Sheet) -> Result<HashMap<String, Result<Machine, Error>>> {
-        let fallback = self.machine.isa.is_some().then(|| self.machine.load()).transpose()?;
+    fn machines(&self, sheet: &Sheet, io: &mut Io) -> Result<Machines, Error> {
+        let mut load = |name: &str| {
+            let description = io.locate(name)?;
+            description.build(&self.machine.params.settings).map(|machine| (description, machine))
+        };
+        let fallback = self.machine.isa.as_deref().map(&mut load).transpose()?;
         let fallback =
             fallback.ok_or_else(|| Error::new("no machine: fill in `isa`, or give --isa"));
         let mut machines = HashMap::from([(String::new(), fallback)]);
         for name in sheet.rows().map(|row| row.cell("isa")) {
-            machines
-                .entry(name.into())
-                .or_insert_with(|| locate(name)?.build(&self.machine.params.settings));
+            machines.entry(name.into()).or_insert_with(|| load(name));
         }
         Ok(machines)
     }
-
-    /// Writes a row as CSV, or as one line of JSON.
-    fn printer<'o>(&self, out: &'o mut impl Write) -> Result<Printer<'o>> {
-        if self.run.json {
-            return Ok(Box::new(|cells| Ok(writeln!(out, "{}", json!(cells))?)));
-        }
-        let mut writer = SheetWriter::new(out, self.writes)?;
-        Ok(Box::new(move |cells| {
-            writer.row(&cells.values().map(text).collect::<Vec<_>>())?;
-            Ok(writer.flush()?)
-        }))
-    }
 }
 
-type Printer<'o> = Box<dyn FnMut(&Map<String, Value>) -> Result<()> + 'o>;
+/// What a row's `assume` says.
+pub fn assumptions(row: Row<'_>) -> Vec<Source> {
+    Vec::from_iter(Some(row.source("assume")).filter(|own| !own.text.is_empty()))
+}
+
+/// Writes rows as CSV, or each as one line of JSON.
+pub fn printer<'o>(columns: &[&str], json: bool, out: &'o mut impl Write) -> Result<Printer<'o>> {
+    if json {
+        return Ok(Box::new(|cells| Ok(writeln!(out, "{cells}")?)));
+    }
+    let mut writer = SheetWriter::new(out, columns)?;
+    writer.flush()?;
+    Ok(Box::new(move |cells| {
+        let cells = cells.as_object().into_iter().flat_map(Map::values);
+        writer.row(&cells.map(text).collect::<Vec<_>>())?;
+        Ok(writer.flush()?)
+    }))
+}
+
+/// Takes an object with the columns in their order.
+type Printer<'o> = Box<dyn FnMut(&Value) -> Result<()> + 'o>;
 
 /// A value as a CSV cell.
-pub fn text(cell: &Value) -> String {
+fn text(cell: &Value) -> String {
     match cell {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),

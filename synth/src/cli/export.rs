@@ -1,55 +1,56 @@
 //! `synth export`.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::HumanCount;
-use synth::isa::{Machine, Rule};
-use synth::prove::{prove, within};
-use synth::reports::{Format, OutputFile, Table};
+use synth::report::export;
+use synth::reports::{Format, Table};
 
-use super::options::{MachineArgs, read};
-use super::{Status, entries, table, tell};
+use super::options::{JobsArgs, MachineArgs, OutputArgs, TableArgs, by_default};
+use super::table::tell_caveats;
+use super::{Io, Status, tell};
 
 /// Writes a rule table for another tool: as JSON, SMT-LIB, egg rewrites or LLVM IR
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  synth export risc-rules.csv -o risc.smt2 && z3 risc.smt2\n\n\
-                        Without --isa, the machine is the one that the table names.")]
+#[command(
+    mut_arg("output", by_default("-")),
+    after_help = "Example:\n  synth export risc-rules.csv -o risc.smt2 && z3 risc.smt2\n\n\
+                  Without --isa, the machine is the one that the table names."
+)]
 pub struct Args {
     #[command(flatten)]
     machine: MachineArgs,
-    /// The table, or - for standard input
-    #[arg(value_name = "RULES.csv")]
-    rules: PathBuf,
-    /// json, smtlib, egg or llvm [default: by the extension of -o: .json, .smt2, .egg, .ll]
-    #[arg(short, long)]
+    #[command(flatten)]
+    table: TableArgs,
+    /// What to write [default: by the extension of -o: .json, .smt2, .egg, .ll]
+    #[arg(
+        short,
+        long,
+        ignore_case = true,
+        value_parser = PossibleValuesParser::new(["json", "smtlib", "egg", "llvm"]).try_map(|own| own.parse::<Format>())
+    )]
     format: Option<Format>,
-    /// Where to write it [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    jobs: JobsArgs,
 }
 
-pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
-    let by_extension = || Format::of_extension(args.output.as_ref()?.extension()?.to_str()?);
-    let format = args.format.or_else(by_extension);
+pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
+    let path = args.output.path.as_deref().unwrap_or("-".as_ref());
+    let format = args.format.or_else(|| Format::of_extension(path.extension()?.to_str()?));
     let format = format.context("say which format with --format: json, smtlib, egg or llvm")?;
-    let table = Table::read(&read(&args.rules)?)?;
-    let (description, machine) = entries::machine(&table, &args.machine)?;
-    let inputs = || description.paths().chain([args.rules.as_path()]);
-    let open = |path: &Path| OutputFile::new(path, inputs());
-    let output = args.output.as_deref().map(open).transpose()?;
+    let table = Table::read(&io.read(&args.table.path)?)?;
+    let machine = args.machine.or_that_of(&table, io)?.machine;
+    let output = io.files.output(path)?;
+    tell_caveats(&table, &machine)?;
 
-    let machine = table::fitted(&table, &machine);
-    let entries = entries::entries(&table, &machine)?;
-    let export = format.export(&machine, &entries, |rule| is_two_way(&machine, rule))?;
-    match output {
-        Some(file) => file.write(export.text.as_bytes())?,
-        None => out.write_all(export.text.as_bytes())?,
-    }
-    let [written, all] =
-        [entries.len() - export.left_out.len(), entries.len()].map(|n| HumanCount(n as u64));
+    let export = args.jobs.install(|| Ok(export(&table, &machine, format)?))?;
+    output.write(export.text.as_bytes())?;
+    let all = table.rows().len();
+    let [written, all] = [all - export.left_out.len(), all].map(|n| HumanCount(n as u64));
     let mut reasons = BTreeMap::<_, Vec<&str>>::new();
     export.left_out.iter().for_each(|(name, why)| reasons.entry(why).or_default().push(name));
     let rest = if reasons.is_empty() { "" } else { " Comments name each of the others:" };
@@ -59,13 +60,4 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
         tell(format_args!("{count:>9}  such as {}, which {why}", names[0]));
     }
     Ok(Status::Success)
-}
-
-/// Whether the pattern can stand for the replacement too, given that the rule holds.
-fn is_two_way(machine: &Machine, rule: &Rule) -> bool {
-    const WORK: u64 = 100_000;
-    let Rule { pattern, replacement, .. } = rule.clone();
-    let converse = Rule { pattern: replacement, replacement: pattern, ..rule.clone() };
-    rule.obligation(machine).is_ok_and(|own| own.is_symmetric())
-        || matches!(prove(machine, converse, &within(WORK)), Ok(Ok(_)))
 }

@@ -1,22 +1,27 @@
 //! `synth harvest`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 use serde_json::json;
 use synth::corpus::MAX_WINDOW;
+use synth::harvest::census;
 use synth::prove::dataflow;
-use synth::reports::SheetWriter;
 
-use super::options::{MachineArgs, RunArgs};
-use super::weights::Weights;
-use super::{Status, corpus, tell};
+use super::batch::printer;
+use super::options::{
+    JobsArgs, JsonArgs, LengthArgs, MachineArgs, ProfileArgs, TopArgs, by_default,
+};
+use super::{Io, Status, tell};
 
 /// Lists the dataflow windows of programs as CSV, the most frequent first
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  synth harvest --isa rv64gc --top 20 libc.a")]
+#[command(
+    mut_arg("max_length", by_default("6, the most")),
+    mut_arg("top", by_default("all")),
+    after_help = "Example:\n  synth harvest --isa rv64gc --top 20 libc.a"
+)]
 pub struct Args {
     #[command(flatten)]
     machine: MachineArgs,
@@ -26,26 +31,26 @@ pub struct Args {
     /// The fewest instructions in a window [default: 2]
     #[arg(long, value_name = "N")]
     min_length: Option<usize>,
-    /// The most instructions in a window
-    #[arg(long, value_name = "N", default_value_t = MAX_WINDOW as u8, value_parser = clap::value_parser!(u8).range(1..=MAX_WINDOW as i64))]
-    max_length: u8,
-    /// Lists only so many [default: all]
-    #[arg(long, value_name = "N")]
-    top: Option<usize>,
-    /// Ranks by how often each ran, from `synth profile --counts`
-    #[arg(long, value_name = "COUNTS.csv")]
-    profile: Option<PathBuf>,
     #[command(flatten)]
-    run: RunArgs,
+    length: LengthArgs,
+    #[command(flatten)]
+    top: TopArgs,
+    #[command(flatten)]
+    profile: ProfileArgs,
+    #[command(flatten)]
+    jobs: JobsArgs,
+    #[command(flatten)]
+    json: JsonArgs,
 }
 
-pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
-    let (machine, weights) = (args.machine.load()?, Weights::read(args.profile.as_deref())?);
-    let (dataflow, most) = (dataflow(&machine), usize::from(args.max_length));
+pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
+    let most = args.length.or(MAX_WINDOW);
     let least = args.min_length.unwrap_or(most.min(2));
+    ensure!(most <= MAX_WINDOW, "--max-length {most} is more than a window has, {MAX_WINDOW}");
     ensure!(least <= most, "--min-length {least} is more than --max-length {most}");
-    let census =
-        args.run.install(|| Ok(corpus::census(&dataflow, &args.files, most, weights.as_ref())?))?;
+    let (machine, weights) = (args.machine.load(io)?, args.profile.read(io)?);
+    let (dataflow, files) = (dataflow(&machine), io.read_corpus(&args.files)?);
+    let census = args.jobs.install(|| Ok(census(&dataflow, &files, most, weights.as_ref())?))?;
     let mut windows = census.ranked();
     windows.retain(|(graph, _)| graph.nodes.len() >= least);
     tell(format_args!(
@@ -56,23 +61,18 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
     let spelled = windows
         .iter()
         .filter_map(|&(graph, tally)| Some((dataflow.spell(graph)?, graph.nodes.len(), tally)));
-    let rows = spelled.take(args.top.unwrap_or(usize::MAX)).zip(1u64..).map(|((window, length, tally), rank)| {
-        json!({
-            "id": format!("w{rank}"), "count": tally.count, "executed": weights.as_ref().map(|_| tally.weight), "length": length,
-            "before": machine.print_all(&window.code), "live_out": machine[window.output].name, "example": tally.example,
-        })
-    });
-    if args.run.json {
-        return Ok(rows
-            .into_iter()
-            .try_for_each(|row| writeln!(out, "{row}"))
-            .map(|()| Status::Success)?);
-    }
     let columns = ["id", "count", "executed", "length", "before", "live_out", "example"];
-    let mut sheet = SheetWriter::new(out, &columns)?;
-    for row in rows {
-        sheet.row(&columns.map(|column| super::batch::text(&row[column])))?;
+    let mut print = printer(&columns, args.json.on, io)?;
+    for ((window, length, tally), rank) in spelled.take(args.top.count()).zip(1u64..) {
+        print(&json!({
+            "id": format!("w{rank}"),
+            "count": tally.count,
+            "executed": weights.as_ref().map(|_| tally.weight),
+            "length": length,
+            "before": machine.print_all(&window.code),
+            "live_out": machine[window.output].name,
+            "example": tally.example,
+        }))?;
     }
-    sheet.flush()?;
     Ok(Status::Success)
 }

@@ -8,30 +8,35 @@ use serde_json::{Number, Value, json};
 use synth::isa::description::BUNDLED;
 use synth::isa::{Cost, Diagnostic, Error, Instruction, Machine, Source};
 
-use super::Status;
-use super::options::{ParamArgs, locate, read};
+use super::options::{JsonArgs, ParamArgs};
+use super::{Io, Status};
 
 /// Lists the bundled machines, prints one to start from, or checks one
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  synth isa print risc > mine.toml\n  synth isa check mine.toml")]
+#[command(mut_arg("json", |arg| arg.global(true)), after_help = "Example:\n  synth isa print risc > mine.toml\n  synth isa check mine.toml")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
-    /// Prints JSON, for scripts
-    #[arg(long, global = true)]
-    json: bool,
+    #[command(flatten)]
+    json: JsonArgs,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
     /// Lists the bundled machines (the default)
+    #[command(after_help = "Example:\n  synth isa list --json")]
     List,
     /// Prints a machine's description
-    #[command(alias = "show")]
+    #[command(
+        alias = "show",
+        after_help = "Example:\n  synth isa print risc --set W=8 > mine.toml"
+    )]
     Print(Which),
     /// Checks a description, and lists its instructions with their costs
+    #[command(after_help = "Example:\n  synth isa check mine.toml")]
     Check(Which),
     /// Prints the bytes of each instruction, and what they decode to
+    #[command(after_help = "Example:\n  echo 'addi a0, a0, 1' | synth isa encode rv64gc -")]
     Encode {
         #[command(flatten)]
         which: Which,
@@ -48,22 +53,27 @@ struct Which {
     params: ParamArgs,
 }
 
-pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
+pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     match &args.action {
-        None | Some(Action::List) => list(args.json, out)?,
+        None | Some(Action::List) => list(args.json.on, io)?,
         Some(Action::Print(Which { machine, params })) => {
-            let text = locate(machine)?.text(&params.settings)?;
+            let text = io.locate(machine)?.text(&params.settings)?;
             write!(
-                out,
+                io,
                 "{}",
-                if args.json { format!("{}\n", json!({"description": text})) } else { text }
+                if args.json.on { format!("{}\n", json!({"description": text})) } else { text }
             )?;
         }
         Some(Action::Check(Which { machine, params })) => {
-            describe(&locate(machine)?.build(&params.settings)?, args.json, out)?;
+            describe(&io.locate(machine)?.build(&params.settings)?, args.json.on, io)?;
         }
         Some(Action::Encode { which: Which { machine, params }, code }) => {
-            encode(&locate(machine)?.build(&params.settings)?, &read(code)?, args.json, out)?;
+            encode(
+                &io.locate(machine)?.build(&params.settings)?,
+                &io.read(code)?,
+                args.json.on,
+                io,
+            )?;
         }
     }
     Ok(Status::Success)

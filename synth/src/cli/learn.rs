@@ -1,52 +1,51 @@
 //! `synth --isa MACHINE`: the main job.
 
+mod job;
 mod summary;
 mod watch;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use indicatif::HumanCount;
-use serde_json::json;
+use anyhow::Result;
+pub use job::Job;
 use synth::corpus::{Census, MAX_WINDOW};
-use synth::isa::{Error, Machine, Metric, Source};
-use synth::learn::{Learned, MAX_LENGTH, Progress, Run, Settings, Shard, Table};
+use synth::harvest;
+use synth::isa::Machine;
+use synth::learn::{Run, Settings, Shard};
 use synth::prove::dataflow;
-use synth::reports::{self, NewRow, Origin, OutputFile, write_table};
-use synth::state::Memo;
+use synth::reports::Origin;
 
-use super::options::{MachineArgs, RunArgs};
-use super::report::{HtmlArgs, rules_page};
-use super::weights::Weights;
-use super::{Status, corpus, tell};
-use watch::Watch;
+use super::options::{
+    AlphabetArgs, CorpusArgs, CostArgs, HtmlArgs, JobsArgs, JsonArgs, LengthArgs, MachineArgs,
+    OutputArgs, ProfileArgs, StateArgs, by_default,
+};
+use super::{Io, Status, tell};
 
 const CORPUS: &str = "Learning from programs";
 const LONG_RUNS: &str = "Long runs";
 
 #[derive(clap::Args)]
+#[command(
+    mut_arg("output", by_default("<MACHINE>-rules.csv")),
+    mut_arg("max_length", by_default("3, or 6 from a corpus")),
+    mut_arg("corpus", |arg| arg.help_heading(CORPUS).conflicts_with_all(["complete", "equal_cost", "no_constants", "shard", "prepare"])),
+    mut_arg("profile", |arg| arg.help_heading(CORPUS).requires("corpus")),
+    mut_arg("state", |arg| arg.help_heading(LONG_RUNS))
+)]
 pub struct Args {
     #[command(flatten)]
     machine: MachineArgs,
-    /// Where to write the table [default: <MACHINE>-rules.csv]
-    #[arg(short, long, value_name = "RULES.csv")]
-    output: Option<PathBuf>,
-    /// The most instructions on either side of a rule [default: 3, or 6 from a corpus]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=MAX_LENGTH as i64))]
-    max_length: Option<u8>,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    length: LengthArgs,
     /// The most registers that a pattern reads [default: any number]
     #[arg(long, value_name = "N")]
     max_inputs: Option<usize>,
-    /// What rules must lower: time, size or memory
-    #[arg(long, default_value = "time")]
-    cost: Metric,
-    /// Uses only these instructions
-    #[arg(long, value_name = "MNEMONICS", value_delimiter = ',')]
-    only: Vec<String>,
-    /// Leaves these instructions out
-    #[arg(long, value_name = "MNEMONICS", value_delimiter = ',')]
-    without: Vec<String>,
+    #[command(flatten)]
+    cost: CostArgs,
+    #[command(flatten)]
+    alphabet: AlphabetArgs,
     /// Leaves out immediates, but for address offsets of 0
     #[arg(long)]
     no_constants: bool,
@@ -56,20 +55,17 @@ pub struct Args {
     /// Also learns equalities that save nothing, such as associativity
     #[arg(long)]
     equal_cost: bool,
-    /// Learns from the windows of these programs: assembly, ELF files, archives or listings
-    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["complete", "equal_cost", "no_constants", "shard", "prepare"], help_heading = CORPUS)]
-    corpus: Vec<PathBuf>,
+    #[command(flatten)]
+    corpus: CorpusArgs,
     /// Searches only so many windows, the most frequent
     #[arg(long, value_name = "N", default_value_t = 20_000, requires = "corpus", help_heading = CORPUS)]
     max_windows: usize,
-    /// Takes the windows that ran most often, from `synth profile --counts`
-    #[arg(long, value_name = "COUNTS.csv", requires = "corpus", help_heading = CORPUS)]
-    profile: Option<PathBuf>,
+    #[command(flatten)]
+    profile: ProfileArgs,
     #[command(flatten)]
     html: HtmlArgs,
-    /// Keeps progress and proofs in this SQLite file, so that the same command resumes
-    #[arg(long, value_name = "FILE", help_heading = LONG_RUNS)]
-    state: Option<PathBuf>,
+    #[command(flatten)]
+    state: StateArgs,
     /// Does part K of N, counted from 0, for `synth merge` [default -o: <MACHINE>-K-of-N.part]
     #[arg(long, value_name = "K/N", conflicts_with = "html", help_heading = LONG_RUNS)]
     shard: Option<Shard>,
@@ -80,242 +76,94 @@ pub struct Args {
     #[arg(long, value_name = "FILE", help_heading = LONG_RUNS)]
     prepared: Option<PathBuf>,
     #[command(flatten)]
-    run: RunArgs,
+    jobs: JobsArgs,
+    #[command(flatten)]
+    json: JsonArgs,
 }
 
-pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
-    let (description, params) = (&args.machine.description()?, &args.machine.params.settings);
+pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
+    let (description, params) = (&args.machine.description(io)?, &args.machine.params.settings);
     let (machine, settings) = (&description.build(params)?, &args.settings());
-    let memo = &args.memo()?;
-    let census = (!args.corpus.is_empty()).then(|| args.census(machine, settings)).transpose()?;
-    // SQLite keeps these beside its file, and deletes them at the end.
-    let beside = |state: &PathBuf| {
-        ["-wal", "-shm"].map(|end| PathBuf::from(format!("{}{end}", state.display())))
-    };
-    let journals: Vec<PathBuf> = args.state.iter().flat_map(beside).collect();
-    let given = args
-        .state
-        .iter()
-        .chain(&journals)
-        .chain(&args.prepared)
-        .chain(&args.corpus)
-        .chain(&args.profile);
+    let prepared = args.prepared(io)?;
+    let census = args.census(machine, settings, io)?;
+    let mut options = settings.options();
+    if let Some(census) = &census {
+        options += &format!(" corpus={} max-windows={}", harvest::digest(census), args.max_windows);
+    }
     let job = Job {
         machine,
-        origin: Origin::new(
-            machine,
-            args.cost,
-            settings.options() + census.as_ref().map_or("", |own| &own.1),
-        ),
-        inputs: description.paths().chain(given.map(PathBuf::as_path)).collect(),
-        output: args.output.as_deref(),
+        origin: Origin::new(machine, settings.metric, options),
+        output: args.output.path.as_deref(),
         html: &args.html,
-        memo,
-        run: &args.run,
+        state: args.state.path.as_deref(),
+        prepared,
+        jobs: &args.jobs,
+        json: args.json.on,
     };
-    let run = Run { description, params, settings, progress: &(), memo };
-    match (args.shard, &args.state) {
-        (Some(shard), _) => part(&job, run, shard, out)?,
-        (None, Some(state)) if args.prepare => prepare(&job, run, state, out)?,
-        _ if let Some((census, _)) = &census => {
-            job.table(|progress| Run { progress, ..run }.corpus(census, args.max_windows), out)?
-        }
-        _ => job.table(|progress| Run { progress, ..run }.table(), out)?,
-    }
-    if let Some(prepared) = args.prepared().filter(|path| path.exists() && memo.reused() == 0) {
-        tell(format_args!(
-            "Nothing in {} was of use: it is for another machine, options or build of synth.",
-            prepared.display()
-        ));
+    let run = Run { description, params, settings, progress: &(), memo: &Default::default() };
+    match (args.shard, &census) {
+        (Some(shard), _) => job.part(run, shard, io)?,
+        _ if args.prepare => job.prepare(run, io)?,
+        (_, Some(census)) => job.table(io, |progress, memo| {
+            Run { progress, memo, ..run }.corpus(census, args.max_windows)
+        })?,
+        _ => job.table(io, |progress, memo| Run { progress, memo, ..run }.table())?,
     }
     Ok(Status::Success)
 }
 
+/// The defaults, but for the options that every command which learns has.
+pub fn settings(cost: &CostArgs, alphabet: &AlphabetArgs) -> Settings {
+    Settings {
+        metric: cost.metric,
+        only: alphabet.only.clone(),
+        without: alphabet.without.clone(),
+        memory: available_memory(),
+        ..Settings::default()
+    }
+}
+
 impl Args {
     fn settings(&self) -> Settings {
+        let base = settings(&self.cost, &self.alphabet);
+        let default = if self.corpus.paths.is_empty() { base.max_length } else { MAX_WINDOW };
         Settings {
-            max_length: self
-                .max_length
-                .map_or(if self.corpus.is_empty() { 3 } else { MAX_WINDOW }, usize::from),
+            max_length: self.length.or(default),
             max_inputs: self.max_inputs,
-            metric: self.cost,
-            only: self.only.clone(),
-            without: self.without.clone(),
             constants: !self.no_constants,
             complete: self.complete,
             equal_cost: self.equal_cost,
-            memory: available_memory(),
+            ..base
         }
     }
 
-    /// With what the table's options say of it, which tells one corpus from another.
-    fn census(&self, machine: &Machine, settings: &Settings) -> Result<(Census, String)> {
-        let (weights, limit) =
-            (Weights::read(self.profile.as_deref())?, settings.max_length.min(MAX_WINDOW));
-        let census = self.run.install(|| {
-            Ok(corpus::census(&dataflow(machine), &self.corpus, limit, weights.as_ref())?)
-        })?;
-        let mut hash = blake3::Hasher::new();
-        for (graph, tally) in census.ranked() {
-            write!(hash, "{:?}", (&graph.nodes, &graph.immediates, tally.count))?;
+    fn census(
+        &self,
+        machine: &Machine,
+        settings: &Settings,
+        io: &mut Io,
+    ) -> Result<Option<Census>> {
+        if self.corpus.paths.is_empty() {
+            return Ok(None);
         }
-        let option =
-            format!(" corpus={} max-windows={}", &hash.finalize().to_hex()[..12], self.max_windows);
-        Ok((census, option))
+        let (weights, files) = (self.profile.read(io)?, io.read_corpus(&self.corpus.paths)?);
+        let limit = settings.max_length.min(MAX_WINDOW);
+        self.jobs.install(|| {
+            Ok(Some(harvest::census(&dataflow(machine), &files, limit, weights.as_ref())?))
+        })
     }
 
-    /// Unless it is the state, which is read anyway.
-    fn prepared(&self) -> Option<&Path> {
+    /// Unless it is missing, or is the state, which is read anyway.
+    fn prepared(&self, io: &mut Io) -> Result<Option<&Path>> {
         let real = |path: &Path| std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        self.prepared.as_deref().filter(|own| self.state.as_deref().map(real) != Some(real(own)))
-    }
-
-    fn memo(&self) -> Result<Memo> {
-        let mut prepared = self.prepared();
-        if let Some(path) = prepared.take_if(|path| !path.exists()) {
+        let is_apart = |own: &&Path| self.state.path.as_deref().map(real) != Some(real(own));
+        let Some(path) = self.prepared.as_deref().filter(is_apart) else { return Ok(None) };
+        io.files.input(path)?;
+        if !path.exists() {
             tell(format_args!("There is no file {}: doing that work here.", path.display()));
         }
-        Ok(Memo::open(self.state.as_deref(), prepared)?)
+        Ok(path.exists().then_some(path))
     }
-}
-
-/// What learning and merging have in common.
-pub struct Job<'a> {
-    pub machine: &'a Machine,
-    pub origin: Origin,
-    /// Files that must not be written over.
-    pub inputs: Vec<&'a Path>,
-    pub output: Option<&'a Path>,
-    pub html: &'a HtmlArgs,
-    pub memo: &'a Memo,
-    pub run: &'a RunArgs,
-}
-
-impl Job<'_> {
-    /// Has `learn` make a table, writes it and prints its summary.
-    pub fn table(
-        &self,
-        learn: impl FnOnce(&dyn Progress) -> Result<Table, Error> + Send,
-        out: &mut impl Write,
-    ) -> Result<()> {
-        let Job { machine, origin, .. } = self;
-        let path = self.output.map_or_else(|| default_path(origin), |path| Ok(path.into()))?;
-        let output = self.file(&path)?;
-        let html = self.html.file(self.inputs.iter().copied().chain([path.as_path()]))?;
-        let (table, bytes) = self.watch(&path, |progress| {
-            let table = learn(progress)?;
-            let bytes = table_bytes(machine, origin, &table.rules);
-            output.write(&bytes)?;
-            Ok((table, bytes))
-        })?;
-        let mut summary = summary::to_json(machine, &table, &path);
-        if let Some(file) = html {
-            let rows =
-                reports::Table::read(&Source::read(path.display().to_string(), &bytes[..])?)?;
-            let page = self.run.install(|| Ok(rules_page(&rows, machine, &summary)?))?;
-            file.write(page.to_html().as_bytes())?;
-        }
-        if self.run.json {
-            summary["reused"] = self.memo.reused().into();
-            Ok(writeln!(out, "{summary}")?)
-        } else {
-            summary::summarize(machine, &table, origin.metric, &path, out)
-        }
-    }
-
-    fn file(&self, path: &Path) -> Result<OutputFile, Error> {
-        OutputFile::new(path, self.inputs.iter().copied())
-    }
-
-    fn watch<T: Send>(
-        &self,
-        output: &Path,
-        work: impl FnOnce(&dyn Progress) -> Result<T, Error> + Send,
-    ) -> Result<T> {
-        let watch = Watch::new(self.machine, &self.origin, output);
-        let result = watch.over(|| self.run.install(|| Ok(work(&watch)?)))?;
-        if let pieces @ 1.. = self.memo.reused() {
-            tell(format_args!("Reused {} pieces of saved work.", HumanCount(pieces)));
-        }
-        Ok(result)
-    }
-}
-
-fn part(job: &Job<'_>, run: Run<'_>, shard: Shard, out: &mut impl Write) -> Result<()> {
-    let (index, count) = shard.place();
-    let default = PathBuf::from(format!("{}-{index}-of-{count}.part", job.machine.name()));
-    let path = job.output.unwrap_or(&default);
-    let output = job.file(path)?;
-    if path.is_file() && Source::open(path).is_ok_and(|old| reports::Table::read(&old).is_ok()) {
-        bail!(
-            "{} is a rule table, and a shard writes a part; give -o another file",
-            path.display()
-        );
-    }
-    let rules = job.watch(path, |progress| {
-        let part = Run { progress, ..run }.part(shard)?;
-        output.write(part.to_text().as_bytes())?;
-        Ok(part.rule_count())
-    })?;
-    let path = path.display().to_string();
-    if job.run.json {
-        let reused = job.memo.reused();
-        writeln!(
-            out,
-            "{}",
-            json!({"shard": shard, "part": path, "rules": rules, "reused": reused})
-        )?;
-    } else {
-        writeln!(out, "Shard {shard} proved {} rules, in {path}", HumanCount(rules as u64))?;
-    }
-    Ok(())
-}
-
-fn prepare(job: &Job<'_>, run: Run<'_>, state: &Path, out: &mut impl Write) -> Result<()> {
-    let rules = job.watch(state, |progress| Run { progress, ..run }.prepare())?;
-    let state = state.display().to_string();
-    if job.run.json {
-        writeln!(out, "{}", json!({"state": state, "rules": rules, "reused": job.memo.reused()}))?;
-    } else {
-        let rules = HumanCount(rules as u64);
-        writeln!(
-            out,
-            "Prepared {rules} shorter rules and all graphs; give shards `--prepared {state}`"
-        )?;
-    }
-    Ok(())
-}
-
-fn table_bytes(machine: &Machine, origin: &Origin, rules: &[Learned]) -> Vec<u8> {
-    let rows = rules.iter().map(|own| NewRow {
-        rule: &own.rule,
-        example: &own.example,
-        technique: own.technique,
-        widths: &own.widths,
-        occurrences: own.occurrences,
-    });
-    write_table(machine, origin, rows)
-}
-
-fn default_name(origin: &Origin) -> PathBuf {
-    format!("{}-rules.csv", origin.machine).into()
-}
-
-/// `<machine>-rules.csv`, unless that holds something which this run would not make again.
-fn default_path(origin: &Origin) -> Result<PathBuf> {
-    let path = default_name(origin);
-    if path.is_file() {
-        let table = reports::Table::read(&Source::open(&path)?);
-        if !table
-            .is_ok_and(|table| table.rows().all(|row| row.origin().is_ok_and(|own| own == *origin)))
-        {
-            let path = path.display();
-            bail!(
-                "{path} was not made with these options; give `-o {path}` to replace it, or -o another file"
-            );
-        }
-    }
-    Ok(path)
 }
 
 fn available_memory() -> u64 {

@@ -1,57 +1,58 @@
 //! `synth merge`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use synth::isa::{Error, Source};
+use synth::isa::Error;
 use synth::learn::{Part, Parts};
 use synth::reports::Origin;
-use synth::state::Memo;
 
-use super::Status;
 use super::learn::Job;
-use super::options::{MachineArgs, RunArgs};
-use super::report::HtmlArgs;
+use super::options::{
+    HtmlArgs, JobsArgs, JsonArgs, MachineArgs, OutputArgs, StateArgs, by_default,
+};
+use super::{Io, Status};
 
 /// Joins the parts that `--shard` made into the table that a single run gives
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  synth merge --isa risc risc-*-of-16.part -o risc-rules.csv")]
+#[command(
+    mut_arg("output", by_default("<MACHINE>-rules.csv")),
+    after_help = "Example:\n  synth merge --isa risc risc-*-of-16.part -o risc-rules.csv"
+)]
 pub struct Args {
     #[command(flatten)]
     machine: MachineArgs,
     /// One part for each shard, in any order
     #[arg(value_name = "PART", required = true)]
     parts: Vec<PathBuf>,
-    /// Where to write the table [default: <MACHINE>-rules.csv]
-    #[arg(short, long, value_name = "RULES.csv")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     html: HtmlArgs,
-    /// Keeps progress and proofs in this SQLite file, so that the same command resumes
-    #[arg(long, value_name = "FILE")]
-    state: Option<PathBuf>,
     #[command(flatten)]
-    run: RunArgs,
+    state: StateArgs,
+    #[command(flatten)]
+    jobs: JobsArgs,
+    #[command(flatten)]
+    json: JsonArgs,
 }
 
-pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
-    let description = args.machine.description()?;
-    let read = |path: &PathBuf| Ok((path.display().to_string(), Part::read(&Source::open(path)?)?));
+pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
+    let description = args.machine.description(io)?;
+    let read = |path: &PathBuf| Ok((path.display().to_string(), Part::read(&io.read(path)?)?));
     let parts = Error::all(args.parts.iter().map(read))?;
     let parts = Parts::new(&description, &args.machine.params.settings, parts)?;
     let (machine, settings) = (&description.build(parts.params())?, parts.settings());
-    let memo = &Memo::open(args.state.as_deref(), None)?;
-    let files = args.parts.iter().chain(&args.state).map(PathBuf::as_path);
     let job = Job {
         machine,
         origin: Origin::new(machine, settings.metric, settings.options()),
-        inputs: description.paths().chain(files).collect(),
-        output: args.output.as_deref(),
+        output: args.output.path.as_deref(),
         html: &args.html,
-        memo,
-        run: &args.run,
+        state: args.state.path.as_deref(),
+        prepared: None,
+        jobs: &args.jobs,
+        json: args.json.on,
     };
-    job.table(|progress| parts.merge(progress, memo), out)?;
+    job.table(io, |progress, memo| parts.merge(progress, memo))?;
     Ok(Status::Success)
 }

@@ -1,25 +1,77 @@
-//! Options that mean the same in every command.
+//! The options that several commands have. Each is defined once, so it means the same in all.
+//! A command may narrow one with `mut_arg`: give it a default, or say what it conflicts with.
 
-use std::fs::File;
-use std::io::{self, Read};
+mod code;
+
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueHint, value_parser};
+pub use code::{Code, CodeArgs};
+use synth::harvest::Weights;
 use synth::isa::description::Description;
-use synth::isa::{Error, Machine, Source};
+use synth::isa::{Error, Machine, Metric, Source};
+use synth::learn::MAX_LENGTH;
+use synth::reports::{Counts, Table};
+use synth::solver::{Budget, Options};
 
-use super::tell;
+use super::Io;
 
 #[derive(Args)]
 pub struct MachineArgs {
     /// The machine: a TOML file, or a bundled name such as risc or rv64gc_zba
-    #[arg(long, value_name = "MACHINE")]
+    #[arg(long, value_name = "MACHINE", value_hint = ValueHint::FilePath)]
     pub isa: Option<String>,
     #[command(flatten)]
     pub params: ParamArgs,
+}
+
+impl MachineArgs {
+    pub fn description(&self, io: &mut Io) -> Result<Description> {
+        let name =
+            self.isa.as_deref().context("say which machine with --isa; `synth isa` lists them")?;
+        Ok(io.locate(name)?)
+    }
+
+    pub fn load(&self, io: &mut Io) -> Result<Machine> {
+        Ok(self.description(io)?.build(&self.params.settings)?)
+    }
+
+    /// The machine of `--isa`, or else `name`: a file in this folder, or a bundled one. If it is
+    /// `name` either way, it has `params` where `--set` does not say otherwise.
+    pub fn or_named(&self, name: &str, params: &str, io: &mut Io) -> Result<Chosen> {
+        let description = match &self.isa {
+            None if !name.is_empty() => {
+                let advice =
+                    || format!("the file is about {name}; say where that is described with --isa");
+                io.declare(Description::locate(&format!("{name}.toml")).ok().with_context(advice)?)?
+            }
+            _ => self.description(io)?,
+        };
+        let machine = description.build(&self.params.settings)?;
+        let mut settings: Vec<_> = params.split(' ').filter_map(|own| setting(own).ok()).collect();
+        settings.retain(|(own, _)| {
+            machine.name() == name && machine.params().any(|(known, _)| known == own)
+        });
+        settings.extend(self.params.settings.iter().cloned());
+        Ok(Chosen { machine: description.build(&settings)?, description, settings })
+    }
+
+    /// The machine of `--isa`, or else the one that `table` names.
+    pub fn or_that_of(&self, table: &Table, io: &mut Io) -> Result<Chosen> {
+        let (name, params) = synth::rules::machine_of(table)?;
+        self.or_named(&name, &params, io)
+    }
+}
+
+/// A machine, and what it was built from.
+pub struct Chosen {
+    pub description: Description,
+    pub settings: Vec<(String, i128)>,
+    pub machine: Machine,
 }
 
 #[derive(Args)]
@@ -30,37 +82,195 @@ pub struct ParamArgs {
 }
 
 #[derive(Args)]
-pub struct RunArgs {
+pub struct LiveArgs {
+    /// The registers that matter after the code, such as a0,a1[31:0], or none [default: all]
+    #[arg(long, value_name = "REGS")]
+    pub live_out: Option<String>,
+}
+
+impl LiveArgs {
+    pub fn source(&self) -> Source {
+        Source::new("--live-out", self.live_out.as_deref().unwrap_or(""))
+    }
+}
+
+#[derive(Args)]
+pub struct AssumeArgs {
+    /// Something that holds at the start, such as 'a0 & 3 == 0'; may be repeated
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    assume: Vec<String>,
+}
+
+impl AssumeArgs {
+    pub fn sources(&self) -> Vec<Source> {
+        self.assume.iter().map(|text| Source::new("--assume", text)).collect()
+    }
+}
+
+#[derive(Args)]
+pub struct CostArgs {
+    /// What to lower; the other two break ties
+    #[arg(
+        long = "cost",
+        value_name = "COST",
+        default_value = "time",
+        ignore_case = true,
+        value_parser = PossibleValuesParser::new(["time", "size", "memory"]).try_map(|own| own.parse::<Metric>())
+    )]
+    pub metric: Metric,
+}
+
+#[derive(Args)]
+pub struct AlphabetArgs {
+    /// Searches with only these instructions
+    #[arg(long, value_name = "MNEMONICS", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Searches without these instructions
+    #[arg(long, value_name = "MNEMONICS", value_delimiter = ',')]
+    pub without: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct LengthArgs {
+    /// The most instructions in a window, or on either side of a rule
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=MAX_LENGTH as i64))]
+    max_length: Option<u8>,
+}
+
+impl LengthArgs {
+    pub fn or(&self, default: usize) -> usize {
+        self.max_length.map_or(default, usize::from)
+    }
+}
+
+#[derive(Args)]
+pub struct RulesArgs {
+    /// A table of rules to apply before searching
+    #[arg(long, value_name = "RULES.csv")]
+    rules: Option<PathBuf>,
+}
+
+impl RulesArgs {
+    pub fn read(&self, io: &mut Io) -> Result<Option<Table>, Error> {
+        self.rules.as_ref().map(|path| Table::read(&io.read(path)?)).transpose()
+    }
+}
+
+#[derive(Args)]
+pub struct TableArgs {
+    /// The rule table, or - for standard input
+    #[arg(id = "table", value_name = "RULES.csv")]
+    pub path: PathBuf,
+}
+
+#[derive(Args)]
+pub struct CorpusArgs {
+    /// Programs to work from: assembly, ELF files, archives or objdump listings
+    #[arg(id = "corpus", long, value_name = "FILE", num_args = 1..)]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ProfileArgs {
+    /// Weighs code by how often it ran, from `synth profile --counts`
+    #[arg(id = "profile", long, value_name = "COUNTS.csv")]
+    pub path: Option<PathBuf>,
+}
+
+impl ProfileArgs {
+    pub fn read(&self, io: &mut Io) -> Result<Option<Weights>, Error> {
+        let read = |path: &PathBuf| Ok(Weights::new(&Counts::read(&io.read(path)?)?));
+        self.path.as_ref().map(read).transpose()
+    }
+}
+
+#[derive(Args)]
+pub struct BatchArgs {
+    /// Takes each row of a CSV file as a case, and prints a row for each
+    #[arg(id = "batch", long, value_name = "CASES.csv", conflicts_with_all = ["files", "inline", "live_out"])]
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct TimeoutArgs {
+    /// Gives up on a question or a search after this long
+    #[arg(id = "timeout", long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    pub limit: Duration,
+}
+
+#[derive(Args)]
+pub struct SolverArgs {
+    #[command(flatten)]
+    timeout: TimeoutArgs,
+    /// Uses only the plain bit-blast and varisat: no tests, and no reasoning on words
+    #[arg(long)]
+    sat_only: bool,
+}
+
+impl SolverArgs {
+    /// For a question that is asked now.
+    pub fn options(&self) -> Options {
+        let deadline = Some(Instant::now() + self.timeout.limit);
+        Options { budget: Budget { deadline, ..Budget::default() }, sat_only: self.sat_only }
+    }
+}
+
+#[derive(Args)]
+pub struct OutputArgs {
+    /// Where to write the result, or - for standard output
+    #[arg(id = "output", short, long, value_name = "OUT")]
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct FindingsArgs {
+    /// Writes all that was found as CSV, the weightiest first
+    #[arg(id = "findings", long, value_name = "FINDINGS.csv")]
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct HtmlArgs {
+    /// Also writes a report to look at, as one HTML file
+    #[arg(id = "html", long, value_name = "REPORT.html")]
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct StateArgs {
+    /// Keeps the work in this file, and goes on from what is there
+    #[arg(id = "state", long, value_name = "FILE")]
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct TopArgs {
+    /// Shows only so many of each list
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+}
+
+impl TopArgs {
+    pub fn count(&self) -> usize {
+        self.top.unwrap_or(usize::MAX)
+    }
+}
+
+#[derive(Args)]
+pub struct JsonArgs {
+    /// Prints JSON, for scripts
+    #[arg(id = "json", long)]
+    pub on: bool,
+}
+
+#[derive(Args)]
+pub struct JobsArgs {
     /// How many threads to use [default: all]
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
-    /// Prints JSON, for scripts
-    #[arg(long)]
-    pub json: bool,
 }
 
-impl MachineArgs {
-    pub fn description(&self) -> Result<Description> {
-        let name =
-            self.isa.as_deref().context("say which machine with --isa; `synth isa` lists them")?;
-        Ok(locate(name)?)
-    }
-
-    pub fn load(&self) -> Result<Machine> {
-        Ok(self.description()?.build(&self.params.settings)?)
-    }
-}
-
-/// Finds a machine, and says so if what looks like a file is a bundled one.
-pub fn locate(name: &str) -> Result<Description, Error> {
-    let description = Description::locate(name)?;
-    if name.to_lowercase().ends_with(".toml") && description.paths().next().is_none() {
-        tell(format_args!("There is no file {name} here: using the bundled machine."));
-    }
-    Ok(description)
-}
-
-impl RunArgs {
+impl JobsArgs {
     /// Runs `work` with as many threads as were asked for.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         rayon::ThreadPoolBuilder::new().num_threads(self.threads()).build()?.install(work)
@@ -72,99 +282,23 @@ impl RunArgs {
     }
 }
 
-pub fn setting(text: &str) -> Result<(String, i128), String> {
+/// For `mut_arg`: says what a command does without the option, where that is no plain value.
+pub fn by_default(what: &'static str) -> impl Fn(clap::Arg) -> clap::Arg {
+    move |arg| {
+        let help = format!("{} [default: {what}]", arg.get_help().expect("every option has help"));
+        arg.help(help)
+    }
+}
+
+fn setting(text: &str) -> Result<(String, i128), String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     let value = value.trim().parse().map_err(|_| format!("`{value}` is not a whole number"))?;
     Ok((name.trim().into(), value))
 }
 
-pub fn seconds(text: &str) -> Result<Duration, String> {
+fn seconds(text: &str) -> Result<Duration, String> {
     match text.parse() {
         Ok(seconds @ 0.0..=1e9) if seconds > 0.0 => Ok(Duration::from_secs_f64(seconds)),
         _ => Err("expected a number of seconds above 0".into()),
-    }
-}
-
-/// Reads a file, or standard input for `-`.
-pub fn read(path: &Path) -> Result<Source, Error> {
-    if path == "-" {
-        Source::read("standard input".into(), io::stdin())
-    } else {
-        Source::open(path)
-    }
-}
-
-/// The name and the bytes of a file, or of standard input for `-`.
-pub fn read_bytes(path: &Path) -> Result<(String, Vec<u8>), Error> {
-    const MAX_BYTES: u64 = 1 << 30;
-    let (name, stream): (_, io::Result<Box<dyn Read>>) = match path == "-" {
-        true => ("standard input".into(), Ok(Box::new(io::stdin()))),
-        false => (path.display().to_string(), File::open(path).map(|file| Box::new(file) as _)),
-    };
-    let mut bytes = Vec::new();
-    match stream.and_then(|stream| stream.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
-        Ok(length) if length as u64 <= MAX_BYTES => Ok((name, bytes)),
-        Ok(_) => Err(Error::new(format!("{name} is larger than {} MiB", MAX_BYTES >> 20))),
-        Err(error) => Err(Error::new(format!("cannot read {name}: {error}"))),
-    }
-}
-
-/// Pieces of code, as files and `-e` texts in the order in which they were given.
-pub struct CodeArgs(pub Vec<Code>);
-
-pub enum Code {
-    File(PathBuf),
-    Inline(String),
-}
-
-impl Code {
-    /// Inline text is called `label` in messages.
-    pub fn read(&self, label: &str) -> Result<Source, Error> {
-        match self {
-            Code::File(path) => read(path),
-            Code::Inline(text) => Ok(Source::new(label, text)),
-        }
-    }
-
-    pub fn path(&self) -> Option<&Path> {
-        if let Code::File(path) = self { Some(path) } else { None }
-    }
-
-    pub fn is_standard_input(&self) -> bool {
-        matches!(self, Code::File(path) if path == Path::new("-"))
-    }
-}
-
-impl Args for CodeArgs {
-    fn augment_args(command: Command) -> Command {
-        let files = Arg::new("files").value_name("CODE").value_parser(value_parser!(PathBuf));
-        let inline = Arg::new("inline").short('e').value_name("TEXT");
-        command
-            .arg(files.action(ArgAction::Append).help("A file of code, or - for standard input"))
-            .arg(
-                inline
-                    .action(ArgAction::Append)
-                    .help("Code in place of a file, with ; between instructions"),
-            )
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
-}
-
-impl FromArgMatches for CodeArgs {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let places = |id| matches.indices_of(id).into_iter().flatten();
-        let files = matches.get_many("files").into_iter().flatten().cloned().map(Code::File);
-        let inline = matches.get_many("inline").into_iter().flatten().cloned().map(Code::Inline);
-        let mut code: Vec<_> =
-            places("files").zip(files).chain(places("inline").zip(inline)).collect();
-        code.sort_by_key(|&(place, _)| place);
-        Ok(CodeArgs(code.into_iter().map(|(_, code)| code).collect()))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|code| *self = code)
     }
 }

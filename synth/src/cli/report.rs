@@ -1,23 +1,25 @@
-//! `synth report`, and the `--html` of other commands.
+//! `synth report`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use synth::isa::{Claim, Error, Machine, Source};
-use synth::prove::dataflow;
-use synth::reports::{Findings, OutputFile, Page, Place, Profile, Sheet, Table};
+use synth::isa::Source;
+use synth::report::{findings_page, rules_page};
+use synth::reports::{Findings, Page, Profile, Sheet, Table};
 
-use super::entries::{entries, machine, named};
-use super::flow::flows;
-use super::options::{MachineArgs, read};
-use super::{Status, table};
+use super::options::{JobsArgs, MachineArgs, OutputArgs, by_default};
+use super::table::tell_caveats;
+use super::{Io, Status};
 
 /// Turns a rule table, findings or a profile into one HTML file
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  synth report risc-rules.csv\n\n\
-                        Without --isa, the machine is the one that the file names.")]
+#[command(
+    mut_arg("output", by_default("FILE.html")),
+    after_help = "Example:\n  synth report risc-rules.csv\n\n\
+                  Without --isa, the machine is the one that the file names."
+)]
 pub struct Args {
     #[command(flatten)]
     machine: MachineArgs,
@@ -27,96 +29,64 @@ pub struct Args {
     /// What learning printed with --json, for the chart of its search funnel
     #[arg(long, value_name = "FILE.json")]
     summary: Option<PathBuf>,
-    /// Where to write the report [default: FILE.html]
-    #[arg(short, long, value_name = "REPORT.html")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    jobs: JobsArgs,
 }
 
-pub fn run(args: &Args, out: &mut impl Write) -> Result<Status> {
-    let default = || (args.input != Path::new("-")).then(|| args.input.with_extension("html"));
-    let path = args.output.clone().or_else(default).context("say where to write it with -o")?;
-    let source = read(&args.input)?;
-    let has = |columns: &[&str]| Sheet::has_header(&source, columns);
-    let (page, description) = if has(&["pattern", "hottest"]) {
-        (Page::of_profile(&Profile::read(&source)?), None)
-    } else if has(&Findings::REQUIRED) {
-        let findings = Findings::read(&source)?;
-        if findings.missed.is_empty() && args.machine.isa.is_none() {
-            bail!("{} has no findings, and so names no machine; give --isa", source.name);
-        }
-        let (description, machine) = named(&findings.machine, "", &args.machine)?;
-        (findings_page(&findings, &machine), Some(description))
-    } else if has(&["pattern", "replacement"]) {
-        let table = Table::read(&source)?;
-        let (description, machine) = machine(&table, &args.machine)?;
-        let summary = args.summary.as_deref().map(summary).transpose()?;
-        (rules_page(&table, &machine, &summary.unwrap_or_default())?, Some(description))
-    } else {
-        bail!("{} is not a rule table, findings or a profile", source.name)
-    };
+pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
+    let default = || (args.input != *"-").then(|| args.input.with_extension("html"));
+    let path =
+        args.output.path.clone().or_else(default).context("say where to write it with -o")?;
+    let source = io.read(&args.input)?;
+    let output = io.files.output(&path)?;
     let is_report = || Source::open(&path).is_ok_and(|old| Page::is_report(&old.text));
-    if args.output.is_none() && path.exists() && !is_report() {
+    if args.output.path.is_none() && path.exists() && !is_report() {
         bail!("{0} is not a report of synth; give `-o {0}` to replace it", path.display());
     }
-    let inputs = [&args.input].into_iter().chain(&args.summary).map(PathBuf::as_path);
-    OutputFile::new(&path, inputs.chain(description.iter().flat_map(|own| own.paths())))?
-        .write(page.to_html().as_bytes())?;
-    writeln!(out, "Wrote {}", path.display())?;
+    let page = args.jobs.install(|| args.page(&source, io))?;
+    output.write(page.to_html().as_bytes())?;
+    if output.is_file() {
+        writeln!(io, "Wrote {}", path.display())?;
+    }
     Ok(Status::Success)
 }
 
-#[derive(clap::Args)]
-pub struct HtmlArgs {
-    /// Also writes a report to look at, as one HTML file
-    #[arg(long, value_name = "REPORT.html")]
-    pub html: Option<PathBuf>,
-}
-
-impl HtmlArgs {
-    /// The file, if one is asked for. It must be none of the command's `others`, read or written.
-    pub fn file<'a>(
-        &self,
-        others: impl IntoIterator<Item = &'a Path>,
-    ) -> Result<Option<OutputFile>> {
-        let Some(path) = &self.html else { return Ok(None) };
-        let (others, own) = (Vec::from_iter(others), std::path::absolute(path)?);
-        if others.iter().any(|other| std::path::absolute(other).is_ok_and(|other| other == own)) {
-            bail!("cannot write {}: the report needs a file of its own", path.display());
+impl Args {
+    fn page(&self, source: &Source, io: &mut Io) -> Result<Page> {
+        let (has, name) = (|columns: &[&str]| Sheet::has_header(source, columns), &source.name);
+        if has(&["pattern", "replacement"]) {
+            let table = Table::read(source)?;
+            let machine = self.machine.or_that_of(&table, io)?.machine;
+            let stages = self.summary.as_ref().map(|path| summary(&io.read(path)?)).transpose()?;
+            tell_caveats(&table, &machine)?;
+            return Ok(rules_page(&table, &machine, &stages.unwrap_or_default())?);
         }
-        Ok(Some(OutputFile::new(path, others)?))
+        ensure!(self.summary.is_none(), "--summary is for a rule table, and {name} is none");
+        if has(&["pattern", "hottest"]) {
+            Ok(Page::of_profile(&Profile::read(source)?))
+        } else if has(&Findings::REQUIRED) {
+            let findings = Findings::read(source)?;
+            if findings.missed.is_empty() && self.machine.isa.is_none() {
+                bail!("{name} has no findings, and so names no machine; give --isa");
+            }
+            Ok(findings_page(&findings, &self.machine.or_named(&findings.machine, "", io)?.machine))
+        } else {
+            bail!("{name} is not a rule table, findings or a profile")
+        }
     }
 }
 
-/// `summary` is what learning prints with `--json`, or null.
-pub fn rules_page(table: &Table, machine: &Machine, summary: &Value) -> Result<Page, Error> {
-    let machine = &table::fitted(table, machine);
-    Page::of_rules(machine, &entries(table, machine)?, &funnel(summary).unwrap_or_default())
+type Funnel = Vec<(&'static str, u64)>;
+
+fn summary(source: &Source) -> Result<Funnel> {
+    let funnel = serde_json::from_str(&source.text).ok().as_ref().and_then(funnel);
+    funnel.with_context(|| format!("{} is not what learning prints with --json", source.name))
 }
 
-/// Code that is not straight-line is not drawn.
-pub fn findings_page(findings: &Findings, machine: &Machine) -> Page {
-    let mut machine = machine.clone();
-    if machine.values().is_some() {
-        let shown = findings.missed.iter().filter_map(|own| own.places.first());
-        shown
-            .flat_map(|own| [&own.before, &own.after])
-            .for_each(|code| _ = machine.fit(&Source::new("", code)));
-    }
-    let dataflow = dataflow(&machine);
-    Page::of_findings(findings, &machine, |Place { before, after, live_out, .. }| {
-        let [before, after, live] = [before, after, live_out].map(|text| Source::new("", text));
-        flows(&dataflow, &Claim::parse(&machine, &before, &after, &live, &[]).ok()?)
-    })
-}
-
-fn summary(path: &Path) -> Result<Value> {
-    let summary = serde_json::from_str(&Source::open(path)?.text).ok();
-    summary
-        .filter(|own| funnel(own).is_some())
-        .with_context(|| format!("{} is not what learning prints with --json", path.display()))
-}
-
-fn funnel(summary: &Value) -> Option<Vec<(&'static str, u64)>> {
+/// The stages of a search, from what learning prints with `--json`.
+pub fn funnel(summary: &Value) -> Option<Funnel> {
     let count = |name: &str| summary[name].as_u64();
     let passed = count("patterns")?.saturating_sub(count("tested_out")?);
     Some(vec![

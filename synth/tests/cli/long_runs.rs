@@ -146,7 +146,7 @@ fn what_is_not_a_sound_state_is_refused_and_kept() {
     assert!(refusal(&folder, &format!("{tiny} notes.txt")).contains("not a state file"));
     assert_eq!(read(&folder, "notes.txt"), "Not a database, but worth keeping.");
     assert!(refusal(&folder, &format!("{tiny} no/such.db")).contains("no/such.db"));
-    assert!(refusal(&folder, &format!("{tiny} s.db -o s.db")).contains("also an input"));
+    assert!(refusal(&folder, &format!("{tiny} s.db -o s.db")).contains("two outputs"));
 
     summary(&folder, &format!("{tiny} s.db"));
     summary(&folder, &format!("{tiny} s.db --prepared ./s.db --shard 0/2"));

@@ -1,12 +1,19 @@
 //! The commands, as a user runs them.
 
+#[cfg(target_os = "linux")]
+#[path = "../profile/assembler.rs"]
+mod assembler;
 #[path = "../binary/mod.rs"]
 mod binary;
 mod cases;
 mod check;
 mod compare;
+mod help;
 mod isa;
 mod long_runs;
+mod outputs;
 mod reports;
 mod rules;
+mod shell;
 mod superopt;
+mod verify;

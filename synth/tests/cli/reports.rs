@@ -158,7 +158,7 @@ fn bad_input_is_refused_and_nothing_is_written_over() {
         ("export typo.csv -f json", "typo.csv, line 2"),
         ("export t.csv -o t.txt", "say which format"),
         ("export t.csv -f json -o t.csv", "it is also an input"),
-        ("--isa risc -o new.csv --html ./new.csv", "needs a file of its own"),
+        ("--isa risc -o new.csv --html ./new.csv", "named for two outputs"),
     ] {
         let (code, _, err) = synth(&folder, line);
         assert!(code == 2 && err.contains(cause), "{line}: {err}");

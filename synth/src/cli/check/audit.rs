@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use synth::check::{Verdict, compare, unless_vacuous};
 use synth::isa::term::Question;
-use synth::isa::{Claim, Obligation, Source};
+use synth::isa::{Claim, Obligation};
 use synth::reports::OutputFile;
 use synth::solver::{Certificate, Options, dimacs};
 
-use crate::cli::tell;
+use crate::cli::{Io, tell};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Audit")]
@@ -28,18 +28,44 @@ pub struct AuditArgs {
     check_proof: Option<PathBuf>,
 }
 
+/// The files of an audit, before the check.
+pub struct Audit {
+    smtlib: Option<OutputFile>,
+    dimacs: Option<OutputFile>,
+    proof: Option<[OutputFile; 2]>,
+    /// With the name of its refutation.
+    stored: Option<(String, Certificate)>,
+}
+
 impl AuditArgs {
+    pub fn open(&self, io: &mut Io) -> Result<Audit> {
+        let (smtlib, dimacs) = (io.optional(&self.smtlib)?, io.optional(&self.dimacs)?);
+        let mut audit = Audit { smtlib, dimacs, proof: None, stored: None };
+        if let Some([cnf, lrat]) = self.proof.as_deref().map(certificate_paths) {
+            audit.proof = Some([io.files.output(&cnf)?, io.files.output(&lrat)?]);
+        }
+        if let Some([cnf, lrat]) = self.check_proof.as_deref().map(certificate_paths) {
+            let (cnf, lrat) = (io.read(&cnf)?, io.read(&lrat)?);
+            audit.stored = Some((lrat.name, Certificate { cnf: cnf.text, lrat: lrat.text }));
+        }
+        Ok(audit)
+    }
+}
+
+impl Audit {
     pub fn is_wanted(&self) -> bool {
-        [&self.smtlib, &self.dimacs, &self.proof, &self.check_proof].iter().any(|own| own.is_some())
+        self.smtlib.is_some()
+            || self.dimacs.is_some()
+            || self.proof.is_some()
+            || self.stored.is_some()
     }
 
-    /// The verdict, after writing the files that were asked for. None may be among `inputs`.
+    /// The verdict, after writing the files that were asked for.
     pub fn check(
         &self,
         claim: &Claim,
         obligation: &Obligation<'_>,
         options: &Options,
-        inputs: &[&Path],
         notes: &mut Vec<String>,
     ) -> Result<Verdict> {
         let question = obligation.question();
@@ -48,22 +74,13 @@ impl AuditArgs {
                 "BEFORE can choose here, or AFTER uses an input twice that may be undef, so no one formula decides it"
             );
         }
-        let stored = self.check_proof.as_deref().map(certificate_paths);
-        let inputs = || inputs.iter().copied().chain(stored.iter().flatten().map(PathBuf::as_path));
-        let output = |path: &PathBuf| OutputFile::new(path, inputs());
-        let smtlib = self.smtlib.as_ref().map(output).transpose()?;
-        let cnf = self.dimacs.as_ref().map(output).transpose()?;
-        let proof = match self.proof.as_deref().map(certificate_paths) {
-            Some([cnf, lrat]) => Some([output(&cnf)?, output(&lrat)?]),
-            None => None,
-        };
-        if let Some(file) = smtlib {
+        if let Some(file) = &self.smtlib {
             let start = &obligation.start;
             let names: Vec<_> =
                 start.unknowns().map(|unknown| unknown.name(start.machine)).collect();
             file.write(question.to_smtlib(|var| names[var.index()].clone()).as_bytes())?;
         }
-        if let Some(file) = cnf {
+        if let Some(file) = &self.dimacs {
             match dimacs(&question, &options.budget) {
                 Ok(formula) => file.write(formula.as_bytes())?,
                 Err(limit) => {
@@ -72,19 +89,17 @@ impl AuditArgs {
                 }
             }
         }
-        if let Some([cnf, lrat]) = &stored {
-            let certificate =
-                Certificate { cnf: Source::open(cnf)?.text, lrat: Source::open(lrat)?.text };
-            let rejected = || format!("the certificate {} is rejected", lrat.display());
+        if let Some((name, certificate)) = &self.stored {
+            let rejected = || format!("the certificate {name} is rejected");
             let proof = certificate.check(&question).with_context(rejected)?;
             return Ok(unless_vacuous(proof, obligation, options)?);
         }
-        match (compare(claim, obligation, options)?, proof) {
+        match (compare(claim, obligation, options)?, &self.proof) {
             (verdict, Some(files)) if verdict.holds() => {
-                certify(verdict, &question, options, &files, notes)
+                certify(verdict, &question, options, files, notes)
             }
             (verdict, files) => {
-                files.inspect(|_| tell("No certificate was written."));
+                files.as_ref().inspect(|_| tell("No certificate was written."));
                 Ok(verdict)
             }
         }

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use indexmap::IndexSet;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
-use synth::compare::{OwnRule, Proposal, Saving, Savings};
+use synth::compare::{Comparison, OwnRule, Proposal, Saving, Savings, Side};
 use synth::isa::{Machine, OpcodeId};
 
-use super::{Args, Comparison, Side};
+use super::Args;
 
 pub(super) fn write(
     args: &Args,
@@ -40,7 +40,7 @@ pub(super) fn write(
             )?;
             rules
                 .iter()
-                .take(args.top.into())
+                .take(args.top.count())
                 .try_for_each(|own| writeln!(out, "  {}", own.text))?;
         }
     }
@@ -51,7 +51,7 @@ pub(super) fn write(
             HumanCount(found.size),
             base.machine.name()
         )?;
-        write_savings(other, savings, args.profile.is_some(), out)?;
+        write_savings(other, savings, args.profile.path.is_some(), out)?;
     }
     if let Some(proposals) = &found.proposals {
         let (name, count) = (other.machine.name(), proposals.len());
@@ -59,13 +59,13 @@ pub(super) fn write(
         writeln!(
             out,
             "{gap}# Instructions to add to {name}: {count}, by the {} that each would save",
-            args.cost
+            args.cost.metric
         )?;
         for own in proposals {
             writeln!(
                 out,
                 "\n{}{}",
-                remarks(&other.machine, own, args.profile.is_some()),
+                remarks(&other.machine, own, args.profile.path.is_some()),
                 own.to_toml().trim_end()
             )?;
         }
@@ -140,7 +140,7 @@ fn remarks(machine: &Machine, proposal: &Proposal, has_profile: bool) -> String 
 }
 
 pub(super) fn to_json(args: &Args, sides: &[Side; 2], found: &Comparison) -> Value {
-    let ([base, other], has_profile) = (sides, args.profile.is_some());
+    let ([base, other], has_profile) = (sides, args.profile.path.is_some());
     let rules = |side: usize| {
         let rule = |own: &OwnRule| {
             let mut rule = json!(own.text);
@@ -168,7 +168,7 @@ pub(super) fn to_json(args: &Args, sides: &[Side; 2], found: &Comparison) -> Val
         })
     };
     json!({
-        "base": base.machine.name(), "other": other.machine.name(), "cost": args.cost.to_string(),
+        "base": base.machine.name(), "other": other.machine.name(), "cost": args.cost.metric.to_string(),
         "added": mnemonics(other), "removed": mnemonics(base), "rules_gained": rules(1), "rules_lost": rules(0),
         "corpus_instructions": found.size, "savings": savings,
         "proposals": found.proposals.as_ref().map(|own| own.iter().map(proposal).collect::<Value>()),

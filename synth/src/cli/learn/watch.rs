@@ -11,11 +11,10 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
 use synth::isa::{Machine, Rule, Source};
-use synth::learn::{Learned, Progress, Stage};
+use synth::learn::{Learned, Progress, Stage, to_csv};
 use synth::reports::{Origin, OutputFile, RuleText, Table};
 
-use super::table_bytes;
-use crate::cli::tell;
+use crate::cli::{tell, tell_error};
 
 /// How soon a signal is noticed.
 const POLL: Duration = Duration::from_millis(20);
@@ -32,20 +31,17 @@ pub struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    /// For a run whose result goes to `output`.
-    pub fn new(machine: &'a Machine, origin: &Origin, output: &Path) -> Self {
+    /// An incomplete table is named after the file `beside`.
+    pub fn new(machine: &'a Machine, origin: &Origin, beside: &Path) -> Self {
         let style = ProgressStyle::with_template(
             "{msg:22} {wide_bar} {human_pos}/{human_len}  {rate}/s  {eta} left",
         );
         let rate = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
             _ = write!(out, "{}", HumanCount(state.per_sec() as u64))
         };
-        let is_stream = output.starts_with("/dev") || (output.exists() && !output.is_file());
-        let beside = if is_stream { super::default_name(origin) } else { output.into() };
-        let mut path = beside.clone().into_os_string();
-        if beside.extension().is_some_and(|own| own.eq_ignore_ascii_case("csv")) {
-            path = beside.with_extension("").into();
-        }
+        let is_csv = beside.extension().is_some_and(|own| own.eq_ignore_ascii_case("csv"));
+        let mut path =
+            if is_csv { beside.with_extension("") } else { beside.into() }.into_os_string();
         path.push(".incomplete.csv");
         Watch {
             machine,
@@ -109,13 +105,15 @@ impl<'a> Watch<'a> {
             None if self.path.exists() => tell(format_args!(
                 "The {count} rules proved so far are not written: {path} holds something else."
             )),
-            _ => match OutputFile::new(&self.path, [])
-                .and_then(|file| file.write(&table_bytes(self.machine, &self.origin, &rules)))
-            {
+            _ => match self.write(&rules) {
                 Ok(()) => tell(format_args!("The {count} rules proved so far are in {path}.")),
-                Err(error) => tell(error),
+                Err(error) => tell_error(&error),
             },
         }
+    }
+
+    fn write(&self, rules: &[Learned]) -> Result<()> {
+        Ok(OutputFile::new(&self.path)?.write(&to_csv(self.machine, &self.origin, rules))?)
     }
 
     fn proved(&self) -> std::sync::MutexGuard<'_, HashMap<Rule, Learned>> {

@@ -1,156 +1,107 @@
 //! `synth optimize` on LLVM IR.
 
-use std::io::Write;
-
 use anyhow::{Result, bail};
 use serde_json::json;
 use synth::corpus::ir::is_module;
 use synth::ir::{Change, Rewritten, Solver, optimize, optimize_code};
 use synth::isa::description::Description;
 use synth::isa::{Cost, Error, Machine, Source};
-use synth::reports::{OutputFile, Row, Table};
+use synth::reports::{Row, Table, TableRow};
 use synth::rewrite::Reason;
+use synth::rules;
 
-use super::Args;
+use super::{Args, Done, describe, explain};
 use crate::cli::batch::Outcome;
-use crate::cli::options::locate;
-use crate::cli::{Status, table, tell};
+use crate::cli::table::tell_caveats;
+use crate::cli::{Status, tell};
 
 pub struct Job<'a> {
     pub args: &'a Args,
     pub table: Option<&'a Table>,
+    pub description: &'a Description,
     pub machine: &'a Machine,
 }
 
 impl<'a> Job<'a> {
-    /// Rewrites each of `sources` to its output, or else to `out`.
-    pub fn files(
-        &self,
-        description: &Description,
-        sources: &[Source],
-        outputs: &[Option<OutputFile>],
-        out: &mut impl Write,
-    ) -> Result<Status> {
-        let (args, solver) = (self.args, self.solver(description));
-        if args.findings.is_some() || args.html.html.is_some() {
+    pub fn files(&self, sources: &[Source]) -> Result<Vec<Done>> {
+        let (args, solver) = (self.args, self.solver());
+        if args.findings.path.is_some() || args.html.path.is_some() {
             bail!("--findings and --html are for assembly; --explain lists the changes to IR");
         }
-        self.table.map(|own| table::rules(own, &table::fitted(own, self.machine))).transpose()?;
-        let live = Source::new("--live-out", args.live_out.as_deref().unwrap_or(""));
+        if let Some(table) = self.table {
+            tell_caveats(table, self.machine)?;
+            rules::read(table, &rules::fitted(table, self.machine))?;
+        }
         let results = match sources {
             [code] if !is_module(&code.text) => {
-                vec![optimize_code(self.machine, code, &live, &solver)?]
+                vec![optimize_code(self.machine, code, &args.live.source(), &solver)?]
             }
-            _ if args.live_out.is_some() => {
+            _ if args.live.live_out.is_some() => {
                 bail!("--live-out is for bare instructions, not for functions")
             }
             _ => optimize(self.machine, sources, &solver)?,
         };
-        for ((source, result), output) in sources.iter().zip(results).zip(outputs) {
-            let (name, text) = (&source.name, &result.text);
-            output.as_ref().map(|file| file.write(text.as_bytes())).transpose()?;
-            let total =
-                |side: fn(&Change) -> Cost| args.cost.of(result.changes.iter().map(side).sum());
-            let (changes, saved) =
-                (result.changes.len(), total(|own| own.removed.1) - total(|own| own.added.1));
-            if args.run.json {
-                let rules = self.fired(&result);
-                writeln!(
-                    out,
-                    "{}",
-                    json!({"name": name, "after": text, "changes": changes, "saved": saved, "rules": rules})
-                )?;
-            } else if args.diff {
-                write!(
-                    out,
-                    "{}",
-                    similar::TextDiff::from_lines(&source.text, text)
-                        .unified_diff()
-                        .header(name, name)
-                )?;
-            } else if output.is_none() {
-                write!(out, "{text}")?;
-            }
-            out.flush()?;
-            result
-                .changes
-                .iter()
-                .filter(|_| args.explain)
-                .for_each(|own| tell(self.explain(name, own)));
-            if !args.run.json {
-                tell(format_args!("{name}: {changes} changes lower the {} by {saved}", args.cost));
-            }
-        }
-        Ok(Status::Success)
+        Ok(sources.iter().zip(results).map(|(source, own)| self.done(&source.name, own)).collect())
     }
 
     pub fn row(&self, row: Row<'_>) -> Result<Outcome, Error> {
-        let name = Some(row.cell("isa")).filter(|own| !own.is_empty()).or(self
-            .args
-            .machine
-            .isa
-            .as_deref());
-        let (description, code) =
-            (locate(name.expect("its machine was found"))?, row.source("before"));
-        let result = optimize_code(
-            self.machine,
-            &code,
-            &row.source("live_out"),
-            &self.solver(&description),
-        )?;
+        let code = row.source("before");
+        let result = optimize_code(self.machine, &code, &row.source("live_out"), &self.solver())?;
+        self.remarks(&row.place(), &result).into_iter().for_each(tell);
         let after = Source::new("the result", &result.text);
         let machine = self.machine.fitted(&[&code, &after])?;
         let (before, after) = (machine.parse(&code)?, machine.parse(&after)?);
-        let [cost_before, cost_after] =
-            [&before, &after].map(|own| self.args.cost.of(machine.cost(own)));
-        let (after, rules) = (machine.print_all(&after), self.fired(&result).join(" "));
-        Ok((
-            Status::Success,
-            json!({"after": after, "cost_before": cost_before, "cost_after": cost_after, "rules": rules, "refuted": 0}),
-        ))
+        let cells = json!({
+            "after": machine.print_all(&after),
+            "cost_before": self.args.cost.metric.of(machine.cost(&before)),
+            "cost_after": self.args.cost.metric.of(machine.cost(&after)),
+            "rules": self.fired(&result).join(" "),
+            "refuted": 0,
+        });
+        Ok((Status::Success, cells))
     }
 
-    fn solver(&self, description: &'a Description) -> Solver<'a> {
-        let Args { machine, no_search, cost, .. } = self.args;
+    fn solver(&self) -> Solver<'a> {
         Solver {
-            description,
-            params: &machine.params.settings,
+            description: self.description,
+            params: &self.args.machine.params.settings,
             table: self.table,
-            searches: !no_search,
-            metric: *cost,
+            searches: !self.args.no_search,
+            metric: self.args.cost.metric,
         }
     }
 
-    fn rule(&self, reason: &Reason) -> Option<String> {
-        Some(self.table?.row(reason.rule()?).name())
+    fn done(&self, name: &str, result: Rewritten) -> Done {
+        let (metric, changes) = (self.args.cost.metric, result.changes.len());
+        let total = |side: fn(&Change) -> Cost| metric.of(result.changes.iter().map(side).sum());
+        let saved = total(|own| own.removed.1) - total(|own| own.added.1);
+        let json = || {
+            let rules = self.fired(&result);
+            json!({"name": name, "after": result.text, "changes": changes, "saved": saved, "rules": rules})
+        };
+        Done {
+            json: self.args.json.on.then(json).into(),
+            remarks: self.remarks(name, &result),
+            summary: format!("{name}: {changes} changes lower the {metric} by {saved}"),
+            text: result.text,
+        }
+    }
+
+    fn rule(&self, reason: Reason) -> Option<TableRow<'a>> {
+        Some(self.table?.row(reason.rule()?))
     }
 
     /// The id of each rule that fired, in order.
     fn fired(&self, result: &Rewritten) -> Vec<String> {
-        result
-            .changes
-            .iter()
-            .flat_map(|own| &own.reasons)
-            .filter_map(|own| self.rule(own))
-            .collect()
+        let reasons = result.changes.iter().flat_map(|own| &own.reasons);
+        reasons.filter_map(|&own| Some(self.rule(own)?.name())).collect()
     }
 
-    fn explain(&self, file: &str, change: &Change) -> String {
-        let describe = |reason: &Reason| match (self.rule(reason), reason) {
-            (Some(rule), _) => rule,
-            (None, Reason::Copy) => "a needless copy".into(),
-            (None, Reason::Repeat) => "a repeated instruction".into(),
-            (None, Reason::Search | Reason::Rule(_)) => "found by search".into(),
+    fn remarks(&self, name: &str, result: &Rewritten) -> Vec<String> {
+        let remark = |Change { line, reasons, removed, added }: &Change| {
+            let why = describe(reasons, |own| self.rule(own));
+            explain(format!("{name}: at line {line}"), &why, &removed.0, &added.0)
         };
-        let why = change.reasons.iter().map(describe).collect::<Vec<_>>().join(", then ");
-        let lines = |sign, code: &[String]| {
-            code.iter().map(|own| format!("\n  {sign} {own}")).collect::<String>()
-        };
-        format!(
-            "{file}: at line {}: {why}{}{}",
-            change.line,
-            lines('-', &change.removed.0),
-            lines('+', &change.added.0)
-        )
+        result.changes.iter().filter(|_| self.args.explain).map(remark).collect()
     }
 }

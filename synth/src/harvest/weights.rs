@@ -1,14 +1,11 @@
 //! How often a place in some code ran, by the counts that `synth profile` wrote.
 
-use std::path::Path;
-
 use rustc_hash::FxHashMap;
-use synth::isa::Error;
-use synth::reports::Counts;
 
-use super::options::read;
+use synth_reports::Counts;
 
 /// Assembly has no addresses, so it is matched by its function and its source line.
+#[derive(Clone, Debug)]
 pub struct Weights {
     /// The greatest count of a function's instructions from each file name and line.
     lines: FxHashMap<(String, String), u64>,
@@ -19,11 +16,9 @@ pub struct Weights {
 }
 
 impl Weights {
-    pub fn read(path: Option<&Path>) -> Result<Option<Self>, Error> {
-        let Some(counts) = path.map(|path| Counts::read(&read(path)?)).transpose()? else {
-            return Ok(None);
-        };
-        let mean = |(name, own): (&str, synth::reports::FunctionCount)| {
+    /// Indexes the counts of a run.
+    pub fn new(counts: &Counts) -> Self {
+        let mean = |(name, own): (&str, synth_reports::FunctionCount)| {
             (name.to_owned(), (own.executed / own.instructions, false))
         };
         let functions = counts.functions().into_iter().map(mean).collect();
@@ -42,16 +37,16 @@ impl Weights {
                 *most = row.count.max(*most);
             }
         }
-        Ok(Some(weights))
+        weights
     }
 
     /// Whether a function of this name ran.
-    pub fn knows(&self, function: &str) -> bool {
+    pub(crate) fn knows(&self, function: &str) -> bool {
         self.functions.contains_key(function)
     }
 
     /// For a place in assembly.
-    pub fn of(&self, function: &str, source: Option<(&str, u64)>) -> u64 {
+    pub(crate) fn of(&self, function: &str, source: Option<(&str, u64)>) -> u64 {
         match (self.functions.get(function), source) {
             (Some((_, true)), Some((file, line))) => self
                 .lines
@@ -63,7 +58,7 @@ impl Weights {
     }
 
     /// For an address of the program that ran.
-    pub fn at(&self, function: &str, address: u64) -> u64 {
+    pub(crate) fn at(&self, function: &str, address: u64) -> u64 {
         self.addresses.get(&(function.into(), address)).copied().unwrap_or(0)
     }
 }

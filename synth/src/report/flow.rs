@@ -1,11 +1,11 @@
 //! The two sides of a rewrite as the graphs that reports draw and export.
 
-use synth::corpus::{Class, Dataflow, MAX_BLOCK, Slot, Value};
-use synth::isa::{Claim, Instruction, Live, Reg};
-use synth::reports::{Flow, Wire};
+use synth_corpus::{Class, Dataflow, MAX_BLOCK, Slot, Value};
+use synth_isa::{Claim, Instruction, Live, Reg};
+use synth_reports::{Flow, Wire};
 
 /// Before and after. `None` if the code is too long for a graph.
-pub fn flows(dataflow: &Dataflow<'_>, claim: &Claim) -> Option<[Flow; 2]> {
+pub(super) fn flows(dataflow: &Dataflow<'_>, claim: &Claim) -> Option<[Flow; 2]> {
     (claim.before.len().max(claim.after.len()) <= MAX_BLOCK).then_some(())?;
 
     let mut sides = [&claim.before, &claim.after].map(|code| flow(dataflow, code, &claim.live));

@@ -1,0 +1,150 @@
+//! What learning and merging share: the files of a run, and what is said at its end.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use indicatif::HumanCount;
+use serde_json::{Value, json};
+use synth::isa::{Error, Machine, Source};
+use synth::learn::{Progress, Run, Shard, Table, to_csv};
+use synth::report::rules_page;
+use synth::reports::{self, Origin, OutputFile};
+use synth::state::Memo;
+
+use super::summary;
+use super::watch::Watch;
+use crate::cli::options::{HtmlArgs, JobsArgs};
+use crate::cli::report::funnel;
+use crate::cli::{Io, is_closed_pipe, tell};
+
+pub struct Job<'a> {
+    pub machine: &'a Machine,
+    pub origin: Origin,
+    pub output: Option<&'a Path>,
+    pub html: &'a HtmlArgs,
+    pub state: Option<&'a Path>,
+    pub prepared: Option<&'a Path>,
+    pub jobs: &'a JobsArgs,
+    pub json: bool,
+}
+
+impl Job<'_> {
+    /// Has `learn` make a table, writes it and prints its summary.
+    pub fn table(
+        &self,
+        io: &mut Io,
+        learn: impl FnOnce(&dyn Progress, &Memo) -> Result<Table, Error> + Send,
+    ) -> Result<()> {
+        let Job { machine, origin, .. } = self;
+        let path = self.output.map_or_else(|| self.default_path(), |path| Ok(path.into()))?;
+        let (output, html) = (io.files.table(&path)?, io.optional(&self.html.path)?);
+        let ((table, bytes, sent), reused) = self.watch(Some(&output), io, |progress, memo| {
+            let table = learn(progress, memo)?;
+            let bytes = to_csv(machine, origin, &table.rules);
+            match output.write(&bytes) {
+                Err(error) if !is_closed_pipe(&error) => Err(error.into()),
+                sent => Ok((table, bytes, sent)),
+            }
+        })?;
+        let summary = summary::to_json(machine, &table, &path);
+        if let Some(file) = html {
+            let rows =
+                reports::Table::read(&Source::read(path.display().to_string(), &bytes[..])?)?;
+            let stages = funnel(&summary).unwrap_or_default();
+            let page = self.jobs.install(|| Ok(rules_page(&rows, machine, &stages)?))?;
+            file.write(page.to_html().as_bytes())?;
+        }
+        sent?;
+        match self.json {
+            true => print_json(summary, reused, io),
+            false => summary::summarize(machine, &table, origin.metric, &path, io),
+        }
+    }
+
+    pub fn part(&self, run: Run<'_>, shard: Shard, io: &mut Io) -> Result<()> {
+        let (index, count) = shard.place();
+        let default = PathBuf::from(format!("{}-{index}-of-{count}.part", self.machine.name()));
+        let output = io.files.output(self.output.unwrap_or(&default))?;
+        let (rules, reused) = self.watch(Some(&output), io, |progress, memo| {
+            let part = Run { progress, memo, ..run }.part(shard)?;
+            output.write(part.to_text().as_bytes())?;
+            Ok(part.rule_count())
+        })?;
+        let path = output.path().display().to_string();
+        if self.json {
+            return print_json(json!({"shard": shard, "part": path, "rules": rules}), reused, io);
+        }
+        Ok(writeln!(io, "Shard {shard} proved {} rules, in {path}", HumanCount(rules as u64))?)
+    }
+
+    pub fn prepare(&self, run: Run<'_>, io: &mut Io) -> Result<()> {
+        let state = self.state.context("--prepare needs --state")?.display().to_string();
+        let (rules, reused) =
+            self.watch(None, io, |progress, memo| Ok(Run { progress, memo, ..run }.prepare()?))?;
+        if self.json {
+            return print_json(json!({"state": state, "rules": rules}), reused, io);
+        }
+        let rules = HumanCount(rules as u64);
+        Ok(writeln!(
+            io,
+            "Prepared {rules} shorter rules and all graphs; give shards `--prepared {state}`"
+        )?)
+    }
+
+    /// Does `work`, whose result goes to `output`, and counts the pieces of saved work that it used.
+    fn watch<T: Send>(
+        &self,
+        output: Option<&OutputFile>,
+        io: &mut Io,
+        work: impl FnOnce(&dyn Progress, &Memo) -> Result<T> + Send,
+    ) -> Result<(T, u64)> {
+        if let Some(state) = self.state {
+            // SQLite keeps the others beside its file, and deletes them at the end.
+            for end in ["", "-wal", "-shm", "-journal"] {
+                let mut path = state.to_owned();
+                path.as_mut_os_string().push(end);
+                io.state(&path)?;
+            }
+        }
+        let (memo, default) = (Memo::open(self.state, self.prepared)?, self.default_name());
+        let beside = output.map_or(self.state, |own| own.is_file().then(|| own.path()));
+        let watch = Watch::new(self.machine, &self.origin, beside.unwrap_or(&default));
+        let result = watch.over(|| self.jobs.install(|| work(&watch, &memo)))?;
+        match (memo.reused(), self.prepared) {
+            (0, None) => {}
+            (0, Some(prepared)) => tell(format_args!(
+                "Nothing in {} was of use: it is for another machine, options or build of synth.",
+                prepared.display()
+            )),
+            (pieces, _) => {
+                tell(format_args!("Reused {} pieces of saved work.", HumanCount(pieces)))
+            }
+        }
+        Ok((result, memo.reused()))
+    }
+
+    fn default_name(&self) -> PathBuf {
+        format!("{}-rules.csv", self.origin.machine).into()
+    }
+
+    /// `<machine>-rules.csv`, unless that holds something which this run would not make again.
+    fn default_path(&self) -> Result<PathBuf> {
+        let path = self.default_name();
+        let is_ours = |table: reports::Table| {
+            table.rows().all(|row| row.origin().is_ok_and(|own| own == self.origin))
+        };
+        if path.is_file() && !reports::Table::read(&Source::open(&path)?).is_ok_and(is_ours) {
+            let path = path.display();
+            bail!(
+                "{path} was not made with these options; give `-o {path}` to replace it, or -o another file"
+            );
+        }
+        Ok(path)
+    }
+}
+
+fn print_json(mut summary: Value, reused: u64, io: &mut Io) -> Result<()> {
+    summary["reused"] = reused.into();
+    Ok(writeln!(io, "{summary}")?)
+}

@@ -1,0 +1,95 @@
+//! Reads real programs in whatever form they come, and counts their windows.
+
+mod weights;
+
+use rayon::prelude::*;
+use synth_corpus::{Assembly, Census, Dataflow, Function, Program, Step};
+use synth_isa::{Error, Live, Machine, Source};
+
+pub use weights::Weights;
+
+/// A file of assembly, an ELF file, an archive or a listing by objdump.
+#[derive(Clone, Debug)]
+pub struct CorpusFile {
+    /// What messages and examples call it.
+    pub name: String,
+    /// Its contents.
+    pub bytes: Vec<u8>,
+}
+
+/// The programs of one file. A step is given by its function and its origin.
+pub(crate) struct Code<'a> {
+    pub programs: &'a [Program],
+    /// How often a step ran.
+    pub weight: &'a (dyn Fn(&Weights, &Function, u64) -> u64 + Sync),
+    /// Where a step is, in words.
+    pub place: &'a (dyn Fn(&Function, u64) -> String + Sync),
+}
+
+impl CorpusFile {
+    /// Reads it, and gives its code to `study`.
+    pub(crate) fn open<T>(
+        &self,
+        machine: &Machine,
+        study: impl Fn(Code<'_>) -> T,
+    ) -> Result<T, Error> {
+        let CorpusFile { name, bytes } = self;
+        let by_address = |programs: &[Program]| {
+            study(Code {
+                programs,
+                weight: &|weights, function, address| weights.at(&function.name, address),
+                place: &|function, address| format!("{name}: {} at {address:#x}", function.name),
+            })
+        };
+        if Program::is_object(bytes) {
+            return Ok(by_address(&Program::read_object(machine, name, bytes)?));
+        }
+        let source = Source::read(name.clone(), &bytes[..])?;
+        if Program::is_listing(&source.text) {
+            return Ok(by_address(&Program::read_listing(machine, &source)?));
+        }
+        let assembly = Assembly::read(machine, &source, &Live::all(machine))?;
+        Ok(study(Code {
+            programs: std::slice::from_ref(&assembly.program),
+            weight: &|weights, function, origin| {
+                weights.of(&function.name, assembly.source_line(origin))
+            },
+            place: &|_, origin| format!("{name}:{}", assembly.line(origin)),
+        }))
+    }
+}
+
+/// The windows of up to `limit` instructions in `files`. Without `weights`, each place weighs 1.
+pub fn census(
+    dataflow: &Dataflow<'_>,
+    files: &[CorpusFile],
+    limit: usize,
+    weights: Option<&Weights>,
+) -> Result<Census, Error> {
+    let count = |Code { programs, weight, place }: Code<'_>| {
+        let add = |mut census: Census, function: &Function| {
+            let weight = |step: &Step| weights.map_or(1, |own| weight(own, function, step.origin));
+            census.add(dataflow, function, limit, weight, |step| place(function, step.origin));
+            census
+        };
+        let functions: Vec<&Function> =
+            programs.iter().flat_map(|program| &program.functions).collect();
+        functions.into_par_iter().fold(Census::default, add).reduce(Census::default, Census::merged)
+    };
+    let each: Vec<_> =
+        files.par_iter().with_max_len(1).map(|file| file.open(dataflow.machine, count)).collect();
+    let census = Error::all(each)?.into_iter().fold(Census::default(), Census::merged);
+    if weights.is_some() && census.ranked().iter().all(|(_, tally)| tally.weight == 0) {
+        return Err(Error::new("no code of the corpus ran in that profile"));
+    }
+    Ok(census)
+}
+
+/// A short digest that tells one corpus from another.
+pub fn digest(census: &Census) -> String {
+    let mut hash = blake3::Hasher::new();
+    for (graph, tally) in census.ranked() {
+        hash.update(format!("{:?}", (&graph.nodes, &graph.immediates, tally.count)).as_bytes());
+    }
+    hash.finalize().to_hex()[..12].into()
+}
