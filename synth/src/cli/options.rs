@@ -273,7 +273,11 @@ pub struct JobsArgs {
 impl JobsArgs {
     /// Runs `work` with as many threads as were asked for.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        rayon::ThreadPoolBuilder::new().num_threads(self.threads()).build()?.install(work)
+        self.pool().build()?.install(work)
+    }
+
+    pub fn pool(&self) -> rayon::ThreadPoolBuilder {
+        rayon::ThreadPoolBuilder::new().num_threads(self.threads())
     }
 
     pub fn threads(&self) -> usize {

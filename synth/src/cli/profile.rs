@@ -16,7 +16,7 @@ use synth::profile::{self, Patterns, Program, State};
 use synth::reports::{Page, Profile};
 
 use super::io::write_each;
-use super::options::{FindingsArgs, HtmlArgs, JsonArgs, MachineArgs, StateArgs, TopArgs};
+use super::options::{FindingsArgs, HtmlArgs, JobsArgs, JsonArgs, MachineArgs, StateArgs, TopArgs};
 use super::{Io, Status, interruption, tell};
 
 /// Runs a RISC-V program, and finds what it computes in vain
@@ -61,12 +61,14 @@ pub struct Args {
         long,
         value_name = "FINDINGS",
         num_args = 2..,
-        conflicts_with_all = ["command", "isa", "settings", "sysroot", "findings", "counts", "html", "state", "patterns", "look_for", "compile_after"]
+        conflicts_with_all = ["command", "isa", "settings", "sysroot", "findings", "counts", "html", "state", "patterns", "look_for", "compile_after", "jobs"]
     )]
     compare: Vec<PathBuf>,
     /// How often a block is interpreted before it is compiled
     #[arg(long, value_name = "N", default_value_t = COMPILE_AFTER, hide_short_help = true)]
     compile_after: u64,
+    #[command(flatten)]
+    jobs: JobsArgs,
     #[command(flatten)]
     json: JsonArgs,
 }
@@ -99,6 +101,8 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let launch = args.launch(arguments)?;
     let ending = profile::run(&machine, &patterns, &launch, &mut state, &*interruption()?)?;
 
+    // Threads start only now, so that a signal reaches the one that runs the program.
+    args.jobs.pool().build_global()?;
     let program = Program::new(&machine, &state);
     let profile = program.profile(&patterns);
     let place = ending.place.map_or(format!("{:#x}", ending.pc), |place| program.describe(place));
