@@ -1,0 +1,1 @@
+../../../examples/programs/pixel.s
