@@ -13,7 +13,7 @@ use std::ops::Range;
 pub use body::{Body, Definition};
 pub use pair::Pair;
 use synth_isa::term::Width;
-use synth_isa::{Diagnostic, Error, Source, name_at};
+use synth_isa::{Diagnostic, Error, Source, name_at, span_in};
 
 /// A function with a body. Spans are in its file.
 #[derive(Clone, Debug)]
@@ -46,7 +46,7 @@ pub fn functions(source: &Source) -> Result<Vec<Function>, Error> {
             .is_some_and(|own| own.starts_with(char::is_whitespace))
         {
             let (function, end) = Function::read(text, start).ok_or_else(|| {
-                let line = span_of(text, rest.lines().next().unwrap_or(rest));
+                let line = span_in(text, rest.lines().next().unwrap_or(rest));
                 Diagnostic::new(line, "expected `@name(…) {`, a body and `}`").in_source(source)
             })?;
             functions.push(function);
@@ -97,23 +97,17 @@ impl Function {
         let end = rest.find(|&(_, mark, depth)| mark == b'}' && depth == 0)?.0;
         let code = |line: &str| {
             let comment = marks(line, 0).find(|&(_, mark, _)| mark == b';');
-            span_of(text, line[..comment.map_or(line.len(), |own| own.0)].trim())
+            span_in(text, line[..comment.map_or(line.len(), |own| own.0)].trim())
         };
         let function = Function {
             name: name[1..].trim_matches('"').into(),
             result: start..at,
             attributes: close + 1..body - 1,
-            parameters: list(&text[open + 1..close]).map(|own| span_of(text, own)).collect(),
+            parameters: list(&text[open + 1..close]).map(|own| span_in(text, own)).collect(),
             lines: text[body..end].lines().map(code).filter(|line| !line.is_empty()).collect(),
         };
         Some((function, end))
     }
-}
-
-/// Where `part`, a slice of `text`, lies in it.
-fn span_of(text: &str, part: &str) -> Range<usize> {
-    let start = part.as_ptr().addr() - text.as_ptr().addr();
-    start..start + part.len()
 }
 
 /// Each mark from `start` on that is not in a string or a comment, with its place and the number

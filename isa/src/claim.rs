@@ -90,11 +90,11 @@ impl Claim {
         }
         let mut start = claim.obligation(machine)?.start;
         for source in assumptions {
-            match Expr::parse(&machine.with_plain_names(&source.text))
-                .and_then(|expr| start.lower(&expr, 1).map(|_| expr))
-            {
+            let read =
+                |text: &str| Expr::parse(text).and_then(|expr| start.lower(&expr, 1).map(|_| expr));
+            match machine.read_with_names(source, read) {
                 Ok(expr) => claim.assumptions.push(expr),
-                Err(fault) => errors.add(source, fault),
+                Err(error) => errors.merge(error),
             }
         }
         errors.or(claim)
@@ -103,7 +103,7 @@ impl Claim {
     /// Runs both sides from one start state.
     pub fn obligation<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Error> {
         let mut obligation = self.shared(machine)?;
-        obligation.keep_variables_apart(self);
+        obligation.keep_variables_apart(self)?;
         Ok(obligation)
     }
 

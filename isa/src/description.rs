@@ -8,7 +8,9 @@ mod effect;
 mod entry;
 mod family;
 mod locate;
+mod naming;
 mod opcodes;
+mod operands;
 mod patterns;
 mod state;
 mod templates;
@@ -22,11 +24,12 @@ pub use locate::{BUNDLED, Description};
 
 use crate::expr::lex::is_name;
 use crate::expr::{Expr, Function, Kind, Library, is_builtin};
+use crate::fuel::Fuel;
 use crate::syntax::Grammar;
 use crate::{Error, Machine, suggest};
 
 /// The version of the format that this release reads and writes.
-pub const FORMAT: i128 = 1;
+const FORMAT: i128 = 1;
 
 const KEYS: &[&str] = &[
     "format",
@@ -79,17 +82,18 @@ impl Description {
             }
         }
         hide_switches(&mut machine, &roots);
-        errors.take().or(machine)
+        machine.library.fuel = Fuel::default();
+        errors.take().or(())?;
+        for overlap in machine.overlaps() {
+            machine.opcodes[overlap.hidden.index()].searched = false;
+        }
+        Ok(machine)
     }
 
     fn blank(&self, roots: &[Table<'_>]) -> Machine {
         let mut grammar = Grammar { comment: "#".into(), ..Grammar::default() };
         for root in roots {
-            if let Some(format) = root.get("format")
-                && format.integer().is_some_and(|version| version != FORMAT)
-            {
-                format.fail(format!("this release of synth reads format {FORMAT}"), None);
-            }
+            check_format(root);
             root.get("naming").and_then(|naming| naming.table(&["bases", "extensions"]));
             if let Some(comment) = root.get("comment").and_then(Entry::text) {
                 grammar.comment = comment.text.into();
@@ -114,6 +118,7 @@ impl Description {
                 params: Default::default(),
                 functions: Default::default(),
                 word: 64,
+                fuel: Fuel::bounded(),
             },
             params: Vec::new(),
             registers: Vec::new(),
@@ -132,6 +137,14 @@ impl Description {
     }
 }
 
+fn check_format(root: &Table<'_>) {
+    if let Some(format) = root.get("format")
+        && format.integer().is_some_and(|version| version != FORMAT)
+    {
+        format.fail(format!("this release of synth reads format {FORMAT}"), None);
+    }
+}
+
 fn read_params(library: &mut Library, root: &Table<'_>) {
     for (key, value) in root.section("params") {
         if !is_name(&key.text) {
@@ -146,9 +159,9 @@ fn hide_switches(machine: &mut Machine, roots: &[Table<'_>]) {
     let params = &mut machine.library.params;
     machine.params = params.iter().map(|(name, &value)| (name.clone(), value)).collect();
     let extensions = roots.iter().filter_map(|root| root.get("naming")?.peek("extensions"));
-    for switch in extensions.flat_map(Entry::fields).flat_map(|(_, listed)| listed.words()) {
-        params.shift_remove(&*switch.text);
-    }
+    let switches = extensions.flat_map(Entry::fields).flat_map(|(_, listed)| listed.words());
+    let switches: HashSet<_> = switches.map(|switch| switch.text).collect();
+    params.retain(|name, _| !switches.contains(name.as_str()));
 }
 
 fn apply_settings(machine: &mut Machine, settings: &[(String, i128)]) -> Result<(), Error> {

@@ -3,12 +3,16 @@
 use std::fmt;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 
-use crate::Source;
+use crate::{Source, line_ends};
 
 /// More errors than this are not collected.
-const MAX_SHOWN: usize = 50;
+pub(crate) const MAX_SHOWN: usize = 50;
+/// A longer line is named and not shown, and a longer message loses its middle.
+const MAX_QUOTED: usize = 1000;
+/// A longer word is no slip of the fingers.
+const MAX_MISTYPED: usize = 64;
 
 /// A fault in some text that the finder may not know the origin of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,13 +51,20 @@ impl Diagnostic {
 
 /// "did you mean …?", if one of `known` is close to `typed`.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let typed = typed.to_lowercase();
+    nearest(typed, known).map(|name| format!("did you mean `{name}`?"))
+}
+
+/// The one of `known` that is closest to `typed`, if any is close.
+pub(crate) fn nearest<'a>(
+    typed: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let typed = (typed.len() <= MAX_MISTYPED).then(|| typed.to_lowercase())?;
     let near = |name: &&str| name.len().abs_diff(typed.len()) <= 3;
     let scored = known.into_iter().filter(near);
     let scored = scored.map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
     let (distance, name) = scored.min()?;
-    (distance <= typed.len().div_ceil(3) && distance < typed.len())
-        .then(|| format!("did you mean `{name}`?"))
+    (distance <= typed.len().div_ceil(3) && distance < typed.len()).then_some(name)
 }
 
 /// Everything that is wrong with some input. It displays ready for a terminal.
@@ -62,8 +73,10 @@ pub struct Error {
     problems: Vec<Problem>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 struct Problem {
+    /// By which a fault is known when it is found again, as by each member of a family.
+    origin: Option<(String, Diagnostic)>,
     brief: String,
     shown: String,
 }
@@ -72,34 +85,14 @@ impl Error {
     /// An error with no line to show.
     pub fn new(message: impl Into<String>) -> Self {
         let brief = message.into();
-        Error { problems: vec![Problem { shown: format!("error: {brief}"), brief }] }
+        Error { problems: vec![Problem { origin: None, shown: format!("error: {brief}"), brief }] }
     }
 
     /// Adds a fault, unless it is there already.
     pub fn add(&mut self, source: &Source, diagnostic: Diagnostic) {
-        if self.is_full() {
-            return;
-        }
-        let Diagnostic { span, message, help } = diagnostic;
-        let text = &source.text;
-        let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
-        let start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
-        let end = text[span.start..].find('\n').map_or(text.len(), |at| span.start + at);
-        let marked = span.start - start..span.end.min(end) - start;
-        let line = 1 + text[..start].matches('\n').count();
-        let snippet = Snippet::source(&text[start..end])
-            .path(&source.name)
-            .line_start(line)
-            .fold(false)
-            .annotation(AnnotationKind::Primary.span(marked));
-        let report = Level::ERROR.primary_title(&message).element(snippet);
-        let report = report.elements(help.iter().map(|help| Level::HELP.message(help)));
-        let shown = Renderer::plain().render(&[report]);
-        let help = help.map_or(String::new(), |help| format!(" ({help})"));
-        let line = if text.contains('\n') { format!(", line {line}") } else { String::new() };
-        let problem = Problem { brief: format!("{}{line}: {message}{help}", source.name), shown };
-        if !self.problems.contains(&problem) {
-            self.problems.push(problem);
+        let is_same = |(name, known): &(String, _)| *name == source.name && *known == diagnostic;
+        if !self.is_full() && !self.problems.iter().flat_map(|own| &own.origin).any(is_same) {
+            self.problems.push(Problem::new(source, diagnostic));
         }
     }
 
@@ -136,6 +129,47 @@ impl Error {
         let briefs: Vec<&str> = self.problems.iter().map(|p| p.brief.as_str()).collect();
         briefs.join("; ")
     }
+}
+
+impl Problem {
+    fn new(source: &Source, diagnostic: Diagnostic) -> Self {
+        let (text, span) = (&source.text, &diagnostic.span);
+        let (message, help) =
+            (legible(&diagnostic.message), diagnostic.help.as_deref().map(legible));
+        let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
+        let is_end = |byte: u8| byte == b'\n' || byte == b'\r';
+        let start = text[..span.start].bytes().rposition(is_end).map_or(0, |at| at + 1);
+        let end =
+            text[span.start..].bytes().position(is_end).map_or(text.len(), |at| span.start + at);
+        let line = 1 + line_ends(&text.as_bytes()[..start]);
+        let title = Level::ERROR.primary_title(&message);
+        let report = if end - start > MAX_QUOTED {
+            let column = 1 + text[start..span.start].chars().count();
+            title.element(Origin::path(&source.name).line(line).char_column(column))
+        } else {
+            let marked =
+                AnnotationKind::Primary.span(span.start - start..span.end.min(end) - start);
+            let snippet = Snippet::source(&text[start..end]).path(&source.name);
+            title.element(snippet.line_start(line).fold(false).annotation(marked))
+        };
+        let report = report.elements(help.iter().map(|help| Level::HELP.message(help)));
+        let shown = Renderer::plain().render(&[report]);
+        let help = help.map_or(String::new(), |help| format!(" ({help})"));
+        let line = if end - start < text.len() { format!(", line {line}") } else { String::new() };
+        let brief = format!("{}{line}: {message}{help}", source.name);
+        Problem { origin: Some((source.name.clone(), diagnostic)), brief, shown }
+    }
+}
+
+/// A message, which quotes its input, made short and safe for a terminal.
+fn legible(message: &str) -> String {
+    if message.len() > MAX_QUOTED {
+        let head = &message[..message.floor_char_boundary(MAX_QUOTED / 8)];
+        let tail = &message[message.ceil_char_boundary(message.len() - MAX_QUOTED / 8)..];
+        return legible(&format!("{head}…{tail}"));
+    }
+    let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    message.chars().map(visible).collect()
 }
 
 impl fmt::Display for Error {

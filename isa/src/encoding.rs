@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::syntax::{Form, Syntax};
 use crate::term::{mask, to_signed};
-use crate::{Cost, Diagnostic, Instruction, Machine, Operand, OperandType};
+use crate::{Cost, Diagnostic, Immediate, Instruction, Machine, Operand, OperandType, span_in};
 
 /// What some bytes start with.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -128,13 +128,16 @@ impl Machine {
 
 impl Encoding {
     /// Reads a pattern over the operands of `syntax`.
-    pub fn parse(machine: &Machine, syntax: &Syntax, text: &str) -> Result<Self, Diagnostic> {
+    pub(crate) fn parse(
+        machine: &Machine,
+        syntax: &Syntax,
+        text: &str,
+    ) -> Result<Self, Diagnostic> {
         let mut encoding = Encoding::default();
         for part in text.split_whitespace() {
-            let start = part.as_ptr().addr() - text.as_ptr().addr();
             encoding
                 .add(machine, syntax, part)
-                .map_err(|message| Diagnostic::new(start..start + part.len(), message))?;
+                .map_err(|message| Diagnostic::new(span_in(text, part), message))?;
         }
         let fault = |message: String| Err(Diagnostic::new(0..text.len(), message));
         if encoding.bits == 0 || encoding.bits % 8 != 0 {
@@ -146,6 +149,11 @@ impl Encoding {
         for (position, name) in syntax.names.iter().enumerate() {
             let (least, most, step) = syntax.numbers(machine, position);
             let held = encoding.held(position);
+            // Such an operand has each word twice, with and without a sign.
+            if matches!(syntax.operands[position], OperandType::Immediate(own) if own.is_any_word() && own.min == Immediate::any_word(own.width).min && held == mask(own.width))
+            {
+                continue;
+            }
             let survives = |value: i128| restore(value as u64 & held, held, least) == value;
             let steps = (0..64).map(|bit| least + (i128::from(step) << bit));
             if !steps.take_while(|&value| value < most).chain([least, most]).all(survives) {
@@ -156,7 +164,7 @@ impl Encoding {
     }
 
     /// In bytes.
-    pub fn size(&self) -> u32 {
+    pub(crate) fn size(&self) -> u32 {
         self.bits / 8
     }
 

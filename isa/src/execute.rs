@@ -224,7 +224,7 @@ impl Run {
     }
 
     /// How much deeper the stack is than at the start.
-    pub fn stack_growth(&self) -> i64 {
+    pub(crate) fn stack_growth(&self) -> i64 {
         self.pushed.len() as i64 - i64::from(self.popped)
     }
 
@@ -239,7 +239,7 @@ impl Run {
     }
 
     /// The value that is now `depth` below the top of the stack.
-    pub fn stack_slot(&self, start: &mut Start<'_>, depth: u32) -> TermId {
+    pub(crate) fn stack_slot(&self, start: &mut Start<'_>, depth: u32) -> TermId {
         self.pushed.iter().rev().nth(depth as usize).copied().unwrap_or_else(|| {
             let width = start.machine.stack.expect("only a machine with a stack pops");
             start.unknown(Unknown::StackSlot(depth - self.pushed() + self.popped), width)

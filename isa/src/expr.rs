@@ -87,12 +87,12 @@ pub enum Infix {
 
 /// How tightly operators bind. The order is Rust's.
 pub(crate) mod level {
-    pub const CHOICE: u8 = 0;
-    pub const COMPARISON: u8 = 3;
-    pub const SUM: u8 = 8;
-    pub const PRODUCT: u8 = 9;
-    pub const PREFIX: u8 = 10;
-    pub const POSTFIX: u8 = 11;
+    pub(crate) const CHOICE: u8 = 0;
+    pub(crate) const COMPARISON: u8 = 3;
+    pub(crate) const SUM: u8 = 8;
+    pub(crate) const PRODUCT: u8 = 9;
+    pub(crate) const PREFIX: u8 = 10;
+    pub(crate) const POSTFIX: u8 = 11;
 }
 
 impl Prefix {
@@ -232,6 +232,18 @@ impl Expr {
             }
         }
         self.kind().children().into_iter().find_map(Expr::unclear_part)
+    }
+
+    /// Whether it has no operator that assemblers evaluate in different ways, or lack.
+    pub(crate) fn is_portable(&self) -> bool {
+        use Infix::{Add, And, Mul, Or, Shl, Sub, Xor};
+        let is_agreed = match self.kind() {
+            Kind::Infix(op, ..) => matches!(op, Add | Sub | Mul | Shl | And | Or | Xor),
+            Kind::Prefix(op, _) => *op != Prefix::Not,
+            Kind::Number(_) | Kind::Name(_) => true,
+            Kind::Choice(..) | Kind::Call(..) | Kind::Index(..) | Kind::Slice(..) => false,
+        };
+        is_agreed && self.kind().children().into_iter().all(Expr::is_portable)
     }
 
     fn level(&self) -> u8 {

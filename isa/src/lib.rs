@@ -4,6 +4,8 @@
 //! [`execute`] turns those into [`term`]s. A [`Claim`] about two sequences becomes the
 //! [`term::Question`] that a solver must answer.
 
+#![warn(unreachable_pub)]
+
 mod claim;
 mod cost;
 pub mod description;
@@ -11,6 +13,7 @@ mod diagnostic;
 mod encoding;
 pub mod execute;
 pub mod expr;
+mod fuel;
 mod instruction;
 mod live;
 mod machine;
@@ -34,6 +37,6 @@ pub use machine::{Convention, FileId, Holds, Machine, Memory, Reg, Register, Reg
 pub use partial::{Applied, Partial, Word};
 pub use pattern::{Formula, Input, Part, Pattern};
 pub use rule::Rule;
-pub use source::Source;
+pub use source::{Source, line_ends, span_in};
 pub use ssa::{Values, name_at};
-pub use syntax::{MAX_INSTRUCTIONS, Touches};
+pub use syntax::{MAX_INSTRUCTIONS, Overlap, Statement, Touches};

@@ -23,8 +23,7 @@ impl Live {
 
     /// Reads a list such as `a0, a1[31:0]`, or `none`. An empty text or `all` means all.
     pub fn parse(machine: &Machine, source: &Source) -> Result<Self, Error> {
-        Self::read(machine, &machine.with_plain_names(&source.text))
-            .map_err(|fault| fault.in_source(source))
+        machine.read_with_names(source, |text| Self::read(machine, text))
     }
 
     fn read(machine: &Machine, text: &str) -> Result<Self, Diagnostic> {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::expr::Library;
 use crate::syntax::Grammar;
@@ -171,7 +172,7 @@ impl Machine {
     }
 
     /// Whether some operand is a variable.
-    pub fn has_variables(&self) -> bool {
+    pub(crate) fn has_variables(&self) -> bool {
         self.has_variables
     }
 
@@ -233,11 +234,14 @@ impl Machine {
 
     /// The registers that `code` writes, each once, in order of first write.
     pub fn written(&self, code: &[Instruction]) -> Vec<Reg> {
-        let mut written = Vec::new();
+        let (mut written, mut seen) =
+            (Vec::new(), SmallVec::<[u64; 4]>::from_elem(0, self.registers.len().div_ceil(64)));
         for instruction in code {
             let writes = &self[instruction.opcode].effect.writes;
             for register in writes.iter().filter_map(|&(port, _)| instruction.register(port)) {
-                if !self[register].zero && !written.contains(&register) {
+                let (word, bit) = (&mut seen[register.index() / 64], 1 << (register.index() % 64));
+                if !self[register].zero && *word & bit == 0 {
+                    *word |= bit;
                     written.push(register);
                 }
             }

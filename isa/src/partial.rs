@@ -63,7 +63,7 @@ impl Terms {
 
 impl Partial {
     /// Whether a result may be poison where no operand is.
-    pub fn makes_poison(&self) -> bool {
+    pub(crate) fn makes_poison(&self) -> bool {
         !self.poison.is_empty()
     }
 

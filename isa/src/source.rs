@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -45,10 +46,24 @@ impl Source {
             return Err(Error::new(format!("{name} is larger than {} MiB", MAX_BYTES >> 20)));
         }
         let text = String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
+            let line = 1 + line_ends(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
             Error::new(format!("cannot read {name}: line {line} is not UTF-8 text"))
         })?;
         Ok(Source { name, text })
+    }
+}
+
+/// Where `part`, a slice of `text`, lies in it.
+pub fn span_in(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
+/// How many lines end in `text`, with LF, CR or both.
+pub fn line_ends(text: &[u8]) -> usize {
+    let count = |end: u8| text.iter().filter(|&&byte| byte == end).count();
+    match count(b'\r') {
+        0 => count(b'\n'),
+        returns => returns + count(b'\n') - text.windows(2).filter(|own| own == b"\r\n").count(),
     }
 }

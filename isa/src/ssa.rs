@@ -16,10 +16,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::syntax::too_long;
 use crate::term::Width;
 use crate::{
-    Error, FileId, Holds, Instruction, Machine, OpcodeId, Operand, Port, Reg, Register,
-    RegisterFile, Source,
+    Diagnostic, Error, FileId, Holds, Instruction, MAX_INSTRUCTIONS, Machine, OpcodeId, Operand,
+    Port, Reg, Register, RegisterFile, Source, suggest,
 };
 use instance::Instance;
 pub use read::name_at;
@@ -80,9 +81,12 @@ impl Machine {
     /// Adds the opcodes and the names of each statement of `source` that has no fault.
     pub fn fit(&mut self, source: &Source) -> Result<(), Error> {
         let mut errors = Error::default();
-        for span in self.statements(&source.text) {
+        let mut spans: Vec<_> = self.statements(&source.text).take(MAX_INSTRUCTIONS + 1).collect();
+        let excess = spans.split_off(spans.len().min(MAX_INSTRUCTIONS));
+        for span in spans {
             self.admit(&source.text, span).unwrap_or_else(|fault| errors.add(source, fault));
         }
+        excess.into_iter().for_each(|span| errors.add(source, too_long(span)));
         errors.or(())
     }
 
@@ -151,8 +155,31 @@ impl Machine {
         code
     }
 
-    /// `text` with `$` for the `%` of each value, so that it reads as an expression.
-    pub(crate) fn with_plain_names<'t>(&self, text: &'t str) -> Cow<'t, str> {
+    /// Reads `source` with `$` for the `%` of each value, so that it is an expression.
+    pub(crate) fn read_with_names<T>(
+        &self,
+        source: &Source,
+        read: impl FnOnce(&str) -> Result<T, Diagnostic>,
+    ) -> Result<T, Error> {
+        read(&self.with_plain_names(&source.text)).map_err(|fault| {
+            self.unknown_value(&source.text, fault.span.start).unwrap_or(fault).in_source(source)
+        })
+    }
+
+    fn unknown_value(&self, text: &str, at: usize) -> Option<Diagnostic> {
+        let named = &self.values.as_ref()?.named;
+        let name = text.get(at..)?.starts_with('%').then(|| name_at(text, at))?;
+        (name.len() > 1 && !named.contains_key(name)).then(|| {
+            let is_used = |own: &&Register| {
+                !self[own.file].scratch.iter().any(|&spare| self[spare].name == own.name)
+            };
+            let known = self.registers.iter().filter(is_used).map(|own| own.name.as_str());
+            let fault = Diagnostic::new(at..at + name.len(), format!("the code has no `{name}`"));
+            fault.help(suggest(name, known))
+        })
+    }
+
+    fn with_plain_names<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let Some(values) = &self.values else { return text.into() };
         let mut plain = text.to_owned();
         for (at, _) in text.match_indices('%') {

@@ -3,6 +3,7 @@
 
 mod alias;
 mod operand;
+mod overlap;
 mod parse;
 mod print;
 mod short;
@@ -12,14 +13,16 @@ use std::ops::{Range, RangeInclusive};
 use rustc_hash::FxHashMap;
 
 pub(crate) use alias::Alias;
-pub use parse::MAX_INSTRUCTIONS;
+pub use overlap::Overlap;
+pub(crate) use parse::too_long;
+pub use parse::{MAX_INSTRUCTIONS, Statement};
 pub(crate) use short::Short;
 
 use crate::encoding::Encoding;
 use crate::expr::lex::{is_name, is_name_byte, lex};
 use crate::{Diagnostic, Machine, OpcodeId, Operand, OperandType};
 
-const MAX_OPERANDS: usize = 8;
+pub(crate) const MAX_OPERANDS: usize = 8;
 
 /// Everything that the parser knows about mnemonics. Keys are in lower case.
 #[derive(Clone, Debug, Default)]
@@ -93,7 +96,7 @@ struct Gap {
 
 impl Syntax {
     /// Reads a pattern, with `type_of` giving the type of each `{name}`.
-    pub fn parse(
+    pub(crate) fn parse(
         pattern: &str,
         type_of: impl Fn(&str, Range<usize>) -> Result<OperandType, Diagnostic>,
     ) -> Result<Self, Diagnostic> {
@@ -139,7 +142,7 @@ impl Syntax {
     }
 
     /// Of an opcode over named values, which its template reads and prints.
-    pub fn named_values(
+    pub(crate) fn named_values(
         pattern: String,
         mnemonic: String,
         names: Vec<String>,
@@ -149,7 +152,7 @@ impl Syntax {
     }
 
     /// The least and greatest number that an operand can be, and the step between them.
-    pub fn numbers(&self, machine: &Machine, position: usize) -> (i128, i128, u64) {
+    pub(crate) fn numbers(&self, machine: &Machine, position: usize) -> (i128, i128, u64) {
         let window = self.windows.iter().find(|(at, _)| *at == position);
         match (self.operands[position], window) {
             (OperandType::Immediate(kind), _) => (kind.min, kind.max, kind.step),
@@ -161,7 +164,7 @@ impl Syntax {
     }
 
     /// Whether `operand`, which is of the right kind, is in range. A label is taken to be.
-    pub fn allows(&self, machine: &Machine, position: usize, operand: &Operand) -> bool {
+    pub(crate) fn allows(&self, machine: &Machine, position: usize, operand: &Operand) -> bool {
         match (self.operands[position], machine.number(operand)) {
             (OperandType::Immediate(kind), word) => {
                 word.map_or(kind.label, |word| kind.accepts(word))
@@ -180,7 +183,7 @@ impl Syntax {
     }
 
     /// Whether the two read exactly the same texts.
-    pub fn same_shape(&self, other: &Syntax) -> bool {
+    pub(crate) fn same_shape(&self, other: &Syntax) -> bool {
         let same_gap =
             |(a, b): (&Gap, &Gap)| a.tokens == b.tokens && a.sign_follows == b.sign_follows;
         self.operands == other.operands && self.gaps.iter().zip(&other.gaps).all(same_gap)

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use synth_isa::{Error, Source};
 
 use crate::Sheet;
-use crate::profile::{PROFILE_FORMAT, check_format, csv_of, whole_number};
+use crate::profile::PROFILE_FORMAT;
+use crate::sheet::csv_of;
 
 const COLUMNS: [&str; 6] = ["address", "count", "function", "source", "object", "format"];
 
@@ -51,14 +52,14 @@ impl Counts {
     pub fn read(source: &Source) -> Result<Self, Error> {
         let sheet = Sheet::read(source, &["address", "count", "function", "format"])?;
         let instructions = sheet.rows().map(|row| {
-            check_format(row)?;
+            row.check_format(PROFILE_FORMAT)?;
             if !row.cell("pattern").is_empty() {
                 return Err(row.fault("this is a finding; `synth profile --counts` writes counts"));
             }
             Ok(InstructionCount {
                 object: row.cell("object").into(),
-                address: whole_number(row, "address")?,
-                count: whole_number(row, "count")?,
+                address: row.number("address")?,
+                count: row.number("count")?,
                 function: row.cell("function").into(),
                 source: row.cell("source").into(),
             })
@@ -70,7 +71,7 @@ impl Counts {
     pub fn to_csv(&self) -> Vec<u8> {
         let rows = self.instructions.iter().cloned().map(|row| {
             let (address, count) = (format!("{:#x}", row.address), row.count.to_string());
-            [address, count, row.function, row.source, row.object, PROFILE_FORMAT.into()]
+            [address, count, row.function, row.source, row.object, PROFILE_FORMAT.to_string()]
         });
         csv_of(&COLUMNS, rows)
     }

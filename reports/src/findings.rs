@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use synth_isa::{Error, Source};
 
 use crate::Sheet;
-use crate::profile::{csv_of, whole_number};
+use crate::sheet::csv_of;
 
 /// The version of the format that this release reads and writes.
-pub const FINDINGS_FORMAT: u32 = 1;
+const FINDINGS_FORMAT: u64 = 1;
 
 const COLUMNS: [&str; 19] = [
     "rank",
@@ -127,19 +127,14 @@ impl Findings {
     pub fn read(source: &Source) -> Result<Self, Error> {
         let (mut findings, mut ranked) = (Findings::default(), BTreeMap::new());
         for row in Sheet::read(source, &Self::REQUIRED)?.rows() {
-            row.check_shape()?;
-            if whole_number(row, "format")? != u64::from(FINDINGS_FORMAT) {
-                return Err(
-                    row.fault(format!("this release reads findings of format {FINDINGS_FORMAT}"))
-                );
-            }
+            row.check_format(FINDINGS_FORMAT)?;
             let text = |column| row.cell(column).to_owned();
             (findings.machine, findings.cost) = (text("machine"), text("cost"));
-            let optional = |column| {
-                (!row.cell(column).is_empty()).then(|| whole_number(row, column)).transpose()
-            };
+            let optional =
+                |column| (!row.cell(column).is_empty()).then(|| row.number(column)).transpose();
             let place = Place {
-                saving: whole_number(row, "saving")?
+                saving: row
+                    .number("saving")?
                     .try_into()
                     .map_err(|_| row.fault("`saving` is too large"))?,
                 executed: optional("executed")?,
@@ -154,8 +149,8 @@ impl Findings {
                 table_rules: text("table_rules"),
                 check: text("check"),
             };
-            let (rule, total_saving) = (text("rule"), whole_number(row, "total_saving")?);
-            let missed = ranked.entry((whole_number(row, "rank")?, rule.clone()));
+            let (rule, total_saving) = (text("rule"), row.number("total_saving")?);
+            let missed = ranked.entry((row.number("rank")?, rule.clone()));
             missed.or_insert(Missed { rule, total_saving, places: Vec::new() }).places.push(place);
         }
         Ok(Findings { missed: ranked.into_values().collect(), ..findings })

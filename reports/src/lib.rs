@@ -1,5 +1,7 @@
 //! Tables that synth reads and writes, and their reports and exports.
 
+#![warn(unreachable_pub)]
+
 mod counts;
 mod export;
 mod findings;
@@ -12,10 +14,10 @@ mod table;
 
 pub use counts::{Counts, FunctionCount, InstructionCount};
 pub use export::{Entry, Export, Format, Unfit};
-pub use findings::{FINDINGS_FORMAT, Findings, Missed, Place};
+pub use findings::{Findings, Missed, Place};
 pub use flow::{Flow, Wire};
 pub use html::Page;
 pub use output::{Files, OutputFile};
-pub use profile::{PROFILE_FORMAT, PatternTotal, Profile, ProfileFinding};
+pub use profile::{PatternTotal, Profile, ProfileFinding};
 pub use sheet::{Row, Sheet, SheetWriter};
-pub use table::{NewRow, Origin, RuleText, TABLE_FORMAT, Table, TableRow, Technique, write_table};
+pub use table::{NewRow, Origin, RuleText, Table, TableRow, Technique, write_table};

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use synth_isa::{Error, Source};
 
-use crate::{Row, Sheet, SheetWriter};
+use crate::sheet::csv_of;
+use crate::{Row, Sheet};
 
 /// The version of the profile's formats that this release reads and writes.
-pub const PROFILE_FORMAT: &str = "1";
+pub(crate) const PROFILE_FORMAT: u64 = 1;
 
 const COLUMNS: [&str; 17] = [
     "pattern",
@@ -123,7 +124,7 @@ impl Profile {
                 finding.detail.clone(),
                 finding.length.to_string(),
                 finding.object.clone(),
-                PROFILE_FORMAT.into(),
+                PROFILE_FORMAT.to_string(),
                 self.program.clone(),
                 self.machine.clone(),
                 self.executed.to_string(),
@@ -139,8 +140,8 @@ impl Profile {
             ["pattern", "status", "count", "address", "length", "format", "executed", "hottest"];
         let mut profile = Profile::default();
         for (position, row) in Sheet::read(source, &required)?.rows().enumerate() {
-            check_format(row)?;
-            let run = (whole_number(row, "executed")?, whole_number(row, "hottest")?);
+            row.check_format(PROFILE_FORMAT)?;
+            let run = (row.number("executed")?, row.number("hottest")?);
             if position == 0 {
                 (profile.executed, profile.hottest) = run;
                 profile.program = row.cell("program").into();
@@ -177,44 +178,14 @@ impl ProfileFinding {
         Ok(ProfileFinding {
             pattern: row.cell("pattern").into(),
             proved,
-            count: whole_number(row, "count")?,
-            length: whole_number(row, "length")?,
+            count: row.number("count")?,
+            length: row.number("length")?,
             object: row.cell("object").into(),
-            address: whole_number(row, "address")?,
+            address: row.number("address")?,
             function: row.cell("function").into(),
             source: row.cell("source").into(),
             instructions: row.cell("instructions").into(),
             detail: row.cell("detail").into(),
         })
     }
-}
-
-pub(crate) fn csv_of<const N: usize>(
-    columns: &[&str; N],
-    mut rows: impl Iterator<Item = [String; N]>,
-) -> Vec<u8> {
-    let mut csv = Vec::new();
-    let written = SheetWriter::new(&mut csv, columns).and_then(|mut sheet| {
-        rows.try_for_each(|row| sheet.row(&row))?;
-        sheet.flush()
-    });
-    written.expect("memory accepts any write");
-    csv
-}
-
-pub(crate) fn check_format(row: Row<'_>) -> Result<(), Error> {
-    row.check_shape()?;
-    match row.cell("format") {
-        PROFILE_FORMAT => Ok(()),
-        other => Err(row.fault(format!(
-            "the format is `{other}`; this release of synth reads format {PROFILE_FORMAT}"
-        ))),
-    }
-}
-
-/// Decimal, or hexadecimal after `0x`.
-pub(crate) fn whole_number(row: Row<'_>, column: &str) -> Result<u64, Error> {
-    let cell = row.cell(column).to_lowercase();
-    let number = cell.strip_prefix("0x").map_or(cell.parse(), |hex| u64::from_str_radix(hex, 16));
-    number.map_err(|_| row.fault(format!("`{column}` is `{cell}`, which is not a whole number")))
 }

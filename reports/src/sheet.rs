@@ -1,30 +1,43 @@
-//! CSV as people and spreadsheets save it, and CSV that is safe to open in a spreadsheet.
+//! CSV as people and spreadsheets save it.
 
-use std::borrow::Cow;
-use std::io::{self, Read};
+mod write;
 
-use csv::{ReaderBuilder, StringRecord, Trim};
-use synth_isa::{Error, Source};
+use std::collections::HashSet;
+use std::io::Read;
+use std::ops::Range;
+
+use csv::{Reader, ReaderBuilder, StringRecord};
+use synth_isa::{Error, Source, line_ends};
+pub use write::SheetWriter;
+pub(crate) use write::csv_of;
+use write::needs_mark;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
 /// How many rows may stand above the header.
 const MAX_TITLE_ROWS: usize = 20;
-
-/// A cell that starts with one of these is a formula to a spreadsheet.
-const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+const MAX_COLUMNS: usize = 16_384;
+const MAX_ROWS: usize = 5_000_000;
+const MAX_CELLS: usize = 50_000_000;
+/// In bytes. The reader holds a row at a time, at many times its size.
+const MAX_LINE: usize = 8 << 20;
 
 /// A line that is read after the text. An open quote swallows it, as it does the rows before.
 const END: &str = "\n\0";
 
 /// A table whose columns are found by name.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Sheet {
     name: String,
     columns: Vec<String>,
-    required: Vec<String>,
-    /// With the line on which each starts.
-    rows: Vec<(usize, StringRecord)>,
+    /// The positions of the columns that each row must reach.
+    required: Vec<usize>,
+    /// All cells, end to end.
+    text: String,
+    /// Where each cell starts in `text`, and where the last ends.
+    bounds: Vec<u32>,
+    /// The line on which each starts, and its part of `bounds`.
+    rows: Vec<(usize, Range<u32>)>,
 }
 
 /// One row of a [`Sheet`].
@@ -32,100 +45,161 @@ pub struct Sheet {
 pub struct Row<'a> {
     sheet: &'a Sheet,
     line: usize,
-    cells: &'a StringRecord,
+    bounds: &'a [u32],
+}
+
+/// The rows of a text that are not blank, and then [`END`].
+struct Records<R> {
+    reader: Reader<R>,
+    current: StringRecord,
 }
 
 impl Sheet {
     /// Reads the table under the first row that names all of `required`. That row also
     /// settles the separator. Blank rows, and the header repeated, are passed over.
     pub fn read(source: &Source, required: &[&str]) -> Result<Self, Error> {
-        let mut missing = required.to_vec();
-        for separator in SEPARATORS {
-            let mut records = records(source, separator);
-            for _ in 0..=MAX_TITLE_ROWS {
-                let Some(header) = records.next() else { break };
-                let columns: Vec<String> = header.iter().map(column_name).collect();
-                let mut absent = required.to_vec();
-                absent.retain(|name| !columns.iter().any(|column| column == name));
-                if absent.is_empty() {
-                    let mut rows =
-                        numbered(&source.text, records.filter(|record| *record != header));
-                    let last = rows.pop();
-                    if last.as_ref().is_none_or(|(_, cells)| cells.as_slice() != END.trim()) {
-                        let line = last.map_or(String::new(), |(line, _)| format!(", line {line}"));
-                        return Err(Error::new(format!(
-                            "{}{line}: a quote is never closed",
-                            source.name
-                        )));
-                    }
-                    let required = required.iter().map(|&name| name.into()).collect();
-                    return Sheet { name: source.name.clone(), columns, required, rows }
-                        .unambiguous();
-                }
-                missing = std::cmp::min_by_key(missing, absent, Vec::len);
+        let (columns, mut records) = header(source, required)?;
+        let name = &source.name;
+        let mut seen = HashSet::new();
+        if let Some(twice) = columns.iter().find(|own| !own.is_empty() && !seen.insert(*own)) {
+            return Err(Error::new(format!("{name} has two columns named `{twice}`")));
+        }
+        let required = (0..columns.len()).filter(|&at| required.contains(&&*columns[at])).collect();
+        let mut sheet =
+            Sheet { name: name.clone(), columns, required, bounds: vec![0], ..Sheet::default() };
+        let (header, text) = (records.current.clone(), source.text.as_bytes());
+        let (mut line, mut counted) = (1, 0);
+        while let Some(record) = records.next() {
+            // The reader's own line numbers are those of the blank lines that it passed over.
+            let start =
+                record.position().map_or(counted, |own| own.byte() as usize).min(text.len());
+            let start =
+                start + text[start..].iter().take_while(|own| b"\r\n".contains(own)).count();
+            line += line_ends(&text[std::mem::replace(&mut counted, start)..start]);
+            if !trimmed(record).eq(trimmed(&header)) {
+                sheet.push(line, record)?;
             }
         }
-        Err(Error::new(format!(
-            "{} has no header with the column `{}`",
-            source.name,
-            missing.join("`, `")
-        )))
+        let last = sheet.rows().next_back();
+        if last.is_none_or(|row| !row.all_cells().eq([END.trim()])) {
+            let place = last.map_or(name.clone(), |row| row.place());
+            return Err(Error::new(format!("{place}: a quote is never closed")));
+        }
+        sheet.rows.pop();
+        Ok(sheet)
     }
 
     /// Whether [`Sheet::read`] would find a header with these columns.
     pub fn has_header(source: &Source, required: &[&str]) -> bool {
-        let is_header = |row: StringRecord| {
-            required.iter().all(|&name| row.iter().any(|cell| column_name(cell) == name))
-        };
-        SEPARATORS.iter().any(|&own| records(source, own).take(MAX_TITLE_ROWS + 1).any(is_header))
+        header(source, required).is_ok()
     }
 
-    fn unambiguous(self) -> Result<Self, Error> {
-        let mut seen = std::collections::HashSet::new();
-        match self.columns.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-            Some(name) => Err(Error::new(format!("{} has two columns named `{name}`", self.name))),
-            None => Ok(self),
-        }
+    /// A sentence for each of the `optional` columns that it lacks, and has nearly by name.
+    pub fn mistyped(&self, optional: &[&str]) -> Vec<String> {
+        let slip = |&meant: &&str| {
+            let (name, typed) = (&self.name, slip_for(meant, &self.columns)?);
+            Some(format!("{name} has the column `{typed}`; did you mean `{meant}`?"))
+        };
+        optional.iter().filter_map(slip).collect()
     }
 
     /// The rows under the header.
-    pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> + DoubleEndedIterator {
         (0..self.rows.len()).map(|position| self.row(position))
     }
 
     /// The row at `position` among them.
     pub fn row(&self, position: usize) -> Row<'_> {
         let (line, cells) = &self.rows[position];
-        Row { sheet: self, line: *line, cells }
+        Row {
+            sheet: self,
+            line: *line,
+            bounds: &self.bounds[cells.start as usize..cells.end as usize],
+        }
+    }
+
+    fn push(&mut self, line: usize, record: &StringRecord) -> Result<(), Error> {
+        let too_large = || {
+            let name = &self.name;
+            Error::new(format!("{name} has more than {MAX_ROWS} rows or {MAX_CELLS} cells"))
+        };
+        if self.rows.len() > MAX_ROWS || self.bounds.len() + record.len() > MAX_CELLS {
+            return Err(too_large());
+        }
+        let first = self.bounds.len() as u32 - 1;
+        for cell in trimmed(record) {
+            self.text += cell;
+            self.bounds.push(self.text.len().try_into().map_err(|_| too_large())?);
+        }
+        self.rows.push((line, first..self.bounds.len() as u32));
+        Ok(())
     }
 }
 
-/// The rows that are not blank, and then [`END`].
-fn records(source: &Source, separator: u8) -> impl Iterator<Item = StringRecord> {
-    let mut builder = ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).trim(Trim::All).delimiter(separator);
-    let records = builder.from_reader(source.text.as_bytes().chain(END.as_bytes())).into_records();
-    let records = records.map(|record| record.expect("valid text, in memory, of any shape"));
-    records.filter(|record| record.iter().any(|cell| !cell.is_empty()))
+/// The names in the header, and the rows from there on.
+fn header<'s>(
+    source: &'s Source,
+    required: &[&str],
+) -> Result<(Vec<String>, Records<impl Read + use<'s>>), Error> {
+    let (name, text) = (&source.name, source.text.as_bytes());
+    if text.split(|byte| b"\r\n".contains(byte)).any(|line| line.len() > MAX_LINE) {
+        return Err(Error::new(format!("{name} has a line of over {} MiB", MAX_LINE >> 20)));
+    }
+    let (mut missing, mut help) = (required.to_vec(), None);
+    for separator in SEPARATORS {
+        let mut builder = ReaderBuilder::new();
+        builder.has_headers(false).flexible(true).delimiter(separator);
+        let reader = builder.from_reader(text.chain(END.as_bytes()));
+        let mut records = Records { reader, current: StringRecord::new() };
+        for _ in 0..=MAX_TITLE_ROWS {
+            let Some(record) = records.next().filter(|own| own.len() <= MAX_COLUMNS) else { break };
+            let column = |cell: &str| cell.to_lowercase().replace([' ', '-'], "_");
+            let columns: Vec<String> = trimmed(record).map(column).collect();
+            let mut absent = required.to_vec();
+            absent.retain(|name| !columns.iter().any(|column| column == name));
+            if absent.is_empty() {
+                return Ok((columns, records));
+            } else if absent.len() < missing.len()
+                || (absent.len() == missing.len() && help.is_none())
+            {
+                help = absent.iter().find_map(|meant| {
+                    Some(format!("; did you mean `{meant}` by `{}`?", slip_for(meant, &columns)?))
+                });
+                missing = absent;
+            }
+        }
+    }
+    let (missing, help) = (missing.join("`, `"), help.unwrap_or_default());
+    Err(Error::new(format!("{name} has no header with the column `{missing}`{help}")))
 }
 
-fn column_name(cell: &str) -> String {
-    cell.to_lowercase().replace([' ', '-'], "_")
-}
-
-/// The reader's own line numbers are those of the blank lines that it passed over.
-fn numbered(text: &str, records: impl Iterator<Item = StringRecord>) -> Vec<(usize, StringRecord)> {
-    let (mut line, mut counted) = (1, 0);
-    let number = |record: StringRecord| {
-        let start = record.position().map_or(counted, |position| position.byte() as usize);
-        let start = start.min(text.len());
-        let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
-        let passed = &text[counted..start];
-        line += passed.matches(['\r', '\n']).count() - passed.matches("\r\n").count();
-        counted = start;
-        (line, record)
+/// The one of `columns` that was probably meant to be `meant`.
+fn slip_for<'c>(meant: &str, columns: &'c [String]) -> Option<&'c str> {
+    // Other columns are free, so a name that is merely alike is no slip.
+    let is_near = |own: &&str| {
+        own.len() < 2 * meant.len()
+            && own.get(..1) == meant.get(..1)
+            && strsim::osa_distance(own, meant) <= 1 + meant.len() / 8
     };
-    records.map(number).collect()
+    columns
+        .iter()
+        .all(|own| own != meant)
+        .then(|| columns.iter().map(String::as_str).find(is_near))?
+}
+
+impl<R: Read> Records<R> {
+    fn next(&mut self) -> Option<&StringRecord> {
+        while self.reader.read_record(&mut self.current).expect("text in memory, of any shape") {
+            if trimmed(&self.current).any(|cell| !cell.is_empty()) {
+                return Some(&self.current);
+            }
+        }
+        None
+    }
+}
+
+fn trimmed(record: &StringRecord) -> impl Iterator<Item = &str> {
+    record.iter().map(str::trim)
 }
 
 impl<'a> Row<'a> {
@@ -142,17 +216,47 @@ impl<'a> Row<'a> {
     /// Fails if the cells do not line up with the header.
     pub fn check_shape(&self) -> Result<(), Error> {
         let Sheet { columns, required, .. } = self.sheet;
-        if self.cells.iter().skip(columns.len()).any(|cell| !cell.is_empty()) {
+        if self.all_cells().skip(columns.len()).any(|cell| !cell.is_empty()) {
             return Err(self.fault("the row has more cells than the header; put code in quotes"));
         }
-        let cut_off = columns.iter().skip(self.cells.len()).find(|name| required.contains(name));
+        let cut_off =
+            required.iter().find(|&&at| at >= self.all_cells().len()).map(|&at| &columns[at]);
         cut_off.map_or(Ok(()), |name| Err(self.fault(format!("the row ends before `{name}`"))))
+    }
+
+    /// Fails if the row is out of shape, or its `format` is another than `known`.
+    pub(crate) fn check_format(&self, known: u64) -> Result<(), Error> {
+        self.check_shape()?;
+        if self.number("format").is_ok_and(|format| format == known) {
+            return Ok(());
+        }
+        let format = self.cell("format");
+        Err(self
+            .fault(format!("the format is `{format}`; this release of synth reads format {known}")))
+    }
+
+    /// The whole number in `column`: decimal, or hexadecimal after `0x`.
+    pub(crate) fn number(&self, column: &str) -> Result<u64, Error> {
+        let cell = self.cell(column);
+        let number = match cell.strip_prefix("0x").or(cell.strip_prefix("0X")) {
+            Some(digits) => u64::from_str_radix(digits, 16),
+            // As pandas writes a column that has a gap.
+            None => cell.strip_suffix(".0").unwrap_or(cell).parse(),
+        };
+        number
+            .map_err(|_| self.fault(format!("`{column}` is `{cell}`, which is not a whole number")))
+    }
+
+    fn all_cells(&self) -> impl ExactSizeIterator<Item = &'a str> + use<'a> {
+        let text = &self.sheet.text;
+        self.bounds.windows(2).map(|ends| &text[ends[0] as usize..ends[1] as usize])
     }
 
     /// The text in `column`; empty if there is no such column.
     pub fn cell(&self, column: &str) -> &'a str {
         let position = self.sheet.columns.iter().position(|name| name == column);
-        let cell = position.and_then(|position| self.cells.get(position)).unwrap_or("");
+        let cell = position.and_then(|position| self.bounds.get(position..=position + 1));
+        let cell = cell.map_or("", |ends| &self.sheet.text[ends[0] as usize..ends[1] as usize]);
         cell.strip_prefix('\'').filter(|rest| needs_mark(rest)).unwrap_or(cell)
     }
 
@@ -165,46 +269,4 @@ impl<'a> Row<'a> {
     pub fn locate(&self, error: &Error) -> Error {
         self.fault(error.brief())
     }
-}
-
-/// Writes CSV in which no cell is taken for a formula.
-#[derive(Debug)]
-pub struct SheetWriter<W: io::Write>(csv::Writer<W>);
-
-impl<W: io::Write> SheetWriter<W> {
-    /// Starts with the header.
-    pub fn new(out: W, columns: &[&str]) -> io::Result<Self> {
-        let mut writer = SheetWriter(csv::Writer::from_writer(out));
-        writer.row(columns)?;
-        Ok(writer)
-    }
-
-    /// Adds a row.
-    pub fn row(&mut self, cells: &[impl AsRef<str>]) -> io::Result<()> {
-        let cells: Vec<Cow<'_, str>> = cells.iter().map(|cell| as_text(cell.as_ref())).collect();
-        self.0.write_record(cells.iter().map(|cell| cell.as_bytes())).map_err(|error| {
-            match error.into_kind() {
-                csv::ErrorKind::Io(error) => error,
-                other => unreachable!("a row has as many cells as the header: {other:?}"),
-            }
-        })
-    }
-
-    /// Passes on what is buffered.
-    pub fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
-
-fn as_text(cell: &str) -> Cow<'_, str> {
-    if needs_mark(cell) && cell.parse::<i64>().is_err() {
-        format!("'{cell}").into()
-    } else {
-        cell.into()
-    }
-}
-
-/// Whether it is a formula, or would be read back as one that was marked as text.
-fn needs_mark(cell: &str) -> bool {
-    cell.trim_start_matches('\'').starts_with(FORMULA_STARTS)
 }

@@ -3,12 +3,17 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use synth_isa::{Claim, Cost, Error, Live, Machine, Metric, Rule, Source};
+use synth_isa::term::mask;
+use synth_isa::{Claim, Cost, Error, Machine, Metric, Rule, Source};
 
-use crate::{Row, Sheet, SheetWriter};
+use crate::sheet::csv_of;
+use crate::{Row, Sheet};
 
 /// The version of the format that this release reads and writes.
-pub const TABLE_FORMAT: &str = "1";
+const TABLE_FORMAT: u64 = 1;
+
+/// The most instructions on a side of a rule. Each access of one is held against each of the other.
+const MAX_SIDE: usize = 256;
 
 const COLUMNS: [&str; 23] = [
     "id",
@@ -112,9 +117,14 @@ impl RuleText {
         let [pattern, replacement] = self.code();
         let Claim { before, after, live, mut assumptions } =
             Claim::parse(machine, &pattern, &replacement, &dead, &conditions)?;
+        if before.len().max(after.len()) > MAX_SIDE {
+            return Err(Error::new(format!(
+                "a side of a rule has at most {MAX_SIDE} instructions"
+            )));
+        }
         let dead: Vec<_> =
             machine.registers().filter(|&register| live.contains(register)).collect();
-        if dead.iter().any(|&register| live.bits(register) != Live::all(machine).bits(register)) {
+        if dead.iter().any(|&register| live.bits(register) != mask(machine[register].width)) {
             return Err(Error::new("dead: a temporary is a whole register"));
         }
         Ok(Rule { pattern: before, replacement: after, condition: assumptions.pop(), dead })
@@ -204,42 +214,37 @@ pub fn write_table<'a>(
     origin: &Origin,
     rows: impl IntoIterator<Item = NewRow<'a>>,
 ) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let write = || {
-        let mut writer = SheetWriter::new(&mut bytes, &COLUMNS)?;
-        for NewRow { rule, example, technique, widths, occurrences } in rows {
-            let text = RuleText::new(machine, rule);
-            let [before, after] = [&rule.pattern, &rule.replacement].map(|code| machine.cost(code));
-            let kind = if origin.metric.prefers(after, before) { "cheaper" } else { "equal" };
-            let mut cells = vec![
-                text.id(),
-                text.pattern,
-                text.replacement,
-                text.condition,
-                text.dead,
-                technique.to_string(),
-                kind.into(),
-            ];
-            cells.extend(cost_cells(before, after).map(|cost| cost.to_string()));
-            cells.push(widths.iter().map(u32::to_string).collect::<Vec<_>>().join(" "));
-            cells.push(occurrences.map_or(String::new(), |count| count.to_string()));
-            cells.extend(
-                [&example.pattern, &example.replacement].map(|code| machine.print_all(code)),
-            );
-            cells.extend([
-                TABLE_FORMAT.into(),
-                origin.machine.clone(),
-                origin.params.clone(),
-                origin.metric.to_string(),
-                origin.options.clone(),
-                if origin.is_complete { "complete" } else { "incomplete" }.into(),
-            ]);
-            writer.row(&cells)?;
-        }
-        writer.flush()
+    let row = |NewRow { rule, example, technique, widths, occurrences }| {
+        let text = RuleText::new(machine, rule);
+        let [before, after] = [&rule.pattern, &rule.replacement].map(|code| machine.cost(code));
+        let cells: [&dyn ToString; 23] = [
+            &text.id(),
+            &text.pattern,
+            &text.replacement,
+            &text.condition,
+            &text.dead,
+            &technique,
+            &if origin.metric.prefers(after, before) { "cheaper" } else { "equal" },
+            &before.time,
+            &after.time,
+            &before.size,
+            &after.size,
+            &before.memory,
+            &after.memory,
+            &widths.iter().map(u32::to_string).collect::<Vec<_>>().join(" "),
+            &occurrences.map_or(String::new(), |count| count.to_string()),
+            &machine.print_all(&example.pattern),
+            &machine.print_all(&example.replacement),
+            &TABLE_FORMAT,
+            &origin.machine,
+            &origin.params,
+            &origin.metric,
+            &origin.options,
+            &if origin.is_complete { "complete" } else { "incomplete" },
+        ];
+        cells.map(ToString::to_string)
     };
-    write().expect("memory accepts any write");
-    bytes
+    csv_of(&COLUMNS, rows.into_iter().map(row))
 }
 
 fn cost_cells(before: Cost, after: Cost) -> [u32; 6] {
@@ -258,16 +263,14 @@ impl Table {
     /// Reads the cells. Only `pattern` and `replacement` are needed, so a table can be typed.
     pub fn read(source: &Source) -> Result<Self, Error> {
         let sheet = Sheet::read(source, &["pattern", "replacement"])?;
-        let is_newer = |row: &Row<'_>| {
-            row.check_shape().is_ok()
-                && !["", TABLE_FORMAT].contains(&row.cell("format").trim_end_matches(".0"))
-        };
-        if let Some(row) = sheet.rows().find(is_newer) {
-            return Err(row.fault(format!(
-                "the table has format {}, and this release reads {TABLE_FORMAT}",
-                row.cell("format")
-            )));
+        // Without either, a rule would say something else than was meant.
+        if let Some(slip) = sheet.mistyped(&["condition", "dead"]).pop() {
+            return Err(Error::new(slip));
         }
+        // A row that is out of shape fails alone, when its rule is read.
+        let has_format =
+            |row: &Row<'_>| row.check_shape().is_ok() && !row.cell("format").is_empty();
+        sheet.rows().filter(has_format).try_for_each(|row| row.check_format(TABLE_FORMAT))?;
         Ok(Table(sheet))
     }
 

@@ -1,7 +1,7 @@
 //! CSV as people save it reads as the clean file does, or is refused with its cause.
 
 use synth_isa::{Error, Source};
-use synth_reports::{Sheet, SheetWriter};
+use synth_reports::{Sheet, SheetWriter, Table};
 
 const CLEAN: &str = "id,before,live_out\na,\"mov r0, r1; not r0\",r0\nb,,\n";
 
@@ -54,7 +54,10 @@ fn every_way_of_saving_reads_the_same() {
 fn what_cannot_be_read_is_refused() {
     for (bytes, expected) in [
         (&b""[..], "t.csv has no header with the column `id`, `before`"),
-        (b"id;befor\na;b\n", "t.csv has no header with the column `before`"),
+        (
+            b"id;befor\na;b\n",
+            "t.csv has no header with the column `before`; did you mean `before` by `befor`?",
+        ),
         (b"id,before,Before\n", "t.csv has two columns named `before`"),
         (
             b"id,before\n\na,mov r0, r1\n",
@@ -107,4 +110,32 @@ fn no_cell_is_written_as_a_formula_and_each_reads_back() {
         assert_eq!(String::from_utf8_lossy(&bytes), format!("id,before\na,{written}\n"));
         assert_eq!(cells(&bytes).unwrap(), [["a", cell, ""]]);
     }
+}
+
+#[test]
+fn a_mistyped_column_is_noticed() {
+    let sheet = read(b"id,before,liveout,asume,kind,isa,isas\n").unwrap();
+    assert_eq!(
+        sheet.mistyped(&["isa", "live_out", "assume", "after"]),
+        [
+            "t.csv has the column `liveout`; did you mean `live_out`?",
+            "t.csv has the column `asume`; did you mean `assume`?"
+        ]
+    );
+    let table = |rest| Table::read(&Source::new("t.csv", format!("pattern,replacement,{rest}")));
+    assert!(table("desc,read,comment").is_ok());
+    assert_eq!(
+        table("conditon").unwrap_err().brief(),
+        "t.csv has the column `conditon`; did you mean `condition`?"
+    );
+}
+
+#[test]
+fn a_sheet_that_is_too_large_is_refused() {
+    let refusal = |rows: String| read(format!("id,before\n{rows}").as_bytes()).unwrap_err().brief();
+    assert_eq!(refusal(",".repeat((8 << 20) + 1)), "t.csv has a line of over 8 MiB");
+    assert_eq!(
+        refusal("a\n".repeat(5_000_001)),
+        "t.csv has more than 5000000 rows or 50000000 cells"
+    );
 }

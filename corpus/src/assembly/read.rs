@@ -269,9 +269,7 @@ impl<'t> Reader<'_, 't> {
         let (machine, (mnemonic, operands)) = (self.machine, split(text));
         let symbols = &mut self.symbols;
         let parsed = self.parsed.entry(text).or_insert_with(|| {
-            let items = parse(machine, text, symbols)
-                .ok()
-                .filter(|items| is_unambiguous(machine, text, items));
+            let items = parse(machine, text, symbols).ok().flatten();
             let is_plain_jump =
                 |item: &Item| item.label().is_some_and(|label| words(label).count() == 1);
             if !items.iter().flatten().any(is_plain_jump) {
@@ -300,9 +298,14 @@ impl<'t> Reader<'_, 't> {
     }
 }
 
-fn parse(machine: &Machine, text: &str, symbols: &Symbols<'_>) -> Result<Vec<Item>, Diagnostic> {
+/// `None` if assemblers differ on what its operands are.
+fn parse(
+    machine: &Machine,
+    text: &str,
+    symbols: &Symbols<'_>,
+) -> Result<Option<Vec<Item>>, Diagnostic> {
     let plain = without_relocations(text);
-    let code = machine.parse_statement(plain.as_deref().unwrap_or(text))?;
+    let read = machine.parse_statement(plain.as_deref().unwrap_or(text))?;
     let item = |instruction: Instruction| {
         let label =
             machine[instruction.opcode].label().map(|position| &instruction.operands[position]);
@@ -328,19 +331,7 @@ fn parse(machine: &Machine, text: &str, symbols: &Symbols<'_>) -> Result<Vec<Ite
                 .any(is_unsettled);
         Item::of(machine, instruction, target, is_placed)
     };
-    Ok(code.into_iter().map(item).collect())
-}
-
-/// Assemblers differ on what comparisons, divisions and right shifts of constants give.
-fn is_unambiguous(machine: &Machine, text: &str, items: &[Item]) -> bool {
-    let text = without_relocations(text).unwrap_or_else(|| text.into()).replace("<<", "");
-    let is_syntax = |mark| {
-        items
-            .iter()
-            .filter_map(Item::instruction)
-            .any(|own| machine[own.opcode].pattern().contains(mark))
-    };
-    text.chars().filter(|mark| "<>=!?/%".contains(*mark)).all(is_syntax)
+    Ok(read.is_portable.then(|| read.code.into_iter().map(item).collect()))
 }
 
 /// Whether it finds a place by a distance or an address that is written as a number.

@@ -89,7 +89,7 @@ fn located(machine: &Machine, address: u64, statement: &str) -> Vec<Located> {
         Located { address, instruction, target, is_relocated }
     };
     match machine.parse_statement(&text) {
-        Ok(code) => code.into_iter().map(Ok).map(at).collect(),
+        Ok(read) => read.code.into_iter().map(Ok).map(at).collect(),
         Err(_) => text.split_whitespace().take(1).map(|name| at(Err(name.into()))).collect(),
     }
 }

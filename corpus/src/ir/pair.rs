@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use synth_isa::term::Width;
-use synth_isa::{Claim, Diagnostic, Error, Machine, Source, name_at};
+use synth_isa::{Claim, Diagnostic, Error, Machine, Source, name_at, span_in};
 
 use super::plain::{Plain, Typed};
-use super::{Function, defined, functions, is_debug, label, marks, renamed, span_of};
+use super::{Function, defined, functions, is_debug, label, marks, renamed};
 
 /// The value that stands for what a function returns.
 const RESULT: &str = "%.result";
@@ -144,7 +144,7 @@ impl<'a> Pair<'a> {
                     let message = format!("only one of the two functions has `{word}` here");
                     let help =
                         "they are called in different ways, so neither can stand for the other";
-                    let fault = Diagnostic::new(span_of(&module.source.text, word), message);
+                    let fault = Diagnostic::new(span_in(&module.source.text, word), message);
                     return Err(fault.help(help.to_owned()).in_source(module.source));
                 }
             }
@@ -198,9 +198,9 @@ impl<'a> Module<'a> {
 
 fn not_understood(text: &str, word: &str) -> Diagnostic {
     if word.starts_with('[') && word.contains("\"(") {
-        return Diagnostic::new(span_of(text, word), "operand bundles are not reasoned about");
+        return Diagnostic::new(span_in(text, word), "operand bundles are not reasoned about");
     }
-    Diagnostic::new(span_of(text, word), format!("`{word}` is not reasoned about"))
+    Diagnostic::new(span_in(text, word), format!("`{word}` is not reasoned about"))
         .help("types are integers, and attributes are `noundef` and `range`".to_owned())
 }
 

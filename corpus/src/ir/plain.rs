@@ -1,5 +1,6 @@
 //! An instruction as the machine writes it, apart from its attributes and metadata.
 
+use synth_isa::span_in;
 use synth_isa::term::Width;
 
 use super::{defined, list, marks};
@@ -83,7 +84,7 @@ impl<'a> Plain<'a> {
     /// Fails with the first word of a call that is not understood.
     pub fn read(line: &'a str) -> Result<Self, &'a str> {
         let metadata: Vec<&str> = list(line).filter(|part| part.starts_with('!')).collect();
-        let end = metadata.first().map_or(line.len(), |first| super::span_of(line, first).start);
+        let end = metadata.first().map_or(line.len(), |first| span_in(line, first).start);
         let line = line[..end].trim_end().trim_end_matches(',');
         let name = defined(line);
         let rest = line[name.map_or(0, str::len)..].trim_start().trim_start_matches('=');

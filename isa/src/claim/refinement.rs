@@ -4,6 +4,8 @@
 //! choose so that it is undefined, or else so that AFTER is defined and each observed value of
 //! BEFORE is poison or is AFTER's, which is then not poison.
 
+use rustc_hash::FxHashMap;
+
 use super::{Claim, Obligation, Observed};
 use crate::execute::{Among, Event, Run, Unknown};
 use crate::term::{Choice, Inputs, Question, Term, TermId, Valuation};
@@ -160,16 +162,17 @@ impl<'m> Obligation<'m> {
         let written: Vec<Reg> = written.filter(|&register| live.contains(register)).collect();
         // A result that BEFORE has fixed must not be undef in AFTER, which two uses show.
         let has_fixed = !before.hazards.fixed.is_empty();
-        let mut seen: Vec<(Reg, Word, Word)> = Vec::new();
+        let (mut seen, mut firsts) = (Vec::new(), FxHashMap::default());
         for &register in written.iter().cycle().take(written.len() << usize::from(has_fixed)) {
-            let words = (register, before.observe(start, register), after.observe(start, register));
-            if let Some(&(_, old, new)) = seen.iter().find(|first| first.0 == register)
-                && old != words.1
-                && new != words.2
+            let words = [before.observe(start, register), after.observe(start, register)];
+            let first = firsts.insert(register, words);
+            if let Some([old, new]) = first
+                && old != words[0]
+                && new != words[1]
             {
                 undef_results.extend(old.sound.into_iter().chain([old.value]));
             }
-            seen.extend((!seen.contains(&words)).then_some(words));
+            seen.extend((first != Some(words)).then_some((register, words[0], words[1])));
         }
         let terms = &mut start.terms;
         let yes = terms.constant(1, 1);

@@ -3,24 +3,26 @@
 use std::hash::BuildHasher;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Claim, Obligation};
 use crate::execute::Unknown;
 use crate::expr::Kind;
 use crate::term::{CompareOp, Term, TermId, UnaryOp, Width, mask};
-use crate::{Operand, OperandType};
+use crate::{Error, Operand, OperandType};
+
+/// The most variables that are assumed to differ pair by pair.
+const MAX_APART: usize = 1024;
 
 impl Obligation<'_> {
     /// Assumes that each variable of `claim` differs from the others, and from those that it
     /// gives by number.
-    pub(super) fn keep_variables_apart(&mut self, claim: &Claim) {
+    pub(super) fn keep_variables_apart(&mut self, claim: &Claim) -> Result<(), Error> {
         let machine = self.start.machine;
         if !machine.has_variables() {
-            return;
+            return Ok(());
         }
         let (mut names, mut taken) = (IndexMap::<&str, Width>::new(), IndexSet::new());
-
         for instruction in claim.before.iter().chain(&claim.after) {
             for pair in instruction.operands.iter().zip(machine[instruction.opcode].operands()) {
                 match pair {
@@ -37,9 +39,15 @@ impl Obligation<'_> {
                 }
             }
         }
+        let count = names.len() + taken.len();
         // If nothing can tell one address from another, any will do, and known ones are quickest.
         let any_will_do = self.sees_only_variables(&names)
-            && names.values().all(|&width| names.len() as u64 <= mask(width));
+            && names.values().all(|&width| count as u64 <= mask(width));
+        if !any_will_do && !names.is_empty() && count > MAX_APART {
+            return Err(Error::new(format!(
+                "code that computes with addresses has at most {MAX_APART} variables"
+            )));
+        }
         let mut earlier = Vec::new();
         for (name, width) in names {
             let variable = self.start.unknown(Unknown::Symbol(name.into()), width);
@@ -63,6 +71,7 @@ impl Obligation<'_> {
             }
             earlier.push(variable);
         }
+        Ok(())
     }
 
     /// Whether `names` serve as addresses and as nothing else, and no other address is computed.
@@ -70,7 +79,7 @@ impl Obligation<'_> {
         let terms = &self.start.terms;
         let unknowns = self.start.unknowns().zip(terms.vars());
         let is_named = |unknown: &Unknown| matches!(unknown, Unknown::Symbol(name) if names.contains_key(name.as_str()));
-        let variables: Vec<TermId> =
+        let variables: FxHashSet<TermId> =
             unknowns.filter(|own| is_named(own.0)).map(|own| *own.1).collect();
         let is_variable = |id: &TermId| variables.contains(id);
         let is_plain = |id: TermId| match terms[id] {

@@ -4,6 +4,7 @@
 //! operand reads as it was before the instruction, even if it is the same register.
 
 use super::entry::Text;
+use crate::diagnostic::MAX_SHOWN;
 use crate::expr::parse::{Statement, statements};
 use crate::expr::{Expr, Kind, Lowerer, MemoryView, Scope, Value};
 use crate::syntax::Syntax;
@@ -44,7 +45,7 @@ pub(crate) fn lower_text(
         let binds = matches!(statement, Ok(Statement::Let(..)) | Err(_));
         if let Err(fault) = statement.and_then(|statement| run(&mut lowerer, &statement)) {
             faults.push(fault);
-            if binds {
+            if binds || faults.len() == MAX_SHOWN || machine.library.fuel.is_spent() {
                 break;
             }
         }

@@ -13,17 +13,35 @@ use crate::{Diagnostic, Error, Source, suggest};
 
 /// The largest description.
 const MAX_BYTES: usize = 4 << 20;
+/// In a larger one only the first fault of syntax is reported, since each takes room.
+const MAX_RECOVERED: usize = 256 << 10;
+/// The most keys in a table, and words in a list.
+const MAX_ITEMS: usize = 4096;
 
 pub(super) fn parse(source: &Source) -> Result<DeValue<'_>, Error> {
     if source.text.len() > MAX_BYTES {
         return Err(Error::new(format!("{} is larger than {} MiB", source.name, MAX_BYTES >> 20)));
     }
-    let (table, faults) = DeTable::parse_recoverable(&source.text);
+    let (table, faults) = match source.text.len() {
+        ..=MAX_RECOVERED => DeTable::parse_recoverable(&source.text),
+        _ => match DeTable::parse(&source.text) {
+            Ok(table) => (table, Vec::new()),
+            Err(fault) => (Spanned::new(0..0, DeTable::new()), vec![fault]),
+        },
+    };
     let mut errors = Error::default();
     for fault in faults {
-        errors.add(source, Diagnostic::new(fault.span().unwrap_or(0..0), fault.message()));
+        let span = fault.span().unwrap_or(0..0);
+        let help = source.text.get(span.clone()).and_then(pasted);
+        errors.add(source, Diagnostic::new(span, fault.message()).help(help));
     }
     errors.or(DeValue::Table(table.into_inner()))
+}
+
+/// Points out what a word processor or a web page puts in place of plain text.
+fn pasted(text: &str) -> Option<String> {
+    let mark = text.chars().find(|&c| "‘’“”\u{a0}".contains(c))?;
+    Some(format!("this has U+{:04X}; type a plain quote or space for it", u32::from(mark)))
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +65,11 @@ pub(super) struct Text<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn root(source: &'a Source, value: &'a DeValue<'a>, errors: &'a RefCell<Error>) -> Self {
+    pub(super) fn root(
+        source: &'a Source,
+        value: &'a DeValue<'a>,
+        errors: &'a RefCell<Error>,
+    ) -> Self {
         Entry { source, errors, value, span: (0, 0) }
     }
 
@@ -55,11 +77,11 @@ impl<'a> Entry<'a> {
         Entry { value: value.get_ref(), span: (value.span().start, value.span().end), ..self }
     }
 
-    pub fn span(self) -> Range<usize> {
+    pub(super) fn span(self) -> Range<usize> {
         self.span.0..self.span.1
     }
 
-    pub fn fail(self, message: impl Into<String>, help: impl Into<Option<String>>) {
+    pub(super) fn fail(self, message: impl Into<String>, help: impl Into<Option<String>>) {
         self.errors.borrow_mut().add(self.source, Diagnostic::new(self.span(), message).help(help));
     }
 
@@ -70,25 +92,25 @@ impl<'a> Entry<'a> {
         found
     }
 
-    pub fn is_text(self) -> bool {
+    pub(super) fn is_text(self) -> bool {
         self.value.is_str()
     }
 
-    pub fn is_integer(self) -> bool {
+    pub(super) fn is_integer(self) -> bool {
         self.value.is_integer()
     }
 
-    pub fn is_table(self) -> bool {
+    pub(super) fn is_table(self) -> bool {
         self.value.is_table()
     }
 
-    pub fn text(self) -> Option<Text<'a>> {
+    pub(super) fn text(self) -> Option<Text<'a>> {
         let text = self.expect("a string", self.value.as_str())?;
         Some(Text { text: text.into(), entry: self })
     }
 
     /// A string, or an integer as its digits.
-    pub fn formula(self) -> Option<Text<'a>> {
+    pub(super) fn formula(self) -> Option<Text<'a>> {
         if self.value.is_integer() || self.value.is_bool() {
             return Some(Text { text: self.integer()?.to_string().into(), entry: self });
         }
@@ -97,12 +119,12 @@ impl<'a> Entry<'a> {
         Some(Text { text: text.into(), entry: self })
     }
 
-    pub fn flag(self) -> Option<bool> {
+    pub(super) fn flag(self) -> Option<bool> {
         self.expect("true or false", self.value.as_bool())
     }
 
     /// An integer; `true` and `false` are 1 and 0.
-    pub fn integer(self) -> Option<i128> {
+    pub(super) fn integer(self) -> Option<i128> {
         let digits = self.value.as_integer();
         let value =
             digits.and_then(|digits| i128::from_str_radix(digits.as_str(), digits.radix()).ok());
@@ -110,47 +132,71 @@ impl<'a> Entry<'a> {
     }
 
     /// An integer or an expression over the parameters, within `range`.
-    pub fn number<T>(self, library: &Library, range: RangeInclusive<T>) -> Option<T>
+    pub(super) fn number<T>(self, library: &Library, range: RangeInclusive<T>) -> Option<T>
     where
         T: Copy + Into<i128> + TryFrom<i128>,
     {
         self.formula()?.number(library, range)
     }
 
-    pub fn list(self) -> Vec<Entry<'a>> {
+    pub(super) fn list(self) -> Vec<Entry<'a>> {
         let items = self.expect("a list", self.value.as_array());
         items.into_iter().flatten().map(|item| self.child(item)).collect()
     }
 
     /// The words of a string, or of each string in a list.
-    pub fn words(self) -> Vec<Text<'a>> {
+    pub(super) fn words(self) -> Vec<Text<'a>> {
         let strings = if self.is_text() { vec![self] } else { self.list() };
         let split = |entry: Entry<'a>| {
             let words =
                 entry.expect("a string", entry.value.as_str()).unwrap_or("").split_whitespace();
             words.map(move |word| Text { text: word.into(), entry })
         };
-        strings.into_iter().flat_map(split).collect()
+        self.at_most("words", strings.into_iter().flat_map(split))
     }
 
     /// The keys and values of a table, whatever the keys are.
-    pub fn fields(self) -> Vec<(Text<'a>, Entry<'a>)> {
+    pub(super) fn fields(self) -> Vec<(Text<'a>, Entry<'a>)> {
         let field = |(key, value): (&'a Spanned<Cow<'a, str>>, _)| {
             let entry = Entry { span: (key.span().start, key.span().end), ..self };
             (Text { text: Cow::Borrowed(key.get_ref()), entry }, self.child(value))
         };
-        self.expect("a table", self.value.as_table()).into_iter().flatten().map(field).collect()
+        let fields = self.expect("a table", self.value.as_table());
+        self.at_most("keys", fields.into_iter().flatten().map(field))
+    }
+
+    fn at_most<T>(self, what: &str, items: impl Iterator<Item = T>) -> Vec<T> {
+        let items: Vec<T> = items.take(MAX_ITEMS + 1).collect();
+        if items.len() > MAX_ITEMS {
+            self.fail(format!("expected at most {MAX_ITEMS} {what}"), None);
+            return Vec::new();
+        }
+        items
+    }
+
+    /// About how many bytes it has.
+    pub(super) fn size(self) -> usize {
+        match self.value {
+            DeValue::Table(table) => table.values().map(|own| 1 + self.child(own).size()).sum(),
+            DeValue::Array(list) => list.iter().map(|own| 1 + self.child(own).size()).sum(),
+            _ => self.span().len(),
+        }
+    }
+
+    /// Whether there is no point in looking for more faults.
+    pub(super) fn has_failed_enough(self) -> bool {
+        self.errors.borrow().is_full()
     }
 
     /// One field of a table that is checked elsewhere.
-    pub fn peek(self, key: &str) -> Option<Entry<'a>> {
+    pub(super) fn peek(self, key: &str) -> Option<Entry<'a>> {
         Some(self.child(self.value.get(key)?))
     }
 
     /// A table that may have only the keys `known`.
-    pub fn table(self, known: &[&str]) -> Option<Table<'a>> {
-        let fields = self.fields();
-        for (key, _) in fields.iter().filter(|(key, _)| !known.contains(&&*key.text)) {
+    pub(super) fn table(self, known: &[&str]) -> Option<Table<'a>> {
+        let mut fields = self.fields();
+        for (key, _) in fields.extract_if(.., |(key, _)| !known.contains(&&*key.text)) {
             let help = suggest(&key.text, known.iter().copied());
             let help = help.unwrap_or_else(|| format!("the keys here are {}", known.join(", ")));
             key.entry.fail(format!("unknown key `{}`", key.text), help);
@@ -160,28 +206,28 @@ impl<'a> Entry<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn get(&self, key: &str) -> Option<Entry<'a>> {
+    pub(super) fn get(&self, key: &str) -> Option<Entry<'a>> {
         self.fields.iter().find(|(known, _)| known.text == key).map(|&(_, value)| value)
     }
 
-    pub fn require(&self, key: &str) -> Option<Entry<'a>> {
+    pub(super) fn require(&self, key: &str) -> Option<Entry<'a>> {
         self.get(key).or_else(|| {
             self.entry.fail(format!("`{key}` is missing"), None);
             None
         })
     }
 
-    pub fn flag(&self, key: &str) -> Option<bool> {
+    pub(super) fn flag(&self, key: &str) -> Option<bool> {
         self.get(key)?.flag()
     }
 
     /// The fields of the table at `key`, if there is one.
-    pub fn section(&self, key: &str) -> Vec<(Text<'a>, Entry<'a>)> {
+    pub(super) fn section(&self, key: &str) -> Vec<(Text<'a>, Entry<'a>)> {
         self.get(key).map_or(Vec::new(), Entry::fields)
     }
 
     /// The words at `key`, if there are any.
-    pub fn words(&self, key: &str) -> Vec<Text<'a>> {
+    pub(super) fn words(&self, key: &str) -> Vec<Text<'a>> {
         self.get(key).map_or(Vec::new(), Entry::words)
     }
 }
@@ -189,7 +235,7 @@ impl<'a> Table<'a> {
 impl Text<'_> {
     /// Logs a fault whose span is in this text. If the file spells the text otherwise, through
     /// escapes or a `for` variable, the whole string is marked.
-    pub fn report(&self, fault: Diagnostic) {
+    pub(super) fn report(&self, fault: Diagnostic) {
         let Entry { source, errors, .. } = self.entry;
         let span = self.entry.span();
         let placed = match source.text[span.clone()].find(&*self.text) {
@@ -200,16 +246,16 @@ impl Text<'_> {
     }
 
     /// The value of `result`, or else logs its fault.
-    pub fn check<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {
+    pub(super) fn check<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {
         result.map_err(|fault| self.report(fault)).ok()
     }
 
-    pub fn expr(&self) -> Option<Expr> {
+    pub(super) fn expr(&self) -> Option<Expr> {
         self.check(Expr::parse(&self.text))
     }
 
     /// The value of an expression over the parameters, within `range`.
-    pub fn number<T>(&self, library: &Library, range: RangeInclusive<T>) -> Option<T>
+    pub(super) fn number<T>(&self, library: &Library, range: RangeInclusive<T>) -> Option<T>
     where
         T: Copy + Into<i128> + TryFrom<i128>,
     {

@@ -1,19 +1,34 @@
 //! `for`: one `[[instruction]]` or `[[alias]]` that stands for several.
 
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
 use super::entry::{Entry, Table, Text};
-use crate::Diagnostic;
+use crate::expr::Library;
+use crate::fuel::{BYTES_PER_STEP, Fuel};
+use crate::{Diagnostic, suggest};
 
 const MAX_MEMBERS: usize = 256;
+/// The greatest cost of one instruction. No sum over a sequence overflows.
+const MAX_COST: u32 = 10_000;
 /// The longest text that variables may expand to.
 const MAX_FILLED: usize = 64 << 10;
 
 /// One member of a family: a value for each variable.
 pub(super) struct Member<'a> {
-    variables: Vec<(Text<'a>, Text<'a>)>,
+    variables: Rc<IndexMap<Cow<'a, str>, Vec<Text<'a>>>>,
+    row: usize,
+    fuel: Fuel,
 }
 
 /// The members of `table`. Its `for` holds lists of one length, which are read side by side.
-pub(super) fn members<'a>(table: &Table<'a>) -> Option<Vec<Member<'a>>> {
+/// They end early once the fuel is spent, or there are errors enough.
+pub(super) fn members<'a>(
+    table: &Table<'a>,
+    fuel: &Fuel,
+) -> Option<impl Iterator<Item = Member<'a>> + use<'a>> {
     let values = |list: Entry<'a>| match list.is_text() {
         true => list.words(),
         false => list.list().into_iter().filter_map(Entry::formula).collect(),
@@ -35,18 +50,21 @@ pub(super) fn members<'a>(table: &Table<'a>) -> Option<Vec<Member<'a>>> {
         columns[0].0.entry.fail(format!("expected 1 to {MAX_MEMBERS} values, found {count}"), None);
         return None;
     }
-    let member = |row: usize| Member {
-        variables: columns
-            .iter()
-            .map(|(name, values)| (name.clone(), values[row].clone()))
-            .collect(),
-    };
-    Some((0..count).map(member).collect())
+    let variables = columns.into_iter().map(|(name, values)| (name.text, values));
+    let (variables, entry, fuel) = (Rc::new(variables.collect()), table.entry, fuel.clone());
+    let steps = 1 + (entry.size() - table.get("for").map_or(0, Entry::size)) / BYTES_PER_STEP;
+    Some((0..count).map_while(move |row| {
+        if fuel.is_spent() || entry.has_failed_enough() {
+            return None;
+        }
+        fuel.spend(steps, 0..0).map_err(|fault| entry.fail(fault.message, None)).ok()?;
+        Some(Member { variables: Rc::clone(&variables), row, fuel: fuel.clone() })
+    }))
 }
 
 impl Member<'_> {
     /// `text` with each `$name` or `${name}` replaced.
-    pub fn fill<'t>(&self, text: Option<Text<'t>>) -> Option<Text<'t>> {
+    pub(super) fn fill<'t>(&self, text: Option<Text<'t>>) -> Option<Text<'t>> {
         let text = text?;
         if self.variables.is_empty() || !text.text.contains('$') {
             return Some(text);
@@ -58,14 +76,17 @@ impl Member<'_> {
                 tail.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(tail.len());
             let braced = tail.strip_prefix('{').and_then(|inner| inner.split_once('}'));
             let (name, tail) = braced.unwrap_or_else(|| tail.split_at(word));
-            let Some((_, value)) = self.variables.iter().find(|(known, _)| known.text == name)
-            else {
+            let Some(values) = self.variables.get(name) else {
                 let span = text.text.len() - rest.len() + head.len()..text.text.len() - tail.len();
-                let help = "before a letter, write a variable as `${name}`".to_owned();
+                let known = || self.variables.keys().map(|known| &**known);
+                let help = match known().any(|known| name.starts_with(known)) {
+                    true => Some("before a letter, write a variable as `${name}`".into()),
+                    false => suggest(name, known()),
+                };
                 text.report(Diagnostic::new(span, format!("`for` has no `{name}`")).help(help));
                 return None;
             };
-            filled.extend([head, &value.text]);
+            filled.extend([head, &values[self.row].text]);
             if filled.len() > MAX_FILLED {
                 text.entry
                     .fail(format!("this expands to more than {} KiB", MAX_FILLED >> 10), None);
@@ -73,6 +94,22 @@ impl Member<'_> {
             }
             rest = tail;
         }
+        text.check(self.fuel.spend(filled.len() / BYTES_PER_STEP, 0..text.text.len()))?;
         Some(Text { text: (filled + rest).into(), entry: text.entry })
+    }
+
+    /// The number at `key`, or else `default`.
+    pub(super) fn cost(
+        &self,
+        table: &Table<'_>,
+        library: &Library,
+        key: &str,
+        least: u32,
+        default: u32,
+    ) -> Option<u32> {
+        match table.get(key) {
+            Some(entry) => self.fill(entry.formula())?.number(library, least..=MAX_COST),
+            None => Some(default),
+        }
     }
 }

@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use super::entry::{self, Entry};
-use crate::{Error, Source, suggest};
+use super::naming::{self, Named};
+use crate::diagnostic::nearest;
+use crate::{Error, Source};
 
 /// The name and text of each bundled description.
 pub const BUNDLED: [(&str, &str); 4] = [
@@ -37,14 +39,14 @@ pub(super) struct Layer {
 
 impl Description {
     /// The file at `name` if there is one, and else the bundled machine of that name, with or
-    /// without `.toml`.
+    /// without `.toml`. `FILE:NAME` is the file, with the parameters that `NAME` chooses.
     pub fn locate(name: &str) -> Result<Self, Error> {
-        let layer = Layer::find(name, Path::new(""))?;
-        let name = (!layer.settings.is_empty()).then(|| bare(name));
+        let layer = Layer::find(name, Some(Path::new("")))?;
+        let name = (layer.path.is_none() && !layer.settings.is_empty()).then(|| bare(name));
         Self::with_bases(layer, name)
     }
 
-    /// A description that is already in memory.
+    /// A description that is already in memory. It may extend a bundled one; no file is read.
     pub fn from_source(source: Source) -> Result<Self, Error> {
         Self::with_bases(Layer { source, path: None, settings: Vec::new() }, None)
     }
@@ -97,37 +99,69 @@ fn bare(name: &str) -> String {
 }
 
 impl Layer {
-    fn find(name: &str, folder: &Path) -> Result<Layer, Error> {
-        let path = folder.join(name);
-        if path.exists() && !path.is_dir() {
+    fn find(name: &str, folder: Option<&Path>) -> Result<Layer, Error> {
+        let file = |name: &str| {
+            folder.map(|folder| folder.join(name)).filter(|path| path.exists() && !path.is_dir())
+        };
+        if let Some(path) = file(name) {
             return Ok(Layer {
                 source: Source::open(&path)?,
                 path: Some(path),
                 settings: Vec::new(),
             });
         }
-        let (wanted, mut bundled) = (bare(name), BUNDLED);
-        // One that has the very name goes first, which spares reading the others.
-        bundled.sort_by_key(|&(own, _)| own != wanted);
-        for (own, text) in bundled {
-            let source = Source::new(format!("{own}.toml"), text);
-            let settings =
-                if own == wanted { Some(Vec::new()) } else { settings_named(&source, &wanted)? };
-            if let Some(settings) = settings {
-                return Ok(Layer { source, path: None, settings });
+        let Some((path, chosen)) =
+            name.rsplit_once(':').and_then(|own| Some((file(own.0)?, own.1)))
+        else {
+            return Self::bundled(name, folder);
+        };
+        let source = Source::open(&path)?;
+        match naming::read(&source, &bare(chosen))? {
+            Named::Chooses(settings) => Ok(Layer { source, path: Some(path), settings }),
+            Named::Other(meant) => {
+                let help = meant.map_or(String::new(), |own| format!("; did you mean `{own}`?"));
+                let file = source.name;
+                Err(Error::new(format!(
+                    "`{chosen}` starts with no `[naming]` base of {file}{help}"
+                )))
             }
         }
-        let help = suggest(&wanted, BUNDLED.map(|(own, _)| own));
-        let help = help.unwrap_or_else(|| "`synth isa` lists the bundled ones".into());
+    }
+
+    fn bundled(name: &str, folder: Option<&Path>) -> Result<Layer, Error> {
+        let wanted = bare(name);
+        let source = |own: &str, text: &str| Source::new(format!("{own}.toml"), text);
+        if let Some((own, text)) = BUNDLED.into_iter().find(|&(own, _)| own == wanted) {
+            return Ok(Layer { source: source(own, text), path: None, settings: Vec::new() });
+        }
+        let mut meant = folder.and_then(|folder| nearest_file(name, folder));
+        meant = meant.or(nearest(&wanted, BUNDLED.map(|(own, _)| own)).map(String::from));
+        for (own, text) in BUNDLED {
+            // Each has its naming before its state, which spares parsing the rest.
+            let head = text.split_once("\n[state").map_or(text, |(head, _)| head);
+            match naming::read(&source(own, head), &wanted)? {
+                Named::Chooses(settings) => {
+                    return Ok(Layer { source: source(own, text), path: None, settings });
+                }
+                Named::Other(mended) => meant = meant.or(mended),
+            }
+        }
+        let help = meant.map_or("`synth isa` lists the bundled ones".into(), |own| {
+            format!("did you mean `{own}`?")
+        });
         Err(Error::new(format!("`{name}` is neither a file nor a bundled machine; {help}")))
     }
 
     /// What this extends, as the `depth`th of a chain.
     fn base(&self, depth: usize) -> Result<Option<Layer>, Error> {
+        // No bundled one extends another, and parsing is much of the time of a small `check`.
+        if BUNDLED.iter().any(|&(_, text)| text == self.source.text) {
+            return Ok(None);
+        }
         let (root, errors) = (entry::parse(&self.source)?, RefCell::default());
         let extends = Entry::root(&self.source, &root, &errors).peek("extends");
         let Some(name) = extends.and_then(Entry::text) else { return errors.take().or(None) };
-        let folder = self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let folder = self.path.as_deref().and_then(Path::parent);
         let found = match depth {
             ..MAX_LAYERS => Layer::find(&name.text, folder),
             _ => Err(Error::new(format!(
@@ -139,43 +173,13 @@ impl Layer {
     }
 }
 
-/// The parameters that `name` chooses, if it starts with one of the `[naming]` bases.
-/// Extensions follow the base, run together or separated by `_`; the others are set to 0.
-fn settings_named(source: &Source, name: &str) -> Result<Option<Vec<(String, i128)>>, Error> {
-    let (root, errors) = (entry::parse(source)?, RefCell::default());
-    let naming = Entry::root(source, &root, &errors).peek("naming");
-    let section =
-        |key| naming.and_then(|naming| naming.peek(key)).map_or(Vec::new(), Entry::fields);
-    let (bases, extensions) = (section("bases"), section("extensions"));
-    let Some((base, values)) = bases.iter().find(|(base, _)| name.starts_with(&*base.text)) else {
-        return Ok(None);
-    };
-    let setting =
-        |(name, value): (entry::Text<'_>, Entry<'_>)| Some((name.text.into(), value.integer()?));
-    let mut settings: Vec<(String, i128)> =
-        values.fields().into_iter().filter_map(setting).collect();
-    let switch = |params: Entry<'_>, on| {
-        params.words().iter().map(|word| (word.text.to_string(), on)).collect::<Vec<_>>()
-    };
-    settings.extend(extensions.iter().flat_map(|&(_, params)| switch(params, 0)));
-    for part in name[base.text.len()..].split('_') {
-        let mut rest = part;
-        while !rest.is_empty() {
-            let leading =
-                extensions.iter().filter(|(extension, _)| rest.starts_with(&*extension.text));
-            let Some((extension, params)) =
-                leading.max_by_key(|(extension, _)| extension.text.len())
-            else {
-                let known: Vec<&str> =
-                    extensions.iter().map(|(extension, _)| &*extension.text).collect();
-                let known = known.join(", ");
-                return Err(Error::new(format!(
-                    "`{name}` has the unknown extension `{rest}`; there are {known}"
-                )));
-            };
-            settings.extend(switch(*params, 1));
-            rest = &rest[extension.text.len()..];
-        }
-    }
-    errors.take().or(Some(settings))
+/// The description beside `name` that is spelled most like it.
+fn nearest_file(name: &str, folder: &Path) -> Option<String> {
+    let typed = Path::new(name);
+    let entries = Path::new(".").join(folder).join(typed.parent()?).read_dir().ok()?;
+    let names: Vec<_> =
+        entries.flatten().filter_map(|own| own.file_name().into_string().ok()).collect();
+    let stems = names.iter().filter_map(|own| own.strip_suffix(".toml"));
+    let stem = nearest(&bare(typed.file_name()?.to_str()?), stems)?;
+    Some(typed.with_file_name(format!("{stem}.toml")).display().to_string())
 }

@@ -1,30 +1,17 @@
-//! `[operands]`, `[[instruction]]`, `[[alias]]` and `[unmodelled]`.
-
-use std::ops::{Range, RangeInclusive};
-
-use indexmap::IndexMap;
+//! `[[instruction]]`, `[[alias]]` and `[unmodelled]`.
 
 use super::effect;
 use super::entry::{Entry, Table, Text};
 use super::family::{Member, members};
+use super::operands::{Operands, operand_type, read_operand};
 use crate::encoding::Encoding;
 use crate::syntax::{Alias, Form, Short, Syntax, Touches, Unmodelled, mnemonic};
-use crate::term::MAX_WIDTH;
-use crate::{
-    Cost, Diagnostic, FileId, Holds, Immediate, Machine, Opcode, OpcodeId, OperandType, suggest,
-};
+use crate::{Cost, Holds, Machine, Opcode, OpcodeId, OperandType};
 
 /// The most instructions, and the most aliases.
 pub(super) const MAX_FORMS: usize = 4096;
 /// The printer tries every way to fill an alias's operands.
 const MAX_PRINTED_OPERANDS: usize = 4;
-/// The greatest cost of one instruction. No sum over a sequence overflows.
-pub(super) const MAX_COST: u32 = 10_000;
-
-/// A declaration that had an error is `None`, so that its uses are not errors too.
-type Operands = IndexMap<String, Option<(OperandType, Window)>>;
-/// The numbers of the registers that an operand takes, unless it takes all of its file.
-type Window = Option<RangeInclusive<u16>>;
 
 pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
     let mut operands = Operands::new();
@@ -40,7 +27,7 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
         let keys =
             ["syntax", "effect", "for", "when", "time", "size", "memory", "search", "encoding"];
         for table in tables(root, "instruction", &keys) {
-            let members = members(&table);
+            let members = members(&table, &machine.library.fuel);
             complete &= members.is_some();
             for member in members.into_iter().flatten() {
                 let read = read_opcode(machine, &operands, &table, &member);
@@ -56,10 +43,13 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
         for table in
             tables(root, "alias", &["syntax", "means", "for", "when", "if", "print", "encoding"])
         {
-            for member in members(&table).into_iter().flatten() {
+            for member in members(&table, &machine.library.fuel).into_iter().flatten() {
                 aliases.extend(read_alias(machine, &operands, &table, &member));
             }
         }
+    }
+    if machine.library.fuel.is_spent() {
+        return;
     }
     opcodes.sort_by_key(|((opcode, _), _)| opcode.obstacle().is_some());
     for ((opcode, encoding), table) in opcodes {
@@ -78,6 +68,9 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
     }
     machine.grammar.shorts = vec![Vec::new(); machine.opcodes.len()];
     for (index, (means, encoding)) in aliases.into_iter().enumerate().filter(|_| complete) {
+        if machine.library.fuel.is_spent() {
+            return;
+        }
         let Some(encoding) = encoding else {
             means.check(machine.try_alias(&machine.grammar.aliases[index]));
             continue;
@@ -123,100 +116,6 @@ pub(super) fn tables<'a>(root: &Table<'a>, key: &str, known: &[&str]) -> Vec<Tab
         list => list.map_or(Vec::new(), Entry::list),
     };
     entries.into_iter().filter_map(|entry| entry.table(known)).collect()
-}
-
-fn file_named(machine: &Machine, name: &str) -> Option<FileId> {
-    machine.files().find(|&file| machine[file].name == name)
-}
-
-fn read_file(machine: &Machine, entry: Entry<'_>) -> Option<FileId> {
-    let name = entry.text()?.text;
-    file_named(machine, &name).or_else(|| {
-        let known = machine.files.iter().map(|file| file.name.as_str());
-        entry.fail(format!("`{name}` is not a register file"), suggest(&name, known));
-        None
-    })
-}
-
-fn read_operand(machine: &Machine, entry: Entry<'_>) -> Option<(OperandType, Window)> {
-    if entry.is_text() {
-        return Some((OperandType::Register(read_file(machine, entry)?), None));
-    }
-    if let Some(file) = entry.peek("file") {
-        let (file, table) = (read_file(machine, file)?, entry.table(&["file", "min", "max"])?);
-        let last = machine[file].registers.len() as u16 - 1;
-        let bound = |key, least, default| {
-            table.get(key).map_or(Some(default), |e| e.number(&machine.library, least..=last))
-        };
-        let min = bound("min", 0, 0)?;
-        return Some((OperandType::Register(file), Some(min..=bound("max", min, last)?)));
-    }
-    let table =
-        entry.table(&["min", "max", "step", "width", "names", "optional", "label", "variable"])?;
-    let library = &machine.library;
-    let width =
-        table.get("width").map_or(Some(machine.word()), |e| e.number(library, 1..=MAX_WIDTH))?;
-    let any = Immediate::any_word(width);
-    let bound = |key, least, default| {
-        table.get(key).map_or(Some(default), |e| e.number(library, least..=any.max))
-    };
-    let min = bound("min", any.min, if table.get("max").is_some() { 0 } else { any.min })?;
-    let max = bound("max", min, any.max)?;
-    let step = bound("step", 1, 1)? as u64;
-    if !step.is_power_of_two() {
-        table.get("step")?.fail("a step is a power of two", None);
-        return None;
-    }
-    let (names, optional) =
-        (table.flag("names") == Some(true), table.flag("optional") == Some(true));
-    let label = table.flag("label") == Some(true);
-    let variable = table.flag("variable") == Some(true);
-    let names = names || variable;
-    Some((
-        OperandType::Immediate(Immediate {
-            width,
-            min,
-            max,
-            step,
-            names,
-            optional,
-            label,
-            variable,
-        }),
-        None,
-    ))
-}
-
-/// An undeclared operand is any word if its name starts with `imm`, or else a register of the
-/// file whose name it starts with. A lone register is named in full.
-fn operand_type(
-    machine: &Machine,
-    operands: &Operands,
-    name: &str,
-    span: Range<usize>,
-) -> Result<OperandType, Diagnostic> {
-    let any_word = OperandType::Immediate(Immediate::any_word(machine.word()));
-    let files = machine.files().filter(|&file| match machine[file].registers.len() {
-        1 => name == machine[file].name,
-        _ => name.starts_with(&machine[file].name),
-    });
-    let file = files.max_by_key(|&file| machine[file].name.len());
-    if machine.library.params.contains_key(name) || machine.memory(name).is_some() {
-        return Err(Diagnostic::new(
-            span,
-            format!("`{name}` already names a parameter or a memory"),
-        ));
-    }
-    match (operands.get(name), file) {
-        (Some(declared), _) => Ok(declared.as_ref().map_or(any_word, |declared| declared.0)),
-        (None, _) if name.starts_with("imm") => Ok(any_word),
-        (None, Some(file)) => Ok(OperandType::Register(file)),
-        (None, None) => {
-            let help = suggest(name, operands.keys().map(String::as_str));
-            let help = help.unwrap_or_else(|| "declare it under `[operands]`".into());
-            Err(Diagnostic::new(span, format!("unknown operand `{name}`")).help(help))
-        }
-    }
 }
 
 /// The member's syntax: `Some(None)` if its `when` leaves it out, and `None` after an error.
@@ -277,10 +176,7 @@ fn read_opcode(
     let bytes = encoding.iter().flatten().next().map_or(4, Encoding::size);
     let effect = member.fill(table.require("effect").and_then(Entry::text));
     let effect = effect.and_then(|text| effect::lower(machine, &syntax, &text));
-    let cost = |key, least, default| match table.get(key) {
-        Some(entry) => member.fill(entry.formula())?.number(&machine.library, least..=MAX_COST),
-        None => Some(default),
-    };
+    let cost = |key, least, default| member.cost(table, &machine.library, key, least, default);
     let accesses = effect.as_ref().map_or(0, |effect| effect.accesses.len() as u32);
     let (time, size, memory) =
         (cost("time", 0, 1), cost("size", 1, bytes), cost("memory", 0, accesses));

@@ -5,15 +5,15 @@
 
 use std::cell::RefCell;
 
-use super::FORMAT;
+use super::check_format;
 use super::entry::{self, Entry, Table, Text};
 use super::family::{Member, members};
 use super::opcodes::tables;
-
 use crate::expr::lex::is_name;
 use crate::expr::{Expr, Lowerer, MemoryView, Scope, Value};
+use crate::fuel::Fuel;
 use crate::pattern::{Formula, Input, Part, Pattern};
-use crate::syntax::holes;
+use crate::syntax::{MAX_OPERANDS, holes};
 use crate::term::{Terms, Width};
 use crate::{Diagnostic, Error, Instruction, Machine, Operand, OperandType, Port, Source};
 
@@ -41,18 +41,16 @@ impl Machine {
         let (root, errors) = (entry::parse(source)?, RefCell::default());
         let root = Entry::root(source, &root, &errors).table(&["format", "pattern"]);
         let root = root.expect("a document is a table");
-        if let Some(format) = root.get("format")
-            && format.integer().is_some_and(|version| version != FORMAT)
-        {
-            format.fail(format!("this release of synth reads format {FORMAT}"), None);
-        }
+        check_format(&root);
+        let mut machine = self.clone();
+        machine.library.fuel = Fuel::bounded();
 
         let mut patterns = Vec::new();
         let keys = ["name", "shape", "if", "always", "same", "for", "when"];
         root.require("pattern");
         for table in tables(&root, "pattern", &keys) {
-            let family = members(&table).into_iter().flatten();
-            patterns.extend(family.filter_map(|member| read_pattern(self, &table, &member)));
+            let family = members(&table, &machine.library.fuel).into_iter().flatten();
+            patterns.extend(family.filter_map(|member| read_pattern(&machine, &table, &member)));
             if patterns.len() > MAX_PATTERNS {
                 table.entry.fail(format!("a file has at most {MAX_PATTERNS} patterns"), None);
                 break;
@@ -130,6 +128,9 @@ fn read_shape(machine: &Machine, shape: &str) -> Result<(Vec<Instruction>, Vec<N
             return Err(Diagnostic::new(hole, message));
         }
         if names.iter().all(|known| known.text != name) {
+            if names.len() == MAX_SHAPE * MAX_OPERANDS {
+                return Err(fault("too many names".into()));
+            }
             let stand_in = match name.starts_with('r') {
                 true => Operand::Register(
                     *spare.next().ok_or_else(|| fault("too many registers".into()))?,

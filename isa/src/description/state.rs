@@ -141,7 +141,7 @@ fn read_file(machine: &mut Machine, name: &Text<'_>, table: &Table<'_>) -> Optio
     reserved.iter().for_each(|register| machine.registers[register.index()].reserved = true);
     let mut scratch =
         if table.get("scratch").is_some() { listed } else { machine[file].registers.clone() };
-    scratch.retain(|register| !zero.contains(register) && !reserved.contains(register));
+    scratch.retain(|&register| !machine[register].zero && !machine[register].reserved);
     let file = machine.files.last_mut()?;
     (file.scratch, file.zero) = (scratch, zero.first().copied());
     Some(())
@@ -192,7 +192,8 @@ fn add_spelling(machine: &mut Machine, name: &Text<'_>, register: Reg) {
 fn member(machine: &Machine, file: FileId, name: &Text<'_>) -> Option<Reg> {
     machine.register(&name.text).filter(|&register| machine[register].file == file).or_else(|| {
         let message = format!("`{}` is not a register of `{}`", name.text, machine[file].name);
-        name.entry.fail(message, machine.suggest_register(&name.text));
+        let own = machine[file].registers.iter().map(|&own| machine[own].name.as_str());
+        name.entry.fail(message, suggest(&name.text, own));
         None
     })
 }

@@ -1,8 +1,10 @@
 //! `[[instruction]]` on a machine of named values.
 
+use indexmap::IndexSet;
+
 use super::entry::{Entry, Table, Text};
 use super::family::{Member, members};
-use super::opcodes::{MAX_COST, MAX_FORMS, read_reach, tables};
+use super::opcodes::{MAX_FORMS, read_reach, tables};
 use crate::ssa::template::{Template, VARIABLES};
 use crate::{Cost, Diagnostic, Machine};
 
@@ -30,7 +32,7 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
                 .inspect(|own| own.fail("a machine of named values has no such part", None));
         }
         for table in tables(root, "instruction", KEYS) {
-            for member in members(&table).into_iter().flatten() {
+            for member in members(&table, &machine.library.fuel).into_iter().flatten() {
                 if templates.len() == MAX_FORMS {
                     let message = format!("a machine has at most {MAX_FORMS} instructions");
                     return table.entry.fail(message, None);
@@ -43,7 +45,11 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
         }
     }
     let last = roots.last().expect("a description").entry;
-    if let Some(name) = VARIABLES.iter().find(|&&name| machine.library.params.contains_key(name)) {
+    if machine.library.fuel.is_spent() {
+        return;
+    } else if let Some(name) =
+        VARIABLES.iter().find(|&&name| machine.library.params.contains_key(name))
+    {
         return last
             .fail(format!("`{name}` stands for an instruction's width, not a parameter"), None);
     } else if roots.iter().all(|root| root.get("instruction").is_none()) {
@@ -59,7 +65,9 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
     let unsearched = (0..effects.len())
         .filter(|&n| machine.values().is_some_and(|own| own.templates[n].reach == 0));
     for template in unsearched.collect::<Vec<_>>() {
-        faults.push((template, machine.try_template(template)));
+        if !machine.library.fuel.is_spent() {
+            faults.push((template, machine.try_template(template)));
+        }
     }
     for (template, own) in faults {
         own.into_iter().for_each(|fault| report(&effects[template], fault));
@@ -105,12 +113,9 @@ fn read_template<'a>(
         entry.words().iter().try_fold(0, |set, name| Some(set | 1 << argument(name)?))
     };
     let sets = table.get("constants").map_or(Vec::new(), Entry::list);
-    let constants = sets.into_iter().map(set).collect::<Option<_>>()?;
+    let constants = Vec::from_iter(sets.into_iter().map(set).collect::<Option<IndexSet<u8>>>()?);
     let count = table.get("count").map_or(Some(None), |own| argument(&own.text()?).map(Some))?;
-    let cost = |key, least| match table.get(key) {
-        Some(entry) => member.fill(entry.formula())?.number(&machine.library, least..=MAX_COST),
-        None => Some(1),
-    };
+    let cost = |key, least| member.cost(table, &machine.library, key, least, 1);
     let cost = Cost { time: cost("time", 0)?, size: cost("size", 1)?, memory: 0 };
     Some((Template { constants, count, cost, ..template }, effect))
 }

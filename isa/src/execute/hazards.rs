@@ -68,7 +68,10 @@ impl Hazards {
         loose: &mut Vec<(TermId, Among)>,
     ) -> Word {
         let mut held = self.held.remove(&register).unwrap_or_else(|| self.initial(start, register));
-        let word = if held.is_used && !held.loose.is_empty() && !self.overflowed() {
+        let word = if self.overflowed() {
+            // Each use would double the list.
+            held.word
+        } else if held.is_used && !held.loose.is_empty() {
             self.choose_anew(start, &held, loose)
         } else {
             loose.extend(&held.loose);

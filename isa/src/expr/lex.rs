@@ -24,6 +24,9 @@ pub(crate) struct Token {
 
 pub(crate) type Tokens = SmallVec<[Token; 8]>;
 
+/// The most tokens in one instruction, statement or expression.
+const MAX_TOKENS: usize = 1 << 16;
+
 const PAIRS: [&[u8]; 8] = [b"<<", b">>", b"==", b"!=", b"<=", b">=", b"&&", b"||"];
 
 pub(crate) fn is_name_byte(byte: u8) -> bool {
@@ -58,6 +61,9 @@ pub(crate) fn lex(text: &str, range: Range<usize>) -> Result<Tokens, Diagnostic>
             ),
             _ => TokenKind::Name,
         };
+        if tokens.len() == MAX_TOKENS {
+            return Err(Diagnostic::new(span, format!("this has more than {MAX_TOKENS} tokens")));
+        }
         tokens.push(Token { kind, span });
     }
     Ok(tokens)

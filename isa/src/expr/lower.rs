@@ -1,5 +1,6 @@
 //! Checks the widths of an expression and builds its term.
 
+use std::fmt;
 use std::ops::Range;
 
 use indexmap::IndexMap;
@@ -7,6 +8,7 @@ use indexmap::IndexMap;
 use super::builtin::{self, BUILTINS};
 use super::value::{Located, Value, uniform};
 use super::{Expr, Infix, Kind, Prefix};
+use crate::fuel::Fuel;
 use crate::term::{BinaryOp, CompareOp, MAX_WIDTH, TermId, Terms, UnaryOp, Width, mask};
 use crate::{Diagnostic, suggest};
 
@@ -19,12 +21,23 @@ const MAX_OPEN: u32 = 512;
 pub(super) type Lowered<T = Value> = Result<T, Diagnostic>;
 
 /// What a description defines for all of its expressions.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Library {
     pub params: IndexMap<String, i128>,
     pub functions: IndexMap<String, Function>,
     /// The width of whatever nothing else gives a width.
     pub word: Width,
+    /// Bounded only while a file is being read.
+    pub fuel: Fuel,
+}
+
+/// Saved runs know their machine by its `Debug` form, of which fuel is no part.
+impl fmt::Debug for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Library { params, functions, word, fuel: _ } = self;
+        let mut library = f.debug_struct("Library");
+        library.field("params", params).field("functions", functions).field("word", word).finish()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -70,7 +83,7 @@ impl Scope for () {}
 
 impl Library {
     /// The value of an expression over parameters alone.
-    pub fn number(&self, expr: &Expr) -> Lowered<i128> {
+    pub(crate) fn number(&self, expr: &Expr) -> Lowered<i128> {
         match Lowerer::new(self, &mut Terms::default(), &mut ()).lower(expr)?.value {
             Value::Number(value) => Ok(value),
             Value::Word(_) | Value::Open(_) => {
@@ -93,7 +106,7 @@ pub(crate) struct Lowerer<'a, S> {
 }
 
 impl<'a, S: Scope> Lowerer<'a, S> {
-    pub fn new(library: &'a Library, terms: &'a mut Terms, scope: &'a mut S) -> Self {
+    pub(crate) fn new(library: &'a Library, terms: &'a mut Terms, scope: &'a mut S) -> Self {
         Lowerer {
             library,
             terms,
@@ -107,17 +120,18 @@ impl<'a, S: Scope> Lowerer<'a, S> {
     }
 
     /// The term of an expression that must be `width` bits wide.
-    pub fn word(&mut self, expr: &Expr, width: Width) -> Lowered<TermId> {
+    pub(crate) fn word(&mut self, expr: &Expr, width: Width) -> Lowered<TermId> {
         self.lower(expr)?.at(self.terms, width)
     }
 
-    pub fn lower(&mut self, expr: &Expr) -> Lowered<Located> {
+    pub(crate) fn lower(&mut self, expr: &Expr) -> Lowered<Located> {
         self.steps += 1;
         if self.steps > MAX_STEPS || self.nesting >= MAX_NESTING || self.open > MAX_OPEN {
             let fault =
                 Diagnostic::new(expr.span(), "the expression expands without end, or too far");
             return Err(fault.help("a function may not call itself for ever".to_owned()));
         }
+        self.library.fuel.spend(1, expr.span())?;
         self.nesting += 1;
         let value = match expr.kind() {
             Kind::Number(value) => Ok(Value::Number(*value)),
@@ -325,7 +339,7 @@ impl<'a, S: Scope> Lowerer<'a, S> {
     }
 
     /// If `of` names a memory: that, with the address and the width of the access.
-    pub fn access(
+    pub(crate) fn access(
         &mut self,
         of: &Expr,
         at: &Expr,
@@ -373,7 +387,7 @@ impl<'a, S: Scope> Lowerer<'a, S> {
 
 impl MemoryView {
     /// Converts between a value and its cells in address order, either way.
-    pub fn ordered(self, terms: &mut Terms, value: TermId) -> TermId {
+    pub(crate) fn ordered(self, terms: &mut Terms, value: TermId) -> TermId {
         if self.big_endian {
             builtin::reverse(terms, value, terms.width(self.contents))
         } else {

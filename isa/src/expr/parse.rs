@@ -43,7 +43,7 @@ impl Expr {
 }
 
 /// Reads statements that are separated by `;` or line ends, each on its own.
-pub(crate) fn statements(text: &str) -> Vec<Parsed<Statement>> {
+pub(crate) fn statements(text: &str) -> impl Iterator<Item = Parsed<Statement>> {
     let mut parts = Vec::new();
     let (mut start, mut open) = (0, 0i64);
     for (at, byte) in text.bytes().enumerate() {
@@ -55,14 +55,14 @@ pub(crate) fn statements(text: &str) -> Vec<Parsed<Statement>> {
     }
     parts.push(start..text.len());
     parts.retain(|part| !text[part.clone()].trim().is_empty());
-    let read = |part: Range<usize>| {
+    let read = move |part: Range<usize>| {
         let tokens = lex(text, part.clone())?;
         let mut parser = Parser::new(text, &tokens, part.end, &|_| true);
         let statement = parser.statement()?;
         parser.finish()?;
         Ok(statement)
     };
-    parts.into_iter().map(read).collect()
+    parts.into_iter().map(read)
 }
 
 /// A position in some tokens.
@@ -78,7 +78,7 @@ pub(crate) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(
+    pub(crate) fn new(
         text: &'a str,
         tokens: &'a [Token],
         end: usize,
@@ -88,37 +88,37 @@ impl<'a> Parser<'a> {
     }
 
     /// How many tokens have been read.
-    pub fn position(&self) -> usize {
+    pub(crate) fn position(&self) -> usize {
         self.next
     }
 
     /// The token `ahead` places on, and its text.
-    pub fn peek(&self, ahead: usize) -> Option<(TokenKind, &'a str)> {
+    pub(crate) fn peek(&self, ahead: usize) -> Option<(TokenKind, &'a str)> {
         let token = self.tokens.get(self.next + ahead)?;
         Some((token.kind, &self.text[token.span.clone()]))
     }
 
-    pub fn skip(&mut self, tokens: usize) {
+    pub(crate) fn skip(&mut self, tokens: usize) {
         self.next += tokens;
     }
 
     /// The span of the next token.
-    pub fn here(&self) -> Range<usize> {
+    pub(crate) fn here(&self) -> Range<usize> {
         self.tokens.get(self.next).map_or(self.end..self.end, |token| token.span.clone())
     }
 
     /// From `start` to the end of the last token read.
-    pub fn since(&self, start: usize) -> Range<usize> {
+    pub(crate) fn since(&self, start: usize) -> Range<usize> {
         start..self.tokens[..self.next].last().map_or(start, |token| token.span.end.max(start))
     }
 
-    pub fn eat(&mut self, text: &str) -> bool {
+    pub(crate) fn eat(&mut self, text: &str) -> bool {
         let found = self.peek(0).is_some_and(|(_, next)| next.eq_ignore_ascii_case(text));
         self.next += usize::from(found);
         found
     }
 
-    pub fn expected(&self, what: &str) -> Diagnostic {
+    pub(crate) fn expected(&self, what: &str) -> Diagnostic {
         let found = self.peek(0).map_or("nothing".into(), |(_, text)| format!("`{text}`"));
         Diagnostic::new(self.here(), format!("expected {what}, found {found}"))
     }
@@ -164,7 +164,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The longest expression whose operators bind at least as tightly as `least`.
-    pub fn expression(&mut self, least: u8) -> Parsed<Expr> {
+    pub(crate) fn expression(&mut self, least: u8) -> Parsed<Expr> {
         self.nesting += 1;
         if self.nesting > MAX_DEPTH {
             return Err(too_deep(self.here()));
@@ -177,7 +177,7 @@ impl<'a> Parser<'a> {
     }
 
     /// What is added to a base, as in `base - a / 2 + 1`. Its `-` subtracts a whole product.
-    pub fn offset(&mut self) -> Parsed<Expr> {
+    pub(crate) fn offset(&mut self) -> Parsed<Expr> {
         let start = self.here().start;
         if !self.eat("-") {
             return self.expression(level::SUM);
@@ -241,7 +241,7 @@ impl<'a> Parser<'a> {
     }
 
     /// A number, a name, a call or a bracketed expression.
-    pub fn atom(&mut self) -> Parsed<Expr> {
+    pub(crate) fn atom(&mut self) -> Parsed<Expr> {
         let start = self.here().start;
         let kind = match self.peek(0) {
             Some((TokenKind::Number(value), _)) => {

@@ -33,7 +33,9 @@ pub(crate) struct Located {
 }
 
 impl Value {
-    pub fn open(build: impl Fn(&mut Terms, Width) -> Result<TermId, Diagnostic> + 'static) -> Self {
+    pub(crate) fn open(
+        build: impl Fn(&mut Terms, Width) -> Result<TermId, Diagnostic> + 'static,
+    ) -> Self {
         Value::Open(Rc::new(Open { build: Box::new(build), built: None.into() }))
     }
 }
@@ -44,17 +46,17 @@ pub(crate) fn fits(value: i128, width: Width) -> bool {
 }
 
 impl Located {
-    pub fn fault(&self, message: impl Into<String>) -> Diagnostic {
+    pub(crate) fn fault(&self, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(self.span.clone(), message)
     }
 
     /// The width, if it is settled.
-    pub fn width(&self, terms: &Terms) -> Option<Width> {
+    pub(crate) fn width(&self, terms: &Terms) -> Option<Width> {
         if let Value::Word(word) = self.value { Some(terms.width(word)) } else { None }
     }
 
     /// The term, which must be `width` bits wide.
-    pub fn at(&self, terms: &mut Terms, width: Width) -> Result<TermId, Diagnostic> {
+    pub(crate) fn at(&self, terms: &mut Terms, width: Width) -> Result<TermId, Diagnostic> {
         match &self.value {
             &Value::Number(value) if fits(value, width) => Ok(terms.constant(value as u64, width)),
             Value::Number(value) => {
@@ -82,12 +84,12 @@ impl Located {
     }
 
     /// The term at its own width, or else at `default`.
-    pub fn settled(&self, terms: &mut Terms, default: Width) -> Result<TermId, Diagnostic> {
+    pub(crate) fn settled(&self, terms: &mut Terms, default: Width) -> Result<TermId, Diagnostic> {
         self.at(terms, self.width(terms).unwrap_or(default))
     }
 
     /// A number that the description fixes, within `range`.
-    pub fn number(
+    pub(crate) fn number(
         &self,
         what: &str,
         range: std::ops::RangeInclusive<Width>,

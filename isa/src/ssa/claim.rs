@@ -2,8 +2,13 @@
 
 use std::borrow::Cow;
 
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
 use crate::term::mask;
 use crate::{Claim, Error, Holds, Instruction, Live, Machine, Reg, Source};
+
+type Values = IndexSet<Reg, FxBuildHasher>;
 
 impl Claim {
     /// As [`Claim::parse`], with the machine that is fitted to the code.
@@ -28,10 +33,11 @@ impl Claim {
     }
 
     fn observe_values(&mut self, machine: &Machine, has_after: bool) -> Result<(), Error> {
-        let [old, new] = [&self.before, &self.after].map(|code| machine.written(code));
+        let [old, new] =
+            [&self.before, &self.after].map(|code| Values::from_iter(machine.written(code)));
         if self.live == Live::all(machine) {
             self.live = Live::none(machine);
-            for &value in old.iter().filter(|own| new.contains(own)).chain(old.last()) {
+            for &value in old.iter().filter(|&own| new.contains(own)).chain(old.last()) {
                 self.live.set(value, mask(machine[value].width));
             }
         }
@@ -55,12 +61,13 @@ impl Claim {
                 _ => {}
             }
         }
-        let given = inputs(machine, &self.before);
-        for value in inputs(machine, &self.after) {
-            let is_namesake = |other: &Reg| machine[*other].name == machine[value].name;
-            if old.iter().any(is_namesake) {
+        let given = inputs(machine, &self.before, &old);
+        let names = |values: &Values| values.iter().map(|&own| &machine[own].name).collect();
+        let [old_names, given_names]: [FxHashSet<&String>; 2] = [&old, &given].map(names);
+        for value in inputs(machine, &self.after, &new) {
+            if old_names.contains(&machine[value].name) {
                 return fault(value, "is defined by BEFORE, so AFTER must define it to use it");
-            } else if given.iter().any(is_namesake) && !given.contains(&value) {
+            } else if given_names.contains(&machine[value].name) && !given.contains(&value) {
                 return fault(value, "has another width in BEFORE");
             }
         }
@@ -72,8 +79,7 @@ impl Claim {
 }
 
 /// The named values that `code` uses and does not define.
-fn inputs(machine: &Machine, code: &[Instruction]) -> Vec<Reg> {
-    let defined = machine.written(code);
+fn inputs(machine: &Machine, code: &[Instruction], defined: &Values) -> Values {
     let read = |own: &Instruction| {
         let reads = machine[own.opcode].effect.reads.iter();
         reads.filter_map(|read| own.register(read.0)).collect::<Vec<_>>()

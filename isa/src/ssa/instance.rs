@@ -2,6 +2,7 @@
 
 use super::template::{Piece, Size, Template, VARIABLES};
 use crate::description::lower_effect;
+use crate::fuel::BYTES_PER_STEP;
 use crate::syntax::Syntax;
 use crate::term::{Width, to_signed};
 use crate::{
@@ -10,9 +11,11 @@ use crate::{
 
 /// The longest sequence that is enumerated with an instruction that has a flag.
 const FLAGGED_REACH: u8 = 2;
+/// The fuel that an opcode takes, however little it does.
+const INSTANCE_STEPS: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Instance {
+pub(super) struct Instance {
     pub template: usize,
     /// Of each variable; 1 if the template lacks it.
     pub widths: [Width; 2],
@@ -25,7 +28,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn width(self, size: Size) -> Width {
+    pub(super) fn width(self, size: Size) -> Width {
         if let Size::Variable(variable) = size { self.widths[variable] } else { 1 }
     }
 }
@@ -86,6 +89,9 @@ impl Machine {
                         Ok(Some(id)) => self.opcodes[id.index()].searched = true,
                         Ok(None) => {}
                         Err(own) => faults.push((number, own)),
+                    }
+                    if self.library.fuel.is_spent() {
+                        return faults;
                     }
                 }
             }
@@ -168,6 +174,8 @@ impl Machine {
         let text = set.fold(template.effect.clone(), |text, (_, (_, condition))| {
             format!("{text}\npoison if {condition}")
         });
+        let steps = INSTANCE_STEPS + (syntax.pattern.len() + text.len()) / BYTES_PER_STEP;
+        self.library.fuel.spend(steps, 0..template.effect.len()).map_err(|fault| vec![fault])?;
         let effect = lower_effect(self, &syntax, &text)?;
         let result = template.has_result.then_some(Port::Operand(0));
         let reads_result = effect.reads.iter().any(|read| Some(read.0) == result);

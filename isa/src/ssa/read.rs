@@ -10,9 +10,10 @@ use super::instance::Instance;
 use super::template::{Piece, Template, tokens};
 use crate::expr::lex::is_name_byte;
 use crate::term::{MAX_WIDTH, Width};
-use crate::{
-    Diagnostic, Error, Immediate, Instruction, MAX_INSTRUCTIONS, Machine, Operand, Source, suggest,
-};
+use crate::{Diagnostic, Immediate, Instruction, Machine, Operand, suggest};
+
+/// The most named values, with the scratch ones.
+const MAX_NAMES: usize = u16::MAX as usize / 2;
 
 /// A statement that fits a template. Its names need not be known yet.
 struct Reading {
@@ -40,25 +41,13 @@ pub fn name_at(text: &str, at: usize) -> &str {
 }
 
 impl Machine {
-    /// The span of each statement. A `;` that no statement follows starts a comment.
-    pub(super) fn statements(&self, text: &str) -> Vec<Range<usize>> {
-        let templates = &self.ssa().templates;
-        let is_statement = |part: &str| match part.starts_with('%') {
-            true => part[name_at(part, 0).len()..].trim_start().starts_with('='),
-            false => templates.iter().filter(|own| !own.has_result).any(|own| {
-                Cursor { text: part, at: 0 }.follow(own, &mut Instance::default()).is_ok()
-            }),
-        };
-        let offset = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
-        let mut spans = Vec::new();
-        for line in text.split(['\n', '\r']) {
-            let code = line.split_once(self.comment()).map_or(line, |(code, _)| code);
-            let mut parts = code.split(';').map(str::trim);
-            let Some(first) = parts.next().filter(|first| !first.is_empty()) else { continue };
-            let parts = [first].into_iter().chain(parts.take_while(|part| is_statement(part)));
-            spans.extend(parts.map(|part| offset(part)..offset(part) + part.len()));
+    /// Whether what follows a `;` is a statement, and no comment.
+    pub(crate) fn is_statement(&self, text: &str) -> bool {
+        if text.starts_with('%') {
+            return text[name_at(text, 0).len()..].trim_start().starts_with('=');
         }
-        spans
+        let mut templates = self.ssa().templates.iter().filter(|own| !own.has_result);
+        templates.any(|own| Cursor { text, at: 0 }.follow(own, &mut Instance::default()).is_ok())
     }
 
     /// Adds the opcode and the names of the statement at `span`.
@@ -73,8 +62,8 @@ impl Machine {
         }
         for (place, width, _) in operands.into_iter().filter(|own| own.2.is_none()) {
             let (name, file) = (&text[place], self.file_of(width));
-            if self.registers.len() > usize::from(u16::MAX / 2) {
-                return Err(fault("there are too many names".into()));
+            if self.registers.len() > MAX_NAMES {
+                return Err(fault(format!("code has at most {MAX_NAMES} names")));
             } else if self.named(name, width).is_none() && name.starts_with('%') {
                 self.add_value(name.into(), file, self.ssa().holds);
             }
@@ -93,27 +82,8 @@ impl Machine {
         Ok(operands.filter(|own| own.2.is_none()).map(|(place, width, _)| (place, width)).collect())
     }
 
-    pub(crate) fn parse_values(&self, source: &Source) -> Result<Vec<Instruction>, Error> {
-        let (text, mut errors, mut code) = (&source.text[..], Error::default(), Vec::new());
-        let mut widths = FxHashMap::default();
-        for span in self.statements(text) {
-            match self.parse_value(text, span.clone(), &mut widths) {
-                Ok(instruction) => code.push(instruction),
-                Err(fault) => errors.add(source, fault),
-            }
-            if code.len() > MAX_INSTRUCTIONS {
-                let message = format!("a sequence has at most {MAX_INSTRUCTIONS} instructions");
-                errors.add(source, Diagnostic::new(span, message));
-                break;
-            } else if errors.is_full() {
-                break;
-            }
-        }
-        errors.or(code)
-    }
-
     /// `widths` has each name so far.
-    fn parse_value<'t>(
+    pub(crate) fn parse_value<'t>(
         &self,
         text: &'t str,
         span: Range<usize>,

@@ -8,11 +8,11 @@ use crate::syntax::holes;
 use crate::{Cost, Diagnostic};
 
 /// The names of a template's widths. An operand has the first unless it says otherwise.
-pub const VARIABLES: [&str; 2] = ["T", "U"];
+pub(crate) const VARIABLES: [&str; 2] = ["T", "U"];
 const MAX_OPERANDS: usize = 6;
 
 #[derive(Clone, Debug, Default)]
-pub struct Template {
+pub(crate) struct Template {
     pub name: String,
     pub pieces: Vec<Piece>,
     pub operands: Vec<(String, Size)>,
@@ -34,7 +34,7 @@ pub struct Template {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Piece {
+pub(crate) enum Piece {
     Text(String),
     /// A position in [`VARIABLES`].
     Width(usize),
@@ -44,14 +44,14 @@ pub enum Piece {
 
 /// The width of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Size {
+pub(crate) enum Size {
     Bit,
     Variable(usize),
 }
 
 impl Template {
     /// One with this syntax, and nothing else yet.
-    pub fn parse(syntax: &str) -> Result<Self, Diagnostic> {
+    pub(crate) fn parse(syntax: &str) -> Result<Self, Diagnostic> {
         let (mut template, mut start) = (Template::default(), 0);
         for hole in holes(syntax)? {
             template.pieces.push(Piece::Text(syntax[start..hole.start - 1].into()));
@@ -97,18 +97,18 @@ impl Template {
         Ok(Piece::Operand(self.operands.len() - 1))
     }
 
-    pub fn position(&self, operand: &str) -> Option<usize> {
+    pub(crate) fn position(&self, operand: &str) -> Option<usize> {
         self.operands.iter().position(|(name, _)| name == operand)
     }
 
     /// The first word, after any result.
-    pub fn keyword(&self) -> Option<&str> {
+    pub(crate) fn keyword(&self) -> Option<&str> {
         let Piece::Text(text) = self.pieces.get(usize::from(self.has_result))? else { return None };
         text.trim_start_matches([' ', '=']).split_whitespace().next()
     }
 
     /// The letters that a width is written after.
-    pub fn prefix(&self) -> Option<&str> {
+    pub(crate) fn prefix(&self) -> Option<&str> {
         self.pieces.windows(2).find_map(|pair| match pair {
             [Piece::Text(text), Piece::Width(_)] => {
                 text.rsplit(|c: char| !c.is_ascii_alphabetic()).next()
@@ -117,12 +117,12 @@ impl Template {
         })
     }
 
-    pub fn has_width(&self, variable: usize) -> bool {
+    pub(crate) fn has_width(&self, variable: usize) -> bool {
         self.pieces.contains(&Piece::Width(variable))
     }
 
     /// Its text, with `fill` giving each hole.
-    pub fn spell(&self, mut fill: impl FnMut(&Piece) -> String) -> String {
+    pub(crate) fn spell(&self, mut fill: impl FnMut(&Piece) -> String) -> String {
         let mut spelled = String::new();
         for piece in &self.pieces {
             match piece {
@@ -136,7 +136,7 @@ impl Template {
 }
 
 /// The words and marks of a template's text, between which spacing is free.
-pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn tokens(text: &str) -> impl Iterator<Item = &str> {
     let mut rest = text;
     std::iter::from_fn(move || {
         rest = rest.trim_start();

@@ -64,7 +64,7 @@ impl Numbers<'_> {
 
 impl Alias {
     /// Reads `means`, in which spans of faults lie.
-    pub fn new(
+    pub(crate) fn new(
         machine: &Machine,
         syntax: Syntax,
         means: &str,
@@ -133,11 +133,20 @@ impl Alias {
     }
 
     /// Limits the alias to operands for which `condition` holds.
-    pub fn restrict(&mut self, machine: &Machine, condition: &Expr) -> Result<(), Diagnostic> {
+    pub(crate) fn restrict(
+        &mut self,
+        machine: &Machine,
+        condition: &Expr,
+    ) -> Result<(), Diagnostic> {
         let mut scope = Numbers { syntax: &self.syntax, registers: true };
         let mut lowerer = Lowerer::new(&machine.library, &mut self.terms, &mut scope);
         self.condition = Some(lowerer.word(condition, 1)?);
         Ok(())
+    }
+
+    /// How many terms it takes to fill its holes.
+    pub(super) fn size(&self) -> usize {
+        self.terms.ids().len()
     }
 
     /// What fills each hole, or `None` unless the condition holds.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Syntax;
 use super::alias::Filling;
 use crate::execute::Start;
-use crate::expr::lex::{TokenKind, lex};
+use crate::expr::lex::{Token, TokenKind, lex};
 use crate::expr::parse::Parser;
 use crate::expr::{Expr, Kind, Lowerer, Prefix, Value, fits, level, number};
 use crate::term::{Terms, Valuation};
@@ -24,13 +24,27 @@ pub(super) enum Mismatch<'a> {
 }
 
 pub(super) struct Matcher<'a> {
-    pub machine: &'a Machine,
-    pub parser: Parser<'a>,
+    machine: &'a Machine,
+    parser: Parser<'a>,
     /// What the `Hole` tokens stand for.
-    pub holes: &'a [Filling],
+    holes: &'a [Filling],
+    /// Whether each operand so far means the same to every assembler.
+    pub is_portable: bool,
 }
 
 impl Machine {
+    /// The operands, if `tokens` match `syntax`.
+    pub(super) fn matching(
+        &self,
+        syntax: &Syntax,
+        text: &str,
+        tokens: &[Token],
+    ) -> Option<SmallVec<[Operand; 3]>> {
+        let is_function = |name: &str| self.is_function(name);
+        let parser = Parser::new(text, tokens, text.len(), &is_function);
+        Matcher::new(self, parser, &[]).operands(syntax).ok()
+    }
+
     /// Reads all of `text[span]` as one immediate.
     pub(crate) fn immediate(
         &self,
@@ -40,7 +54,7 @@ impl Machine {
     ) -> Result<Operand, Diagnostic> {
         let (tokens, is_function) = (lex(text, span.clone())?, |name: &str| self.is_function(name));
         let parser = Parser::new(text, &tokens, span.end, &is_function);
-        let mut matcher = Matcher { machine: self, parser, holes: &[] };
+        let mut matcher = Matcher::new(self, parser, &[]);
         match matcher.immediate(kind, false, None) {
             Ok(operand) if matcher.parser.peek(0).is_none() => Ok(operand),
             Err(Mismatch::Value(fault)) => Err(fault),
@@ -50,8 +64,15 @@ impl Machine {
 }
 
 impl<'a> Matcher<'a> {
+    pub(super) fn new(machine: &'a Machine, parser: Parser<'a>, holes: &'a [Filling]) -> Self {
+        Matcher { machine, parser, holes, is_portable: true }
+    }
+
     /// On a mismatch the parser is left where it was found.
-    pub fn operands(&mut self, syntax: &'a Syntax) -> Result<SmallVec<[Operand; 3]>, Mismatch<'a>> {
+    pub(super) fn operands(
+        &mut self,
+        syntax: &'a Syntax,
+    ) -> Result<SmallVec<[Operand; 3]>, Mismatch<'a>> {
         let mut operands = SmallVec::new();
         for (position, gap) in syntax.gaps.iter().enumerate() {
             if let Some(text) = gap.tokens.iter().find(|text| !self.parser.eat(text)) {
@@ -72,11 +93,11 @@ impl<'a> Matcher<'a> {
     }
 
     /// Orders mismatches by how near they came. One within an operand has more to say.
-    pub fn progress(&self, mismatch: &Mismatch<'_>) -> (usize, bool) {
+    pub(super) fn progress(&self, mismatch: &Mismatch<'_>) -> (usize, bool) {
         (self.parser.position(), !matches!(mismatch, Mismatch::Text(_) | Mismatch::End))
     }
 
-    pub fn explain(&self, mismatch: Mismatch<'_>) -> Diagnostic {
+    pub(super) fn explain(&self, mismatch: Mismatch<'_>) -> Diagnostic {
         let (machine, parser) = (self.machine, &self.parser);
         match (mismatch, parser.peek(0)) {
             (Mismatch::Value(fault), _) => fault,
@@ -142,9 +163,11 @@ impl<'a> Matcher<'a> {
             Some((TokenKind::Name, first)) if self.machine.register(first).is_none() => {}
             _ => return self.immediate(immediate, false, next),
         }
-        while let Some((_, text)) =
+        while let Some((kind, text)) =
             self.parser.peek(0).filter(|(_, text)| ![",", "(", ")"].contains(text))
         {
+            self.is_portable &=
+                kind != TokenKind::Mark || !text.is_ascii() || ["+", "-", "@"].contains(&text);
             name += text;
             self.parser.skip(1);
         }
@@ -196,6 +219,7 @@ impl<'a> Matcher<'a> {
             Some(_) if signed => self.parser.offset().map_err(Mismatch::Value)?,
             Some(_) => self.parser.expression(level::CHOICE).map_err(Mismatch::Value)?,
         };
+        self.is_portable &= expr.is_portable();
         self.computed(immediate, expr, start)
     }
 

@@ -11,7 +11,8 @@ use crate::expr::parse::Parser;
 use crate::machine::lower_case;
 use crate::term::mask;
 use crate::{
-    Diagnostic, Error, Immediate, Instruction, Machine, Operand, OperandType, Port, Source, suggest,
+    Diagnostic, Error, Immediate, Instruction, Machine, Operand, OperandType, Port, Source,
+    span_in, suggest,
 };
 
 /// The longest sequence that is read.
@@ -30,22 +31,31 @@ struct Line<'a> {
     holes: &'a [Filling],
 }
 
+/// One instruction of a program, read.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    /// What it expands to.
+    pub code: Vec<Instruction>,
+    /// Whether every assembler gives its operands the same values. They differ on comparisons,
+    /// divisions and right shifts.
+    pub is_portable: bool,
+}
+
 impl Machine {
     /// Reads instructions that are separated by `;` or line ends.
     pub fn parse(&self, source: &Source) -> Result<Vec<Instruction>, Error> {
-        if self.values.is_some() {
-            return self.parse_values(source);
-        }
-        let text = source.text.as_str();
-        let mut code = Vec::new();
-        let mut errors = Error::default();
-        for range in self.lines(text) {
-            if let Err(fault) = self.parse_straight(text, range.clone(), &mut code) {
-                errors.add(source, fault);
-            }
+        let (text, mut widths) = (source.text.as_str(), Default::default());
+        let (mut code, mut errors) = (Vec::new(), Error::default());
+        for span in self.statements(text) {
+            let read = match self.values {
+                Some(_) => {
+                    self.parse_value(text, span.clone(), &mut widths).map(|own| code.push(own))
+                }
+                None => self.parse_straight(text, span.clone(), &mut code),
+            };
+            read.unwrap_or_else(|fault| errors.add(source, fault));
             if code.len() > MAX_INSTRUCTIONS {
-                let message = format!("a sequence has at most {MAX_INSTRUCTIONS} instructions");
-                errors.add(source, Diagnostic::new(range, message));
+                errors.add(source, too_long(span));
                 break;
             } else if errors.is_full() {
                 break;
@@ -54,10 +64,26 @@ impl Machine {
         errors.or(code)
     }
 
+    /// The span of each instruction in `text`, without comments. Where code names values, a `;`
+    /// that no instruction follows starts a comment too.
+    pub fn statements(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let lines = text.split(['\n', '\r']).filter(|line| !line.is_empty());
+        let parts = lines.flat_map(move |line| {
+            let code = line.split_once(self.comment()).map_or(line, |(code, _)| code);
+            let goes_on = move |&(position, part): &(usize, &str)| match self.values {
+                Some(_) => !part.is_empty() && (position == 0 || self.is_statement(part)),
+                None => true,
+            };
+            code.split(';').map(str::trim).enumerate().take_while(goes_on)
+        });
+        parts.filter(|(_, part)| !part.is_empty()).map(|(_, part)| span_in(text, part))
+    }
+
     /// Reads one instruction of a program, where it may also jump or name a label.
-    pub fn parse_statement(&self, text: &str) -> Result<Vec<Instruction>, Diagnostic> {
+    pub fn parse_statement(&self, text: &str) -> Result<Statement, Diagnostic> {
         let mut code = Vec::with_capacity(1);
-        self.parse_line(text, 0..text.len(), &mut code).map(|()| code)
+        let is_portable = self.parse_line(text, 0..text.len(), &mut code)?;
+        Ok(Statement { code, is_portable })
     }
 
     /// What an instruction with this mnemonic may do when it cannot be read.
@@ -100,7 +126,7 @@ impl Machine {
         code: &mut Vec<Instruction>,
     ) -> Result<(), Diagnostic> {
         let start = code.len();
-        let parsed = self.parse_line(text, range.clone(), code);
+        let parsed = self.parse_line(text, range.clone(), code).map(drop);
         let mnemonic = mnemonic(text, range);
         let typed = &text[mnemonic.clone()];
         let obstacle = match parsed {
@@ -126,24 +152,13 @@ impl Machine {
         forms.iter().filter_map(of_form).reduce(Option::and)?
     }
 
-    /// The span of each instruction, without comments.
-    fn lines(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
-        let comment = self.grammar.comment.as_str();
-        let offset = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
-        text.split(['\n', '\r'])
-            .map(move |line| line.split_once(comment).map_or(line, |(code, _)| code))
-            .flat_map(|line| line.split(';'))
-            .map(str::trim)
-            .filter(|part| !part.is_empty())
-            .map(move |part| offset(part)..offset(part) + part.len())
-    }
-
+    /// Adds to `code`, and says whether the operands are portable.
     pub(super) fn parse_line(
         &self,
         text: &str,
         range: Range<usize>,
         code: &mut Vec<Instruction>,
-    ) -> Result<(), Diagnostic> {
+    ) -> Result<bool, Diagnostic> {
         let mnemonic = mnemonic(text, range.clone());
         let forms = self.forms(text, &mnemonic)?;
         let tokens = lex(text, mnemonic.end..range.end)?;
@@ -190,24 +205,27 @@ impl Machine {
         line: &Line<'_>,
         code: &mut Vec<Instruction>,
         expansions: &mut u32,
-    ) -> Result<(), Diagnostic> {
+    ) -> Result<bool, Diagnostic> {
         let whole =
             line.mnemonic.start..line.tokens.last().map_or(line.mnemonic.end, |t| t.span.end);
         let is_function = |name: &str| self.is_function(name);
         let mut nearest: Option<(Matcher<'_>, Mismatch<'_>)> = None;
         for &form in forms {
+            self.library.fuel.spend(1, whole.clone())?;
             let parser = Parser::new(line.text, line.tokens, whole.end, &is_function);
-            let mut matcher = Matcher { machine: self, parser, holes: line.holes };
+            let mut matcher = Matcher::new(self, parser, line.holes);
             match (matcher.operands(self.syntax(form)), form) {
                 (Ok(operands), Form::Opcode(opcode)) => {
                     code.push(Instruction { opcode, operands });
-                    return Ok(());
+                    return Ok(matcher.is_portable);
                 }
                 (Ok(operands), Form::Alias(index)) => {
                     let alias = &self.grammar.aliases[index];
+                    self.library.fuel.spend(alias.size(), whole.clone())?;
                     if let Some(holes) = alias.fill(self, &operands) {
                         let expanded = self.expand(alias, &holes, code, expansions);
-                        return expanded.map_err(|fault| Diagnostic { span: whole, ..fault });
+                        expanded.map_err(|fault| Diagnostic { span: whole, ..fault })?;
+                        return Ok(matcher.is_portable);
                     }
                 }
                 (Err(mismatch), _) => {
@@ -268,4 +286,8 @@ impl Machine {
             [|kind| kind.min.max(0), |kind| kind.min, |kind| kind.max];
         picks.iter().filter_map(attempt).reduce(Result::or).unwrap_or(Ok(()))
     }
+}
+
+pub(crate) fn too_long(span: Range<usize>) -> Diagnostic {
+    Diagnostic::new(span, format!("a sequence has at most {MAX_INSTRUCTIONS} instructions"))
 }

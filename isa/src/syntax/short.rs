@@ -1,10 +1,10 @@
 //! Short forms: aliases with an encoding, read backwards to see which instructions have one.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Alias;
 use crate::expr::lex::TokenKind;
-use crate::term::mask;
+use crate::term::{mask, to_signed};
 use crate::{Diagnostic, Instruction, Machine, Operand, OperandType};
 
 type Operands = SmallVec<[Operand; 3]>;
@@ -22,7 +22,7 @@ pub(crate) struct Short {
 }
 
 impl Short {
-    pub fn new(machine: &Machine, index: usize, size: u32) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(machine: &Machine, index: usize, size: u32) -> Result<Self, Diagnostic> {
         let alias = &machine.grammar.aliases[index];
         let least = |(position, &kind): (usize, &OperandType)| {
             let (least, ..) = alias.syntax.numbers(machine, position);
@@ -49,11 +49,16 @@ impl Short {
     }
 
     /// The instruction that the alias means with these operands, if it allows them.
-    pub fn expand(&self, machine: &Machine, operands: &[Operand]) -> Option<Instruction> {
-        machine.grammar.aliases[self.alias].fill(machine, operands)?;
+    pub(crate) fn expand(&self, machine: &Machine, operands: &[Operand]) -> Option<Instruction> {
+        let (alias, kinds) =
+            (&machine.grammar.aliases[self.alias], machine[self.sample.opcode].operands());
+        alias.fill(machine, operands)?;
         let mut instruction = self.sample.clone();
-        for (operand, source) in instruction.operands.iter_mut().zip(&self.sources) {
-            source.inspect(|&source| *operand = operands[source].clone());
+        for (position, source) in self.sources.iter().enumerate() {
+            if let Some(source) = *source {
+                instruction.operands[position] =
+                    resized(&operands[source], alias.syntax.operands[source], kinds[position])?;
+            }
         }
         Some(instruction)
     }
@@ -61,24 +66,39 @@ impl Short {
     /// The alias's operands with which it means `instruction`.
     fn operands(&self, machine: &Machine, instruction: &Instruction) -> Option<Operands> {
         let alias = &machine.grammar.aliases[self.alias];
-        let given = |position| {
-            let first = self.sources.iter().position(|&source| source == Some(position));
-            &instruction.operands[first.expect("each operand is handed on")]
-        };
+        let kinds = machine[instruction.opcode].operands();
+        let mut given: SmallVec<[Option<Operand>; 3]> =
+            smallvec![None; alias.syntax.operands.len()];
         for (position, operand) in instruction.operands.iter().enumerate() {
             let fits = match self.sources[position] {
                 None => *operand == self.sample.operands[position],
                 Some(source) => {
-                    operand == given(source) && alias.syntax.allows(machine, source, operand)
+                    let operand = resized(operand, kinds[position], alias.syntax.operands[source])?;
+                    alias.syntax.allows(machine, source, &operand)
+                        && *given[source].get_or_insert_with(|| operand.clone()) == operand
                 }
             };
             if !fits {
                 return None;
             }
         }
-        let operands: Operands =
-            (0..alias.syntax.operands.len()).map(|at| given(at).clone()).collect();
+        let operands: Operands = given.into_iter().collect::<Option<_>>()?;
         alias.admits(machine, &operands).then_some(operands)
+    }
+}
+
+/// The same number as an operand of another width, if that can hold it.
+fn resized(operand: &Operand, from: OperandType, to: OperandType) -> Option<Operand> {
+    match (operand, from, to) {
+        (&Operand::Constant(word), OperandType::Immediate(from), OperandType::Immediate(to))
+            if from.width != to.width =>
+        {
+            let readings = [from.value(word), to_signed(word, from.width).into()];
+            let is_held =
+                |value: &i128| [from, to].iter().all(|own| (own.min..=own.max).contains(value));
+            Some(Operand::Constant(readings.into_iter().find(is_held)? as u64 & mask(to.width)))
+        }
+        _ => Some(operand.clone()),
     }
 }
 

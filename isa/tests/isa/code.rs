@@ -1,8 +1,8 @@
 //! Code and lists of live registers, as people write them.
 
-use synth_isa::{Live, Machine, Source};
+use synth_isa::{Claim, Live, Machine, Source};
 
-use crate::fixture::{cause, parse, result, risc, valid};
+use crate::fixture::{HEAD, cause, instruction, load, parse, result, risc, valid};
 
 #[test]
 fn every_spelling_reads_as_the_printed_one() {
@@ -106,5 +106,54 @@ fn live_registers_read_and_print() {
         let live = Live::parse(&machine, &Source::new("live", text));
         let print = |live: Live| live.print(&machine, machine.registers().take(3));
         assert_eq!(live.map_or_else(|error| error.brief(), print), expected);
+    }
+}
+
+#[test]
+fn a_mistyped_value_gets_a_suggestion() {
+    let (llvm, code) = (valid(Machine::load("llvm")), Source::new("", "%sum = add i8 %left, 1"));
+    let read = |live, assumed| {
+        let [live, assumed] = [live, assumed].map(|text| Source::new("option", text));
+        cause(Claim::read(&llvm, &code, None, &live, &[assumed]))
+    };
+    assert_eq!(read("%smu", "1"), "option: the code has no `%smu` (did you mean `%sum`?)");
+    assert_eq!(read("", "1 < %lfet"), "option: the code has no `%lfet` (did you mean `%left`?)");
+}
+
+#[test]
+fn operators_on_which_assemblers_differ_are_told_apart() {
+    let riscv = valid(Machine::load("riscv"));
+    for (text, expected) in [
+        ("li a0, (1 << 4) | ~(2 * -3)", true),
+        ("li a0, 0x123456789", true),
+        ("call f@plt", true),
+        ("li a0, 16 >> 2", false),
+        ("lw a0, (8 / 2)(a1)", false),
+        ("addi a0, a0, 2 == 1", false),
+        ("j f>>1", false),
+    ] {
+        assert_eq!(riscv.parse_statement(text).unwrap().is_portable, expected, "{text}");
+    }
+}
+
+#[test]
+fn a_form_that_reads_as_something_else_is_not_searched() {
+    let operands = "[operands]\nsmall = { max = 15 }\n";
+    for (first, effect, hidden) in [
+        ("put {rd}, {small}", "rd = small", None),
+        ("put {rd}, {small}", "rd = small + 1", Some("put r0, 0")),
+        ("put {rd}, 77", "rd = 77", None),
+        ("put {rd}, 77", "rd = 0", Some("put r0, 77")),
+        ("put r3, {imm}", "mem[imm] = 0", Some("put r3, 0")),
+        ("put {rd}, [{imm}]", "rd = 0", None),
+    ] {
+        let forms = instruction(first, effect) + &instruction("put {rd}, {imm}", "rd = imm");
+        let machine = valid(load(&[HEAD, operands, &forms].concat()));
+        assert_eq!(machine.overlaps().first().map(|own| &own.text[..]), hidden, "{forms}");
+        let searched: Vec<bool> = machine.opcodes().map(|id| machine[id].searched).collect();
+        assert_eq!(searched, [true, hidden.is_none()], "{forms}");
+    }
+    for name in ["risc", "riscv", "rv32gc", "stack", "llvm"] {
+        assert_eq!(valid(Machine::load(name)).overlaps(), []);
     }
 }

@@ -7,7 +7,7 @@ use crate::fixture::{HEAD, cause, instruction, load, parse, valid};
 
 fn bytes(machine: &str, text: &str) -> Vec<u8> {
     let machine = valid(Machine::load(machine));
-    let code = machine.parse_statement(text).unwrap();
+    let code = machine.parse_statement(text).unwrap().code;
     code.iter().flat_map(|instruction| machine.encode(instruction).unwrap()).collect()
 }
 
@@ -82,5 +82,20 @@ fn the_name_of_an_extension_is_a_symbol_in_code() {
         let machine = valid(Machine::load(name));
         let code = valid(parse(&machine, "ori a0, a0, C; andi a0, a0, M"));
         assert_eq!(machine.print_all(&code), "ori a0, a0, C; andi a0, a0, M");
+    }
+}
+
+#[test]
+fn a_short_form_of_another_width_keeps_its_number() {
+    let text = r#"
+        operands.tiny = { width = 4, min = -8, max = 7 }
+        instruction = [{ syntax = "li {imm}", effect = "r0 = imm", encoding = "00000000 {imm[15:0]}" }]
+        alias = [{ syntax = "c.li {tiny}", means = "li {tiny}", encoding = "1111 {tiny[3:0]}" }]
+    "#;
+    let machine = valid(load(&[text, HEAD].concat()));
+    for (code, bytes) in [("li -1", &[0xff][..]), ("li 7", &[0xf7]), ("li 17", &[17, 0, 0])] {
+        let instruction = valid(parse(&machine, code)).remove(0);
+        assert_eq!(machine.encode(&instruction).unwrap(), bytes, "{code}");
+        assert_eq!(machine.decode(bytes).unwrap().instruction, instruction, "{code}");
     }
 }

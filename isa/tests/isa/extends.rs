@@ -54,6 +54,26 @@ fn a_bundled_base_keeps_what_its_name_chose() {
 }
 
 #[test]
+fn a_name_chooses_the_parameters_of_a_file() {
+    let riscv = valid(valid(Description::locate("riscv")).text(&[]));
+    let chosen =
+        |name: &str| load_files(&[("top.toml", extending(name, "")), ("mine.toml", riscv.clone())]);
+    let machine = valid(chosen("mine.toml:rv32i_zbb"));
+    assert_eq!(result(&machine, &[], "clz a0, zero", "a0"), 32);
+    assert!(parse(&machine, "mul a0, a0, a0").is_err());
+    for (typed, meant) in [
+        ("mine.toml:rv23i", "rv32i"),
+        ("mien.toml", "mine.toml"),
+        ("rsic", "risc"),
+        ("rv46gc_zba", "rv64gc_zba"),
+        ("rv64gc_zicnod", "zicond"),
+    ] {
+        let cause = cause(chosen(typed));
+        assert!(cause.ends_with(&format!("did you mean `{meant}`?")), "{cause}");
+    }
+}
+
+#[test]
 fn functions_and_state_can_be_replaced_and_instructions_cannot() {
     let changes = "state.r = { kind = \"registers\", count = 32, width = 32 }\nfunctions.\"count(b)\" = \"b\"";
     let machine = valid(load(&extending("risc", changes)));

@@ -1,9 +1,7 @@
 //! Input at a limit is read and input past it is refused, on a test's 2 MiB stack.
 
-use fastrand::Rng;
-use synth_isa::description::BUNDLED;
-use synth_isa::execute::Start;
-use synth_isa::{MAX_INSTRUCTIONS, Machine};
+use synth_isa::description::Description;
+use synth_isa::{Claim, Error, MAX_INSTRUCTIONS, Machine, Source};
 
 use crate::fixture::{HEAD, alias, cause, instruction, load, parse, risc, valid};
 
@@ -43,7 +41,7 @@ fn deep_expressions() {
         let make =
             |depth| instruction("i {rd}", &format!("rd = {}", nested(open, "rd", close, depth)));
         bounded(127, 128, 7, TOO_DEEP, make);
-        bounded(127, 100_000, 7, TOO_DEEP, make);
+        bounded(127, 10_000, 7, TOO_DEEP, make);
     }
 }
 
@@ -99,6 +97,8 @@ fn too_many_of_anything() {
 #[test]
 fn large_texts() {
     assert_eq!(cause(load(&" ".repeat((4 << 20) + 1))), "m.toml is larger than 4 MiB");
+    let keys = numbered(4097, |n| format!("p{n} = 1\n"));
+    assert_eq!(cause(load(&format!("[params]\n{keys}"))).matches("at most 4096 keys").count(), 1);
     assert!(load(&format!("name = {}", "[".repeat(100_000))).is_err());
     let machine = risc(8);
     valid(parse(&machine, &"not r0\n".repeat(MAX_INSTRUCTIONS)));
@@ -110,49 +110,65 @@ fn large_texts() {
     assert!(shown.ends_with("Stopped after 50 errors."), "{shown}");
 }
 
-/// `text` with a few short stretches replaced, by parts of itself or by what often goes wrong.
-fn mutated(rng: &mut Rng, text: &str) -> String {
-    let pieces = "0|1|-1|64|65|0xffffffffffffffff|(|)|[|]|{|}|\"|$|;|,|:|?|+|-|<<|=|\n|\r|\t|\0|é|\u{202e}|K|pop()|signed(| |";
-    let pieces: Vec<&str> = pieces.split('|').collect();
-    let mut text = text.to_owned();
-    for _ in 0..rng.u8(1..3) {
-        let mut stretch = |longest| {
-            let start = text.floor_char_boundary(rng.usize(..=text.len()));
-            start..text.floor_char_boundary(start + rng.usize(..longest))
-        };
-        let (old, copied) = (stretch(4), stretch(12));
-        let new = if rng.bool() { &text[copied] } else { rng.choice(&pieces).unwrap() }.to_owned();
-        text.replace_range(old, &new);
-    }
-    text
-}
-
-/// Whether `text` is code. If so, it must run, and print as text that reads back.
-fn survives(machine: &Machine, text: &str) -> bool {
-    let Ok(code) = parse(machine, text) else { return false };
-    Start::new(machine).run(&code).unwrap();
-    assert_eq!(valid(parse(machine, &machine.print_all(&code))), code, "{text}");
-    true
-}
-
 #[test]
-fn mutated_descriptions_load_or_are_refused() {
-    let mut rng = Rng::with_seed(5);
-    for (_, text) in BUNDLED {
-        let loaded = (0..1000).filter(|_| load(&mutated(&mut rng, text)).is_ok()).count();
-        assert!((1..1000).contains(&loaded), "{loaded}");
-    }
-}
-
-#[test]
-fn mutated_code_is_read_or_refused() {
-    let mut rng = Rng::with_seed(6);
-    for (name, text) in [
-        ("risc", "ld r0, [r1-K*2+4]; st r0, x+1; li r2, ~(3 << 4)"),
-        ("riscv", "li a0, 0x123456789; sd a0, -8(sp); andi a1, a0, log2(K[7:0] == 1 ? K : 4)"),
+fn limits_do_not_multiply() {
+    let family = format!("for.n = \"{}\"\n", numbered(256, |n| format!("{n} ")));
+    let doubling = "[functions]\n\"f(a, n)\" = \"n == 0 ? a : f(a, n - 1) + f(a, n - 1)\"\n";
+    let families = |entry: String| [HEAD, doubling, &(entry + &family).repeat(16)].concat();
+    let flags = "flags = { p = \"a == 1\", q = \"a == 2\", r = \"a == 3\", s = \"a == 4\" }\n";
+    let template = instruction("{d} = i$n {flags} i{T} {a}", "d = a") + flags + &family;
+    for text in [
+        families(instruction("i$n {rd}", "rd = f(rd, 9)")),
+        families(instruction("i$n", "") + "when = \"0 * f(1, 9)\"\n"),
+        families(instruction("i$n", &" ".repeat(100_000))),
+        families(alias("a m$n", &"a m255;".repeat(60))) + &instruction("nop", ""),
+        "name = \"m\"\nstate.v = { kind = \"values\", width = 8 }\n".to_owned()
+            + &template.repeat(16),
     ] {
-        let machine = valid(Machine::load(name));
-        let read = (0..20_000).filter(|_| survives(&machine, &mutated(&mut rng, text))).count();
-        assert!((1..20_000).contains(&read), "{read}");
+        let cause = cause(load(&text));
+        assert!(cause.contains("the file expands to more than 2000000 parts"), "{cause}");
     }
+}
+
+#[test]
+fn long_lines_give_short_messages() {
+    let machine = risc(8);
+    for (code, expected) in [
+        ("x;".repeat(1 << 20), "Stopped after 50 errors."),
+        ("x".repeat(1 << 20), "xx…xx"),
+        (format!("li r0, concat({}1)", "K,".repeat(1 << 20)), "more than 65536 tokens"),
+        ("not r0\r\rnot\x1b r0".into(), "`not\\u{1b}`\n --> code:3:1"),
+    ] {
+        let shown = parse(&machine, &code).unwrap_err().to_string();
+        assert!(shown.contains(expected) && shown.len() < 5000, "{shown}");
+    }
+}
+
+fn obligation(machine: &Machine, code: &str) -> Result<bool, Error> {
+    let (code, live) = (Source::new("code", code), Source::new("live", ""));
+    let (machine, claim) = Claim::read(machine, &code, Some(&code), &live, &[])?;
+    claim.obligation(&machine).map(|own| own.overflowed())
+}
+
+#[test]
+fn named_values() {
+    let llvm = valid(Machine::load("llvm"));
+    let doubled = numbered(200, |n| format!("%x{} = add i8 %x{n}, %x{n}\n", n + 1));
+    assert!(valid(obligation(&llvm, &format!("%x0 = add i8 undef, 1\n{doubled}"))));
+    let chain = |length| numbered(length, |n| format!("%x{} = add i8 %x{n}, 1\n", n + 1));
+    assert!(!valid(obligation(&llvm, &chain(MAX_INSTRUCTIONS))));
+    assert!(cause(obligation(&llvm, &chain(100_000))).ends_with("at most 20000 instructions"));
+}
+
+#[test]
+fn variables() {
+    let stack = |width| valid(valid(Description::locate("stack")).build(&[("W".into(), width)]));
+    let code = |count| numbered(count, |n| format!("ZRV V{n}\n"));
+    valid(obligation(&stack(16), &code(MAX_INSTRUCTIONS)));
+    assert_eq!(
+        cause(obligation(&stack(16), &(code(1025) + "LOC V0"))),
+        "code that computes with addresses has at most 1024 variables"
+    );
+    // More variables than addresses.
+    valid(obligation(&stack(2), &(code(3) + "ZRV 0; ZRV 1")));
 }

@@ -15,6 +15,7 @@ pub(super) const HEADING: &str = "Each line is `name: searcher => applier`.";
 
 /// Shared values are written out at each use, so a pattern can double with every instruction.
 const MAX_INSTRUCTIONS: usize = 12;
+const MAX_BYTES: usize = 1 << 20;
 
 /// The operator of each opcode.
 pub(super) struct Language(BTreeMap<OpcodeId, String>);
@@ -22,7 +23,7 @@ pub(super) struct Language(BTreeMap<OpcodeId, String>);
 impl Language {
     /// Opcodes that share a mnemonic are told apart by their operands, as in `add.rri`, and
     /// failing that by a number.
-    pub fn new(machine: &Machine) -> Self {
+    pub(super) fn new(machine: &Machine) -> Self {
         let mut forms = BTreeMap::<&str, usize>::new();
         machine.opcodes().for_each(|id| *forms.entry(machine[id].mnemonic()).or_default() += 1);
         let mut taken = BTreeSet::new();
@@ -40,7 +41,7 @@ impl Language {
         Language(machine.opcodes().map(operator).collect())
     }
 
-    pub fn rule(&self, entry: &Entry<'_>) -> Result<String, Unfit> {
+    pub(super) fn rule(&self, entry: &Entry<'_>) -> Result<String, Unfit> {
         let is_short =
             |sides: &&[Flow; 2]| sides.iter().all(|own| own.nodes.len() <= MAX_INSTRUCTIONS);
         let [before, after] = entry.flows.as_ref().filter(is_short).ok_or("is too long")?;
@@ -98,7 +99,7 @@ impl Language {
                 for arg in args {
                     term += &format!(" {}", self.term(flow, arg, variables)?);
                 }
-                return Ok(term + ")");
+                return (term.len() < MAX_BYTES).then(|| term + ")").ok_or("is too long");
             }
             Wire::Fixed(_) => return Ok(word(&name)),
             Wire::Input(_) => None,

@@ -1,5 +1,7 @@
 //! A table as one JSON document, with a line for each rule.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 use synth_isa::{Cost, Error, Machine};
 
@@ -12,14 +14,15 @@ pub(super) fn export(machine: &Machine, entries: &[Entry<'_>]) -> Result<Export,
     // A parameter can be too large for JSON's integers.
     let number = |value: i128| i64::try_from(value).map_or(value.to_string().into(), Value::from);
     let head = json!({
-        "format": FORMAT,
-        "machine": machine.name(),
-        "params": machine.params().map(|(name, value)| (name, number(value))).collect::<Value>(),
-        "cost": origins.first().map(|origin| origin.metric.to_string()),
-        "options": origins.first().map(|origin| &origin.options),
-        "complete": origins.iter().all(|origin| origin.is_complete),
-        "rules": [],
-    });
+           "format": FORMAT,
+           "machine": machine.name(),
+           "params": machine.params().map(|(name, value)| (name, number(value))).collect::<Value>(),
+           "cost": origins.first().map(|origin| origin.metric.to_string()),
+           "options": origins.first().map(|origin| &origin.options),
+           // Only rows say how a run ended.
+    "complete": origins.iter().map(|origin| origin.is_complete).reduce(|a, b| a && b),
+           "rules": [],
+       });
     let rules = entries.iter().map(|entry| Ok(format!("\n{}", rule(machine, entry)?)));
     let rules = rules.collect::<Result<Vec<_>, Error>>()?.join(",");
     let head = head.to_string();
@@ -30,8 +33,9 @@ pub(super) fn export(machine: &Machine, entries: &[Entry<'_>]) -> Result<Export,
 fn rule(machine: &Machine, Entry { row, rule, .. }: &Entry<'_>) -> Result<Value, Error> {
     // The cells keep the `W - 1` that parsing turns into a number.
     let code = |column| {
-        let lines = row.0.cell(column).split([';', '\n']).map(str::trim);
-        lines.filter(|line| !line.is_empty()).collect::<Vec<_>>()
+        let cell = row.0.cell(column);
+        let plain = |span: Range<usize>| Vec::from_iter(cell[span].split_whitespace()).join(" ");
+        machine.statements(cell).map(plain).collect::<Vec<_>>()
     };
     let optional = |column| Some(row.0.cell(column)).filter(|cell| !cell.is_empty());
     let cost = |Cost { time, size, memory }| json!({"time": time, "size": size, "memory": memory});

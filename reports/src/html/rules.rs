@@ -66,10 +66,12 @@ impl Page {
         Ok(Page {
             title: format!("Rules for {}", machine.name()),
             subtitle: subtitle.join(" "),
-            warning: origins
-                .iter()
-                .any(|own| !own.is_complete)
-                .then_some("This table is incomplete: the run that made it was cut short."),
+            warning: match origins.iter().find(|own| !own.is_complete) {
+                Some(_) => Some("This table is incomplete: the run that made it was cut short."),
+                None => origins
+                    .is_empty()
+                    .then_some("With no rules, this table does not say whether its run ended."),
+            },
             noun: ["rule", "rules"],
             figures: vec![
                 ("rules", entries.len().into()),

@@ -64,6 +64,9 @@ impl Batch<'_> {
 
     pub fn load(&self, io: &mut Io) -> Result<Cases> {
         let sheet = Sheet::read(&io.read(self.path)?, self.reads)?;
+        for slip in sheet.mistyped(&["isa", "live_out", "assume"]) {
+            tell(format_args!("warning: {slip} It is ignored."));
+        }
         Ok(Cases { machines: self.machines(&sheet, io)?, sheet })
     }
 

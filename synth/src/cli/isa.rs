@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Number, Value, json};
 use synth::isa::description::BUNDLED;
-use synth::isa::{Cost, Diagnostic, Error, Instruction, Machine, Source};
+use synth::isa::{Cost, Diagnostic, Error, Instruction, Machine, Overlap, Source, span_in};
 
 use super::options::{JsonArgs, ParamArgs};
-use super::{Io, Status};
+use super::{Io, Status, tell};
 
 /// Lists the bundled machines, prints one to start from, or checks one
 #[derive(clap::Args)]
@@ -81,10 +81,11 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
 
 fn encode(machine: &Machine, source: &Source, as_json: bool, out: &mut impl Write) -> Result<()> {
     let encoded = |line: &str| {
-        let start = line.as_ptr().addr() - source.text.as_ptr().addr();
+        let start = span_in(&source.text, line).start;
         let code = machine
             .parse_statement(line)
-            .map_err(|fault| fault.shifted(start).in_source(source))?;
+            .map_err(|fault| fault.shifted(start).in_source(source))?
+            .code;
         let both = |own: &Instruction| {
             machine.encode(own).and_then(|bytes| Some((machine.decode(&bytes)?.instruction, bytes)))
         };
@@ -131,6 +132,12 @@ fn list(as_json: bool, out: &mut impl Write) -> Result<()> {
 }
 
 fn describe(machine: &Machine, as_json: bool, out: &mut impl Write) -> Result<()> {
+    for Overlap { hidden, text, read_as } in machine.overlaps() {
+        let [hidden, read_as] = [hidden, read_as].map(|id| machine[id].pattern());
+        tell(format_args!(
+            "warning: no search proposes `{hidden}`, since `{text}` is read as `{read_as}`, which does something else"
+        ));
+    }
     let opcodes = || machine.all_opcodes().map(|id| (machine[id].pattern(), machine[id].cost));
     if as_json {
         let row = |(syntax, Cost { time, size, memory })| json!({"syntax": syntax, "time": time, "size": size, "memory": memory});

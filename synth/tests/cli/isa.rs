@@ -86,9 +86,8 @@ fn the_documented_examples_load_and_run() {
     let page = fs::read_to_string("../docs/descriptions.md").unwrap();
     let blocks =
         |fence| page.split(fence).skip(1).map(|rest: &str| rest.split_once("```").unwrap().0);
-    for text in blocks("```toml\n") {
-        let file = format!("{}.toml", text.split('"').nth(1).unwrap());
-        fs::write(folder.path().join(&file), text).unwrap();
+    for (file, text) in blocks("```toml file=").map(|own| own.split_once('\n').unwrap()) {
+        fs::write(folder.path().join(file), text).unwrap();
         assert_eq!(synth(&folder, &format!("isa check {file}")).2, "");
     }
     let commands: Vec<&str> =
@@ -96,6 +95,6 @@ fn the_documented_examples_load_and_run() {
     assert!(!commands.is_empty());
     for (line, shown) in commands.iter().map(|command| command.split_once('\n').unwrap()) {
         let (_, out, err) = synth(&folder, line);
-        assert!(out.starts_with(shown), "{line}\n{out}{err}");
+        assert!(out.starts_with(shown.trim_end_matches("…\n")), "{line}\n{out}{err}");
     }
 }

@@ -66,7 +66,7 @@ fn verify_finds_what_was_tampered_with() {
         ("cheaper,3,1,", "cheaper,3,0,", 1, "`time_after`"),
         ("8 16 32 64", "8 16 24 32", 1, "24 bits"),
         ("shl r1", "shift r1", 2, "bad.csv, line"),
-        (",1,risc,", ",2,risc,", 2, "has format 2"),
+        (",1,risc,", ",2,risc,", 2, "format is `2`"),
     ] {
         assert!(table.contains(old), "{old}");
         fs::write(folder.path().join("bad.csv"), table.replacen(old, new, 1)).unwrap();

@@ -45,7 +45,7 @@ fn assemble<'a>(machine: &Machine, code: &'a str, labels: &mut HashMap<&'a str, 
             }
             None => statement.into(),
         };
-        for instruction in machine.parse_statement(&statement).expect(&statement) {
+        for instruction in machine.parse_statement(&statement).expect(&statement).code {
             text.extend(machine.encode(&instruction).unwrap());
         }
     }
