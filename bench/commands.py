@@ -29,9 +29,9 @@ from programs import Build
 RV64 = "rv64gc_zba_zbb_zbs_zicond"
 SQLITE = Build("sqlite")
 # The lines of SQLite's assembly and IR that each size takes.
-LINES = (300, 30_000, 300_000)
+LINES = (300, 25_000, 250_000)
 # The patterns grow a hundredfold with each length, so learning has no tenfold step.
-LENGTHS = {"risc": (1, 2, 3), "stack": (1, 3, 4), "rv32im_zba_zbb": (1, 2), RV64: (1, 2)}
+LENGTHS = {"risc": (1, 2, 3), "stack": (2, 3, 4), "rv32im_zba_zbb": (1, 2), RV64: (1, 2)}
 LENGTHS["llvm"] = (1, 2)
 # Seconds that a peer gets.
 PATIENCE = 10

@@ -102,20 +102,20 @@ def check_egg(table: Path) -> bool:
     path.write_text(text := synth("export", str(table), "--format", "egg"))
     rules = [line.split(": ")[1] for line in text.splitlines() if not line.startswith(";")]
     target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"), "egg")
-    cargo = ["cargo", "run", "--quiet", "--locked", "--target-dir", str(target), "--", str(path)]
+    cargo = ["cargo", "run", "--quiet", "--locked", "--example=load", f"--target-dir={target}"]
     expressions = ["(sub.rrr (add.rrr a (not (not b))) a)", "(ld.rri p 4 (st.rri v p 4 m))"]
-    done = subprocess.run(
-        cargo + expressions, cwd=ROOT / "oracles/egg", stdout=subprocess.PIPE, text=True, check=True
+    said = subprocess.check_output(
+        [*cargo, "--", str(path), *expressions], cwd=ROOT / "oracles/egg", text=True
     )
     rng = random.Random(1)
     plain = [sides for sides in rules if not re.search(r"\?(mem|stack)", sides)]
     wrong = [sides for sides in plain if not all(holds(sides, rng) for _ in range(20))]
     left_out = text.count(" is left out: ")
     print(
-        f"egg: {done.stdout.splitlines()}; {left_out} left out; of {len(plain)} run, wrong: {wrong}"
+        f"egg: {said.splitlines()}; {left_out} left out; of {len(plain)} run, wrong: {wrong}"
     )
     is_whole = len(rules) + left_out == len(rows(table))
-    return is_whole and not wrong and done.stdout.splitlines()[:2] == [f"{len(rules)} rules", "b"]
+    return is_whole and not wrong and said.splitlines()[:2] == [f"{len(rules)} rules", "b"]
 
 
 def check_llvm(beside: Path) -> bool:

@@ -41,8 +41,8 @@ use memory::Memory;
 use objects::Objects;
 use riscv::Integers;
 
-/// In a large program, interpreting a block this often costs about as much as compiling it.
-pub const COMPILE_AFTER: u64 = 200;
+/// In a large program, interpreting a block this often costs about half as much as compiling it.
+pub const COMPILE_AFTER: u64 = 100;
 
 /// How to start a program.
 #[derive(Clone, Debug)]

@@ -200,6 +200,20 @@ impl Terms {
         reached
     }
 
+    /// The bits that `bits` are the conjunction of, each once, from left to right.
+    pub fn conjuncts(&self, bits: &[TermId]) -> Vec<TermId> {
+        let mut pending: Vec<TermId> = bits.iter().rev().copied().collect();
+        let (mut seen, mut parts) = (rustc_hash::FxHashSet::default(), Vec::new());
+        while let Some(bit) = pending.pop() {
+            match self[bit] {
+                _ if !seen.insert(bit) => {}
+                Term::Binary(BinaryOp::And, a, b) => pending.extend([b, a]),
+                _ => parts.push(bit),
+            }
+        }
+        parts
+    }
+
     /// Adds a term whose widths are known to be right, such as a copy from another arena.
     pub fn intern(&mut self, term: Term, width: Width) -> TermId {
         assert!((1..=MAX_WIDTH).contains(&width));

@@ -18,6 +18,20 @@ pub struct Budget {
     pub cancel: Option<Arc<AtomicBool>>,
 }
 
+impl Budget {
+    /// Fails once the flag is set or the deadline has passed.
+    #[cold]
+    pub fn poll(&self) -> Result<(), Limit> {
+        if self.cancel.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            Err(Limit::Cancelled)
+        } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            Err(Limit::Deadline)
+        } else {
+            Ok(())
+        }
+    }
+}
+
 /// The part of a [`Budget`] that ran out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
@@ -77,7 +91,7 @@ impl<'a> Meter<'a> {
             return Err(Limit::Work);
         }
         if spent >= self.next_poll.get() {
-            self.poll()?;
+            self.budget.poll()?;
             self.next_poll.set(spent + POLL_INTERVAL);
         }
         Ok(())
@@ -96,17 +110,6 @@ impl<'a> Meter<'a> {
         match result {
             Err(Limit::Work) => self.charge(0).map(|()| None),
             other => other,
-        }
-    }
-
-    #[cold]
-    fn poll(&self) -> Result<(), Limit> {
-        if self.budget.cancel.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-            Err(Limit::Cancelled)
-        } else if self.budget.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            Err(Limit::Deadline)
-        } else {
-            Ok(())
         }
     }
 }

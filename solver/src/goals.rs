@@ -40,13 +40,13 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
     let terms = &question.terms;
     let with_weight = |bit| (hard_operators(terms, [bit]).count(), bit);
     let mut facts: Vec<_> =
-        conjuncts(terms, &question.assumptions).into_iter().map(with_weight).collect();
+        terms.conjuncts(&question.assumptions).into_iter().map(with_weight).collect();
     facts.sort_unstable();
     let mut parts = Parts { terms: terms.clone(), facts, meter };
     let mut goals = Vec::new();
     for (a, b) in parts.merged(question)? {
         let is_bit = parts.terms.width(a) == 1 && parts.terms.as_const(a) == Some(1);
-        let bits = if is_bit { conjuncts(&parts.terms, &[b]) } else { vec![b] };
+        let bits = if is_bit { parts.terms.conjuncts(&[b]) } else { vec![b] };
         let is_open =
             |&b: &TermId| a != b && !(is_bit && parts.facts.iter().any(|fact| fact.1 == b));
         goals.extend(bits.into_iter().filter(is_open).map(|b| (a, b)));
@@ -137,18 +137,4 @@ fn hard_operators(
 ) -> impl Iterator<Item = TermId> {
     let reached = terms.reachable(roots);
     terms.ids().filter(move |&id| reached[id.index()] && is_hard(terms, id))
-}
-
-/// The bits that `bits` are the conjunction of, in the order of the arena.
-fn conjuncts(terms: &Terms, bits: &[TermId]) -> Vec<TermId> {
-    let (mut pending, mut parts) =
-        (std::collections::BTreeSet::from_iter(bits.iter().copied()), Vec::new());
-    while let Some(bit) = pending.pop_last() {
-        match terms[bit] {
-            Term::Binary(BinaryOp::And, a, b) => pending.extend([a, b]),
-            _ => parts.push(bit),
-        }
-    }
-    parts.reverse();
-    parts
 }

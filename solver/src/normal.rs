@@ -17,7 +17,7 @@ mod sum;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use synth_isa::term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
+use synth_isa::term::{CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
 
 use crate::budget::{Budget, Limit, Meter, Ticks};
 use atoms::{Atoms, Origin};
@@ -32,7 +32,10 @@ const TICKS_PER_STEP: Ticks = 220;
 pub fn normalise(question: &Question, meter: &Meter) -> Result<Question, Limit> {
     let mut normaliser = Normaliser::new(&question.terms);
     let mut assumptions = Vec::new();
-    for bit in conjuncts(question) {
+    let mut bits = question.terms.conjuncts(&question.assumptions);
+    // Equalities, which teach most, go first.
+    bits.sort_by_key(|&bit| !matches!(question.terms[bit], Term::Compare(CompareOp::Eq, ..)));
+    for bit in bits {
         normaliser.visit([bit], meter)?;
         let normal = normaliser.assume(bit);
         match normaliser.atoms.terms.as_const(normal) {
@@ -53,22 +56,6 @@ pub fn simplify(terms: &Terms, roots: &[TermId]) -> (Terms, Vec<TermId>) {
     visited.expect("there is no limit");
     let roots = roots.iter().map(|&root| normaliser.term(root)).collect();
     (normaliser.atoms.terms, roots)
-}
-
-/// The assumptions, with each conjunction taken apart. Equalities, which teach most, go first.
-fn conjuncts(question: &Question) -> Vec<TermId> {
-    let mut pending: Vec<TermId> = question.assumptions.iter().rev().copied().collect();
-    let mut seen = rustc_hash::FxHashSet::default();
-    let mut parts = Vec::new();
-    while let Some(bit) = pending.pop() {
-        match question.terms[bit] {
-            _ if !seen.insert(bit) => {}
-            Term::Binary(BinaryOp::And, a, b) => pending.extend([b, a]),
-            _ => parts.push(bit),
-        }
-    }
-    parts.sort_by_key(|&bit| !matches!(question.terms[bit], Term::Compare(CompareOp::Eq, ..)));
-    parts
 }
 
 /// A word, in whichever form its last operator gave it. `Bits` has no position beyond the

@@ -45,7 +45,7 @@ pub fn proposed(
 
 /// The values of an immediate that behave differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Domain {
+pub(crate) struct Domain {
     /// What the operand can hold.
     pub kind: Immediate,
     /// The number modulo which it is read.

@@ -60,6 +60,10 @@ pub fn compare(
     obligation: &Obligation<'_>,
     options: &Options,
 ) -> Result<Verdict, Error> {
+    // Most functions come through a pass unchanged, and their choices may be too many to follow.
+    if claim.before == claim.after && obligation.assumptions.is_empty() {
+        return Ok(Verdict::Equivalent);
+    }
     let verdict = check_for(obligation, Undef::Wholly, options)?;
     let Verdict::Refines = verdict else { return Ok(verdict) };
     let converse =

@@ -20,8 +20,8 @@ pub struct CorpusFile {
 /// The programs of one file. A step is given by its function and its origin.
 pub(crate) struct Code<'a> {
     pub programs: &'a [Program],
-    /// How often a step ran.
-    pub weight: &'a (dyn Fn(&Weights, &Function, u64) -> u64 + Sync),
+    /// How often a step ran; 1 without a profile.
+    pub weight: &'a (dyn Fn(&Function, u64) -> u64 + Sync),
     /// Where a step is, in words.
     pub place: &'a (dyn Fn(&Function, u64) -> String + Sync),
 }
@@ -31,28 +31,31 @@ impl CorpusFile {
     pub(crate) fn open<T>(
         &self,
         machine: &Machine,
+        weights: Option<&Weights>,
         study: impl Fn(Code<'_>) -> T,
     ) -> Result<T, Error> {
         let CorpusFile { name, bytes } = self;
         let by_address = |programs: &[Program]| {
-            study(Code {
+            let object = weights.map(|own| own.of_object(name, programs)).transpose()?;
+            let count = |address| Some(object??.get(&address)?.1);
+            Ok(study(Code {
                 programs,
-                weight: &|weights, function, address| weights.at(&function.name, address),
+                weight: &|_, address| count(address).unwrap_or(weights.is_none().into()),
                 place: &|function, address| format!("{name}: {} at {address:#x}", function.name),
-            })
+            }))
         };
         if Program::is_object(bytes) {
-            return Ok(by_address(&Program::read_object(machine, name, bytes)?));
+            return by_address(&Program::read_object(machine, name, bytes)?);
         }
         let source = Source::read(name.clone(), &bytes[..])?;
         if Program::is_listing(&source.text) {
-            return Ok(by_address(&Program::read_listing(machine, &source)?));
+            return by_address(&Program::read_listing(machine, &source)?);
         }
         let assembly = Assembly::read(machine, &source, &Live::all(machine))?;
         Ok(study(Code {
             programs: std::slice::from_ref(&assembly.program),
-            weight: &|weights, function, origin| {
-                weights.of(&function.name, assembly.source_line(origin))
+            weight: &|function, origin| {
+                weights.map_or(1, |own| own.of(&function.name, assembly.source_line(origin)))
             },
             place: &|_, origin| format!("{name}:{}", assembly.line(origin)),
         }))
@@ -68,7 +71,7 @@ pub fn census(
 ) -> Result<Census, Error> {
     let count = |Code { programs, weight, place }: Code<'_>| {
         let add = |mut census: Census, function: &Function| {
-            let weight = |step: &Step| weights.map_or(1, |own| weight(own, function, step.origin));
+            let weight = |step: &Step| weight(function, step.origin);
             census.add(dataflow, function, limit, weight, |step| place(function, step.origin));
             census
         };
@@ -76,8 +79,11 @@ pub fn census(
             programs.iter().flat_map(|program| &program.functions).collect();
         functions.into_par_iter().fold(Census::default, add).reduce(Census::default, Census::merged)
     };
-    let each: Vec<_> =
-        files.par_iter().with_max_len(1).map(|file| file.open(dataflow.machine, count)).collect();
+    let each: Vec<_> = files
+        .par_iter()
+        .with_max_len(1)
+        .map(|file| file.open(dataflow.machine, weights, count))
+        .collect();
     let census = Error::all(each)?.into_iter().fold(Census::default(), Census::merged);
     if weights.is_some() && census.ranked().iter().all(|(_, tally)| tally.weight == 0) {
         return Err(Error::new("no code of the corpus ran in that profile"));

@@ -80,6 +80,8 @@ pub mod prove;
 pub mod report;
 pub mod rewrite;
 pub mod rules;
+// For the benchmark of the kernels.
+#[doc(hidden)]
 pub mod simd;
 pub mod state;
 pub mod superopt;

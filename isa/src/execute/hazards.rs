@@ -12,6 +12,8 @@ use crate::{Holds, Reg, Word};
 
 /// A run stops making choices anew after this many, and is then no model of its code.
 const MAX_CHOICES: usize = 2000;
+/// Or once it has looked at this many terms to do so.
+const MAX_VISITS: usize = 10_000_000;
 
 /// What a choice is among.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,6 +35,7 @@ pub struct Hazards {
     /// instruction's first operand if that was not undef.
     pub fixed: Vec<(Word, Option<TermId>)>,
     held: FxHashMap<Reg, Held>,
+    visits: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +48,7 @@ struct Held {
 impl Hazards {
     /// Whether undef values were used too often to follow.
     pub fn overflowed(&self) -> bool {
-        self.choices.len() > MAX_CHOICES
+        self.choices.len() > MAX_CHOICES || self.visits > MAX_VISITS
     }
 
     pub(super) fn choose(
@@ -127,6 +130,7 @@ impl Hazards {
         }
         let (Word { value, sound }, terms) = (held.word, &mut start.terms);
         let reached = terms.reachable(sound.into_iter().chain([value]));
+        self.visits += reached.len();
         for id in terms.ids().filter(|id| reached[id.index()]) {
             let term: Term = terms[id].map(|operand| *copies.get(&operand).unwrap_or(&operand));
             if term != terms[id] {

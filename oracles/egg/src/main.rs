@@ -1,5 +1,5 @@
-//! `load-egg-rules RULES.egg [EXPRESSION…]` loads exported rules, checks that each fires on its
-//! own left side, and prints the smallest form of each expression.
+//! `cargo run --example load RULES.egg [EXPRESSION…]` loads exported rules, checks that each fires
+//! on its own left side, and prints the smallest form of each expression.
 
 use std::error::Error;
 

@@ -151,8 +151,7 @@ impl Request<'_> {
             let (mut gains, mut census) = (Vec::<Gains>::new(), Census::default());
             for program in programs {
                 for Improved { function, log } in improver.program(program)? {
-                    let runs =
-                        |origin| self.weights.map_or(1, |own| weight(own, &function, origin));
+                    let runs = |origin| weight(&function, origin);
                     gains.push(log.gains.into_iter().map(|own| (runs(own.origin), own)).collect());
                     let place = |step: &Step| place(&function, step.origin);
                     census.add(dataflow, &function, MAX_WINDOW, |step| runs(step.origin), place);
@@ -161,7 +160,7 @@ impl Request<'_> {
             Ok((gains, census))
         };
         let files = self.corpus.par_iter().with_max_len(1);
-        let files: Vec<_> = files.map(|file| file.open(machine, of_file)?).collect();
+        let files: Vec<_> = files.map(|file| file.open(machine, self.weights, of_file)?).collect();
         let (gains, windows): (Vec<_>, Vec<_>) = Error::all(files)?.into_iter().unzip();
         let windows = windows.into_iter().fold(Census::default(), Census::merged);
         Ok((gains.into_iter().flatten().collect(), windows))

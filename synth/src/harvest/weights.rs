@@ -1,8 +1,14 @@
 //! How often a place in some code ran, by the counts that `synth profile` wrote.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+use synth_corpus::Program;
+use synth_isa::Error;
 use synth_reports::Counts;
+
+/// By address: the function, and how often the instruction ran.
+pub(crate) type Addresses = BTreeMap<u64, (String, u64)>;
 
 /// Assembly has no addresses, so it is matched by its function and its source line.
 #[derive(Clone, Debug)]
@@ -11,8 +17,8 @@ pub struct Weights {
     lines: FxHashMap<(String, String), u64>,
     /// The mean count of those of its instructions that ran, and whether they have lines.
     functions: FxHashMap<String, (u64, bool)>,
-    /// By function and address.
-    addresses: FxHashMap<(String, u64), u64>,
+    /// For the program, and each of its libraries.
+    objects: BTreeMap<String, Addresses>,
 }
 
 impl Weights {
@@ -23,9 +29,10 @@ impl Weights {
         };
         let functions = counts.functions().into_iter().map(mean).collect();
         let mut weights =
-            Weights { lines: FxHashMap::default(), functions, addresses: FxHashMap::default() };
+            Weights { lines: FxHashMap::default(), functions, objects: BTreeMap::new() };
         for row in counts.instructions() {
-            weights.addresses.insert((row.function.clone(), row.address), row.count);
+            let object = weights.objects.entry(row.object.clone()).or_default();
+            object.insert(row.address, (row.function.clone(), row.count));
             if let Some(function) =
                 weights.functions.get_mut(&row.function).filter(|_| !row.source.is_empty())
             {
@@ -57,9 +64,35 @@ impl Weights {
         }
     }
 
-    /// For an address of the program that ran.
-    pub(crate) fn at(&self, function: &str, address: u64) -> u64 {
-        self.addresses.get(&(function.into(), address)).copied().unwrap_or(0)
+    /// The counts of the object that `programs` are; `None` if none of their functions ran.
+    pub(crate) fn of_object(
+        &self,
+        file: &str,
+        programs: &[Program],
+    ) -> Result<Option<&Addresses>, Error> {
+        let functions = || programs.iter().flat_map(|own| &own.functions);
+        let names: FxHashSet<&str> = functions().map(|own| &*own.name).collect();
+        let owners: FxHashMap<u64, &str> =
+            functions().flat_map(|own| own.steps().map(|step| (step.origin, &*own.name))).collect();
+        // An owner that never ran may be another name for the same code.
+        let fits = |address, function: &str| {
+            owners.get(&address).is_some_and(|&owner| owner == function || !self.knows(owner))
+        };
+        let (mut best, mut misfit) = (None, None);
+        for object in self.objects.values() {
+            let shared = || object.iter().filter(|(_, own)| names.contains(&*own.0));
+            match shared().find(|&(&address, own)| !fits(address, &own.0)) {
+                Some(found) => misfit = misfit.or(Some(found)),
+                None => best = best.max(Some((shared().count(), object))),
+            }
+        }
+        match (best, misfit) {
+            (Some((1.., object)), _) => Ok(Some(object)),
+            (_, None) => Ok(None),
+            (_, Some((address, (function, _)))) => Err(Error::new(format!(
+                "the profile is not of {file}, where no instruction of `{function}` is at {address:#x}"
+            ))),
+        }
     }
 }
 

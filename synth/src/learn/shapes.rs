@@ -20,7 +20,7 @@ use outline::Step;
 pub(super) use outline::{Outline, mix};
 
 /// Longer shapes have at most one result in a register, besides flags.
-pub const LONGEST_WITH_SEVERAL_RESULTS: usize = 3;
+const LONGEST_WITH_SEVERAL_RESULTS: usize = 3;
 
 /// How many of a shape's results can be told live from dead.
 pub(super) const OBSERVABLE: usize = 10;

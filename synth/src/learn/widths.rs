@@ -39,9 +39,8 @@ impl<'a> Widths<'a> {
                 .filter_map(at)
                 .collect::<Vec<_>>()
         };
-        let candidates = machine.params().filter(|&(_, value)| value == machine.word().into());
-        let found = candidates
-            .map(|(name, _)| (Some(name.into()), others(name)))
+        let found = as_wide_as_the_word(machine)
+            .map(|name| (Some(name.into()), others(name)))
             .find(|(_, others)| !others.is_empty());
         let (parameter, others) = found.unwrap_or_default();
         Widths { machine, parameter, others }
@@ -54,9 +53,9 @@ impl<'a> Widths<'a> {
         machine: &Machine,
         width: Width,
     ) -> Machine {
-        let mut candidates = machine.params().filter(|&(_, value)| value == machine.word().into());
-        let other = candidates.find_map(|(name, _)| with_word(description, params, name, width));
-        other.unwrap_or_else(|| machine.clone())
+        as_wide_as_the_word(machine)
+            .find_map(|name| with_word(description, params, name, width))
+            .unwrap_or_else(|| machine.clone())
     }
 
     /// Decides a rule's text at `width`.
@@ -114,6 +113,11 @@ impl<'a> Widths<'a> {
         }
         proved_at(&rule).map(|widths| (rule, widths))
     }
+}
+
+/// The parameters that may be what sets the width.
+fn as_wide_as_the_word(machine: &Machine) -> impl Iterator<Item = &str> {
+    machine.params().filter(|&(_, value)| value == machine.word().into()).map(|(name, _)| name)
 }
 
 fn with_word(

@@ -1,8 +1,5 @@
 //! Counts a search's work, in steps that depend only on the problem, and watches the clock.
 
-use std::sync::atomic::Ordering;
-use std::time::Instant;
-
 use synth_solver::{Budget, Limit};
 
 /// Work: very roughly a nanosecond.
@@ -62,15 +59,11 @@ impl<'a> Meter<'a> {
     /// Fails if no more may be done.
     #[cold]
     pub fn check(&mut self) -> Result<(), Limit> {
-        if self.budget.cancel.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-            Err(Limit::Cancelled)
-        } else if self.budget.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            Err(Limit::Deadline)
-        } else if self.spent > self.cap {
-            Err(Limit::Work)
-        } else {
-            self.next_poll = self.spent + POLL_INTERVAL;
-            Ok(())
+        self.budget.poll()?;
+        if self.spent > self.cap {
+            return Err(Limit::Work);
         }
+        self.next_poll = self.spent + POLL_INTERVAL;
+        Ok(())
     }
 }

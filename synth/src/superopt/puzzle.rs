@@ -14,7 +14,7 @@ use crate::alphabet::Domain;
 use crate::simd::{LANES, Lane, Lanes};
 
 /// The most arguments of an instruction that is searched with.
-pub const MAX_ARGS: usize = 6;
+const MAX_ARGS: usize = 6;
 
 /// How many given values get a bit in [`Sources`]. The other bits are for instructions.
 pub const GIVEN_BITS: usize = 48;

@@ -17,7 +17,7 @@ use crate::check::satisfy;
 use crate::simd::{LANES, Lane, interesting};
 
 /// What every unknown is in the first lanes, where the assumptions allow.
-pub const CORNERS: [u64; 3] = [0, 1, u64::MAX];
+const CORNERS: [u64; 3] = [0, 1, u64::MAX];
 
 /// The most inputs that are shown to matter. Each takes three lanes.
 const MAX_WITNESSES: usize = 6;

@@ -151,3 +151,35 @@ fn a_proposal_saves_only_the_bytes_that_its_places_have() {
         assert_eq!(out.contains("# Saves"), saves, "{out}");
     }
 }
+
+#[test]
+fn counts_by_address_must_be_of_the_same_build() {
+    let listing = |padding: u64| {
+        let function = |name: &str, at: u64| {
+            let code = ["00361613 \tsll\ta2,a2,0x3", "00c50533 \tadd\ta0,a0,a2", "00008067 \tret"];
+            let line = |(text, at): (&&str, u64)| format!("  {at:x}:\t{text}\n");
+            let lines: String = code.iter().zip((at..).step_by(4)).map(line).collect();
+            format!("\n{at:016x} <{name}>:\n{lines}")
+        };
+        let functions = function("hot", 0x100 + padding) + &function("cold", 0x10c + padding);
+        format!(
+            "\np:     file format elf64-littleriscv\n\nDisassembly of section .text:\n{functions}"
+        )
+    };
+    let folder = folder();
+    let rows = [("hot", 0x100, 50, ""), ("cold", 0x10c, 2, ""), ("hot", 0x900, 7, "libother.so")];
+    let rows = rows.map(|(name, at, count, object)| {
+        [0, 4, 8].map(|offset| format!("{},{count},{name},{object},1\n", at + offset)).concat()
+    });
+    let counts = format!("address,count,function,object,format\n{}", rows.concat());
+    fs::write(folder.path().join("counts.csv"), counts).unwrap();
+    let harvest = |padding| {
+        fs::write(folder.path().join("p.txt"), listing(padding)).unwrap();
+        synth(&folder, "harvest --isa rv64im --profile counts.csv p.txt")
+    };
+    assert!(harvest(0).1.contains("\nw1,2,52,2,"), "{:?}", harvest(0));
+    for padding in [2, 4, 12] {
+        let (code, _, err) = harvest(padding);
+        assert!(code == 2 && err.contains("the profile is not of p.txt"), "{padding}: {err}");
+    }
+}

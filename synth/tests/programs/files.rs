@@ -109,13 +109,10 @@ fn a_table_from_a_corpus_is_general_counted_and_the_same_on_any_threads() {
 
 #[test]
 fn the_sample_programs_get_cheaper() {
-    for sample in
-        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/programs")).unwrap()
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/programs")).unwrap();
+    for sample in files.map(|own| own.unwrap().path()).filter(|own| own.extension().unwrap() == "s")
     {
-        let line = format!(
-            "optimize --isa risc --live-out r0 --json '{}'",
-            sample.unwrap().path().display()
-        );
+        let line = format!("optimize --isa risc --live-out r0 --json '{}'", sample.display());
         let report: serde_json::Value = serde_json::from_str(&synth(&folder(), &line).1).unwrap();
         assert!(
             report["cost_after"].as_u64().unwrap() < report["cost_before"].as_u64().unwrap(),
@@ -167,8 +164,9 @@ fn odd_input_is_read_or_refused_with_its_cause() {
 
 #[test]
 fn the_rules_that_the_manual_lists_are_proved() {
-    let rows = include_str!("../../../docs/missed.md")
+    let rows = include_str!("../../../docs/optimize.md")
         .lines()
+        .skip_while(|line| !line.contains("# What gcc and clang miss"))
         .filter(|line| line.starts_with("| ") && line.contains('`'));
     let verdict = |row: &str| {
         let cells: Vec<&str> = row.split('|').map(|cell| cell.trim().trim_matches('`')).collect();

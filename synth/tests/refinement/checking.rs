@@ -149,3 +149,31 @@ fn a_search_uses_what_is_undefined_and_adds_no_poison() {
     assert_eq!(best("--isa llvm -e '%r = mul i64 %x, 2'"), "%r = shl i64 %x, 1");
     assert_eq!(best("--isa llvm -e '%r = sdiv exact i64 %x, 8'"), "%r = ashr i64 %x, 3");
 }
+
+#[test]
+fn a_free_copy_is_used_only_where_nothing_else_gives_the_result() {
+    for (code, cost) in [
+        ("%t = xor i32 %x, %y; %r = xor i32 %t, %y", 0),
+        ("%t = and i32 %x, %y; %u = xor i32 %t, %x; %r = xor i32 %u, %x", 1),
+        ("%t = and i32 %x, %y; %u = xor i32 %t, %x; %r = xor i32 %u, %y", 1),
+        ("%t = and i32 %x, %y; %u = xor i32 %t, %z; %r = xor i32 %u, 5", 3),
+    ] {
+        let out = output(&folder(&[]), &format!("superopt --isa llvm --json -e '{code}'"));
+        let report: serde_json::Value = serde_json::from_str(&out).unwrap();
+        assert!(report["cost_after"] == cost && report["optimal"] == "yes", "{code}: {out}");
+    }
+}
+
+#[test]
+fn long_blocks_are_decided() {
+    let block = |step: &str| -> String {
+        let variables = ["a", "b", "c"].into_iter().cycle();
+        let steps = variables.clone().zip(variables.skip(1)).take(300).enumerate();
+        let own = |n| if n % 50 == 7 { step } else { "ADD" };
+        steps
+            .map(|(n, (x, y))| format!("LOV {x}; LOV {y}; MUL; LOC {n}; {}; STV {x};", own(n)))
+            .collect()
+    };
+    let found = verdict("stack", &block("ADD; LOC 4; DIV"), &block("ADD; LOC 2; SHR"), "");
+    assert!(["equivalent", "refines"].contains(&&*found), "{found}");
+}

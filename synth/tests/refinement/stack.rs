@@ -122,4 +122,7 @@ fn the_classic_table_is_learned_and_applies_to_names() {
     let out =
         output(&folder, &format!("optimize --isa stack --rules t.csv --no-search -e '{code}'"));
     assert_eq!(out, "INV A\nZRV A2\nLOV B\nLOC 3\nSHL\n");
+    let beside_a_division = "--no-search -e 'LOV a; LOC 1; MUL; LOV b; DIV'";
+    let out = output(&folder, &format!("optimize --isa stack --rules t.csv {beside_a_division}"));
+    assert_eq!(out, "LOV a\nLOV b\nDIV\n");
 }

@@ -9,6 +9,7 @@ use synth::isa::{Claim, Obligation};
 use synth::reports::OutputFile;
 use synth::solver::{Certificate, Options, dimacs};
 
+use crate::cli::io::write_each;
 use crate::cli::{Io, tell};
 
 #[derive(clap::Args)]
@@ -74,29 +75,45 @@ impl Audit {
                 "BEFORE can choose here, or AFTER uses an input twice that may be undef, so no one formula decides it"
             );
         }
-        if let Some(file) = &self.smtlib {
+        let script = self.smtlib.as_ref().map(|file| {
             let start = &obligation.start;
             let names: Vec<_> =
                 start.unknowns().map(|unknown| unknown.name(start.machine)).collect();
-            file.write(question.to_smtlib(|var| names[var.index()].clone()).as_bytes())?;
-        }
-        if let Some(file) = &self.dimacs {
-            match dimacs(&question, &options.budget) {
-                Ok(formula) => file.write(formula.as_bytes())?,
-                Err(limit) => {
-                    notes.push(format!("{} was not written.", file.path().display()));
-                    return Ok(Verdict::Unknown(limit));
-                }
+            (file, question.to_smtlib(|var| names[var.index()].clone()))
+        });
+        let formula = self.dimacs.as_ref().map(|file| (file, dimacs(&question, &options.budget)));
+        let (formula, verdict) = match formula {
+            Some((file, Err(limit))) => {
+                notes.push(format!("{} was not written.", file.path().display()));
+                (None, Some(Verdict::Unknown(limit)))
             }
-        }
+            Some((file, Ok(formula))) => (Some((file, formula)), None),
+            None => (None, None),
+        };
+        // A closed pipe is reported last, so that it costs no certificate.
+        let written = write_each([script, formula]);
+        let verdict =
+            verdict.map_or_else(|| self.decide(claim, obligation, &question, options, notes), Ok);
+        written?;
+        verdict
+    }
+
+    fn decide(
+        &self,
+        claim: &Claim,
+        obligation: &Obligation<'_>,
+        question: &Question,
+        options: &Options,
+        notes: &mut Vec<String>,
+    ) -> Result<Verdict> {
         if let Some((name, certificate)) = &self.stored {
             let rejected = || format!("the certificate {name} is rejected");
-            let proof = certificate.check(&question).with_context(rejected)?;
+            let proof = certificate.check(question).with_context(rejected)?;
             return Ok(unless_vacuous(proof, obligation, options)?);
         }
         match (compare(claim, obligation, options)?, &self.proof) {
             (verdict, Some(files)) if verdict.holds() => {
-                certify(verdict, &question, options, files, notes)
+                certify(verdict, question, options, files, notes)
             }
             (verdict, files) => {
                 files.as_ref().inspect(|_| tell("No certificate was written."));
