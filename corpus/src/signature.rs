@@ -80,6 +80,12 @@ impl<'m> Dataflow<'m> {
         &self.signatures[opcode.index()]
     }
 
+    /// If `opcode` has its constant first and could as well have it second: the opcode that does.
+    pub fn commuted(&self, opcode: OpcodeId) -> Option<OpcodeId> {
+        let (exchanged, plain) = self.machine.exchanged(opcode)?;
+        self.signature(plain).commutes.map(|_| exchanged)
+    }
+
     /// Whether only one value of `class` can exist at a time.
     pub fn is_exclusive(&self, class: Class) -> bool {
         !matches!(class, Class::Register(file) if self.machine[file].registers.len() > 1)

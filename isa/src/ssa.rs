@@ -106,7 +106,7 @@ impl Machine {
     pub fn search_at(&mut self, widths: &[Width]) {
         self.opcodes.iter_mut().for_each(|opcode| opcode.searched = false);
         // A template that is wrong at one of these widths is only left out.
-        self.offer(widths);
+        self.offer(widths, true);
     }
 
     /// Takes an input to be neither poison nor undef.

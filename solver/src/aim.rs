@@ -10,18 +10,20 @@ use synth_isa::term::{
 };
 
 use crate::Outcome;
-use crate::budget::{Limit, Meter};
+use crate::budget::{Limit, Meter, Ticks};
 use crate::modular::inverse;
 use crate::strategy::Attempt;
 use crate::trials::{self, Trial, write_out};
 
 /// How many conditions are aimed at, from the last one back.
 const MAX_TARGETS: usize = 48;
+/// A long question gets fewer: each target takes this much of an allowance for each term.
+const TICKS_PER_TERM: Ticks = 20;
 /// How many corrections one input gets.
 const MAX_STEPS: usize = 6;
 
-pub fn refute(question: &Question, meter: &Meter) -> Attempt {
-    for inputs in inputs(question, meter) {
+pub fn refute(question: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
+    for inputs in inputs(question, allowance, meter) {
         let inputs = inputs?;
         if question.is_refuted_by(&inputs) {
             return Ok(Some(Outcome::Differ(inputs)));
@@ -59,20 +61,22 @@ fn tests(question: &Question) -> (Vec<TermId>, Vec<TermId>) {
     let trials = [0, 4, 8, 12, 16].map(|number| Trial { terms, number });
     let runs = trials.each_ref().map(|trial| terms.evaluate(trial));
     let is_rare = |&test: &TermId| runs.iter().all(|run| run.word(test) == runs[0].word(test));
-    let (mut rare, common): (Vec<_>, Vec<_>) = tests.partition(is_rare);
-    rare.truncate(MAX_TARGETS);
-    (rare, common)
+    tests.partition(is_rare)
 }
 
 /// Inputs that try to meet the assumptions, and to flip each comparison in turn.
 pub fn inputs<'a>(
     question: &'a Question,
+    allowance: Ticks,
     meter: &'a Meter,
 ) -> impl Iterator<Item = Result<Valuation, Limit>> + 'a {
     let terms = &question.terms;
     let (mut targets, common) = tests(question);
+    let most = allowance / TICKS_PER_TERM / (1 + terms.ids().len() as Ticks);
+    let most = most.min(MAX_TARGETS as Ticks) as usize;
+    targets.truncate(most);
     // A flip lands on the boundary, which is where a wrong comparison shows.
-    targets.extend(common.into_iter().take(MAX_TARGETS / 4));
+    targets.extend(common.into_iter().take(most / 4));
     let cost = trials::cost(question);
     let rounds = if targets.len() < 4 { 3 } else { 1 };
     (0..rounds * targets.len()).map(move |number| {

@@ -15,6 +15,8 @@ use crate::{Outcome, aim, bdd, bit_by_bit, cases, exhaustive, integers, plain, s
 const FIRST_ALLOWANCE: Ticks = 800 * MICROSECOND;
 /// A question of this many terms has little for sweeping to cut away.
 const SMALL: usize = 80;
+/// One of more terms than this is swept before much else is tried.
+pub const LONG: usize = 1200;
 /// Years of work, and still far from overflow.
 const LAST_ALLOWANCE: Ticks = 1 << 56;
 
@@ -37,8 +39,11 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
     let normal_within = |allowance, question: &Question| {
         meter.within(allowance, || normalise(question, meter).map(Some))
     };
-    let normal = normal_within(2 * FIRST_ALLOWANCE, question)?;
-    attempt!(glance(normal.as_ref().unwrap_or(question), meter));
+    let is_long = question.terms.ids().len() > LONG;
+    let normal = normal_within(FIRST_ALLOWANCE * if is_long { 1 } else { 8 } / 4, question)?;
+    if let Some(question) = normal.as_ref().or((!is_long).then_some(question)) {
+        attempt!(glance(question, FIRST_ALLOWANCE, meter));
+    }
     let each_case = |case: &Question| directly(case, FIRST_ALLOWANCE, meter);
     attempt!(
         meter.within(16 * FIRST_ALLOWANCE, || cases::decide_by_assumption(
@@ -65,7 +70,7 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
         let sweep = Sweep { allowance, thorough, nested: true, meter };
         left = sweep.run(&left)?;
         let mut simplest = normal_within(16 * allowance, &left)?.unwrap_or_else(|| left.clone());
-        attempt!(glance(&simplest, meter));
+        attempt!(glance(&simplest, allowance, meter));
         // Windows know nothing of assumptions, but the normal form has made use of them.
         if !simplest.assumptions.is_empty() {
             simplest = Sweep { nested: false, ..sweep }.run(&simplest)?;
@@ -80,12 +85,12 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
 }
 
 /// What a few microseconds can tell about a question in normal form.
-pub fn glance(normal: &Question, meter: &Meter) -> Attempt {
+pub fn glance(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
     if normal.pairs.is_empty() {
         return Ok(Some(Outcome::Equal));
     }
     attempt!(trials::refute(normal, 2..10, meter));
-    attempt!(aim::refute(normal, meter));
+    attempt!(aim::refute(normal, allowance, meter));
     trials::refute(normal, 10..40, meter)
 }
 

@@ -6,11 +6,11 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use synth_isa::term::{Inputs, KnownBits, Question, Term, TermId};
+use synth_isa::term::{Inputs, KnownBits, Question, Term, TermId, mask};
 
 use crate::budget::{Limit, Meter, Ticks};
 use crate::normal::normalise;
-use crate::strategy::{Attempt, attempt};
+use crate::strategy::{Attempt, LONG, attempt};
 use crate::trials::{Trial, scramble};
 use crate::window::{BOTH, Graph, Sides};
 use crate::{Outcome, aim, strategy, trials};
@@ -19,7 +19,8 @@ const TRIALS: u64 = 24;
 const TICKS_PER_TERM: Ticks = 80;
 /// How many of the earlier terms that simulate alike are tried.
 const CANDIDATES: usize = 4;
-/// How many allowances may go on pairs that are not proved, before no more are tried in earnest.
+/// How many allowances may go on pairs that are not proved, for each [`LONG`] terms, before no
+/// more are tried in earnest.
 const WASTE: Ticks = 24;
 
 /// How hard to try on a pair.
@@ -114,7 +115,7 @@ impl Sweep<'_> {
             self.meter.charge(2 * cost)?;
             absorb(&mut signatures, question, &Trial { terms, number });
         }
-        for inputs in aim::inputs(question, self.meter) {
+        for inputs in aim::inputs(question, self.allowance, self.meter) {
             absorb(&mut signatures, question, &inputs?);
         }
         Ok(signatures)
@@ -127,7 +128,7 @@ impl Sweep<'_> {
         if !in_earnest && !normal.pairs.is_empty() {
             return trials::refute(&normal, 1..4, self.meter);
         }
-        attempt!(strategy::glance(&normal, self.meter));
+        attempt!(strategy::glance(&normal, self.allowance, self.meter));
         if self.nested {
             normal = normalise(&Sweep { nested: false, ..self }.run(&normal)?, self.meter)?;
         }
@@ -160,7 +161,8 @@ impl Merger<'_> {
         let thorough = self.sweep.thorough;
         let others =
             &others[..others.len().min(usize::from(thorough || sides[new.index()] != BOTH))];
-        let in_earnest = (varies || thorough) && self.wasted < WASTE * self.sweep.allowance;
+        let allowances = WASTE * (1 + new.index() / LONG) as Ticks;
+        let in_earnest = (varies || thorough) && self.wasted / allowances < self.sweep.allowance;
         let passes = [
             (others, Effort::GLANCE),
             // With a choice of candidates, normal forms may tell which one is right.
@@ -214,10 +216,14 @@ fn absorb(signatures: &mut [Signature], question: &Question, inputs: &impl Input
     let mut memories = FxHashMap::<TermId, u64>::default();
     for id in terms.ids() {
         let mut value = values.word(id);
-        if let Term::Store(earlier, ..) = terms[id] {
-            let cell = |memory, address| scramble(scramble(address) ^ values.cell(memory, address));
-            let changes =
-                values.addresses(id).map(|address| cell(earlier, address) ^ cell(id, address));
+        if let Term::Store(earlier, start, stored) = terms[id] {
+            let (cell, new) = (terms.width(id), values.word(stored));
+            let old = values.load(earlier, values.word(start), terms.width(stored));
+            let changes = values.addresses(id).zip(0..).map(|(address, n)| {
+                let hash =
+                    |word: u64| scramble(scramble(address) ^ word >> (n * cell) & mask(cell));
+                hash(old) ^ hash(new)
+            });
             value = changes
                 .fold(memories.get(&earlier).copied().unwrap_or(0), |all, change| all ^ change);
             memories.insert(id, value);

@@ -169,3 +169,25 @@ fn integers_prove_only_the_right_reciprocals() {
     }
     assert!(proved > 20 && proved <= right, "{proved} of {right}");
 }
+
+#[test]
+fn a_carry_has_one_normal_form_and_its_near_misses_keep_theirs() {
+    use synth_isa::term::CompareOp::{SLt, ULt};
+    let unlimited = Budget::default();
+    for (op, sign, has_constant) in
+        [ULt, SLt].into_iter().flat_map(|op| (0..4).map(move |n| (op, n & 1, n > 1)))
+    {
+        let mut terms = Terms::default();
+        let (x, y) = (terms.var(4), if has_constant { terms.constant(5, 4) } else { terms.var(4) });
+        let sum = terms.binary([BinaryOp::Add, BinaryOp::Sub][sign], x, y);
+        let pairs = vec![(terms.compare(op, sum, x), terms.compare(op, sum, y))];
+        let question = Question { terms, assumptions: Vec::new(), pairs };
+        let normal = normalise(&question, &Meter::new(&unlimited)).unwrap();
+        assert_eq!(normal.pairs.is_empty(), op == ULt && sign == 0);
+        for both in 0..256 {
+            let inputs =
+                synth_isa::term::Valuation { vars: vec![both & 15, both >> 4], ..<_>::default() };
+            assert_eq!(normal.is_refuted_by(&inputs), question.is_refuted_by(&inputs));
+        }
+    }
+}

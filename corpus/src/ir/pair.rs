@@ -88,8 +88,9 @@ impl<'a> Pair<'a> {
     ) -> Result<(Machine, Claim), Error> {
         let [old, new] = self.signatures()?;
         let inputs = parameter_names(&old[1..]);
-        // What BEFORE may not be called with need not be tried.
-        let is_defined: Vec<bool> = old[1..].iter().map(|own| own.is_noundef).collect();
+        // What neither may be called with need not be tried, in either direction.
+        let is_defined: Vec<bool> =
+            old.iter().zip(&new).skip(1).map(|(a, b)| a.is_noundef && b.is_noundef).collect();
         let live = Source::new("", if old[0].width.is_some() { RESULT } else { "none" });
         let read = |keeps_lines: bool| {
             let code = |side: usize, signature: &[Typed<'_>]| {

@@ -61,7 +61,8 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
         true => effect.report(fault),
         false => effect.entry.fail(format!("in a flag: {}", fault.message), fault.help),
     };
-    let mut faults = machine.offer(&[machine.word(), 1][..1 + usize::from(machine.word() > 1)]);
+    let mut faults =
+        machine.offer(&[machine.word(), 1][..1 + usize::from(machine.word() > 1)], false);
     let unsearched = (0..effects.len())
         .filter(|&n| machine.values().is_some_and(|own| own.templates[n].reach == 0));
     for template in unsearched.collect::<Vec<_>>() {

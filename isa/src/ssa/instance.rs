@@ -13,6 +13,9 @@ use crate::{
 const FLAGGED_REACH: u8 = 2;
 /// The fuel that an opcode takes, however little it does.
 const INSTANCE_STEPS: usize = 32;
+/// The bits of [`Instance::constants`] for the two arguments that follow a result.
+const FIRST: u8 = 0b010;
+const SECOND: u8 = 0b100;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Instance {
@@ -57,28 +60,33 @@ impl Machine {
         })
     }
 
-    /// `instruction`, whose first argument alone is a constant, with its two arguments exchanged;
-    /// and the opcode that takes two values, by which to tell whether that does the same.
-    pub fn exchanged(&self, instruction: &Instruction) -> Option<(Instruction, OpcodeId)> {
+    /// For an opcode whose first argument alone is a constant: the one whose second is, and the one
+    /// that takes two values, by which to tell whether the two do the same.
+    pub fn exchanged(&self, opcode: OpcodeId) -> Option<(OpcodeId, OpcodeId)> {
         let values = self.values.as_ref()?;
-        let own = values.instances[instruction.opcode.index()];
-        (own.constants == 0b010 && instruction.operands.len() == 3).then_some(())?;
+        let own = values.instances[opcode.index()];
+        (own.constants == FIRST && self[opcode].operands().len() == 3).then_some(())?;
         let opcode = |constants| values.opcodes.get(&Instance { constants, ..own }).copied();
-        let mut operands = instruction.operands.clone();
-        operands.swap(1, 2);
-        Some((Instruction { opcode: opcode(0b100)?, operands }, opcode(0)?))
+        Some((opcode(SECOND)?, opcode(0)?))
     }
 
-    /// Makes the opcodes that a search over values of these widths may propose. Gives the faults
-    /// of each template that has some.
-    pub(crate) fn offer(&mut self, widths: &[Width]) -> Vec<(usize, Vec<Diagnostic>)> {
+    /// Makes the opcodes that a search over values of these widths may propose. With `either`,
+    /// either of two arguments may be a constant. Gives the faults of each template that has some.
+    pub(crate) fn offer(
+        &mut self,
+        widths: &[Width],
+        either: bool,
+    ) -> Vec<(usize, Vec<Diagnostic>)> {
         let (templates, mut faults) = (self.ssa().templates.clone(), Vec::new());
         for (number, template) in templates.iter().enumerate().filter(|own| own.1.reach > 0) {
             let choices = |variable| if template.has_width(variable) { widths } else { &[1] };
             let pairs = choices(0).iter().flat_map(|&t| choices(1).iter().map(move |&u| [t, u]));
             for widths in pairs.filter(|&pair| pair != [1, 1] || template.boolean) {
                 let flags = if widths == [1, 1] { 1 } else { 1 << template.flags.len() };
-                let shapes = [0].into_iter().chain(template.constants.iter().copied());
+                let is_binary = either && template.has_result && template.operands.len() == 3;
+                let listed = template.constants.iter().copied();
+                let shapes = [0].into_iter().chain(listed);
+                let shapes = shapes.chain([FIRST, SECOND].into_iter().filter(|_| is_binary));
                 for (flags, constants) in
                     (0..flags).flat_map(|f| shapes.clone().map(move |c| (f, c)))
                 {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{MemoryId, Term, TermId, Terms, VarId, mask, to_signed};
+use super::{MemoryId, Term, TermId, Terms, VarId, Width, mask, to_signed};
 
 /// Values for the unknowns of some terms. The evaluator masks them to their widths.
 pub trait Inputs {
@@ -72,6 +72,25 @@ impl<I: Inputs> Values<'_, I> {
         self.inputs.cell(id, address) & mask(cell)
     }
 
+    /// The `width` bits that `memory` holds from `address` on.
+    pub fn load(&self, mut memory: TermId, address: u64, width: Width) -> u64 {
+        let cell = self.terms.width(memory);
+        let wrap = mask(self.terms.address_width(memory).expect("a memory"));
+        let reaches = |from: u64, to: u64, bits: Width| {
+            (to.wrapping_sub(from) & wrap).saturating_mul(cell.into()) < bits.into()
+        };
+        // Stores that miss every cell are passed once, not once for each.
+        while let Term::Store(earlier, start, value) = self.terms[memory]
+            && !reaches(address, self.word(start), width)
+            && !reaches(self.word(start), address, self.terms.width(value))
+        {
+            memory = earlier;
+        }
+        let part =
+            |n: Width| self.cell(memory, address.wrapping_add(n.into()) & wrap) << (n * cell);
+        (0..width / cell).fold(0, |whole, n| whole | part(n))
+    }
+
     /// The addresses that a `Load` or `Store` covers, in order; none for any other term.
     pub fn addresses(&self, access: TermId) -> impl Iterator<Item = u64> + use<I> {
         let terms = self.terms;
@@ -131,10 +150,7 @@ impl<I: Inputs> Values<'_, I> {
             Term::ZeroExtend(a) => word(a),
             Term::SignExtend(a) => to_signed(word(a), terms.width(a)) as u64 & mask(width),
             Term::Concat(high, low) => word(high) << terms.width(low) | word(low),
-            Term::Load(memory, _) => self
-                .addresses(id)
-                .zip((0..).step_by(terms.width(memory) as usize))
-                .fold(0, |whole, (address, shift)| whole | self.cell(memory, address) << shift),
+            Term::Load(memory, address) => self.load(memory, word(address), width),
             Term::Memory(..) | Term::Store(..) => 0,
         }
     }

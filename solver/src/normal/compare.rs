@@ -18,12 +18,25 @@ impl Atoms {
             let (a, b) = self.cancel(a, b, width);
             return self.is_zero(&a.xor(&b));
         }
-        let (a, b) = (self.bits(a, width), self.bits(b, width));
+        let addend = if op == CompareOp::ULt { self.simpler_addend(a, b, width) } else { None };
+        let (a, b) = (self.bits(a, width), self.bits(addend.as_ref().unwrap_or(b), width));
         // Sign extension keeps both orders, and flipping the sign turns one into the other.
         let length = a.signed_length(width).max(b.signed_length(width));
         let sign = u64::from(op == CompareOp::SLt) << (length - 1);
         let [a, b] = [a, b].map(|bits| bits.keep(mask(length)).flip(sign));
         self.is_below(&a, &b)
+    }
+
+    /// A sum has wrapped if it is below either addend. Gives the other, if that is the one to use.
+    fn simpler_addend(&mut self, sum: &Form, addend: &Form, width: Width) -> Option<Form> {
+        let Form::Sum(sum) = sum else { return None };
+        let addend = self.sum(addend, width).reduce(width);
+        let other = sum.subtract(&addend).reduce(width);
+        let parts = other.monomials().len() + addend.monomials().len();
+        let rank =
+            |own: &Sum| (own.varying().len(), own.varying().first().map(|m| m.factors.clone()));
+        (parts <= sum.monomials().len() && rank(&other) < rank(&addend))
+            .then(|| Form::of_sum(&other, width))
     }
 
     /// Whether exactly one bit is set. Unlike a count of ones, this yields facts about bits.

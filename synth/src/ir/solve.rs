@@ -117,9 +117,13 @@ fn solve(
     live.set(root, mask(machine[root].width));
 
     // Rules have their constants on the right.
-    let ordered = |own: &Instruction| match machine.exchanged(own) {
-        Some((exchanged, plain)) if dataflow.signature(plain).commutes.is_some() => exchanged,
-        _ => own.clone(),
+    let ordered = |own: &Instruction| {
+        let mut own = own.clone();
+        if let Some(opcode) = dataflow.commuted(own.opcode) {
+            own.opcode = opcode;
+            own.operands.swap(1, 2);
+        }
+        own
     };
     let ordered: Vec<Instruction> = before.iter().map(ordered).collect();
     let ((graph, mut boundary), mut reasons) = (dataflow.lift(&ordered, &live), Vec::new());

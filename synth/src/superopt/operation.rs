@@ -20,8 +20,8 @@ pub struct Operation<'m> {
     pub effect: &'m Effect,
     pub signature: &'m Signature,
     pub price: Price,
-    /// Whether it only gives a value a name, for next to nothing.
-    pub is_free_copy: bool,
+    /// Whether it only gives a name to what its users could take as it is.
+    pub only_names: bool,
     /// For each argument, the term that stands for it, if the effect reads it.
     pub leaves: SmallVec<[Option<TermId>; 4]>,
     /// The class of its result, if it only computes one register from others of that class and
@@ -45,7 +45,8 @@ pub struct Operations<'m> {
 impl<'m> Operations<'m> {
     pub fn new(dataflow: &'m Dataflow<'m>, searched: &[OpcodeId], metric: Metric) -> Self {
         let all = dataflow.machine.opcodes().map(|id| Operation::new(dataflow, id, metric));
-        Operations { dataflow, metric, all: all.collect(), searched: searched.to_vec() }
+        let searched = searched.iter().copied().filter(|&id| dataflow.commuted(id).is_none());
+        Operations { dataflow, metric, all: all.collect(), searched: searched.collect() }
     }
 
     pub fn get(&self, opcode: OpcodeId) -> &Operation<'m> {
@@ -96,7 +97,8 @@ impl<'m> Operation<'m> {
             effect,
             signature,
             price: price(metric, &dataflow.machine[opcode]),
-            is_free_copy: dataflow.machine[opcode].is_free_copy(),
+            only_names: dataflow.machine.values().is_some()
+                && dataflow.machine[opcode].is_free_copy(),
             is_count: leaves
                 .iter()
                 .map(|leaf| leaf.is_some_and(|id| is_count(effect, id)))

@@ -72,7 +72,7 @@ pub struct Puzzle<'a, L> {
     /// Pairs of lanes with different goals and the same immediates, if there is one goal and
     /// every operation is plain.
     pub contrasts: Vec<(usize, usize)>,
-    /// The price of the cheapest operation.
+    /// The price of the cheapest operation that is of use beside another.
     pub cheapest: Price,
 }
 
@@ -152,18 +152,23 @@ impl<'a, L: Lane> Puzzle<'a, L> {
                 .filter(|class| given.source != 0 && matches!(class, Class::Memory(_)))?;
             Some(self.cheapest_of(|operation| operation.reads().any(|read| read == class)))
         });
-        let dearest = writers.chain(readers).fold(self.cheapest, Price::max);
+        let dearest = writers.chain(readers).max().unwrap_or(0);
+        let dearest = if length > 1 { dearest.max(self.cheapest) } else { dearest };
         length.checked_sub(1).map_or(0, |others| others as Price * self.cheapest + dearest)
     }
 
-    /// Among `length` instructions. Several that have one goal need not end in a free copy: the
-    /// one that it copies can give the goal itself.
+    /// Among `length` instructions.
     pub fn cheapest_writer(&self, goal: &Goal, length: usize) -> Price {
-        let may_copy = length == 1 || self.goals.len() > 1;
         self.cheapest_of(|operation| {
-            (may_copy || !operation.is_free_copy)
+            self.has_use_for(operation, length)
                 && operation.writes().any(|class| Some(class) == self.values[goal.value].class)
         })
+    }
+
+    /// Whether `operation` can be of use among `length` instructions.
+    #[inline]
+    pub fn has_use_for(&self, operation: &Operation<'_>, length: usize) -> bool {
+        !operation.only_names || length == 1 || self.goals.len() > 1
     }
 
     pub fn cheapest_of(&self, qualifies: impl Fn(&Operation<'_>) -> bool) -> Price {
@@ -195,7 +200,9 @@ impl<'a, L: Lane> Puzzle<'a, L> {
         {
             return;
         }
-        self.cheapest = self.cheapest.min(operation.price);
+        if self.has_use_for(operation, 2) {
+            self.cheapest = self.cheapest.min(operation.price);
+        }
         let choice = |&(_, slot): &(_, Slot)| match (slot, Domain::of(slot)) {
             (_, Some(domain)) => Choice::Immediate(domain, self.offer(domain, trace, immediates)),
             (Slot::Value(class), None) => Choice::Value(class),

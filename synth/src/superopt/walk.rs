@@ -258,7 +258,12 @@ impl<'a, L: Lane> Walker<'a, L> {
             && at.spent + price + (at.left - 1) as Price * self.puzzle.cheapest < self.pass.bound
     }
 
-    /// The same for an instruction that comes next, and so leaves a lone goal to a later one.
+    #[inline]
+    fn may_use(&self, at: Position, operation: &Operation<'_>) -> bool {
+        self.puzzle.has_use_for(operation, self.pass.length) && self.affords(at, operation.price)
+    }
+
+    /// As [`Walker::affords`], for an instruction that comes next, and so leaves a lone goal to a later one.
     #[inline]
     fn affords_next(&self, at: Position, price: Price) -> bool {
         match self.prices[..] {
@@ -307,7 +312,7 @@ impl<'a, L: Lane> Walker<'a, L> {
                 &mut tuples,
             );
             for &operation in &shape.operations {
-                if self.affords(at, operation.price) {
+                if self.may_use(at, operation) {
                     self.work += tuples.len() as Ticks * 4 * Ticks::from(L::BITS);
                     tuples
                         .iter()

@@ -146,6 +146,7 @@ fn a_search_uses_what_is_undefined_and_adds_no_poison() {
         best("--isa llvm -e '%t = mul nsw i8 %x, 2; %r = ashr i8 %t, 1'"),
         "%r = bitcast i8 %x to i8"
     );
+    assert_eq!(best("--isa llvm -e '%t = shl i8 1, %x; %r = add i8 %t, %t'"), "%r = shl i8 2, %x");
     assert_eq!(best("--isa llvm -e '%r = mul i64 %x, 2'"), "%r = shl i64 %x, 1");
     assert_eq!(best("--isa llvm -e '%r = sdiv exact i64 %x, 8'"), "%r = ashr i64 %x, 3");
 }

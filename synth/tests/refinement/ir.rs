@@ -13,6 +13,7 @@ fn check(source: &str, target: &str) -> (i32, String) {
 #[test]
 fn attributes_say_what_an_input_or_a_result_may_be() {
     let double = "i8 @tgt(i8 %y) {\nentry:\n%x = add i8 %y, %y, !dbg !3\nret i8 %x";
+    let shift = "i8 @src(i8 noundef %x) {\n%r = shl i8 %x, 1\nret i8 %r";
     let same = "i8 @src(i8) {\nret i8 %0";
     let count = "i8 @src(i8 %x) {\n%r = tail call i8 @llvm.ctpop.i8(i8 %x) #2\nret i8 %r";
     let bounded = |high| {
@@ -21,7 +22,9 @@ fn attributes_say_what_an_input_or_a_result_may_be() {
         )
     };
     for (source, target, expected) in [
-        ("i8 @src(i8 noundef %x) {\n%r = shl i8 %x, 1\nret i8 %r", double, "equivalent"),
+        (shift, double, "refines"),
+        (shift, &double.replace("i8 %y)", "i8 noundef %y)"), "equivalent"),
+        ("i8 @src(i8 noundef %x) {\nret i8 %x", "i8 @tgt(i8 %x) {\nret i8 %x", "refines"),
         ("i8 @src(i8 %x) {\n%r = shl i8 %x, 1\nret i8 %r", double, "Start:  %x = undef"),
         (same, "i8 @tgt(i8 noundef %x) {\nret i8 %x", "AFTER is undefined"),
         (same, "noundef i8 @tgt(i8 %x) {\nret i8 %x", "AFTER is undefined"),

@@ -129,7 +129,7 @@ impl<'a, L: Lane> Walker<'a, L> {
                 for &operation in
                     shape.operations.iter().filter(|operation| operation.plain == class)
                 {
-                    if self.affords(alone, operation.price) {
+                    if self.may_use(alone, operation) {
                         for &(args, reads) in &tuples {
                             self.consider(
                                 End { operation, args, reads: reads & !HOLE, key: None },

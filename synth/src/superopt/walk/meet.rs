@@ -184,7 +184,7 @@ impl<'a, L: Lane> Walker<'a, L> {
             let end = self.frontier.tuples.len();
             for chunk in (start..end).step_by(LANES).map(|first| first..end.min(first + LANES)) {
                 for &operation in &shape.operations {
-                    if operation.plain == class && self.affords(at, operation.price) {
+                    if operation.plain == class && self.may_use(at, operation) {
                         self.frontier.groups.push((operation, chunk.clone(), self.frontier.length));
                         self.frontier.length += chunk.len();
                     }

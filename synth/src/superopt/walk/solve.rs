@@ -88,6 +88,7 @@ impl<'a, L: Lane> Walker<'a, L> {
                         domain.is_none() && slot == 0 && operation.signature.commutes.is_some();
                     if operation.plain == class
                         && !repeats
+                        && puzzle.has_use_for(operation, self.pass.length)
                         && !operation.is_count[slot]
                         && self.affords(at, operation.price + loading)
                     {
