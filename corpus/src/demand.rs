@@ -4,7 +4,7 @@
 use petgraph::Direction::{Incoming, Outgoing};
 use smallvec::{SmallVec, smallvec};
 use synth_isa::term::{BinaryOp, KnownBits, Term, TermId, Terms, UnaryOp, mask};
-use synth_isa::{Instruction, Live, Machine, Operand, Port};
+use synth_isa::{Holds, Instruction, Live, Machine, Operand, Port};
 
 use crate::program::{Action, BlockId, Function, Step};
 use crate::worklist::Worklist;
@@ -110,8 +110,14 @@ pub fn run_back(machine: &Machine, instruction: &Instruction, live: &mut Live) {
     {
         demanded[root.index()] = u64::MAX;
     }
-    if effect.partial.is_some() {
-        effect.reads.iter().for_each(|&(_, leaf)| demanded[leaf.index()] = u64::MAX);
+    // Poison spreads from an operand even if none of its bits do.
+    let spreads = machine.is_partial() && demanded.iter().any(|&bits| bits != 0);
+    let holds_poison =
+        |port| instruction.register(port).is_some_and(|own| machine[own].holds != Holds::Word);
+    for &(port, leaf) in &effect.reads {
+        if effect.partial.is_some() || spreads && holds_poison(port) {
+            demanded[leaf.index()] = u64::MAX;
+        }
     }
     let known = immediates_known(machine, instruction);
     for id in terms.ids().rev() {

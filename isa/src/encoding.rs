@@ -39,8 +39,12 @@ struct Field {
 impl Machine {
     /// The instruction at the start of `bytes`, if the description has an encoding for it.
     pub fn decode(&self, bytes: &[u8]) -> Option<Decoded> {
+        let (mut size, mut word) = (0, 0);
         self.grammar.encodings.iter().find_map(|(form, encoding)| {
-            let word = self.word_of(bytes.get(..encoding.size() as usize)?);
+            if encoding.size() != size {
+                word = self.word_of(bytes.get(..encoding.size() as usize)?);
+                size = encoding.size();
+            }
             if word & encoding.fixed.0 != encoding.fixed.1 {
                 return None;
             }

@@ -151,12 +151,7 @@ fn replaces(
 /// What is live before `code`, given what is live after it.
 fn live_before(machine: &Machine, code: &[Instruction], mut live: Live) -> Live {
     for instruction in code.iter().rev() {
-        let effect = &machine[instruction.opcode].effect;
-        for (ports, bits) in [(&effect.writes, 0), (&effect.reads, u64::MAX)] {
-            for register in ports.iter().filter_map(|&(port, _)| instruction.register(port)) {
-                live.set(register, bits & synth_isa::term::mask(machine[register].width));
-            }
-        }
+        synth_corpus::run_back(machine, instruction, &mut live);
     }
     live
 }

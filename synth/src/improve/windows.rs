@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use synth_corpus::{
     Action, Assumption, Boundary, Graph, MAX_WINDOW, Spelled, Step, Value, Window, Windows,
     step_back,
 };
-
 use synth_isa::{Claim, Instruction, Reg};
 
 use super::editor::{Edit, Editor};
@@ -19,19 +19,22 @@ use crate::superopt::{Aim, Options};
 
 /// The work that a search may take for each instruction of a window.
 const WORK: u64 = 2_500;
+/// The windows of a block of more steps than this are searched on all threads.
+const LONG_BLOCK: usize = 64;
+
+/// A window, with what is known of its inputs and the bits of its result that matter.
+type Task = (Graph, Vec<Assumption>, u64);
 
 #[derive(Default)]
 pub struct Answers {
     spellings: Memo<Graph, Option<Arc<Spelled>>>,
     by_rules: Memo<Graph, Option<Arc<Answer>>>,
-    /// With what is known of the inputs, and the bits of the result that matter.
-    by_search: Memo<(Graph, Vec<Assumption>, u64), Option<Arc<Answer>>>,
+    by_search: Memo<Task, Option<Arc<Answer>>>,
 }
 
 /// A cheaper graph for a window.
 struct Answer {
     graph: Graph,
-
     reasons: Vec<Reason>,
 }
 
@@ -47,6 +50,9 @@ enum Outcome {
 impl Editor<'_> {
     /// From the end, the largest windows first.
     pub fn rewrite_windows(&mut self) {
+        if self.steps.len() > LONG_BLOCK && rayon::current_num_threads() > 1 {
+            self.search_ahead();
+        }
         let mut settled = vec![false; self.steps.len()];
         for root in (0..self.steps.len()).rev() {
             let mut limit = MAX_WINDOW;
@@ -73,36 +79,46 @@ impl Editor<'_> {
         Windows { dataflow: self.tools.optimizer.dataflow, steps: &self.steps, live: &self.live }
     }
 
+    /// Searches the windows that will be asked about if nothing changes. That only fills the memo.
+    fn search_ahead(&mut self) {
+        let (tools, mut tasks) = (self.tools, Vec::new());
+        let mut covered = vec![false; self.steps.len()];
+        for root in (0..self.steps.len()).rev() {
+            if !covered[root]
+                && let Some(window) = self.windows().at(root, MAX_WINDOW)
+                && let Some(spelled) = tools.spelling(&window.graph)
+            {
+                window.members.iter().for_each(|&member| covered[member] = true);
+                tasks.extend(self.task(&window, &spelled).map(|task| (task, spelled)));
+            }
+        }
+        let tasks = tasks.into_par_iter().with_max_len(1);
+        tasks.for_each(|(task, spelled)| drop(tools.searched(task, &spelled)));
+    }
+
+    /// What to search for; `None` if there is no search, or nothing to gain.
+    fn task(&mut self, window: &Window, spelled: &Spelled) -> Option<Task> {
+        let (machine, graph) = (self.machine, &window.graph);
+        let is_trivial = matches!(&graph.nodes[..], [only] if machine[only.opcode].cost.time <= 1);
+        (self.tools.searcher.is_some() && !is_trivial).then_some(())?;
+        let mut known = Vec::new();
+        for (&(register, reader), &own) in window.inputs.iter().zip(&spelled.inputs) {
+            let facts = self.facts(reader).about(machine, &[register]);
+            known.extend(facts.into_iter().map(|fact| fact.renamed(|_| own)));
+        }
+        let demanded = self.live[window.members[window.members.len() - 1] + 1].bits(window.output);
+        Some((graph.clone(), known, demanded))
+    }
+
     fn rewrite(&mut self, window: &Window) -> Outcome {
-        let (tools, machine, graph) = (self.tools, self.machine, &window.graph);
-        let spell = || tools.optimizer.dataflow.spell(graph).map(Arc::new);
-        let Some(spelled) = tools.answers.spellings.get(graph.clone(), spell) else {
-            return Outcome::Stuck;
-        };
+        let (tools, graph) = (self.tools, &window.graph);
+        let Some(spelled) = tools.spelling(graph) else { return Outcome::Stuck };
         let by_rules =
             tools.answers.by_rules.get(graph.clone(), || tools.apply_rules(graph, &spelled));
         if by_rules.as_ref().is_some_and(|answer| self.place(window, answer, false)) {
             return Outcome::Changed;
         }
-        let is_trivial = matches!(&graph.nodes[..], [only] if machine[only.opcode].cost.time <= 1);
-        let mut by_search = None;
-        if tools.searcher.is_some() && !is_trivial {
-            let mut known = Vec::new();
-            for (&(register, reader), &own) in window.inputs.iter().zip(&spelled.inputs) {
-                known.extend(
-                    self.facts(reader)
-                        .about(machine, &[register])
-                        .into_iter()
-                        .map(|fact| fact.renamed(|_| own)),
-                );
-            }
-            let demanded =
-                self.live[window.members[window.members.len() - 1] + 1].bits(window.output);
-            by_search =
-                tools.answers.by_search.get((graph.clone(), known.clone(), demanded), || {
-                    tools.search(graph, &spelled, &known, demanded)
-                });
-        }
+        let by_search = self.task(window, &spelled).and_then(|task| tools.searched(task, &spelled));
         match by_search {
             Some(answer) if self.place(window, &answer, true) => Outcome::Changed,
             None if by_rules.is_none() => Outcome::Settled,
@@ -175,6 +191,15 @@ impl Editor<'_> {
 }
 
 impl Improver<'_> {
+    fn spelling(&self, graph: &Graph) -> Option<Arc<Spelled>> {
+        let spell = || self.optimizer.dataflow.spell(graph).map(Arc::new);
+        self.answers.spellings.get(graph.clone(), spell)
+    }
+
+    fn searched(&self, task: Task, window: &Spelled) -> Option<Arc<Answer>> {
+        self.answers.by_search.get(task.clone(), || self.search(&task, window))
+    }
+
     fn apply_rules(&self, graph: &Graph, window: &Spelled) -> Option<Arc<Answer>> {
         let (code, changes) =
             self.optimizer
@@ -186,17 +211,11 @@ impl Improver<'_> {
         }))
     }
 
-    fn search(
-        &self,
-        graph: &Graph,
-        window: &Spelled,
-        known: &[Assumption],
-        demanded: u64,
-    ) -> Option<Arc<Answer>> {
+    fn search(&self, (graph, known, demanded): &Task, window: &Spelled) -> Option<Arc<Answer>> {
         let claim = Claim {
             before: window.code.clone(),
             after: window.code.clone(),
-            live: window.live(self.machine(), demanded),
+            live: window.live(self.machine(), *demanded),
             assumptions: known.iter().map(|own| own.expr(self.machine())).collect(),
         };
         let budget = within(WORK * window.code.len() as u64).budget;

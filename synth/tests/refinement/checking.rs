@@ -178,3 +178,16 @@ fn long_blocks_are_decided() {
     let found = verdict("stack", &block("ADD; LOC 4; DIV"), &block("ADD; LOC 2; SHR"), "");
     assert!(["equivalent", "refines"].contains(&&*found), "{found}");
 }
+
+#[test]
+fn a_value_whose_bits_are_all_masked_can_still_spread_poison() {
+    let more = "[operands]\nto = { label = true }\n\
+        [[instruction]]\nsyntax = 'j {to}'\neffect = 'goto to'\n\
+        [[instruction]]\nsyntax = 'andi {rd}, {imm}'\neffect = 'rd = rd & imm'";
+    let (machine, code) = (HAZARDS.to_owned() + more, "li r0, 5\nj on\non:\nandi r0, 0\n");
+    let folder = folder(&[("h.toml", &machine), ("a.s", code), ("t.csv", "pattern,replacement")]);
+    let optimize = |line| output(&folder, &format!("optimize --no-search --rules t.csv {line}"));
+    assert_eq!(optimize("--isa h.toml a.s"), code);
+    let frozen = optimize("--isa llvm -e '%t = freeze i8 %x; %r = and i8 %t, 0'");
+    assert_eq!(frozen, "%t = freeze i8 %x\n%r = and i8 %t, 0\n");
+}
