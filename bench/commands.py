@@ -161,7 +161,9 @@ def superopt(rng: random.Random) -> Iterator[Job]:
             arguments = ["superopt", "--isa", dialect.isa, "--batch", "fragments.csv"]
             peers: dict[str, Peer] = {"CEGIS": partial(cegis, fragments)}
             peers = peers if dialect.isa.startswith("rv32") else {}
-            yield Job("superopt", dialect.isa, f"{count:,} fragments", arguments, peers)
+            yield Job(
+                "superopt", dialect.isa, f"{count:,} fragment" + "s" * (count > 1), arguments, peers
+            )
 
 
 def optimize(rng: random.Random) -> Iterator[Job]:

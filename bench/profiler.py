@@ -51,7 +51,6 @@ def branchy(functions: int) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-
     parser.add_argument("--repeats", type=int, default=3, help="the fastest of these counts")
     parser.add_argument("only", nargs="?", default="", help="only runs with this in their name")
     options = parser.parse_args()
@@ -69,7 +68,7 @@ def main() -> None:
     for name, program, scale in runs:
         if options.only not in name:
             continue
-        ways = (["qemu-riscv64"], [*synth, "--only", "none"], every)
+        ways = (["qemu-riscv64"], [*synth, "--look-for", "none"], every)
         rounds = [
             [measure(*way, program, str(scale)) for way in ways] for _ in range(options.repeats)
         ]

@@ -111,9 +111,7 @@ def check_egg(table: Path) -> bool:
     plain = [sides for sides in rules if not re.search(r"\?(mem|stack)", sides)]
     wrong = [sides for sides in plain if not all(holds(sides, rng) for _ in range(20))]
     left_out = text.count(" is left out: ")
-    print(
-        f"egg: {said.splitlines()}; {left_out} left out; of {len(plain)} run, wrong: {wrong}"
-    )
+    print(f"egg: {said.splitlines()}; {left_out} left out; of {len(plain)} run, wrong: {wrong}")
     is_whole = len(rules) + left_out == len(rows(table))
     return is_whole and not wrong and said.splitlines()[:2] == [f"{len(rules)} rules", "b"]
 

@@ -38,6 +38,11 @@ pub fn is_module(text: &str) -> bool {
 /// The functions that `source` defines.
 pub fn functions(source: &Source) -> Result<Vec<Function>, Error> {
     let text = &source.text[..];
+    if let Some((at, _)) = text.match_indices('\r').find(|own| !text[own.0 + 1..].starts_with('\n'))
+    {
+        let fault = Diagnostic::new(at..at, "this line ends with a carriage return alone");
+        return Err(fault.help("save the file with LF or CRLF".to_owned()).in_source(source));
+    }
     let (mut functions, mut rest) = (Vec::new(), text.trim_start());
     while !rest.is_empty() {
         let start = text.len() - rest.len();

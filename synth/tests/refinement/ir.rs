@@ -61,6 +61,7 @@ fn a_function_that_is_not_understood_is_refused_at_its_line() {
     let target = "i8 @tgt(i8 %x) {\nret i8 %x";
     for (source, line, cause) in [
         ("i8 @src(i8 %x) noreturn {\nret i8 0", 2, "`noreturn` is not reasoned about"),
+        ("i8 @src(i8 %x) {\rret i8 0", 2, "a carriage return alone"),
         ("i8 @src(ptr %x) {\nret i8 0", 2, "`ptr` is not reasoned about"),
         ("i8 @src(i8 %x) {\nbr label %next\nnext:\nret i8 %x", 3, "of one block"),
         ("i8 @src(i8 %x) {\n%r = add i8 %y, 1\nret i8 %r", 3, "`%y` is not defined"),
