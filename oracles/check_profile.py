@@ -46,7 +46,7 @@ def names_planted_findings(folder: Path, compiler: str, linking: str) -> bool:
     """Each line of planted.c that ends in a comment has that finding, and no other line any."""
     source = SOURCES / "planted.c"
     run(*COMPILERS[compiler], "-O2", "-gdwarf-4", linking, source, "-o", folder / "planted")
-    profile(folder, "--only", "redundant-extension", "./planted")
+    profile(folder, "--look-for", "redundant-extension", "./planted")
     with (folder / "found.csv").open() as table:
         rows = [row for row in csv.DictReader(table) if "planted.c" in row["source"]]
     found = {row["source"]: f"{row['function']} {row['count']} {row['status']}" for row in rows}
