@@ -18,7 +18,7 @@ pub use architecture::Architecture;
 use rustc_hash::FxHashMap;
 use synth_isa::{Error, Live, Machine, Source};
 
-use crate::Program;
+use crate::{Function, Program};
 
 /// A text, and the program in it. A step's origin is its statement.
 #[derive(Clone, Debug)]
@@ -27,7 +27,6 @@ pub struct Assembly<'t> {
     pub program: Program,
     /// What the text says that it was built for.
     pub architecture: Option<Architecture>,
-
     source: &'t Source,
     statements: Vec<Statement>,
     /// The source files that debug information names.
@@ -58,19 +57,21 @@ enum Kind {
 }
 
 impl<'t> Assembly<'t> {
-    /// Reads a text. `live_out` is what matters where control runs off its end. In a
-    /// fragment, an instruction that the machine does not know is an error.
+    /// Reads a text. `live_out` is what matters where control runs off its end. An
+    /// unknown instruction is an error in a fragment, and in a text with no sign of being assembly.
     pub fn read(machine: &Machine, source: &'t Source, live_out: &Live) -> Result<Self, Error> {
         let mut assembly = Assembly {
             program: Program::default(),
             architecture: None,
-
             source,
             statements: scan::statements(&source.text, machine.comment()),
             files: FxHashMap::default(),
         };
         let faults = read::functions(&mut assembly, machine, live_out);
-        if assembly.is_fragment() {
+        let steps = || assembly.program.functions.iter().flat_map(Function::steps);
+        let is_other_text = steps().all(|step| step.instruction().is_none())
+            && assembly.statements.iter().all(|own| own.kind != Kind::Directive);
+        if assembly.is_fragment() || is_other_text {
             let mut errors = Error::default();
             faults.into_iter().for_each(|fault| errors.add(source, fault));
             errors.or(())?;

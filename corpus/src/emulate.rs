@@ -21,6 +21,7 @@ mod slots;
 mod tests;
 mod translate;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
@@ -70,6 +71,8 @@ pub struct Run {
     pub unplaced: u64,
     /// With what the observer's terms left in them.
     pub slots: Slots,
+    /// The real path of each file that it opened or was loaded from.
+    pub opened: BTreeSet<PathBuf>,
 }
 
 /// Everything that a program's instructions and system calls act on.
@@ -113,5 +116,7 @@ pub fn run(
     };
     let ending = Ending { cause, pc, place: process.objects.place(pc, &[]) };
     let (counts, unplaced) = engine.cache.into_counts(&mut process.slots);
-    Ok(Run { ending, objects: process.objects.into_list(), counts, unplaced, slots: process.slots })
+    let (objects, mut opened) = (process.objects.into_list(), std::mem::take(&mut kernel.opened));
+    opened.extend(objects.iter().filter_map(|object| object.path.canonicalize().ok()));
+    Ok(Run { ending, objects, counts, unplaced, slots: process.slots, opened })
 }

@@ -63,8 +63,14 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
     let mut left = question.clone();
     let (mut allowance, mut next_trial) = (FIRST_ALLOWANCE, 64);
     loop {
-        if shifts_by_unknowns && allowance > FIRST_ALLOWANCE {
-            attempt!(meter.within(32 * allowance, || plain::decide(question, meter).map(Some)));
+        // Whatever the other techniques make of a question, it is never far harder than for plain SAT.
+        let for_plain = match allowance / FIRST_ALLOWANCE {
+            2.. if shifts_by_unknowns => 32 * allowance,
+            64.. => 8 * allowance,
+            _ => 0,
+        };
+        if for_plain > 0 {
+            attempt!(meter.within(for_plain, || plain::decide(question, meter).map(Some)));
         }
         let thorough = allowance > 4 * FIRST_ALLOWANCE;
         let sweep = Sweep { allowance, thorough, nested: true, meter };

@@ -15,6 +15,8 @@ use synth_solver::{Answer, Limit, Options, Proof, decide};
 const CONVERSE_WORK: u64 = 100_000;
 /// The work for each question that only adds a note to a verdict.
 const SIDE_WORK: u64 = 20_000;
+/// The same for the note that only temporaries differ, which takes the whole proof.
+const TEMPORARIES_WORK: u64 = 500_000;
 
 /// What is known about a claim.
 #[must_use]
@@ -174,7 +176,7 @@ pub fn without_temporaries(machine: &Machine, claim: &Claim, options: &Options) 
         })
     };
     machine.values().is_none().then_some(())?;
-    let mut claim = claim.clone();
+    let (mut claim, options) = (claim.clone(), &refinement::capped(options, TEMPORARIES_WORK));
     loop {
         let obligation = claim.obligation(machine).ok()?;
         let inputs = match check(&obligation, options).ok()? {

@@ -35,6 +35,11 @@ impl CorpusFile {
         study: impl Fn(Code<'_>) -> T,
     ) -> Result<T, Error> {
         let CorpusFile { name, bytes } = self;
+        if machine.values().is_some() {
+            return Err(Error::new(format!(
+                "cannot read {name}: a corpus is machine code, not IR"
+            )));
+        }
         let by_address = |programs: &[Program]| {
             let object = weights.map(|own| own.of_object(name, programs)).transpose()?;
             let count = |address| Some(object??.get(&address)?.1);

@@ -28,7 +28,7 @@ use synth_isa::term::mask;
 use synth_isa::{Cost, Error, Instruction, Live, Machine};
 
 use crate::alphabet;
-use crate::optimize::{Change, Optimizer};
+use crate::optimize::{Change, Optimized, Optimizer};
 use crate::rewrite::Reason;
 use crate::superopt::Superoptimizer;
 use editor::Editor;
@@ -49,6 +49,8 @@ pub struct Improver<'a> {
     plain_memory: bool,
     verdicts: Memo<Arc<Case>, case::Ruling>,
     answers: windows::Answers,
+    /// Most runs of steps are the same in the next round.
+    stretches: Memo<(Vec<Instruction>, Live), Result<Optimized, Error>>,
 }
 
 /// A function that is proved to do what the original did.
@@ -139,6 +141,7 @@ impl<'a> Improver<'a> {
             plain_memory,
             verdicts: Memo::default(),
             answers: Default::default(),
+            stretches: Memo::default(),
         })
     }
 

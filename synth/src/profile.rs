@@ -13,6 +13,8 @@ mod shapes;
 mod state;
 mod watch;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use synth_corpus::emulate::{self, Ending, Launch};
@@ -77,16 +79,18 @@ impl Patterns {
     }
 }
 
-/// Runs the program of `state` once more, and adds what it does to `state`.
+/// Runs the program of `state` once more, and adds what it does to `state`. Also gives the real
+/// path of each file that it opened.
 pub fn run(
     machine: &Machine,
     patterns: &Patterns,
     launch: &Launch,
     state: &mut State,
     interrupt: &AtomicBool,
-) -> Result<Ending, Error> {
+) -> Result<(Ending, BTreeSet<PathBuf>), Error> {
     let mut watcher = Watcher::new(machine, patterns, state);
-    let run = emulate::run(machine, state.objects().to_vec(), launch, &mut watcher, interrupt)?;
+    let mut run = emulate::run(machine, state.objects().to_vec(), launch, &mut watcher, interrupt)?;
     let claims = watcher.into_claims(&run.slots);
-    Ok(state.add(run, claims))
+    let opened = std::mem::take(&mut run.opened);
+    Ok((state.add(run, claims), opened))
 }

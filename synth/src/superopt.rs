@@ -120,6 +120,8 @@ pub struct Searched {
     pub optimal: bool,
     /// Everything in the scope that costs the same is listed, one register assignment for each graph.
     pub listed_all: bool,
+    /// The search ended, but it held a result to its word even where that is poison.
+    pub may_be_poison: bool,
     /// All code in the scope with fewer instructions than this was tried.
     pub lengths: usize,
     /// The candidates, no dearer than the result, that were neither proved nor refuted.

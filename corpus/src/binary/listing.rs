@@ -15,6 +15,15 @@ impl Program {
 
     /// The code of a listing, in a program for each section.
     pub fn read_listing(machine: &Machine, source: &Source) -> Result<Vec<Program>, Error> {
+        let format = source.text.lines().take(50).find_map(|own| own.split_once("file format elf"));
+        if let Some(bits) = format.and_then(|own| own.1.strip_suffix("-littleriscv"))
+            && bits != machine.word().to_string()
+        {
+            let (name, machine) = (&source.name, machine.name());
+            return Err(Error::new(format!(
+                "{name} lists RV{bits} code, and the machine is {machine}"
+            )));
+        }
         let section = |text: &str| {
             let mut routines: Vec<Routine> = Vec::new();
             for line in text.lines() {
@@ -56,10 +65,11 @@ impl Program {
     }
 }
 
-/// The name in `0000000000010120 <name>:`.
+/// The name in `0000000000010120 <name>:`, without its version.
 fn heading(line: &str) -> Option<&str> {
     let (address, name) = line.trim_end().strip_suffix(">:")?.split_once(" <")?;
-    u64::from_str_radix(address, 16).ok().map(|_| name)
+    let plain = name.split_once('@').filter(|own| own.1 != "plt").map_or(name, |own| own.0);
+    u64::from_str_radix(address, 16).ok().map(|_| plain)
 }
 
 fn addressed(line: &str) -> Option<(u64, &str)> {

@@ -9,6 +9,7 @@ mod paths;
 mod signals;
 mod system;
 
+use std::collections::BTreeSet;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -44,6 +45,7 @@ pub struct Kernel<'a> {
     /// Ours, if the program has changed it.
     own_umask: Option<Mode>,
     interrupt: &'a AtomicBool,
+    pub opened: BTreeSet<PathBuf>,
 }
 
 /// One call in progress.
@@ -97,6 +99,7 @@ impl<'a> Kernel<'a> {
             copies: Default::default(),
             own_umask: None,
             interrupt,
+            opened: BTreeSet::new(),
         })
     }
 

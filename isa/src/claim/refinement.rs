@@ -55,15 +55,19 @@ impl<'m> Obligation<'m> {
         self.before.hazards.choices.iter().filter(matters).map(choice).collect()
     }
 
-    /// The stronger question that a proof needs; `None` if [`Obligation::question`] will do.
+    /// Stronger questions, of which a proof needs one; none if [`Obligation::question`] will do.
     ///
     /// One frozen word must serve every read of an undef result, and that question has only two
-    /// reads. Here BEFORE must freeze to what no read affects: AFTER's like word, its operand, or 0.
-    pub fn question_for_all_reads(&self) -> Option<Question> {
-        (!self.undef_results.is_empty()).then_some(())?;
+    /// reads. Here BEFORE must freeze to what no read affects: AFTER's like word, its operand or 0;
+    /// or else the word that it gets if each of its choices is 0.
+    pub fn questions_for_all_reads(&self) -> Vec<Question> {
+        if self.undef_results.is_empty() {
+            return Vec::new();
+        }
         let (mut question, mut theirs) = (self.question(), self.after.hazards.fixed.clone());
+        let (mut plainest, mut frozen) = (question.clone(), Vec::new());
         let Question { terms, pairs, .. } = &mut question;
-        let (reached, asked) = (terms.reachable(self.undef_results.iter().copied()), pairs.len());
+        let reached = terms.reachable(self.undef_results.iter().copied());
         for &(Word { value, sound }, operand) in &self.before.hazards.fixed {
             if sound.into_iter().chain([value]).any(|own| reached[own.index()]) {
                 let is_as_wide = |own: &TermId| terms.width(*own) == terms.width(value);
@@ -73,9 +77,18 @@ impl<'m> Obligation<'m> {
                 pairs
                     .push((value, pinned.unwrap_or_else(|| terms.constant(0, terms.width(value)))));
                 pairs.extend(sound.map(|bit| (bit, terms.constant(1, 1))));
+                frozen.extend(sound.into_iter().chain([value]));
             }
         }
-        (pairs.len() > asked).then_some(question)
+        if frozen.is_empty() {
+            return Vec::new();
+        }
+        let Question { terms, pairs, .. } = &mut plainest;
+        let below = terms.reachable(frozen);
+        for &(choice, _) in self.before.hazards.choices.iter().filter(|own| below[own.0.index()]) {
+            pairs.push((choice, terms.constant(0, terms.width(choice))));
+        }
+        vec![question, plainest]
     }
 
     /// The inputs that may be undef and that AFTER uses more than once. No other needs to be tried

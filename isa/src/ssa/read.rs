@@ -46,8 +46,12 @@ impl Machine {
         if text.starts_with('%') {
             return text[name_at(text, 0).len()..].trim_start().starts_with('=');
         }
-        let mut templates = self.ssa().templates.iter().filter(|own| !own.has_result);
-        templates.any(|own| Cursor { text, at: 0 }.follow(own, &mut Instance::default()).is_ok())
+        // One that only lacks its `%` is an error, and must not vanish as a comment.
+        let mended = format!("%{text}");
+        self.ssa().templates.iter().any(|own| {
+            let text = if own.has_result { &mended } else { text };
+            Cursor { text, at: 0 }.follow(own, &mut Instance::default()).is_ok()
+        })
     }
 
     /// Adds the opcode and the names of the statement at `span`.

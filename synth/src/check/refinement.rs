@@ -60,12 +60,12 @@ fn ask(obligation: &Obligation<'_>, undef: Undef, options: &Options) -> Answer {
     let decide = |question: &Question| {
         decide_choosing(question, &obligation.choices(question, undef), options)
     };
-    let stronger = obligation.question_for_all_reads();
-    if let Some(proved @ Answer::Equal(_)) = stronger.as_ref().map(decide) {
+    let stronger = obligation.questions_for_all_reads();
+    if let Some(proved) = stronger.iter().map(decide).find(|own| matches!(own, Answer::Equal(_))) {
         return proved;
     }
     match decide(&obligation.question()) {
-        Answer::Equal(_) if stronger.is_some() => Answer::Unknown(Limit::Work),
+        Answer::Equal(_) if !stronger.is_empty() => Answer::Unknown(Limit::Work),
         Answer::Differ(inputs) => Answer::Differ(obligation.marked(inputs)),
         other => other,
     }

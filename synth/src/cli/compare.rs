@@ -5,14 +5,14 @@ mod print;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use synth::compare::{Request, Rules, Side};
 use synth::learn::Settings;
 use synth::reports::Table;
 
 use super::options::{
-    AlphabetArgs, CorpusArgs, CostArgs, JobsArgs, JsonArgs, LengthArgs, ParamArgs, ProfileArgs,
-    TopArgs, by_default,
+    AlphabetArgs, CorpusArgs, CostArgs, JobsArgs, JsonArgs, LengthArgs, OutputArgs, ParamArgs,
+    ProfileArgs, TopArgs, by_default,
 };
 use super::table::tell_caveats;
 use super::{Io, Status, tell};
@@ -22,6 +22,7 @@ use super::{Io, Status, tell};
 #[command(
     mut_arg("profile", |arg| arg.requires("corpus")),
     mut_arg("max_length", by_default("2")),
+    mut_arg("output", by_default("-")),
     mut_arg("top", |arg| arg.default_value("10")),
     group(clap::ArgGroup::new("learning").args(["max_length", "only", "without"]).multiple(true).requires("other")),
     after_help = "Examples:\n  synth compare risc risc-plus.toml\n  \
@@ -34,7 +35,7 @@ pub struct Args {
     #[arg(value_name = "BASE")]
     base: String,
     /// The machine to compare it with; without one, instructions are only proposed
-    #[arg(value_name = "OTHER", required_unless_present = "corpus")]
+    #[arg(value_name = "OTHER")]
     other: Option<String>,
     #[command(flatten)]
     params: ParamArgs,
@@ -57,12 +58,18 @@ pub struct Args {
     #[command(flatten)]
     top: TopArgs,
     #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
     jobs: JobsArgs,
     #[command(flatten)]
     json: JsonArgs,
 }
 
 pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
+    ensure!(
+        args.other.is_some() || !args.corpus.paths.is_empty(),
+        "give a second machine, or --corpus"
+    );
     let base = io.locate(&args.base)?;
     let other = args.other.as_ref().map_or(Ok(base.clone()), |name| io.locate(name))?;
     let sides = &Side::pair([base, other], &args.params.settings)?;
@@ -91,11 +98,13 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
         proposals: args.top.count(),
         progress: &tell,
     };
+    let (output, mut text) = (args.output.or_standard(io)?, Vec::new());
     let comparison = args.jobs.install(|| Ok(request.run()?))?;
     if args.json.on {
-        writeln!(io, "{}", print::to_json(args, sides, &comparison))?;
+        writeln!(text, "{}", print::to_json(args, sides, &comparison))?;
     } else {
-        print::write(args, sides, &comparison, io)?;
+        print::write(args, sides, &comparison, &mut text)?;
     }
+    output.write(&text)?;
     Ok(Status::Success)
 }

@@ -11,7 +11,7 @@ use synth::prove::dataflow;
 
 use super::batch::printer;
 use super::options::{
-    JobsArgs, JsonArgs, LengthArgs, MachineArgs, ProfileArgs, TopArgs, by_default,
+    JobsArgs, JsonArgs, LengthArgs, MachineArgs, OutputArgs, ProfileArgs, TopArgs, by_default,
 };
 use super::{Io, Status, tell};
 
@@ -19,6 +19,7 @@ use super::{Io, Status, tell};
 #[derive(clap::Args)]
 #[command(
     mut_arg("max_length", by_default("6, the most")),
+    mut_arg("output", by_default("-")),
     mut_arg("top", by_default("all")),
     after_help = "Example:\n  synth harvest --isa rv64gc --top 20 libc.a"
 )]
@@ -28,6 +29,8 @@ pub struct Args {
     /// Assembly, ELF files, archives or objdump listings
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
     /// The fewest instructions in a window [default: 2]
     #[arg(long, value_name = "N")]
     min_length: Option<usize>,
@@ -50,6 +53,7 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     ensure!(least <= most, "--min-length {least} is more than --max-length {most}");
     let (machine, weights) = (args.machine.load(io)?, args.profile.read(io)?);
     let (dataflow, files) = (dataflow(&machine), io.read_corpus(&args.files)?);
+    let output = args.output.or_standard(io)?;
     let census = args.jobs.install(|| Ok(census(&dataflow, &files, most, weights.as_ref())?))?;
     let mut windows = census.ranked();
     windows.retain(|(graph, _)| graph.nodes.len() >= least);
@@ -62,7 +66,8 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
         .iter()
         .filter_map(|&(graph, tally)| Some((dataflow.spell(graph)?, graph.nodes.len(), tally)));
     let columns = ["id", "count", "executed", "length", "before", "live_out", "example"];
-    let mut print = printer(&columns, args.json.on, io)?;
+    let mut text = Vec::new();
+    let mut print = printer(&columns, args.json.on, &mut text)?;
     for ((window, length, tally), rank) in spelled.take(args.top.count()).zip(1u64..) {
         print(&json!({
             "id": format!("w{rank}"),
@@ -74,5 +79,7 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
             "example": tally.example,
         }))?;
     }
+    drop(print);
+    output.write(&text)?;
     Ok(Status::Success)
 }

@@ -15,7 +15,7 @@ use synth::harvest::Weights;
 use synth::isa::description::Description;
 use synth::isa::{Error, Machine, Metric, Source};
 use synth::learn::MAX_LENGTH;
-use synth::reports::{Counts, Table};
+use synth::reports::{Counts, OutputFile, Table};
 use synth::solver::{Budget, Options};
 
 use super::Io;
@@ -220,6 +220,12 @@ pub struct OutputArgs {
     /// Where to write the result, or - for standard output
     #[arg(id = "output", short, long, value_name = "OUT")]
     pub path: Option<PathBuf>,
+}
+
+impl OutputArgs {
+    pub fn or_standard(&self, io: &mut Io) -> Result<OutputFile, Error> {
+        io.files.output(self.path.as_deref().unwrap_or("-".as_ref()))
+    }
 }
 
 #[derive(Args)]

@@ -8,12 +8,11 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-
+use anyhow::{Context, Result, bail, ensure};
 use synth::corpus::emulate::{self, COMPILE_AFTER, Cause, Launch, Object};
 use synth::isa::Source;
 use synth::profile::{self, Patterns, Program, State};
-use synth::reports::{Page, Profile};
+use synth::reports::{OutputFile, Page, Profile};
 
 use super::io::write_each;
 use super::options::{FindingsArgs, HtmlArgs, JobsArgs, JsonArgs, MachineArgs, StateArgs, TopArgs};
@@ -23,8 +22,9 @@ use super::{Io, Status, interruption, tell};
 #[derive(clap::Args)]
 #[command(
     mut_arg("top", |arg| arg.default_value("10")),
-override_usage = "synth profile [OPTIONS] <PROGRAM> [ARG]...\n       synth profile --compare <FINDINGS>...",
-    after_help = "The program can read and write your files, as it could under QEMU.\n\n\
+    override_usage = "synth profile [OPTIONS] <PROGRAM> [ARG]...\n       synth profile --compare <FINDINGS>...",
+    after_help = "The program can read and write your files, as it could under QEMU. The summary goes to \
+                  standard error, with --json too. --state adds this run to the earlier ones.\n\n\
                   Example:\n  synth profile --findings found.csv ./bzip2 -k big.tar"
 )]
 pub struct Args {
@@ -38,7 +38,6 @@ pub struct Args {
     sysroot: Option<PathBuf>,
     #[command(flatten)]
     findings: FindingsArgs,
-
     /// Writes how often each instruction ran, for the --profile of other commands
     #[arg(long, value_name = "COUNTS.csv")]
     counts: Option<PathBuf>,
@@ -46,16 +45,14 @@ pub struct Args {
     html: HtmlArgs,
     #[command(flatten)]
     state: StateArgs,
-
     /// Looks for the patterns of a TOML file too
     #[arg(long, value_name = "FILE")]
     patterns: Vec<PathBuf>,
     /// Looks only for the patterns of these names, or for `none`
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', alias = "only")]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     look_for: Option<Vec<String>>,
     #[command(flatten)]
     top: TopArgs,
-
     /// Runs nothing, and sets the findings of several builds side by side
     #[arg(
         long,
@@ -99,7 +96,8 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     }
 
     let launch = args.launch(arguments)?;
-    let ending = profile::run(&machine, &patterns, &launch, &mut state, &*interruption()?)?;
+    let (ending, opened) =
+        profile::run(&machine, &patterns, &launch, &mut state, &*interruption()?)?;
 
     // Threads start only now, so that a signal reaches the one that runs the program.
     args.jobs.pool().build_global()?;
@@ -124,12 +122,23 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
         status,
     };
     tell(if args.json.on { report.json().to_string() } else { report.text(args.top.count()) });
-    write_each([
+    let mut outputs = [
         saved.as_ref().map(|file| (file, state.to_json())),
         findings.as_ref().map(|file| (file, profile.to_csv())),
         html.as_ref().map(|file| (file, Page::of_profile(&profile).to_html().into())),
         counts.as_ref().map(|file| (file, program.counts().to_csv())),
-    ])?;
+    ];
+    let is_opened = |(file, _): &mut (&OutputFile, _)| {
+        file.is_file() && file.path().canonicalize().is_ok_and(|path| opened.contains(&path))
+    };
+    let spared: Vec<_> = outputs.iter_mut().filter_map(|own| own.take_if(is_opened)).collect();
+    write_each(outputs)?;
+    if let Some((file, _)) = spared.first() {
+        bail!(
+            "cannot write {}: the program opened it, so it is also an input",
+            file.path().display()
+        );
+    }
     Ok(Status::Program(status))
 }
 

@@ -64,7 +64,7 @@ impl Weights {
         }
     }
 
-    /// The counts of the object that `programs` are; `None` if none of their functions ran.
+    /// The counts of the object that `programs` are; `None` if none of them ran.
     pub(crate) fn of_object(
         &self,
         file: &str,
@@ -81,16 +81,21 @@ impl Weights {
         let (mut best, mut misfit) = (None, None);
         for object in self.objects.values() {
             let shared = || object.iter().filter(|(_, own)| names.contains(&*own.0));
-            match shared().find(|&(&address, own)| !fits(address, &own.0)) {
+            let is_wrong = |&(&address, own): &(&u64, &(String, u64))| !fits(address, &own.0);
+            // Stripped code has only its addresses to go by.
+            let is_known =
+                shared().next().is_some() || object.keys().all(|own| owners.contains_key(own));
+            match shared().find(is_wrong) {
                 Some(found) => misfit = misfit.or(Some(found)),
-                None => best = best.max(Some((shared().count(), object))),
+                None if is_known => best = best.max(Some((shared().count(), object.len(), object))),
+                None => {}
             }
         }
         match (best, misfit) {
-            (Some((1.., object)), _) => Ok(Some(object)),
+            (Some((.., object)), _) => Ok(Some(object)),
             (_, None) => Ok(None),
             (_, Some((address, (function, _)))) => Err(Error::new(format!(
-                "the profile is not of {file}, where no instruction of `{function}` is at {address:#x}"
+                "the profile is not of {file}: it ran `{function}` at {address:#x}. Give the linked program that ran"
             ))),
         }
     }

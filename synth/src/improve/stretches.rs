@@ -49,10 +49,14 @@ impl Editor<'_> {
     ) -> Result<(), Error> {
         let (optimizer, live) =
             (self.tools.optimizer, self.occupied(range.end, &self.machine.written(code)));
-        let mut result = optimizer.optimize(code, &live)?;
-        if is_small && self.tools.searcher.is_some() {
-            optimizer.search(&mut result, &live)?;
-        }
+        let searched = || {
+            let mut result = optimizer.optimize(code, &live)?;
+            optimizer.search(&mut result, &live).map(|()| result)
+        };
+        let result = match is_small && self.tools.searcher.is_some() {
+            true => self.tools.stretches.get((code.to_vec(), live.clone()), searched)?,
+            false => optimizer.optimize(code, &live)?,
+        };
         self.log.refuted += result.refuted;
         self.log.undecided += result.undecided;
         let old = &self.steps[range.clone()];

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
-use synth_corpus::{Dataflow, reads};
+use synth_corpus::Dataflow;
 use synth_isa::description::Description;
 use synth_isa::term::{Width, mask};
 use synth_isa::{Claim, Cost, Error, Instruction, Live, Machine, Metric, Source};
@@ -150,13 +150,6 @@ fn solve(
             .is_ok_and(|own| check(&own, &within(PROOF_WORK)).is_ok_and(|own| own.holds()))
     };
     metric.prefers(machine.cost(&claim.after), machine.cost(&claim.before)).then_some(())?;
-    // A search may read a spare name where any word will do, but the function has no such value.
-    let defined = machine.written(&claim.after);
-    let is_known = |own| {
-        defined.contains(&own)
-            || claim.before.iter().any(|old| reads(machine, old).any(|read| read == own))
-    };
-    claim.after.iter().flat_map(|own| reads(machine, own)).all(is_known).then_some(())?;
     is_proved(&claim.after).then_some(())?;
     let step = |own: &Instruction| {
         let (opcode, name) = (&machine[own.opcode], machine.written(std::slice::from_ref(own)));

@@ -15,7 +15,7 @@ use std::time::Instant;
 
 use fastrand::Rng;
 use synth_corpus::Graph;
-use synth_isa::{Operand, Rule};
+use synth_isa::{Instruction, Operand, Port, Rule};
 
 use super::Learner;
 use super::bench::{Bench, Test};
@@ -23,6 +23,7 @@ use super::constants::Tuple;
 use super::discover::{Pattern, constants};
 use super::settle::Harvest;
 use super::spell::{Spelled, spell};
+use crate::alphabet::Domain;
 use crate::check::Verdict;
 use crate::prove::{Proved, prove, within};
 use crate::simd::{Block, LANES, Lane};
@@ -342,7 +343,19 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             guess.immediates.iter().map(|formula| Operand::Constant(formula.at(&values))).collect();
         let replacement = Graph { immediates, ..attempt.replacement.clone() };
         let Learner { dataflow, settings, .. } = self.learner;
-        Some(spell(dataflow, settings.metric, &self.pattern.with(tuple), &replacement, None)?.rule)
+        let mut rule =
+            spell(dataflow, settings.metric, &self.pattern.with(tuple), &replacement, None)?.rule;
+        // A formula gives a whole word, of which its operand may hold or read only a part.
+        for Instruction { opcode, operands } in &mut rule.replacement {
+            for &(port, slot) in &dataflow.signature(*opcode).args {
+                if let (Port::Operand(at), Some(domain)) = (port, Domain::of(slot))
+                    && let Operand::Constant(word) = &mut operands[usize::from(at)]
+                {
+                    *word = domain.admit(*word)?;
+                }
+            }
+        }
+        Some(rule)
     }
 
     /// Fails with the values of the rule's symbols in a counterexample, or with `None` if undecided.

@@ -36,7 +36,8 @@ impl Optimizer<'_> {
             let budget = within(WORK * before.len() as u64).budget;
             let claim = Claim { after: before.clone(), before, live, assumptions: Vec::new() };
             let options = Options { budget, aim: Aim::Cheaper, ..Options::default() };
-            let found = superoptimizer.search(&claim, &options, &|_| {})?;
+            // It fails only on code that is always undefined, which a program may jump over.
+            let Ok(found) = superoptimizer.search(&claim, &options, &|_| {}) else { break };
             result.undecided += found.searched.undecided;
             if found.code != claim.before {
                 let change = Change::between(&claim.before, &found.code, vec![Reason::Search]);

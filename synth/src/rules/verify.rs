@@ -134,8 +134,9 @@ impl Verifier<'_> {
 }
 
 fn is_instance(code: &[Instruction], general: &[Instruction]) -> bool {
+    // Constants are left to the proof, since a shift by -1 may be one by 31.
     let fits = |(own, general): (&Operand, &Operand)| {
-        own == general || matches!(general, Operand::Symbolic(_))
+        own == general || !matches!(general, Operand::Register(_))
     };
     code.len() == general.len()
         && code.iter().zip(general).all(|(own, general)| {

@@ -208,7 +208,9 @@ impl Deepening {
         };
         let is_known = (self.lists && judge.has_listed(&code))
             || (self.is_out_of_lanes() && judge.is_refuted(&code, meter));
-        if is_known { None } else { judge.rule(judge.original.code(), code, meter) }
+        let ruling = (!is_known).then(|| judge.rule(judge.original.code(), code, meter))??;
+        // Unless it stood in for others, code that cannot be used is only passed over.
+        (self.pruning.merge || !matches!(ruling, Ruling::Unplaced)).then_some(ruling)
     }
 
     /// Code with no added copy if that is possible.

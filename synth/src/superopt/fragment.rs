@@ -1,14 +1,16 @@
 //! The code to improve, as instructions, as a graph and as terms.
 
-use synth_corpus::{Boundary, Class, Dataflow, Graph, Slot, Value};
+use std::collections::BTreeSet;
+
+use synth_corpus::{Boundary, Class, Dataflow, Graph, Slot, Value, reads, writes};
 use synth_isa::execute::{Run, Start, Unknown};
-use synth_isa::term::{BinaryOp, Question, TermId, Width};
-use synth_isa::{Claim, Error, FileId, Immediate, Instruction, Obligation, Operand, Reg};
+use synth_isa::term::{BinaryOp, Question, TermId, UnaryOp, Width};
+use synth_isa::{Claim, Error, FileId, Immediate, Instruction, Machine, Obligation, Operand, Reg};
 use synth_solver::{Answer, decide};
 
 use crate::prove::within;
 
-/// The solver's allowance for showing that a symbol fits an operand.
+/// The solver's allowance for showing that a symbol fits an operand, or a result is no poison.
 const FIT_WORK: u64 = 100_000;
 
 /// How many scratch registers may be read before they are written.
@@ -46,7 +48,8 @@ impl<'m> Fragment<'m> {
         let Obligation { mut start, before: run, mut assumptions, premises, .. } =
             both.obligation(machine)?;
         assumptions.extend(premises);
-        let blanks = machine.files().flat_map(|file| blank_registers(dataflow, &boundary, file));
+        let files = machine.files().filter(|_| machine.values().is_none());
+        let blanks = files.flat_map(|file| blank_registers(dataflow, &boundary, file));
         for register in [assumed_registers(&start, &assumptions), blanks.collect()].concat() {
             if !boundary.inputs.contains(&Some(register)) {
                 boundary.inputs.push(Some(register));
@@ -85,6 +88,32 @@ impl<'m> Fragment<'m> {
         &self.claim.before
     }
 
+    /// Whether each name that `code` reads has a value there. Registers always have one.
+    pub fn can_supply(&self, code: &[Instruction]) -> bool {
+        let machine = self.start.machine;
+        machine.values().is_none() || inputs(machine, code).is_subset(&inputs(machine, self.code()))
+    }
+
+    /// Whether every live result must be matched on every sample. One that is poison need not be.
+    pub fn is_exact(&self) -> bool {
+        if !self.start.machine.is_partial() {
+            return true;
+        }
+        let (mut start, mut run) = (self.start.clone(), self.run.clone());
+        let outputs = self.boundary.outputs.iter().flatten();
+        let sound: Vec<_> = outputs.filter_map(|&own| run.observe(&mut start, own).sound).collect();
+        let is_poison = |own: &(&Unknown, &TermId)| matches!(own.0, Unknown::IsPoison(_));
+        let flags = start.unknowns().zip(start.terms.vars()).filter(is_poison);
+        let (flags, mut terms) = (Vec::from_iter(flags.map(|own| *own.1)), start.terms);
+        let words = flags.into_iter().map(|flag| terms.unary(UnaryOp::Not, flag));
+        let assumptions = words.chain(self.assumptions.iter().copied()).collect();
+        let pairs = sound.into_iter().map(|bit| (terms.constant(1, 1), bit)).collect();
+        matches!(
+            decide(&Question { terms, assumptions, pairs }, &within(FIT_WORK)),
+            Answer::Equal(_)
+        )
+    }
+
     /// Whether the assumptions, and the operands that it stands in, keep `word` within `kind`.
     pub fn always_fits(&self, word: TermId, kind: Immediate) -> bool {
         if self.start.terms.width(word) != kind.width {
@@ -101,6 +130,15 @@ impl<'m> Fragment<'m> {
         let widths = self.start.terms.vars().iter().map(|&var| self.start.terms.width(var));
         self.start.unknowns().zip(widths)
     }
+}
+
+/// The registers that `code` reads before it writes them.
+fn inputs(machine: &Machine, code: &[Instruction]) -> BTreeSet<Reg> {
+    code.iter().rev().fold(BTreeSet::new(), |mut live, own| {
+        writes(machine, own).for_each(|written| _ = live.remove(&written));
+        live.extend(reads(machine, own));
+        live
+    })
 }
 
 /// The registers that the assumptions are about. Other code may find a use for them.

@@ -61,6 +61,9 @@ impl Judge<'_> {
     ) -> Option<Ruling> {
         let code = self.operations.dataflow.machine.single_assignment(&code, &[]);
         (!self.doubts.contains(&code)).then_some(())?;
+        if !self.original.can_supply(&code) {
+            return Some(Ruling::Unplaced);
+        }
         let ruling = self
             .ask(known, &code, meter)
             .or_else(|| self.ask(self.original.code(), &code, meter))?;

@@ -312,6 +312,7 @@ impl<L: Lane> Context<'_, L> {
         let graph = attempt.window.splice(operations.dataflow, &fragment.graph, extended, goals)?;
         let (code, _) = operations.dataflow.assign(&graph, &fragment.boundary)?;
         (attempt.accepts)(&code).then_some(())?;
-        self.judge.rule(fragment.code(), code, meter)
+        // A later candidate may give the same words and add no poison.
+        self.judge.rule(fragment.code(), code, meter).filter(|own| !matches!(own, Ruling::Unplaced))
     }
 }

@@ -46,9 +46,11 @@ pub fn search<L: Lane>(judge: &mut Judge<'_>, aim: Aim, meter: &mut Meter<'_>) -
         Aim::Cheapest | Aim::Every => searches.run::<L>(judge, meter),
     };
     let Searches { standard, listing, .. } = searches;
+    let may_be_poison = standard.is_settled(judge) && !judge.original.is_exact();
     Searched {
-        optimal: standard.is_settled(judge),
-        listed_all: listing.is_some_and(|listing| listing.is_settled(judge)),
+        optimal: standard.is_settled(judge) && !may_be_poison,
+        listed_all: listing.is_some_and(|listing| listing.is_settled(judge)) && !may_be_poison,
+        may_be_poison,
         lengths: standard.reached(judge),
         undecided: judge.doubts.len(),
         scope: standard.scope,

@@ -130,7 +130,7 @@ fn bad_input_is_refused() {
     fs::write(folder.path().join("other.csv"), COUNTS.replace("hot", "a").replace("cold", "b"))
         .unwrap();
     for (line, cause) in [
-        ("risc", "<OTHER>"),
+        ("risc", "give a second machine"),
         ("risc nothing.toml", "nothing.toml"),
         ("rv64gc --corpus absent.s", "cannot read absent.s"),
         ("rv64gc --corpus code.s --profile other.csv", "no code of the corpus ran"),
@@ -178,6 +178,15 @@ fn counts_by_address_must_be_of_the_same_build() {
         synth(&folder, "harvest --isa rv64im --profile counts.csv p.txt")
     };
     assert!(harvest(0).1.contains("\nw1,2,52,2,"), "{:?}", harvest(0));
+    for renamed in ["<hot@@V1>", "<.text>"] {
+        fs::write(folder.path().join("q.txt"), listing(0).replace("<hot>", renamed)).unwrap();
+        assert!(
+            synth(&folder, "harvest --isa rv64im --profile counts.csv q.txt").1.contains(",2,52,")
+        );
+    }
+    assert!(synth(&folder, "harvest --isa rv32im p.txt").2.contains("lists RV64 code"));
+    fs::write(folder.path().join("c.c"), "int f(int x) {\nend:\n  return x;\n}\n").unwrap();
+    assert_eq!(synth(&folder, "harvest --isa rv64im c.c").0, 2);
     for padding in [2, 4, 12] {
         let (code, _, err) = harvest(padding);
         assert!(code == 2 && err.contains("the profile is not of p.txt"), "{padding}: {err}");

@@ -27,3 +27,12 @@ fn an_example_must_be_a_true_instance() {
         assert_eq!(code, i32::from(said != "1 proved"));
     }
 }
+
+#[test]
+fn an_example_may_spell_a_count_in_another_way() {
+    let folder = tempfile::tempdir().unwrap();
+    let table = "pattern,replacement,example_pattern,example_replacement\n\
+        \"mul r1, r0, 0x80000000\",\"shl r1, r0, 31\",\"mul r1, r0, 0x80000000\",\"shl r1, r0, -1\"";
+    fs::write(folder.path().join("t.csv"), table).unwrap();
+    assert!(synth(&folder, "verify --isa risc t.csv").1.contains("1 proved"));
+}

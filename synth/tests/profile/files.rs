@@ -15,7 +15,9 @@ const BY_ARGUMENTS: &str = "ld s2, 0(sp); slli s3, s2, 30; li s1, 10
 fn runs_add_up_and_a_cleared_site_stays_cleared() {
     let built = Built::new(BY_ARGUMENTS);
     let run = |arguments| {
-        built.findings(&format!("--only redundant-extension,constant-spill --state s {arguments}"))
+        built.findings(&format!(
+            "--look-for redundant-extension,constant-spill --state s {arguments}"
+        ))
     };
     let first = ["10 sext.w a0, s1", "10 sext.w a1, s3", "10 sd zero, 0(sp)", "10 sd s2, 8(sp)"];
     assert_eq!(listed(&run("p")), first);
@@ -46,7 +48,7 @@ fn a_state_that_does_not_fit_is_refused_and_kept() {
     built.write("notes", "my notes");
     for (arguments, message) in [
         ("s q", "another binary"),
-        ("s --only none p", "other patterns"),
+        ("s --look-for none p", "other patterns"),
         ("s --isa rv64gc_zbb p", "another machine"),
         ("edited p", "changed or damaged"),
         ("newer p", "has format 2"),
@@ -61,8 +63,8 @@ fn a_state_that_does_not_fit_is_refused_and_kept() {
 #[test]
 fn builds_stand_side_by_side() {
     let built = Built::new(BY_ARGUMENTS);
-    built.profile("--only redundant-extension --findings a.csv p");
-    built.profile("--only redundant-extension --findings b.csv p more");
+    built.profile("--look-for redundant-extension --findings a.csv p");
+    built.profile("--look-for redundant-extension --findings b.csv p more");
     let (status, table, _) = built.profile("--compare a.csv b.csv");
     let rows: Vec<Vec<_>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
     assert_eq!((status, &rows[0][..]), (0, &["a.csv", "b.csv"][..]));
@@ -83,7 +85,7 @@ fn a_name_that_stands_twice_is_one_register_with_one_value() {
             "\u{feff}[[pattern]]\r\nname = 'undone'\r\nshape = '{shape}'\r\nalways = 'rd == rx'"
         ),
     );
-    let found = built.findings("--patterns p.toml --only undone p");
+    let found = built.findings("--patterns p.toml --look-for undone p");
     assert_eq!(listed(&found), ["5 add a0, s1, a2; sub a1, a0, a2"]);
 }
 

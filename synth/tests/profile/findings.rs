@@ -38,7 +38,7 @@ fn extensions() {
         "1000000 zext.h a0, t4",
         "1000000 zext.b a0, t4",
     ];
-    check("--only redundant-extension", &million(body), &expected);
+    check("--look-for redundant-extension", &million(body), &expected);
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn two_shifts() {
                 whole: slli a5, s1, 32; middle: srli a5, a5, 32";
     let expected =
         ["1000000 slli a0, a0, 32; srli a0, a0, 32", "1000000 slliw a2, t6, 16; sraiw a4, a2, 16"];
-    check("--only redundant-extension", &million(body), &expected);
+    check("--look-for redundant-extension", &million(body), &expected);
 }
 
 #[test]
@@ -64,14 +64,14 @@ fn spills() {
                 lui s0, 0x18; sw t0, -4(s0)
                 beq t6, zero, @skip; sd t0, 32(sp); skip:";
     let expected = ["1000000 sd t0, 0(sp)", "1000000 sw t1, 16(sp)", "1000000 sw t0, -4(s0)"];
-    check("--only constant-spill", &million(body), &expected);
+    check("--look-for constant-spill", &million(body), &expected);
 }
 
 #[test]
 fn silent_stores_are_a_users_pattern() {
     let body = "ld t0, 0(sp); sd t0, 0(sp); sd t6, 8(sp); slli t1, t6, 8; sb t1, 16(sp)";
     let expected = ["1000000 sd t0, 0(sp)", "1000000 sb t1, 16(sp)"];
-    check("--patterns silent.toml --only silent-store", &million(body), &expected);
+    check("--patterns silent.toml --look-for silent-store", &million(body), &expected);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn copies_hold_only_if_every_executed_path_keeps_both_registers() {
         mv a4, s4; beq t6, zero, @e; mv a4, s4; e: xor t0, a4, s1
         mv a5, s5; addi s5, s5, 1; xor t0, a5, s1";
     let expected = ["1000000 mv a0, s2; xor t0, a0, s1", "1000000 mv a4, s4; xor t0, a4, s1"];
-    check("--only copy-propagation", &million(body), &expected);
+    check("--look-for copy-propagation", &million(body), &expected);
 }
 
 /// Joining the executed edges into a graph would lose this one.
@@ -93,7 +93,7 @@ fn copies_follow_paths_not_edges() {
     let body = "addi s2, s1, 1; andi t0, s1, 1; mv a0, s2
                 beq t0, zero, @kept; addi s2, s2, 1
                 kept: bne t0, zero, @skip; xor t1, a0, s1; skip:";
-    check("--only copy-propagation", &million(body), &["500000 mv a0, s2; xor t1, a0, s1"]);
+    check("--look-for copy-propagation", &million(body), &["500000 mv a0, s2; xor t1, a0, s1"]);
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn copies_pass_through_calls_and_indirect_jumps_but_not_system_calls() {
                 over: addi s2, s1, 1; addi s3, s1, 2; mv a2, s2; mv a3, s3
                 jalr ra, 0(s6); xor t0, a2, s1; xor t0, a3, s1
                 mv a0, s2; beq t6, zero, @f; li a7, 172; ecall; f: xor t0, a0, s1";
-    check("--only copy-propagation", &million(body), &["1000000 mv a2, s2; xor t0, a2, s1"]);
+    check("--look-for copy-propagation", &million(body), &["1000000 mv a2, s2; xor t0, a2, s1"]);
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_constant_is_found_only_where_an_instruction_could_hold_it() {
                 lui a4, 0x12345; add t0, s1, a4; addi t0, a4, 1
                 li a5, 1; beq t6, zero, @g; li a5, 2; g: add t0, s1, a5";
     let built = Built::new(&million(body));
-    let mut found = built.findings("--only constant-propagation p").findings;
+    let mut found = built.findings("--look-for constant-propagation p").findings;
     found.retain(|finding| finding.count > 1);
     let details: Vec<_> = found.iter().map(|f| f.detail.split(';').next().unwrap()).collect();
     let expected = [
@@ -129,7 +129,7 @@ fn findings_are_ranked_and_scored() {
     let code = "li s1, 100
                 loop: andi t0, s1, 3; bne t0, zero, @often; sext.w a1, s1
                 often: slli a0, s1, 32; srli a0, a0, 32; addi s1, s1, -1; bne s1, zero, @loop; exit";
-    let profile = Built::new(code).findings("--only redundant-extension p");
+    let profile = Built::new(code).findings("--look-for redundant-extension p");
     assert_eq!((profile.executed, profile.hottest), (1 + 600 + 25 + 2, 100));
     let scores: Vec<_> = profile.findings.iter().map(|f| profile.hot_score(f)).collect();
     assert_eq!(scores, [1.0, 0.25]);
@@ -167,7 +167,7 @@ fn a_call_or_a_far_jump_into_a_block_is_one_of_its_paths() {
         let code = format!(
             "ld a0, 0(sp); beq sp, zero, @other; bne sp, zero, @usual; other: {way_in}; usual: li a0, 0; site: sext.w a1, a0; exit"
         );
-        let profile = Built::new(&code).findings("--only redundant-extension p");
+        let profile = Built::new(&code).findings("--look-for redundant-extension p");
         assert_eq!(profile.findings[0].status(), status, "{way_in}");
     }
 }

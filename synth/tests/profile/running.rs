@@ -47,7 +47,10 @@ fn a_run_that_ends_early_says_why_and_keeps_its_findings() {
         let built = Built::new(&format!("{LOOP}; {code}; exit"));
         let (ended, _, said) = built.profile("p");
         assert!(ended == status && said.contains(message), "{code}: {ended} {said}");
-        assert_eq!(listed(&built.findings("--only redundant-extension p")), ["3000 sext.w a1, s1"]);
+        assert_eq!(
+            listed(&built.findings("--look-for redundant-extension p")),
+            ["3000 sext.w a1, s1"]
+        );
     }
 }
 
@@ -129,7 +132,7 @@ fn what_cannot_run_is_bad_input() {
         ("other", "not for RISC-V"),
         ("--isa risc p", "risc is not RISC-V"),
         ("--isa rv32im p", "the program has 64 bits, and rv32im has 32"),
-        ("--only constant-spil p", "did you mean `constant-spill`?"),
+        ("--look-for constant-spil p", "did you mean `constant-spill`?"),
         ("--findings p p", "it is also an input"),
         ("--findings a --counts ./a p", "named for two outputs"),
         ("--sysroot nowhere p", "is not a folder"),
@@ -192,4 +195,15 @@ fn a_mapped_file_ends_where_it_does_and_may_not_change_unseen() {
         let (ended, _, said) = built.profile("p data");
         assert!(ended == status && said.contains(message), "{then}: {ended} {said}");
     }
+}
+
+#[test]
+fn no_output_replaces_a_file_that_the_program_opened() {
+    // Its argument less the first letter, so that the command line does not name the file.
+    let built = Built::new(&format!("{}; exit", open(0).replace("li a2", "addi a1, a1, 1; li a2")));
+    built.write("data", "precious");
+    let (status, _, said) = built.profile("--counts data --findings found.csv p xdata");
+    assert!(status == 2 && said.contains("cannot write data: the program opened it"), "{said}");
+    assert_eq!(built.read("data").text, "precious");
+    assert!(built.read("found.csv").text.starts_with("pattern"));
 }

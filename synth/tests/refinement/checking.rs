@@ -115,6 +115,8 @@ fn values_can_be_assumed_and_constants_be_symbols() {
 
 #[test]
 fn bad_code_is_refused_with_its_cause() {
+    let slip = verdict("llvm", "%a = add i8 %x, 1; r = add i8 %a, 5", "%a = add i8 %x, 1", "");
+    assert!(slip.starts_with("error"), "{slip}");
     let good = "%r = add i8 %x, 1";
     for (before, after, cause) in [
         ("%r = add i128 %x, 1", good, "a width is from 1 to 64"),
@@ -190,4 +192,28 @@ fn a_value_whose_bits_are_all_masked_can_still_spread_poison() {
     assert_eq!(optimize("--isa h.toml a.s"), code);
     let frozen = optimize("--isa llvm -e '%t = freeze i8 %x; %r = and i8 %t, 0'");
     assert_eq!(frozen, "%t = freeze i8 %x\n%r = and i8 %t, 0\n");
+}
+
+#[test]
+fn poison_neither_stalls_a_search_nor_lets_it_claim_too_much() {
+    let search = |options: &str| -> serde_json::Value {
+        let line = format!("superopt --isa llvm --json --jobs 1 {options}");
+        serde_json::from_str(&output(&folder(&[]), &line)).unwrap()
+    };
+    let sign = search("-e '%c = icmp slt i32 %x, 0; %r = sext i1 %c to i32'");
+    assert!(sign["after"] == "%r = ashr i32 %x, 31" && sign["optimal"] == "yes", "{sign}");
+    for (flag, optimal) in [("nuw", "no"), ("", "yes")] {
+        let two = format!("--live-out %a,%b -e '%a = add i32 %x, 1; %b = sub {flag} i32 0, %x'");
+        assert_eq!(search(&two)["optimal"], optimal);
+    }
+    let code = "%c = icmp eq i8 %x, %x; %a = select i1 %c, i8 2, i8 7; %b = shl nuw i8 %a, 7";
+    let found = search(&format!("--live-out %a,%b -e '{code}'"));
+    let after = found["after"].as_str().unwrap();
+    assert_eq!(verdict("llvm", code, after, "--live-out %a,%b"), "refines", "{after}");
+}
+
+#[test]
+fn a_program_may_jump_over_what_is_always_undefined() {
+    let code = "BRA on\nLOC 0\nDIV\non:\n";
+    assert_eq!(output(&folder(&[("a.s", code)]), "optimize --isa stack a.s"), code);
 }

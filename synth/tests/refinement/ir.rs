@@ -214,3 +214,11 @@ fn a_frozen_value_keeps_its_one_choice() {
     let out = output(&folder(&[]), &format!("optimize --isa llvm --live-out %r,%s -e '{code}'"));
     assert_eq!(out, "%f = freeze i8 poison\n%r = add i8 %f, 1\n%s = bitcast i8 %f to i8\n");
 }
+
+#[test]
+fn an_example_has_the_right_constant_of_one_bit() {
+    let folder = folder(&[]);
+    output(&folder, "--isa llvm --max-length 2 --only bitcast,zext,icmp,xor -o t.csv");
+    assert!(rules(&folder, "t.csv").iter().any(|rule| rule.contains("[0:0]")));
+    assert!(output(&folder, "verify t.csv").ends_with(" 0 wrong, 0 unknown\n"));
+}

@@ -105,6 +105,7 @@ impl Call<'_, '_> {
             }
             file = self.own_maps()?;
         }
+        self.kernel.opened.extend(path_of(&file));
         self.kernel.descriptors.add(file, 0)
     }
 

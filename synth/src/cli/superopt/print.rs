@@ -81,6 +81,8 @@ impl Found {
 fn verdict(searched: &Searched) -> String {
     if searched.optimal {
         return "optimal: yes; nothing cheaper exists in this scope".into();
+    } else if searched.may_be_poison {
+        return "optimal: no; one of several results can be poison, which the search does not exploit".into();
     }
     let why = match searched.stopped {
         Some(Limit::Cancelled) => "interrupted",
