@@ -264,7 +264,8 @@ def cell(job: Job, limit: float, with_peers: bool) -> str:
     if not times:
         return f"{text}<br>{', '.join(job.peers)} over {PATIENCE} s"
     name, seconds = min(times.items(), key=lambda peer: peer[1])
-    return f"{text}<br>{name} {duration(seconds)} ({seconds / usage.seconds:.2g}x)"
+    ratio = seconds / usage.seconds
+    return f"{text}<br>{name} {duration(seconds)} ({ratio:.{0 if ratio >= 10 else 2}f}x)"
 
 
 def main() -> None:

@@ -187,7 +187,6 @@ def main() -> None:
     )
     parser.add_argument("suite", choices=["delight", "known", "fresh"])
     parser.add_argument("problems", nargs="*", help="for delight: only these, such as P19")
-
     parser.add_argument("--timeout", type=float, default=10, help="seconds for each fragment")
     parser.add_argument(
         "--baseline", type=float, default=10, help="CPU seconds for the baseline on each"

@@ -8,7 +8,7 @@ mod shrink;
 pub use cases::{Case, extra_access};
 pub use counterexample::{Counterexample, Difference, Fault, Step};
 use synth_isa::term::{Question, Valuation};
-use synth_isa::{Claim, Error, Live, Machine, Obligation, Observed, Port, Undef};
+use synth_isa::{Claim, Error, Holds, Live, Machine, Obligation, Observed, Port, Undef};
 use synth_solver::{Answer, Limit, Options, Proof, decide};
 
 /// The work for each question about the converse of a refinement.
@@ -68,6 +68,9 @@ pub fn compare(
     }
     let verdict = check_for(obligation, Undef::Wholly, options)?;
     let Verdict::Refines = verdict else { return Ok(verdict) };
+    if has_one_behaviour(obligation, options) {
+        return Ok(Verdict::Equivalent);
+    }
     let converse =
         Claim { before: claim.after.clone(), after: claim.before.clone(), ..claim.clone() };
     let converse = converse.obligation(obligation.start.machine)?;
@@ -80,6 +83,22 @@ pub fn compare(
             Answer::Equal(_) => Verdict::Equivalent,
             Answer::Differ(_) | Answer::Unknown(_) => Verdict::Refines,
         },
+    )
+}
+
+/// Whether BEFORE is proved to be a total function, so that whatever refines it equals it.
+fn has_one_behaviour(obligation: &Obligation<'_>, options: &Options) -> bool {
+    let machine = obligation.start.machine;
+    let has_poison = machine.registers().any(|own| machine[own].holds != Holds::Word);
+    if has_poison || !obligation.before.hazards.choices.is_empty() {
+        return false;
+    }
+    let mut terms = obligation.start.terms.clone();
+    let pairs = obligation.premises.iter().map(|&bit| (terms.constant(1, 1), bit)).collect();
+    let question = Question { terms, assumptions: obligation.assumptions.clone(), pairs };
+    matches!(
+        decide(&question.compacted(), &refinement::capped(options, SIDE_WORK)),
+        Answer::Equal(_)
     )
 }
 
@@ -144,7 +163,7 @@ pub(crate) fn satisfy(
 ) -> Result<Result<Valuation, Limit>, Error> {
     // With one pair that always differs, a counterexample is whatever meets the assumptions.
     question.pairs = vec![(question.terms.constant(0, 1), question.terms.constant(1, 1))];
-    match decide(&question, options) {
+    match decide(&question.compacted(), options) {
         Answer::Differ(inputs) => Ok(Ok(inputs)),
         Answer::Unknown(limit) => Ok(Err(limit)),
         Answer::Equal(_) => {

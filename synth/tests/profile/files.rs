@@ -28,6 +28,15 @@ fn runs_add_up_and_a_cleared_site_stays_cleared() {
     assert_eq!([third.executed, counts.executed(), counts.at("", START)], [3 * 65, 3 * 65, 3]);
 }
 
+/// Its digests of the machine and the patterns depend on how those print for debugging.
+#[test]
+fn a_state_of_the_first_release_goes_on() {
+    let built = Built::new("exit");
+    built.write("p", include_bytes!("../data/profiled"));
+    built.write("s", include_str!("../data/profile-format-1.state"));
+    assert_eq!(listed(&built.findings("--state s p")), ["20 sext.w a0, s1"]);
+}
+
 #[test]
 fn runs_at_the_same_time_all_count() {
     let built = Built::new(BY_ARGUMENTS);

@@ -178,7 +178,8 @@ fn long_blocks_are_decided() {
             .collect()
     };
     let found = verdict("stack", &block("ADD; LOC 4; DIV"), &block("ADD; LOC 2; SHR"), "");
-    assert!(["equivalent", "refines"].contains(&&*found), "{found}");
+    assert_eq!(found, "equivalent");
+    assert_eq!(verdict("stack", "LOC 0; MUL; LOV a; DIV", "LOC 0; MUL", ""), "refines");
 }
 
 #[test]
