@@ -55,10 +55,12 @@ def unpacked(source: Path, folder: Path) -> dict[str, Path]:
     return crates
 
 
-def learn(folder: Path, *source: str | Path) -> bytes:
+def learn(folder: Path, tree: str, *source: str | Path) -> bytes:
     """Installs synth, and gives the table that it learns in an empty folder."""
     (folder / "empty").mkdir(parents=True)
-    quick = [f"--config=profile.dev.package.{name}.opt-level=0" for name in CRATES]
+    # Cargo takes a git checkout never to change, so a harmless setting stands for the sources.
+    settings = ["opt-level=0", f"codegen-units={256 + int(tree[:6], 16)}"]
+    quick = [f"--config=profile.dev.package.{name}.{own}" for name in CRATES for own in settings]
     run("cargo", "install", "--locked", "--debug", "--root", folder, *quick, *source, cwd=folder)
     synth = folder / "bin/synth"
     said = run(synth, "--isa", "risc.toml", "--max-length", "1", cwd=folder / "empty")
@@ -72,8 +74,9 @@ def main(folder: Path) -> None:
     os.environ["CARGO_BUILD_BUILD_DIR"] = str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target"))
     os.environ["CARGO_TARGET_DIR"] = str(folder / "target")
     source = repository(folder / "repository")
+    tree = run("git", "rev-parse", "HEAD^{tree}", cwd=source)
     crates = unpacked(source, folder / "crates")
-    from_git = learn(folder / "git", "--git", source.as_uri())
+    from_git = learn(folder / "git", tree, "--git", source.as_uri())
     shutil.rmtree(source)
 
     # A package has no profiles, and looks for the other four in a registry.
@@ -81,7 +84,7 @@ def main(folder: Path) -> None:
     patches = "".join(f"{name}.path = '{path}'\n" for name, path in crates.items())
     config.write_text(f"{MANIFEST[MANIFEST.index('[profile.') :]}[patch.crates-io]\n{patches}")
     run("cargo", "tree", "--offline", "--config", config, cwd=top)
-    from_packages = learn(folder / "packages", "--path", top, "--config", config)
+    from_packages = learn(folder / "packages", tree, "--path", top, "--config", config)
     assert from_git == from_packages and b"log2(C)" in from_git
 
 
