@@ -40,7 +40,8 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
         meter.within(allowance, || normalise(question, meter).map(Some))
     };
     let is_long = question.terms.ids().len() > LONG;
-    let normal = normal_within(FIRST_ALLOWANCE * if is_long { 1 } else { 8 } / 4, question)?;
+    let for_normal = if is_long { FIRST_ALLOWANCE / 4 } else { 2 * FIRST_ALLOWANCE };
+    let normal = normal_within(for_normal, question)?;
     if let Some(question) = normal.as_ref().or((!is_long).then_some(question)) {
         attempt!(glance(question, FIRST_ALLOWANCE, meter));
     }

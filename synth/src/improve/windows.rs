@@ -50,7 +50,8 @@ enum Outcome {
 impl Editor<'_> {
     /// From the end, the largest windows first.
     pub fn rewrite_windows(&mut self) {
-        if self.steps.len() > LONG_BLOCK && rayon::current_num_threads() > 1 {
+        let searches = self.tools.searcher.is_some();
+        if searches && self.steps.len() > LONG_BLOCK && rayon::current_num_threads() > 1 {
             self.search_ahead();
         }
         let mut settled = vec![false; self.steps.len()];

@@ -2,22 +2,21 @@
 #![cfg(target_os = "linux")]
 
 use std::fs;
-use std::process::Command;
 
 use tempfile::tempdir;
+
+use crate::shell::{bash, run};
 
 /// Runs `synth ARGUMENTS` in a shell, beside a file `in` that holds `text`.
 #[track_caller]
 fn capped(text: &str, arguments: &str, status: i32, expected: &str) {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("in"), text).unwrap();
-    let script = format!("ulimit -v 2500000; ulimit -t 20; exec \"$0\" {arguments} 2>&1");
-    let mut shell = Command::new("bash");
-    shell.args(["-c", &script, env!("CARGO_BIN_EXE_synth")]).current_dir(&folder);
+    let script = format!("ulimit -v 2500000; ulimit -t 20; exec synth {arguments} 2>&1");
+    let mut shell = bash(folder.path(), &script);
     // Each thread reserves addresses of its own.
-    let output = shell.env("RAYON_NUM_THREADS", "2").env("MALLOC_ARENA_MAX", "1").output().unwrap();
-    let said = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.code() == Some(status) && said.contains(expected), "{arguments}: {said}");
+    let (code, said, _) = run(shell.env("RAYON_NUM_THREADS", "2").env("MALLOC_ARENA_MAX", "1"));
+    assert!(code == status && said.contains(expected), "{arguments}: {said}");
 }
 
 #[test]
