@@ -3,12 +3,16 @@
 //!
 //! `scan` splits it into statements, `symbols` collects what the directives say of each name,
 //! `read` makes functions of the rest, `guards` marks what must not change, and `edit` writes
-//! changed functions back into the text.
+//! changed functions back into the text. Code changes only if all that could affect it was
+//! understood: whatever was not is a barrier, or freezes its function or the whole file.
 
 mod architecture;
+mod directive;
 mod edit;
 mod guards;
+mod instruction;
 mod read;
+mod reference;
 mod scan;
 mod symbols;
 
@@ -18,7 +22,7 @@ pub use architecture::Architecture;
 use rustc_hash::FxHashMap;
 use synth_isa::{Error, Live, Machine, Source};
 
-use crate::{Function, Program};
+use crate::{Function, Program, Surroundings};
 
 /// A text, and the program in it. A step's origin is its statement.
 #[derive(Clone, Debug)]
@@ -52,22 +56,36 @@ enum Kind {
     Instruction,
     /// Inline assembly starts or ends.
     Inline(bool),
-    /// A line for the C preprocessor.
-    Preprocessor,
+    /// A comment turns `optimize` off, or on again.
+    Off(bool),
+    /// The preprocessor's `#endif`, with the statement of its `#if`.
+    Conditional {
+        opened: usize,
+    },
+    /// A comment that is kept only to have a line: it may be an `#if`.
+    Remark,
+    /// Text that puts the whole file in doubt, and why.
+    Unclear(&'static str),
 }
 
 impl<'t> Assembly<'t> {
-    /// Reads a text. `live_out` is what matters where control runs off its end. An
-    /// unknown instruction is an error in a fragment, and in a text with no sign of being assembly.
-    pub fn read(machine: &Machine, source: &'t Source, live_out: &Live) -> Result<Self, Error> {
+    /// Reads a text. An unknown instruction is an error in a fragment, and in a text with no sign
+    /// of being assembly.
+    pub fn read(
+        machine: &Machine,
+        source: &'t Source,
+        surroundings: &Surroundings,
+    ) -> Result<Self, Error> {
+        // Compilers preprocess any assembly but a `.s` file.
+        let is_preprocessed = !source.name.ends_with(".s");
         let mut assembly = Assembly {
             program: Program::default(),
             architecture: None,
             source,
-            statements: scan::statements(&source.text, machine.comment()),
+            statements: scan::statements(&source.text, machine.comment(), is_preprocessed),
             files: FxHashMap::default(),
         };
-        let faults = read::functions(&mut assembly, machine, live_out);
+        let faults = read::functions(&mut assembly, machine, surroundings);
         let steps = || assembly.program.functions.iter().flat_map(Function::steps);
         let is_other_text = steps().all(|step| step.instruction().is_none())
             && assembly.statements.iter().all(|own| own.kind != Kind::Directive);
@@ -89,6 +107,10 @@ impl<'t> Assembly<'t> {
         live_out: &Live,
     ) -> Result<Self, Error> {
         let code = machine.parse(source)?;
+        let statements = scan::statements(&source.text, machine.comment(), false);
+        if statements.iter().any(|statement| matches!(statement.kind, Kind::Off(_))) {
+            return Self::read(machine, source, &Surroundings::unknown(live_out.clone()));
+        }
         let statement =
             |line| Statement { kind: Kind::Instruction, span: 0..0, line, position: None };
         let statements = (1..=code.len()).map(statement).collect();
@@ -104,7 +126,9 @@ impl<'t> Assembly<'t> {
 
     /// Whether it has no label and no directive, and so is no whole program.
     pub fn is_fragment(&self) -> bool {
-        self.statements.iter().all(|statement| statement.kind == Kind::Instruction)
+        self.statements
+            .iter()
+            .all(|statement| !matches!(statement.kind, Kind::Label | Kind::Directive))
     }
 
     /// The line of a statement, from 1.

@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::term::Valuation;
-use synth_isa::{Instruction, Live, Machine, Operand, Port, Reg};
+use synth_isa::{Instruction, Machine, Operand, Port, Reg};
 
-use crate::Program;
-use crate::program::{Draft, Item, Label};
+use crate::program::{Draft, Item, Label, Unknown};
+use crate::{Program, Surroundings};
 
 /// One instruction, as either reader finds it.
 struct Located {
@@ -27,7 +27,7 @@ struct Located {
 type Routine = (String, Vec<Located>);
 
 /// The program of routines that share one space of addresses.
-fn program(machine: &Machine, routines: Vec<Routine>) -> Program {
+fn program(machine: &Machine, routines: Vec<Routine>, surroundings: &Surroundings) -> Program {
     let starts =
         routines.iter().filter_map(|(name, code)| Some((code.first()?.address, name.clone())));
     let starts: FxHashMap<u64, String> = starts.collect();
@@ -56,17 +56,19 @@ fn program(machine: &Machine, routines: Vec<Routine>) -> Program {
                 Ok(instruction) => Item::of(machine, instruction, target.map(label), is_relocated),
                 Err(name) => {
                     *unread.entry(name).or_default() += 1;
-                    Item::Unknown(None)
+                    Item::Unknown(Unknown::ANYTHING)
                 }
             };
-            draft.frozen |=
-                may_jump_within(machine, &item, draft.items.last().map(|(_, last)| last));
+            if may_jump_within(machine, &item, draft.items.last().map(|(_, last)| last)) {
+                draft.freeze(address, "a jump through a register");
+            }
             if targets.contains(&address) {
                 draft.items.push((
                     address,
                     Item::Label(Label {
                         name: label(address),
                         is_entry: entries.contains(&address),
+                        ..Label::default()
                     }),
                 ));
             }
@@ -75,7 +77,7 @@ fn program(machine: &Machine, routines: Vec<Routine>) -> Program {
         draft
     };
     let drafts: Vec<Draft> = routines.into_iter().map(&mut draft).collect();
-    Program { unread, ..Program::new(machine, &drafts, &[], &[], &Live::all(machine)) }
+    Program { unread, ..Program::new(machine, &drafts, &[], surroundings) }
 }
 
 /// The address that two instructions make between them, to jump to or to keep.

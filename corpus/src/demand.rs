@@ -6,12 +6,14 @@ use smallvec::{SmallVec, smallvec};
 use synth_isa::term::{BinaryOp, KnownBits, Term, TermId, Terms, UnaryOp, mask};
 use synth_isa::{Holds, Instruction, Live, Machine, Operand, Port};
 
-use crate::program::{Action, BlockId, Function, Step};
+use crate::program::{Action, BlockId, Function, Step, reads, writes};
 use crate::worklist::Worklist;
 
 /// What is live at the edges of a function's blocks.
 #[derive(Clone, Debug)]
 pub struct Demands {
+    /// Only accesses and jumps are observed, and not what is passed to other code.
+    is_local: bool,
     before: Vec<Live>,
     after: Vec<Live>,
 }
@@ -19,8 +21,17 @@ pub struct Demands {
 impl Demands {
     /// The least that is consistent.
     pub fn of(machine: &Machine, function: &Function) -> Self {
+        Self::solve(machine, function, false)
+    }
+
+    /// What reaches one of the function's own accesses or jumps.
+    pub fn of_accesses(machine: &Machine, function: &Function) -> Self {
+        Self::solve(machine, function, true)
+    }
+
+    fn solve(machine: &Machine, function: &Function, is_local: bool) -> Self {
         let none = vec![Live::none(machine); function.blocks.node_count()];
-        let mut demands = Demands { before: none.clone(), after: none };
+        let mut demands = Demands { is_local, before: none.clone(), after: none };
         demands.settle(machine, function, []);
         demands
     }
@@ -41,14 +52,12 @@ impl Demands {
             let after = &mut self.after[block.index()];
             let successors =
                 blocks.neighbors_directed(block, Outgoing).map(|next| &self.before[next.index()]);
-            successors.chain(&blocks[block].exit).for_each(|live| unite(machine, after, live));
-            keep(machine, function, after);
-            let mut live = after.clone();
-            blocks[block]
-                .steps
-                .iter()
-                .rev()
-                .for_each(|step| step_back(machine, function, step, &mut live));
+            successors.for_each(|live| unite(machine, after, live));
+            if !self.is_local {
+                blocks[block].exit.iter().for_each(|live| unite(machine, after, live));
+                keep(machine, function, after);
+            }
+            let live = self.before_steps(machine, function, block, &blocks[block].steps);
             if live != self.before[block.index()] {
                 self.before[block.index()] = live;
                 blocks
@@ -68,6 +77,28 @@ impl Demands {
         &self.after[block.index()]
     }
 
+    /// What is live before `steps`, if they end `block`.
+    pub fn before_steps(
+        &self,
+        machine: &Machine,
+        function: &Function,
+        block: BlockId,
+        steps: &[Step],
+    ) -> Live {
+        let mut live = self.after(block).clone();
+        for step in steps.iter().rev() {
+            match &step.action {
+                Action::Barrier(barrier) if self.is_local => {
+                    barrier.kills.iter().for_each(|&reg| live.set(reg, 0));
+                    unite(machine, &mut live, &Live::of(machine, barrier.named.iter().copied()));
+                }
+                _ if self.is_local => instruction_back(machine, step, &mut live),
+                _ => step_back(machine, function, step, &mut live),
+            }
+        }
+        live
+    }
+
     /// What is live before each of its steps, and then at its end.
     pub fn within(&self, machine: &Machine, function: &Function, block: BlockId) -> Vec<Live> {
         let mut live = self.after(block).clone();
@@ -84,11 +115,25 @@ impl Demands {
 /// Turns what is live after a step of `function` into what is live before it.
 pub fn step_back(machine: &Machine, function: &Function, step: &Step, live: &mut Live) {
     if let Action::Barrier(barrier) = &step.action {
-        barrier.ends.iter().for_each(|&register| live.set(register, 0));
+        barrier.kills.iter().for_each(|&register| live.set(register, 0));
         unite(machine, live, &barrier.reads);
     }
-    step.instruction().inspect(|instruction| run_back(machine, instruction, live));
+    instruction_back(machine, step, live);
     keep(machine, function, live);
+}
+
+fn instruction_back(machine: &Machine, step: &Step, live: &mut Live) {
+    let Some(instruction) = step.instruction() else { return };
+    let is_used = writes(machine, instruction).any(|reg| live.contains(reg));
+    run_back(machine, instruction, live);
+    for reg in reads(machine, instruction).filter(|&reg| !machine[reg].zero) {
+        if matches!(step.action, Action::Placed(_)) {
+            live.set(reg, mask(machine[reg].width));
+        } else if is_used && !live.contains(reg) && machine.has_volatile_memory() {
+            // The result depends on it for the order of accesses, though none of its bits do.
+            live.set(reg, 1);
+        }
+    }
 }
 
 /// Turns what is live after an instruction into what is live before it. Whatever reaches an

@@ -2,6 +2,7 @@
 //! a constant. It flows forwards through the instructions' terms, and errs towards unknown.
 
 mod assumption;
+mod dependence;
 mod word;
 
 pub use assumption::Assumption;
@@ -12,41 +13,67 @@ use synth_isa::term::{CompareOp, KnownBits, Term, TermId, UnaryOp, Width, mask};
 use synth_isa::{Instruction, Live, Machine, Operand, Port, Reg};
 pub use word::Fact;
 
-use crate::program::{Action, BlockId, Edge, Function, Step};
+use dependence::Source;
+
+use crate::program::{Action, Block, BlockId, Edge, Function, Step};
 use crate::worklist::Worklist;
 
 /// After so many changes at a loop's head, what still changes is given up.
 const PATIENCE: u8 = 2;
 
+/// Whether a branch adds what it compared to the facts. A processor may run past a branch that it
+/// has predicted wrongly, and code that guards against that must not be simplified by them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Branches {
+    /// It does.
+    Trusted,
+    /// It does not.
+    Speculated,
+}
+
 /// A fact for every register.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Facts {
     registers: Vec<Fact>,
-    /// The first family that no value has.
+    sources: Vec<Source>,
+    /// The first number that no family and no source has.
     unused: u32,
 }
 
 impl Facts {
     /// Nothing, but for the registers that are always 0.
     pub fn unknown(machine: &Machine) -> Self {
-        let mut facts = Facts { registers: Vec::new(), unused: 1 };
-        for register in machine.registers().map(|own| &machine[own]) {
-            let fact = if register.zero {
-                Fact::constant(0, register.width)
-            } else {
-                facts.fresh(register.width)
-            };
-            facts.registers.push(fact);
+        let registers =
+            machine.registers().map(|reg| Fact::constant(0, machine[reg].width)).collect();
+        let mut facts =
+            Facts { registers, sources: vec![Source::NONE; machine.registers().len()], unused: 1 };
+        machine.registers().for_each(|reg| facts.forget(machine, reg));
+        facts
+    }
+
+    /// What holds at a block of `function` if no other block is looked at.
+    pub fn at_entry(machine: &Machine, function: &Function, block: BlockId) -> Self {
+        let mut facts = Facts::unknown(machine);
+        if block.index() == 0 && function.blocks.edges_directed(block, Incoming).next().is_none() {
+            for source in &mut facts.sources {
+                *source = if function.is_fragment {
+                    Source::NONE
+                } else {
+                    Source { is_loaded: false, ..*source }
+                };
+            }
         }
         facts
     }
 
     /// What holds at the start of each block of `function`.
-    pub fn of(machine: &Machine, function: &Function) -> Vec<Facts> {
+    pub fn of(machine: &Machine, function: &Function, branches: Branches) -> Vec<Facts> {
         let (blocks, order) = (&function.blocks, function.reverse_postorder());
         let unknown = Facts::unknown(machine);
-        let mut starts: Vec<Option<Facts>> =
-            blocks.node_weights().map(|own| own.is_entry.then(|| unknown.clone())).collect();
+        let entry = |block: BlockId| {
+            blocks[block].is_entry.then(|| Facts::at_entry(machine, function, block))
+        };
+        let mut starts: Vec<Option<Facts>> = blocks.node_indices().map(entry).collect();
         let (mut changes, mut pending) = (vec![0u8; starts.len()], Worklist::new(order));
         let mut visited = vec![false; starts.len()];
         while let Some(block) = pending.pop() {
@@ -55,7 +82,7 @@ impl Facts {
             blocks[block].steps.iter().for_each(|step| facts.step(machine, step));
             for edge in blocks.edges_directed(block, Outgoing) {
                 let next = edge.target().index();
-                let arriving = facts.along(machine, blocks[block].steps.last(), *edge.weight());
+                let arriving = facts.along(machine, &blocks[block], *edge.weight(), branches);
                 let old = starts[next].as_ref();
                 let mut new = old.unwrap_or(&arriving).meet(machine, &arriving);
                 if old != Some(&new) {
@@ -77,16 +104,18 @@ impl Facts {
         machine: &Machine,
         function: &Function,
         block: BlockId,
+        branches: Branches,
         end: impl Fn(BlockId) -> Option<&'f Facts>,
         head: impl Fn(BlockId) -> Facts,
     ) -> Facts {
         let blocks = &function.blocks;
         let edges = blocks.edges_directed(block, Incoming).filter(|_| !blocks[block].is_entry);
         let each = edges.map(|edge| match end(edge.source()) {
-            Some(facts) => facts.along(machine, blocks[edge.source()].steps.last(), *edge.weight()),
+            Some(facts) => facts.along(machine, &blocks[edge.source()], *edge.weight(), branches),
             None => head(edge.source()),
         });
-        each.reduce(|a, b| a.meet(machine, &b)).unwrap_or_else(|| Facts::unknown(machine))
+        each.reduce(|a, b| a.meet(machine, &b))
+            .unwrap_or_else(|| Facts::at_entry(machine, function, block))
     }
 
     /// What is known of `register`.
@@ -118,15 +147,17 @@ impl Facts {
 
     /// Moves past a step.
     pub fn step(&mut self, machine: &Machine, step: &Step) {
+        step.instruction().inspect(|instruction| self.pass_sources(machine, instruction));
         match &step.action {
             Action::Barrier(barrier) => {
-                barrier.spoils.iter().for_each(|&own| self.forget(machine, own))
+                barrier.clobbers.iter().for_each(|&reg| self.forget(machine, reg))
             }
             Action::Placed(instruction)
                 if machine[instruction.opcode].effect.accesses.is_empty() =>
             {
-                crate::program::writes(machine, instruction)
-                    .for_each(|own| self.forget(machine, own));
+                for reg in crate::program::writes(machine, instruction) {
+                    self.registers[reg.index()] = self.fresh(machine[reg].width);
+                }
             }
             Action::Free(own) | Action::Pinned(own) | Action::Placed(own) | Action::Jump(own) => {
                 self.run(machine, own)
@@ -171,9 +202,10 @@ impl Facts {
         facts
     }
 
-    /// What also holds on an edge, by the comparison that the `last` step made.
-    fn along(&self, machine: &Machine, last: Option<&Step>, edge: Edge) -> Facts {
+    /// What also holds on an edge, by the comparison that ends the block.
+    fn along(&self, machine: &Machine, block: &Block, edge: Edge, branches: Branches) -> Facts {
         let mut facts = self.clone();
+        let last = block.steps.last().filter(|_| branches == Branches::Trusted);
         let Some(Action::Jump(instruction)) = last.map(|step| &step.action) else { return facts };
         let effect = &machine[instruction.opcode].effect;
         let condition = effect.control.and_then(|control| control.jump?.condition);
@@ -252,8 +284,15 @@ impl Facts {
     fn meet(&self, machine: &Machine, other: &Facts) -> Facts {
         let mut met = Facts {
             registers: Vec::with_capacity(self.registers.len()),
+            sources: Vec::with_capacity(self.registers.len()),
             unused: self.registers.len() as u32 + 1,
         };
+        let sources = || self.sources.iter().zip(&other.sources);
+        for (a, b) in sources() {
+            let first = sources().position(|(x, y)| (x.id, y.id) == (a.id, b.id)).expect("itself");
+            let id = if (a.id, b.id) == (0, 0) { 0 } else { first as u32 + 1 };
+            met.sources.push(Source { id, is_loaded: a.is_loaded || b.is_loaded });
+        }
         let pairs = || self.registers.iter().zip(&other.registers);
         for (register, (&a, &b)) in machine.registers().zip(pairs()) {
             let width = machine[register].width;
@@ -297,6 +336,7 @@ impl Facts {
     fn forget(&mut self, machine: &Machine, register: Reg) {
         if !machine[register].zero {
             self.registers[register.index()] = self.fresh(machine[register].width);
+            self.sources[register.index()] = Source { id: self.family(), is_loaded: true };
         }
     }
 

@@ -19,6 +19,7 @@ mod lift;
 mod order;
 mod program;
 mod signature;
+mod switch;
 mod symbols;
 mod window;
 mod worklist;
@@ -26,12 +27,14 @@ mod worklist;
 pub use assembly::{Architecture, Assembly};
 pub use census::{Census, Tally};
 pub use demand::{Demands, run_back, step_back};
-pub use facts::{Assumption, Fact, Facts};
+pub use facts::{Assumption, Branches, Fact, Facts};
 pub use graph::{Graph, Node, Value};
 pub use lift::{Boundary, MAX_BLOCK};
 pub use program::{
-    Action, Barrier, Block, BlockId, Edge, Function, Program, Step, exact_cost, reads, writes,
+    Action, Barrier, Block, BlockId, Edge, Frozen, Function, Program, Step, Surroundings,
+    exact_cost, reads, writes,
 };
 pub use signature::{Class, Dataflow, Signature, Slot};
+pub use switch::turns_off;
 pub use symbols::Symbols;
 pub use window::{MAX_WINDOW, Spelled, Window, Windows};

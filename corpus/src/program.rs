@@ -1,18 +1,20 @@
 //! Whole programs: functions as control-flow graphs of steps.
 //!
-//! A reader turns text or an object file into `draft`s. `calls` works out what each call and
-//! return may touch, and `blocks` cuts a draft into its graph. `shared` finds where the code breaks
-//! its calling convention. Whatever is not understood is a [`Barrier`].
+//! A reader turns text or an object file into `draft`s. `addresses` finds the jumps that are
+//! computed, `calls` works out what each call and return may touch, and `blocks` cuts a draft into
+//! its graph. Whatever is not understood is a [`Barrier`].
 
+mod addresses;
 mod blocks;
+mod call_graph;
 mod calls;
 mod draft;
-mod shared;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use draft::{Draft, Item, Label, Transfer};
+pub(crate) use addresses::{Referent, trace_addresses};
+pub(crate) use draft::{Draft, Item, Label, Transfer, Unknown};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::DfsPostOrder;
 use synth_isa::{Cost, Instruction, Live, Machine, Reg};
@@ -26,6 +28,37 @@ pub struct Program {
     pub unread: BTreeMap<String, usize>,
 }
 
+/// What is known of the code around a file.
+#[derive(Clone, Debug)]
+pub struct Surroundings {
+    /// What matters where control runs off the file's end.
+    pub live_out: Live,
+    /// Whether that code, and the file's own, follows the calling convention.
+    pub trusts_convention: bool,
+}
+
+impl Surroundings {
+    /// Code of which nothing is known.
+    pub fn unknown(live_out: Live) -> Self {
+        Surroundings { live_out, trusts_convention: false }
+    }
+
+    /// Those of compiled code that is only studied.
+    pub fn conventional(machine: &Machine) -> Self {
+        Surroundings { live_out: Live::all(machine), trusts_convention: true }
+    }
+}
+
+/// The reason to leave a function alone: control may arrive where its graph does not show it, or
+/// the assembler may read it otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frozen {
+    /// The statement at fault.
+    pub origin: u64,
+    /// What it is.
+    pub reason: &'static str,
+}
+
 /// A position in [`Function::blocks`]. Blocks are numbered in the order of the file.
 pub type BlockId = NodeIndex;
 
@@ -36,9 +69,10 @@ pub struct Function {
     pub name: String,
     /// Its control-flow graph.
     pub blocks: DiGraph<Block, Edge>,
-    /// Control may arrive where the graph does not show it, as when code counts on its own
-    /// layout. Nothing may be changed, and no fact holds for certain.
-    pub frozen: bool,
+    /// Why nothing in it may be changed, and no fact holds for certain.
+    pub frozen: Option<Frozen>,
+    /// It is bare instructions, with no code before or after them to keep in order with.
+    pub is_fragment: bool,
     /// What must keep its value throughout, such as the registers that an unwinder reads.
     pub always_live: Vec<Reg>,
     /// What it may take for a temporary when dead, in order of preference. A caller in the same
@@ -84,8 +118,9 @@ pub enum Action {
     Free(Instruction),
     /// Straight-line code that must stay as it is written.
     Pinned(Instruction),
-    /// It stays as it is written, and depends on an address that only the linker knows. The
-    /// linker may even delete it, so nothing is known of a word that it makes from that address.
+    /// It stays as it is written, with every bit that it reads, and no change reaches across it.
+    /// It is a hint, is kept on request, or has an address that only the linker knows. The linker
+    /// may even delete that, so nothing is known of a word that it makes.
     Placed(Instruction),
     /// A jump to a label. Its registers may change.
     Jump(Instruction),
@@ -99,12 +134,27 @@ pub struct Barrier {
     /// What it may read.
     pub reads: Live,
     /// What it may write.
-    pub spoils: Vec<Reg>,
+    pub clobbers: Vec<Reg>,
     /// Those of them whose old values nothing reads afterwards.
-    pub ends: Vec<Reg>,
+    pub kills: Vec<Reg>,
+    /// The operands of an instruction that is not reasoned about. Any may be an address.
+    pub named: Vec<Reg>,
+}
+
+impl Barrier {
+    fn reading(reads: Live) -> Self {
+        Barrier { reads, clobbers: Vec::new(), kills: Vec::new(), named: Vec::new() }
+    }
 }
 
 impl Action {
+    /// Keeps straight-line code as it is written, with all that it reads.
+    fn keep(&mut self) {
+        if let Action::Free(instruction) | Action::Pinned(instruction) = self {
+            *self = Action::Placed(instruction.clone());
+        }
+    }
+
     fn instruction(&self) -> Option<&Instruction> {
         match self {
             Action::Free(own) | Action::Pinned(own) | Action::Placed(own) | Action::Jump(own) => {
@@ -145,7 +195,7 @@ impl Step {
     /// Whether it may write `register`.
     pub fn writes(&self, machine: &Machine, register: Reg) -> bool {
         match (&self.action, self.instruction()) {
-            (Action::Barrier(barrier), _) => barrier.spoils.contains(&register),
+            (Action::Barrier(barrier), _) => barrier.clobbers.contains(&register),
             (_, own) => {
                 own.is_some_and(|own| writes(machine, own).any(|written| written == register))
             }
@@ -208,17 +258,15 @@ impl Function {
 }
 
 impl Program {
-    /// `live_out` is what matters where the last function runs off the end. `aliases` are other
-    /// names for places in the file. Every call and return passes the `shared` registers on.
+    /// `aliases` are other names for places in the file.
     pub(crate) fn new(
         machine: &Machine,
         drafts: &[Draft],
         aliases: &[&str],
-        shared: &[Reg],
-        live_out: &Live,
+        surroundings: &Surroundings,
     ) -> Self {
         Program {
-            functions: calls::link(machine, drafts, aliases, shared, live_out),
+            functions: calls::link(machine, drafts, aliases, surroundings),
             unread: BTreeMap::new(),
         }
     }

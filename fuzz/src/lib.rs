@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use synth_corpus::ir::{Body, Pair, functions};
-use synth_corpus::{Assembly, Demands, Facts, Program, Symbols};
+use synth_corpus::{Assembly, Branches, Demands, Facts, Program, Surroundings, Symbols};
 use synth_isa::description::Description;
 use synth_isa::{Claim, Error, Live, Machine, Source};
 use synth_reports::{Counts, Entry, Findings, Format, Page, Profile, Table};
@@ -82,7 +82,7 @@ pub fn assembly(bytes: &[u8]) {
             Program::read_listing(machine, source)?.iter().for_each(|own| analyse(machine, own));
             return Ok(());
         }
-        let assembly = Assembly::read(machine, source, &Live::all(machine))?;
+        let assembly = Assembly::read(machine, source, &Surroundings::conventional(machine))?;
         analyse(machine, &assembly.program);
         let mut functions = assembly.program.functions.clone();
         assert_eq!(assembly.rewritten(machine, &functions), source.text);
@@ -99,7 +99,13 @@ pub fn ir(bytes: &[u8]) {
     on_text(bytes, |source| {
         let (machine, ambiguous) = (machine("llvm"), Body::ambiguous_names(&source.text));
         for function in functions(source)? {
-            let mut body = Body::new(machine, &source.text, &function, &ambiguous);
+            let mut body = Body::new(
+                machine,
+                &source.text,
+                &function,
+                &ambiguous,
+                &Body::switched_off(&source.text),
+            );
             if let Some(last) = body.values().last() {
                 body.delete(last);
             }
@@ -117,7 +123,10 @@ pub fn ir(bytes: &[u8]) {
 pub fn object(bytes: &[u8]) {
     let symbols = Symbols::new(bytes);
     for machine in &MACHINES[..2] {
-        for program in Program::read_object(machine, "input", bytes).unwrap_or_default() {
+        for program in
+            Program::read_object(machine, "input", bytes, &Surroundings::conventional(machine))
+                .unwrap_or_default()
+        {
             analyse(machine, &program);
             for step in program.functions.iter().filter_map(|own| own.steps().next()) {
                 let at = step.origin;
@@ -164,6 +173,6 @@ fn read_claim(machine: &Machine, text: &str) -> Result<(), Error> {
 
 fn analyse(machine: &Machine, program: &Program) {
     for function in &program.functions {
-        drop((Facts::of(machine, function), Demands::of(machine, function)));
+        drop((Facts::of(machine, function, Branches::Trusted), Demands::of(machine, function)));
     }
 }

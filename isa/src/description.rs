@@ -21,6 +21,7 @@ use std::collections::HashSet;
 pub(crate) use effect::lower_text as lower_effect;
 use entry::{Entry, Table};
 pub use locate::{BUNDLED, Description};
+pub use naming::versioned_extensions;
 
 use crate::expr::lex::is_name;
 use crate::expr::{Expr, Function, Kind, Library, is_builtin};
@@ -81,6 +82,7 @@ impl Description {
                 opcodes::read(&mut machine, &roots);
             }
         }
+        state::forget_absent(&mut machine);
         hide_switches(&mut machine, &roots);
         machine.library.fuel = Fuel::default();
         errors.take().or(())?;
@@ -94,7 +96,7 @@ impl Description {
         let mut grammar = Grammar { comment: "#".into(), ..Grammar::default() };
         for root in roots {
             check_format(root);
-            root.get("naming").and_then(|naming| naming.table(&["bases", "extensions"]));
+            root.get("naming").and_then(|naming| naming.table(&naming::KEYS));
             if let Some(comment) = root.get("comment").and_then(Entry::text) {
                 grammar.comment = comment.text.into();
                 if grammar.comment.trim().is_empty() || grammar.comment.contains(';') {

@@ -4,7 +4,9 @@ use smallvec::SmallVec;
 
 use crate::expr::Expr;
 use crate::syntax::Syntax;
-use crate::term::{BinaryOp, CompareOp, MemoryId, TermId, Terms, UnaryOp, Width, mask, to_signed};
+use crate::term::{
+    BinaryOp, CompareOp, MemoryId, Term, TermId, Terms, UnaryOp, Width, mask, to_signed,
+};
 use crate::{Cost, FileId, Partial, Reg};
 
 /// A position in [`crate::Machine::opcodes`].
@@ -31,6 +33,8 @@ pub struct Opcode {
     pub searched: bool,
     /// The longest sequence that learning enumerates with it.
     pub reach: u8,
+    /// The parameters that its `when` names, such as the extensions that have it.
+    pub enabled_by: Vec<String>,
 }
 
 impl Opcode {
@@ -55,6 +59,16 @@ impl Opcode {
         let copies =
             matches!((&reads[..], &writes[..]), ([read], [written]) if read.1 == written.1);
         self.cost.time == 0 && partial.is_none() && copies
+    }
+
+    /// Whether it divides by an operand. That takes a time which depends on the values.
+    pub fn divides(&self) -> bool {
+        use BinaryOp::{SDiv, SRem, UDiv, URem};
+        let terms = &self.effect.terms;
+        terms.ids().any(|id| match terms[id] {
+            Term::Binary(UDiv | URem | SDiv | SRem, _, by) => !matches!(terms[by], Term::Const(_)),
+            _ => false,
+        })
     }
 
     /// The position of its operand that names a place in the program.

@@ -37,6 +37,6 @@ pub use machine::{Convention, FileId, Holds, Machine, Memory, Reg, Register, Reg
 pub use partial::{Applied, Partial, Word};
 pub use pattern::{Formula, Input, Part, Pattern};
 pub use rule::Rule;
-pub use source::{Source, line_ends, span_in};
+pub use source::{Source, code_bytes, line_ends, span_in};
 pub use ssa::{Values, name_at};
 pub use syntax::{MAX_INSTRUCTIONS, Overlap, Statement, Touches};

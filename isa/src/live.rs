@@ -21,6 +21,13 @@ impl Live {
         Live(vec![0; machine.registers.len()])
     }
 
+    /// Just these registers.
+    pub fn of(machine: &Machine, registers: impl IntoIterator<Item = Reg>) -> Self {
+        let mut live = Live::none(machine);
+        registers.into_iter().for_each(|reg| live.set(reg, mask(machine[reg].width)));
+        live
+    }
+
     /// Reads a list such as `a0, a1[31:0]`, or `none`. An empty text or `all` means all.
     pub fn parse(machine: &Machine, source: &Source) -> Result<Self, Error> {
         machine.read_with_names(source, |text| Self::read(machine, text))

@@ -40,6 +40,8 @@ pub struct Register {
     pub zero: bool,
     /// It never holds a temporary.
     pub reserved: bool,
+    /// These parameters leave it out. It only keeps its number, for the encodings.
+    pub absent: bool,
     /// What it may hold at the start.
     pub holds: Holds,
 }
@@ -158,6 +160,11 @@ impl Machine {
     /// Every memory.
     pub fn memories(&self) -> impl ExactSizeIterator<Item = MemoryId> + use<> {
         (0..self.memories.len() as u8).map(MemoryId)
+    }
+
+    /// Whether an access to some memory may have effects of its own.
+    pub fn has_volatile_memory(&self) -> bool {
+        self.memories.iter().any(|memory| memory.volatile)
     }
 
     /// The width of a stack slot, if there is a stack.

@@ -49,6 +49,8 @@ pub(crate) struct Unmodelled {
     /// What it is, for messages.
     pub what: String,
     pub touches: Touches,
+    /// It may touch anything unless an operand that is none of the machine's registers starts so.
+    pub with: Option<String>,
 }
 
 /// What an instruction that is not reasoned about may do, besides using memory.
@@ -62,6 +64,8 @@ pub enum Touches {
     Reserve,
     /// Likewise, and it ends what `Reserve` began.
     Release,
+    /// It may read any register, and returns from an interrupt.
+    Resume,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use crate::sheet::csv_of;
 /// The version of the format that this release reads and writes.
 const FINDINGS_FORMAT: u64 = 1;
 
-const COLUMNS: [&str; 19] = [
+const COLUMNS: [&str; 20] = [
     "rank",
     "rule",
     "places",
@@ -30,6 +30,7 @@ const COLUMNS: [&str; 19] = [
     "cost",
     "machine",
     "format",
+    "lines",
 ];
 
 /// Changes that do alike for alike reasons.
@@ -52,8 +53,10 @@ pub struct Place {
     pub executed: Option<u64>,
     /// The assembly file.
     pub file: String,
-    /// In that file.
+    /// The first line of that file that it changed.
     pub line: usize,
+    /// All such lines, separated by spaces.
+    pub lines: String,
     /// The function's symbol.
     pub function: String,
     /// `file:line` of the source that it was compiled from, or nothing.
@@ -91,7 +94,7 @@ impl Findings {
     pub fn to_csv(&self) -> Vec<u8> {
         let row = |rank: u64, missed: &Missed, place: &Place| {
             let executed = place.executed.map_or(String::new(), |count| count.to_string());
-            let cells: [&dyn ToString; 19] = [
+            let cells: [&dyn ToString; 20] = [
                 &rank,
                 &missed.rule,
                 &missed.places.len(),
@@ -111,6 +114,7 @@ impl Findings {
                 &self.cost,
                 &self.machine,
                 &FINDINGS_FORMAT,
+                &place.lines,
             ];
             cells.map(ToString::to_string)
         };
@@ -140,6 +144,7 @@ impl Findings {
                 executed: optional("executed")?,
                 file: text("file"),
                 line: optional("line")?.unwrap_or(0) as usize,
+                lines: text("lines"),
                 function: text("function"),
                 source: text("source"),
                 before: text("before"),

@@ -191,6 +191,19 @@ impl Origin {
             is_complete: true,
         }
     }
+
+    /// Whether it names the machine of `current`. That may have gained parameters since, which are 0.
+    pub fn is_machine_of(&self, current: &Origin) -> bool {
+        let set = |origin: &Origin| -> Vec<String> {
+            origin
+                .params
+                .split(' ')
+                .filter(|param| !param.ends_with("=0"))
+                .map(String::from)
+                .collect()
+        };
+        self.machine == current.machine && set(self) == set(current)
+    }
 }
 
 /// A rule to write, with what is known of it.

@@ -2,7 +2,62 @@
 
 use synth_corpus::Slot;
 use synth_isa::term::{Width, mask};
-use synth_isa::{Error, Immediate, Machine, OpcodeId, suggest};
+use synth_isa::{Error, Immediate, Instruction, Machine, Opcode, OpcodeId, suggest};
+
+/// Which instructions a change to a program may bring in.
+#[derive(Clone, Debug, Default)]
+pub struct Repertoire {
+    /// These mnemonics; if there are none, all.
+    pub only: Vec<String>,
+    /// Not these.
+    pub without: Vec<String>,
+    /// Whether a division may come in where there was none, though `only` does not name it. Its
+    /// time depends on its operands, which can leak a secret.
+    pub allows_division: bool,
+}
+
+impl Repertoire {
+    /// Whatever the machine has.
+    pub fn any() -> Self {
+        Repertoire { allows_division: true, ..Repertoire::default() }
+    }
+
+    /// The opcodes to search with, for code that divides or does not.
+    pub(crate) fn opcodes(&self, machine: &Machine, divides: bool) -> Result<Vec<OpcodeId>, Error> {
+        let mut chosen = proposed(machine, &self.only, &self.without)?;
+        chosen.retain(|&opcode| divides || !self.is_unasked_division(&machine[opcode]));
+        Ok(chosen)
+    }
+
+    /// Whether `new` has no more than `old` of anything that may not come in.
+    pub(crate) fn admits<'c>(
+        &self,
+        machine: &Machine,
+        old: impl Iterator<Item = &'c Instruction> + Clone,
+        new: impl Iterator<Item = &'c Instruction> + Clone,
+    ) -> bool {
+        let has_grown = |is_counted: &dyn Fn(&Opcode) -> bool| {
+            let is_counted = |inst: &&Instruction| is_counted(&machine[inst.opcode]);
+            new.clone().filter(is_counted).count() > old.clone().filter(is_counted).count()
+        };
+        new.clone().map(|inst| &machine[inst.opcode]).all(|opcode| {
+            let is_left_out = is_listed(opcode, &self.without)
+                || !(self.only.is_empty()
+                    || is_listed(opcode, &self.only)
+                    || opcode.is_free_copy());
+            !(is_left_out && has_grown(&|other| other.mnemonic() == opcode.mnemonic())
+                || self.is_unasked_division(opcode) && has_grown(&Opcode::divides))
+        })
+    }
+
+    fn is_unasked_division(&self, opcode: &Opcode) -> bool {
+        !self.allows_division && opcode.divides() && !is_listed(opcode, &self.only)
+    }
+}
+
+fn is_listed(opcode: &Opcode, mnemonics: &[String]) -> bool {
+    mnemonics.iter().any(|name| opcode.mnemonic().eq_ignore_ascii_case(name.trim()))
+}
 
 /// The opcodes that a search may propose: those with a mnemonic in `only`, or all if that is
 /// empty, less those in `without`.
@@ -12,8 +67,7 @@ pub fn opcodes(
     without: &[String],
 ) -> Result<Vec<OpcodeId>, Error> {
     let searched: Vec<OpcodeId> = machine.opcodes().filter(|&id| machine[id].searched).collect();
-    let is_named =
-        |id: OpcodeId, name: &String| machine[id].mnemonic().eq_ignore_ascii_case(name.trim());
+    let is_named = |id: OpcodeId, name| is_listed(&machine[id], std::slice::from_ref(name));
     if let Some(name) =
         only.iter().chain(without).find(|name| !searched.iter().any(|&id| is_named(id, name)))
     {
@@ -22,7 +76,7 @@ pub fn opcodes(
             help.unwrap_or_else(|| "`synth isa check` lists them, without the aliases".into());
         return Err(Error::new(format!("{} has no instruction `{name}`; {help}", machine.name())));
     }
-    let listed = |id, names: &[String]| names.iter().any(|name| is_named(id, name));
+    let listed = |id: OpcodeId, names| is_listed(&machine[id], names);
     let mut chosen = searched;
     chosen.retain(|&id| (only.is_empty() || listed(id, only)) && !listed(id, without));
     if chosen.is_empty() {

@@ -3,10 +3,10 @@
 mod findings;
 
 use rayon::prelude::*;
-use synth_corpus::{Assembly, Function, Step};
-use synth_isa::{Error, Instruction, Live, Machine, Metric, Source};
+use synth_corpus::{Assembly, Function, Step, Surroundings};
+use synth_isa::{Error, Instruction, Machine, Metric, Source};
 
-use crate::improve::{Gain, Improver, Log};
+use crate::improve::{Gain, Improver, Log, Permissions};
 use crate::rules::Rulebook;
 
 /// Applies a table to the assembly of one machine, and searches for more.
@@ -15,7 +15,7 @@ pub struct AssemblyOptimizer<'a> {
     book: Rulebook<'a>,
     /// The machine as the search prices it; `None` to apply only the table.
     least: Option<Machine>,
-    plain_memory: bool,
+    permissions: Permissions,
 }
 
 /// One file, improved.
@@ -30,14 +30,14 @@ pub struct Optimized<'t> {
     pub logs: Vec<Log>,
 }
 
-/// Reads a file whose `metric` is to be lowered. `live` is what matters where it runs off its end.
+/// Reads a file whose `metric` is to be lowered.
 pub fn read<'t>(
     machine: &Machine,
     source: &'t Source,
-    live: &Live,
+    surroundings: &Surroundings,
     metric: Metric,
 ) -> Result<Assembly<'t>, Error> {
-    let assembly = Assembly::read(machine, source, live)?;
+    let assembly = Assembly::read(machine, source, surroundings)?;
     let is_compressed = assembly.architecture.as_ref().is_some_and(|own| own.has("c"));
     if metric == Metric::Size && is_compressed && !machine.has_short_forms() {
         let (name, machine) = (&source.name, machine.name());
@@ -49,10 +49,10 @@ pub fn read<'t>(
 }
 
 impl<'a> AssemblyOptimizer<'a> {
-    /// With `plain_memory`, loads and stores may change even where memory may be volatile.
-    pub fn new(book: Rulebook<'a>, searches: bool, plain_memory: bool) -> Self {
+    /// One that applies `book`, and then `searches`.
+    pub fn new(book: Rulebook<'a>, searches: bool, permissions: Permissions) -> Self {
         let least = searches.then(|| book.machine().at_least_sizes());
-        AssemblyOptimizer { book, least, plain_memory }
+        AssemblyOptimizer { book, least, permissions }
     }
 
     /// Its machine and its rules.
@@ -67,7 +67,7 @@ impl<'a> AssemblyOptimizer<'a> {
     ) -> Result<Vec<Optimized<'t>>, Error> {
         let optimizer = self.book.optimizer();
         let least = self.least.as_ref().map(|machine| optimizer.dataflow.repriced(machine));
-        let improver = Improver::new(optimizer, least.as_ref(), self.plain_memory)?;
+        let improver = Improver::new(optimizer, least.as_ref(), self.permissions.clone())?;
         let improve = |(source, assembly): (&'t Source, Assembly<'t>)| {
             let improved = improver.program(&assembly.program)?;
             let (functions, logs) = improved.into_iter().map(|own| (own.function, own.log)).unzip();

@@ -3,8 +3,10 @@
 mod weights;
 
 use rayon::prelude::*;
-use synth_corpus::{Assembly, Census, Dataflow, Function, Program, Step};
-use synth_isa::{Error, Live, Machine, Source};
+use synth_corpus::{
+    Architecture, Assembly, Census, Dataflow, Function, Program, Step, Surroundings,
+};
+use synth_isa::{Error, Machine, Source};
 
 pub use weights::Weights;
 
@@ -27,6 +29,14 @@ pub(crate) struct Code<'a> {
 }
 
 impl CorpusFile {
+    /// The instruction set that it states.
+    pub fn architecture(&self) -> Option<Architecture> {
+        match Program::is_object(&self.bytes) {
+            true => Program::architecture_of_object(&self.bytes),
+            false => Architecture::stated_in(&String::from_utf8_lossy(&self.bytes)),
+        }
+    }
+
     /// Reads it, and gives its code to `study`.
     pub(crate) fn open<T>(
         &self,
@@ -50,13 +60,18 @@ impl CorpusFile {
             }))
         };
         if Program::is_object(bytes) {
-            return by_address(&Program::read_object(machine, name, bytes)?);
+            return by_address(&Program::read_object(
+                machine,
+                name,
+                bytes,
+                &Surroundings::conventional(machine),
+            )?);
         }
-        let source = Source::read(name.clone(), &bytes[..])?;
+        let source = Source::read_code(name.clone(), &bytes[..])?;
         if Program::is_listing(&source.text) {
             return by_address(&Program::read_listing(machine, &source)?);
         }
-        let assembly = Assembly::read(machine, &source, &Live::all(machine))?;
+        let assembly = Assembly::read(machine, &source, &Surroundings::conventional(machine))?;
         Ok(study(Code {
             programs: std::slice::from_ref(&assembly.program),
             weight: &|function, origin| {

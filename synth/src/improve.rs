@@ -17,17 +17,17 @@ mod simplify;
 mod stretches;
 mod windows;
 
-use std::cell::LazyCell;
+use std::cell::{LazyCell, OnceCell};
 use std::sync::Arc;
 
 pub use case::Case;
 pub use findings::{Finding, findings};
 use rayon::prelude::*;
-use synth_corpus::{BlockId, Dataflow, Demands, Facts, Function, Program};
+use synth_corpus::{BlockId, Branches, Dataflow, Demands, Facts, Function, Program};
 use synth_isa::term::mask;
 use synth_isa::{Cost, Error, Instruction, Live, Machine};
 
-use crate::alphabet;
+use crate::alphabet::Repertoire;
 use crate::optimize::{Change, Optimized, Optimizer};
 use crate::rewrite::Reason;
 use crate::superopt::Superoptimizer;
@@ -43,14 +43,22 @@ const SMALL: usize = 400;
 /// Improves programs for one machine. What it learns from one serves the next.
 pub struct Improver<'a> {
     optimizer: Optimizer<'a>,
-    /// `None` to apply only the table.
-    searcher: Option<Superoptimizer<'a>>,
-    /// Whether loads and stores may change even where memory may be volatile.
-    plain_memory: bool,
+    /// For code that does not divide, and for code that does. `None` to apply only the table.
+    searcher: Option<[Superoptimizer<'a>; 2]>,
+    permissions: Permissions,
     verdicts: Memo<Arc<Case>, case::Ruling>,
     answers: windows::Answers,
     /// Most runs of steps are the same in the next round.
     stretches: Memo<(Vec<Instruction>, Live), Result<Optimized, Error>>,
+}
+
+/// What a change may do, besides being proved.
+#[derive(Clone, Debug, Default)]
+pub struct Permissions {
+    /// Whether loads and stores, and what orders them, may change even where memory may be volatile.
+    pub plain_memory: bool,
+    /// The instructions that may come in.
+    pub repertoire: Repertoire,
 }
 
 /// A function that is proved to do what the original did.
@@ -76,8 +84,10 @@ pub struct Log {
 /// One proved change.
 #[derive(Clone, Debug)]
 pub struct Gain {
-    /// That of the last step that it changed.
+    /// That of the first step that it changed.
     pub origin: u64,
+    /// Those of all the steps that it changed, in order.
+    pub origins: Vec<u64>,
     /// How it was found.
     pub why: Why,
     /// What was proved.
@@ -110,6 +120,19 @@ pub enum Why {
 }
 
 impl Why {
+    /// The pass that makes such changes.
+    pub fn pass(&self) -> &'static str {
+        match self {
+            Why::Unused => "dead code",
+            Why::Window(_) => "windows",
+            Why::Stretch(_) => "stretches",
+            Why::Bypass => "copy propagation",
+            Why::Substitution => "substitution",
+            Why::Renaming => "renaming",
+            Why::RunningSum => "strength reduction",
+        }
+    }
+
     /// The steps of the table or the search.
     pub fn reasons(&self) -> Vec<Reason> {
         match self {
@@ -130,15 +153,17 @@ impl<'a> Improver<'a> {
     pub fn new(
         optimizer: Optimizer<'a>,
         searcher: Option<&'a Dataflow<'a>>,
-        plain_memory: bool,
+        permissions: Permissions,
     ) -> Result<Self, Error> {
-        let opcodes = alphabet::proposed(optimizer.dataflow.machine, &[], &[])?;
-        let searcher =
-            searcher.map(|dataflow| Superoptimizer::new(dataflow, &opcodes, optimizer.metric));
+        let opcodes = |divides| permissions.repertoire.opcodes(optimizer.dataflow.machine, divides);
+        let opcodes = [opcodes(false)?, opcodes(true)?];
+        let searcher = searcher.map(|dataflow| {
+            opcodes.map(|opcodes| Superoptimizer::new(dataflow, &opcodes, optimizer.metric))
+        });
         Ok(Improver {
             optimizer,
             searcher,
-            plain_memory,
+            permissions,
             verdicts: Memo::default(),
             answers: Default::default(),
             stretches: Memo::default(),
@@ -160,6 +185,19 @@ impl<'a> Improver<'a> {
         self.optimizer.dataflow.machine
     }
 
+    /// Whether accesses must stay as they are, with what orders them and what bounds their addresses.
+    fn keeps_accesses(&self) -> bool {
+        !self.permissions.plain_memory && self.machine().has_volatile_memory()
+    }
+
+    fn branches(&self) -> Branches {
+        if self.keeps_accesses() { Branches::Speculated } else { Branches::Trusted }
+    }
+
+    fn divides(&self, code: &[Instruction]) -> bool {
+        code.iter().any(|inst| self.machine()[inst.opcode].divides())
+    }
+
     /// Running sums are kept if their loops come out no dearer than without, and the whole cheaper.
     fn function(&self, original: &Function, is_small: bool) -> Result<Improved, Error> {
         let plain =
@@ -176,7 +214,7 @@ impl<'a> Improver<'a> {
     }
 
     fn rounds(&self, mut improved: Improved, is_small: bool) -> Result<Improved, Error> {
-        let (mut idle, frozen) = (0, improved.function.frozen);
+        let (mut idle, frozen) = (0, improved.function.frozen.is_some());
         // With a search the rounds are of two kinds, and each gets its turn.
         let kinds = if self.searcher.is_some() && improved.function.blocks.edge_count() > 0 {
             2
@@ -204,7 +242,8 @@ impl<'a> Improver<'a> {
     ) -> Result<(), Error> {
         let (machine, old) = (self.machine(), &improved.function.clone());
         let (order, mut demands) = (old.reverse_postorder(), Demands::of(machine, old));
-        let old_facts = LazyCell::new(|| Facts::of(machine, old));
+        let old_facts = LazyCell::new(|| Facts::of(machine, old, self.branches()));
+        let consumed = OnceCell::new();
         if self.searcher.is_some() && keeps_facts {
             let kept = |(from, head): (BlockId, BlockId)| {
                 let mut live = Live::none(machine);
@@ -232,20 +271,15 @@ impl<'a> Improver<'a> {
                     machine,
                     &improved.function,
                     block,
+                    self.branches(),
                     |from| ends[from.index()].as_ref(),
                     head,
                 ),
-                None => Facts::unknown(machine),
+                None => Facts::at_entry(machine, old, block),
             };
             let live = demands.within(machine, old, block);
-            let mut editor = Editor::new(
-                self,
-                old,
-                old.blocks[block].steps.clone(),
-                start,
-                live,
-                &mut improved.log,
-            );
+            let mut editor =
+                Editor::new(self, old, block, start, live, &consumed, &mut improved.log);
             editor.improve(is_small)?;
             ends[block.index()] =
                 self.searcher.as_ref().map(|_| editor.facts(editor.steps.len()).clone());

@@ -77,8 +77,9 @@ pub fn optimize(
     let ambiguous: Vec<_> = sources.iter().map(|own| Body::ambiguous_names(&own.text)).collect();
     let mut works = Vec::new();
     for (source, ambiguous) in sources.iter().zip(&ambiguous) {
+        let switched_off = Body::switched_off(&source.text);
         let work = |function| Work {
-            body: Body::new(machine, &source.text, &function, ambiguous),
+            body: Body::new(machine, &source.text, &function, ambiguous, &switched_off),
             changes: Vec::new(),
             is_settled: false,
         };

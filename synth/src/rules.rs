@@ -127,8 +127,6 @@ fn each(table: &Table, machine: &Machine) -> Vec<Result<Rule, Error>> {
 fn foreign(table: &Table, machine: &Machine) -> Result<Option<[Origin; 2]>, Error> {
     let theirs = table.rows().next().map(TableRow::origin).transpose()?;
     let ours = Origin::new(machine, Metric::default(), String::new());
-    let differs = |own: &Origin| {
-        !own.machine.is_empty() && (&own.machine, &own.params) != (&ours.machine, &ours.params)
-    };
+    let differs = |own: &Origin| !own.machine.is_empty() && !own.is_machine_of(&ours);
     Ok(theirs.filter(differs).map(|theirs| [theirs, ours]))
 }

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use synth_isa::{Diagnostic, Machine};
+use synth_isa::description::versioned_extensions;
+use synth_isa::{Diagnostic, Machine, OpcodeId};
 
-use super::split;
+use super::scan;
+use super::{Kind, split};
 
 /// The order of one-letter extensions, which also orders the `z` ones by their second letter.
 const ORDER: &str = "iemafdqlcbkjtpvh";
@@ -12,6 +14,8 @@ const ORDER: &str = "iemafdqlcbkjtpvh";
 /// An instruction set, such as `rv64i2p1_m2p0_zicsr2p0`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Architecture {
+    /// As the file has it.
+    pub name: String,
     bits: u32,
     /// Each with its version, which may be empty.
     extensions: Vec<(String, String)>,
@@ -20,10 +24,24 @@ pub struct Architecture {
 }
 
 impl Architecture {
+    /// The one that a text of assembly states.
+    pub fn stated_in(text: &str) -> Option<Self> {
+        let statements = scan::statements(text, "#", false);
+        let directives = statements.iter().filter(|statement| statement.kind == Kind::Directive);
+        directives
+            .filter_map(|found| Self::read(&text[found.span.clone()], found.span.start))
+            .next_back()
+    }
+
     /// From a directive that stands at `start`.
     pub(super) fn read(directive: &str, start: usize) -> Option<Self> {
-        let (tag, value) = split(directive).1.split_once(',')?;
-        ["arch", "5", "Tag_RISCV_arch"].contains(&tag.trim()).then_some(())?;
+        let (keyword, operands) = split(directive);
+        let (tag, value) = operands.split_once(',')?;
+        if !keyword.eq_ignore_ascii_case(".attribute")
+            || !["arch", "5", "Tag_RISCV_arch"].contains(&tag.trim())
+        {
+            return None;
+        }
         let name = value.trim().trim_matches('"');
         let start = start + directive.rfind(name)?;
         Some(Architecture { span: start..start + name.len(), ..Self::parse(name)? })
@@ -33,47 +51,26 @@ impl Architecture {
     pub fn parse(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
         let (bits, rest) = name.strip_prefix("rv")?.split_at_checked(2)?;
-        let mut extensions = Vec::new();
-        for mut part in rest.split('_') {
-            while let Some(first) = part.chars().next().filter(char::is_ascii) {
-                let is_digit = |c: char| c.is_ascii_digit();
-                let (own, after) = if matches!(first, 'z' | 's' | 'x') {
-                    let minor = part.trim_end_matches(is_digit);
-                    let versioned = minor
-                        .strip_suffix('p')
-                        .filter(|own| minor.len() < part.len() && own.ends_with(is_digit));
-                    (versioned.unwrap_or(minor).trim_end_matches(is_digit).len(), part.len())
-                } else {
-                    let major = part[1..].trim_start_matches(is_digit);
-                    let minor = major
-                        .strip_prefix('p')
-                        .filter(|own| major.len() + 1 < part.len() && own.starts_with(is_digit));
-                    (
-                        1,
-                        part.len()
-                            - minor.map_or(major, |own| own.trim_start_matches(is_digit)).len(),
-                    )
-                };
-                extensions.push((part[..own].into(), part[own..after].into()));
-                part = &part[after..];
-            }
-        }
-        Some(Architecture { bits: bits.parse().ok()?, extensions, span: 0..0 })
+        let extensions = versioned_extensions(rest, "zsx").ok()?.into_iter();
+        let extensions = extensions.map(|(name, version)| (name.into(), version.into())).collect();
+        Some(Architecture { bits: bits.parse().ok()?, extensions, span: 0..0, name })
     }
 
     /// Whether it has an extension, by name or as part of another.
     pub fn has(&self, extension: &str) -> bool {
-        let implies = |own: &str| match own {
+        let implies = |name: &str| match name {
             "g" => ["i", "m", "a", "f", "d", "zicsr", "zifencei"].contains(&extension),
             "b" => ["zba", "zbb", "zbs"].contains(&extension),
+            "zca" | "zcb" | "zcd" | "zce" | "zcf" | "zcmp" | "zcmt" => extension == "c",
             _ => false,
         };
-        self.extensions.iter().any(|(own, _)| own == extension || implies(own))
+        self.extensions.iter().any(|(name, _)| name == extension || implies(name))
     }
 
-    /// Code for registers of another width would mean something else.
+    /// Code for other registers would mean something else.
     pub(super) fn check(&self, machine: &Machine) -> Result<(), Diagnostic> {
-        if self.bits == machine.word() && !self.has("e") {
+        let is_reduced = machine.registers().any(|reg| machine[reg].absent);
+        if self.bits == machine.word() && (is_reduced || !self.has("e")) {
             return Ok(());
         }
         let built_for = format!("RV{}{}", self.bits, if self.has("e") { "E" } else { "" });
@@ -81,30 +78,33 @@ impl Architecture {
             self.span.clone(),
             format!("this is {built_for} code, and the machine is {}", machine.name()),
         );
-        Err(fault.help("give `--isa` the `-march` that it was compiled with".to_owned()))
+        Err(fault
+            .help("leave out `--isa`, or give the `-march` that it was compiled with".to_owned()))
     }
 
-    /// Its name with the extensions that `machine` turns on, if it lacks any.
-    pub(super) fn widened(&self, machine: &Machine) -> Option<String> {
-        let on = machine
-            .params()
-            .filter(|&(_, value)| value == 1)
-            .map(|(name, _)| name.to_ascii_lowercase());
+    /// The extension that must be added for `opcode`, if one must. Of several, it is the least.
+    pub(super) fn missing_for(&self, machine: &Machine, opcode: OpcodeId) -> Option<String> {
         let is_extension =
-            |name: &str| (name.len() == 1 && ORDER.contains(name)) || name.starts_with('z');
+            |name: &String| (name.len() == 1 && ORDER.contains(name)) || name.starts_with('z');
+        let names = machine[opcode].enabled_by.iter().map(|name| name.to_ascii_lowercase());
+        let mut extensions: Vec<String> = names.filter(is_extension).collect();
+        if extensions.iter().any(|name| self.has(name)) {
+            return None;
+        }
+        extensions.retain(|name| {
+            machine.params().any(|(param, on)| on != 0 && param.eq_ignore_ascii_case(name))
+        });
+        extensions.pop()
+    }
+
+    /// Its name with more extensions.
+    pub(super) fn widened(&self, more: &[String]) -> String {
         let mut all = self.extensions.clone();
         let is_versioned = all.iter().any(|(_, version)| !version.is_empty());
-        for name in on.filter(|name| is_extension(name) && !self.has(name)) {
-            let version = if !is_versioned {
-                ""
-            } else if name.len() == 1 {
-                "2p0"
-            } else {
-                "1p0"
-            };
-            all.push((name, version.into()));
+        for name in more {
+            let version = if name.len() == 1 { "2p0" } else { "1p0" };
+            all.push((name.clone(), if is_versioned { version } else { "" }.into()));
         }
-        (all.len() > self.extensions.len()).then_some(())?;
         all.sort_by_key(|(name, _)| {
             let class =
                 ["z", "s", "x"].iter().position(|start| name.len() > 1 && name.starts_with(start));
@@ -113,6 +113,6 @@ impl Architecture {
             (class, letter.map(|own| ORDER.find(own).unwrap_or(0)), name.clone())
         });
         let parts: Vec<String> = all.into_iter().map(|(name, version)| name + &version).collect();
-        Some(format!("rv{}{}", self.bits, parts.join("_")))
+        format!("rv{}{}", self.bits, parts.join("_"))
     }
 }

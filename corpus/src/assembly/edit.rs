@@ -1,7 +1,9 @@
 //! Writes changed functions back into their text. Every other byte stays.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use synth_isa::{Instruction, Machine, Operand};
 
 use super::{Assembly, split};
@@ -38,10 +40,10 @@ impl Assembly<'_> {
                 }
             }
         }
-        if let Some(architecture) = self.architecture.as_ref().filter(|_| !edits.is_empty()) {
-            edits.extend(
-                architecture.widened(machine).map(|name| (architecture.span.clone(), name)),
-            );
+        if let (Some(architecture), added @ [_, ..]) =
+            (&self.architecture, &self.added_extensions(machine, functions)[..])
+        {
+            edits.push((architecture.span.clone(), architecture.widened(added)));
         }
         edits.sort_by_key(|(span, _)| span.start);
         let (text, mut done) = (&self.source.text, 0);
@@ -51,6 +53,22 @@ impl Assembly<'_> {
             done = span.end;
         }
         result + &text[done..]
+    }
+
+    /// The extensions that new instructions of `functions` need, and that the text does not state.
+    pub fn added_extensions(&self, machine: &Machine, functions: &[Function]) -> Vec<String> {
+        let Some(architecture) = &self.architecture else { return Vec::new() };
+        let mut opcodes = BTreeSet::new();
+        for (old, new) in self.program.functions.iter().zip(functions) {
+            if !old.steps().eq(new.steps()) {
+                let old: FxHashSet<_> = by_origin(old).into_iter().collect();
+                let added = by_origin(new).into_iter().filter(|step| !old.contains(step));
+                opcodes.extend(added.map(|(_, instruction)| instruction.opcode));
+            }
+        }
+        let missing =
+            opcodes.into_iter().filter_map(|opcode| architecture.missing_for(machine, opcode));
+        missing.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// What to put in place of a statement, written in its manner. Its comment stays beside the
@@ -66,7 +84,7 @@ impl Assembly<'_> {
         let is_blank = |c: char| c.is_whitespace() && !LINE_ENDS.contains(&c);
         let above = text[..span.start].trim_end_matches(is_blank);
         let rest = text[span.end..].trim_start_matches(is_blank);
-        let has_comment = rest.starts_with(machine.comment());
+        let has_comment = rest.starts_with(machine.comment()) || rest.starts_with("//");
         let (comment, below) =
             rest.split_at(if has_comment { rest.find(LINE_ENDS).unwrap_or(rest.len()) } else { 0 });
         let ending = ["\r\n", "\n", "\r"].into_iter().find(|mark| below.starts_with(mark));

@@ -3,7 +3,7 @@
 use synth_isa::{Error, Instruction, Machine, Operand, Source};
 
 use super::{Located, Routine, program};
-use crate::{Function, Program};
+use crate::{Function, Program, Surroundings};
 
 impl Program {
     /// Whether `text` is a listing.
@@ -48,7 +48,7 @@ impl Program {
                     }
                 }
             }
-            program(machine, routines)
+            program(machine, routines, &Surroundings::conventional(machine))
         };
         let programs: Vec<Program> =
             source.text.split("Disassembly of section").map(section).collect();

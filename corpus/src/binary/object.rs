@@ -11,7 +11,7 @@ use object::{
 use synth_isa::{Error, Machine};
 
 use super::{Located, Routine, outcome, program};
-use crate::Program;
+use crate::{Program, Surroundings};
 
 impl Program {
     /// Whether `bytes` are an ELF file or an archive.
@@ -19,8 +19,27 @@ impl Program {
         bytes.starts_with(b"\x7fELF") || bytes.starts_with(b"!<arch>")
     }
 
+    /// The instruction set that a RISC-V ELF file states, or the first member of an archive.
+    pub fn architecture_of_object(bytes: &[u8]) -> Option<crate::Architecture> {
+        let member = match ArchiveFile::parse(bytes) {
+            Ok(archive) => archive.members().next()?.ok()?.data(bytes).ok()?,
+            Err(_) => bytes,
+        };
+        let attributes =
+            File::parse(member).ok()?.section_by_name(".riscv.attributes")?.data().ok()?;
+        // The name follows its tag, 5, and ends with a zero.
+        let start = attributes.windows(3).position(|tagged| tagged == b"\x05rv")? + 1;
+        let name = attributes[start..].split(|&byte| byte == 0).next()?;
+        crate::Architecture::parse(str::from_utf8(name).ok()?)
+    }
+
     /// The code of an ELF file or an archive, in as many programs as it has spaces of addresses.
-    pub fn read_object(machine: &Machine, name: &str, bytes: &[u8]) -> Result<Vec<Program>, Error> {
+    pub fn read_object(
+        machine: &Machine,
+        name: &str,
+        bytes: &[u8],
+        surroundings: &Surroundings,
+    ) -> Result<Vec<Program>, Error> {
         let fault =
             |cause: &dyn std::fmt::Display| Error::new(format!("cannot read {name}: {cause}"));
         if machine.least_size().is_none() {
@@ -61,7 +80,9 @@ impl Program {
             } else {
                 vec![routines.into_iter().flatten().collect()]
             };
-            programs.extend(spaces.into_iter().map(|routines| program(machine, routines)));
+            programs.extend(
+                spaces.into_iter().map(|routines| program(machine, routines, surroundings)),
+            );
         }
         Ok(programs)
     }

@@ -113,16 +113,38 @@ impl<'a> Body<'a> {
         text.lines().filter(is_type).filter_map(defined).chain(labels).collect()
     }
 
+    /// The parts of a file that comments turn `optimize` off for.
+    pub fn switched_off(text: &str) -> Vec<Range<usize>> {
+        let (mut parts, mut start) = (Vec::new(), None);
+        for line in text.lines() {
+            let span = synth_isa::span_in(text, line);
+            match line.rsplit_once(';').and_then(|(_, comment)| crate::turns_off(comment)) {
+                Some(true) => start = start.or(Some(span.start)),
+                Some(false) => parts.extend(start.take().map(|start| start..span.end)),
+                None => {}
+            }
+        }
+        parts.extend(start.map(|start| start..text.len()));
+        parts
+    }
+
     /// `function`, which lies in `text`.
     pub fn new(
         machine: &'a Machine,
         text: &'a str,
         function: &Function,
         ambiguous: &'a HashSet<&'a str>,
+        switched_off: &[Range<usize>],
     ) -> Self {
         let (lines, definitions, users, blocks) = Default::default();
         let texts: Vec<&str> = function.lines.iter().map(|span| &text[span.clone()]).collect();
-        let fixed = fixed_values(&texts);
+        let mut fixed = fixed_values(&texts);
+        let off = function
+            .lines
+            .iter()
+            .zip(&texts)
+            .filter(|(span, _)| switched_off.iter().any(|off| off.contains(&span.start)));
+        fixed.extend(off.flat_map(|(_, &line)| names(line).map(move |place| &line[place])));
         let parameters = function.parameters.iter().map(|span| &text[span.clone()]);
         let words = parameters.chain(texts).filter(|line| line.contains("synth."));
         let taken = words

@@ -2,12 +2,13 @@
 
 use petgraph::Direction::Incoming;
 use petgraph::graph::DiGraph;
+use petgraph::visit::{Dfs, Reversed};
 use rustc_hash::{FxHashMap, FxHashSet};
-use synth_isa::Live;
+use synth_isa::{Live, Machine};
 
 use super::calls::Calls;
 use super::draft::Transfer;
-use super::{Action, Block, BlockId, Draft, Edge, Function, Item, Step};
+use super::{Action, Barrier, Block, BlockId, Draft, Edge, Function, Item, Step};
 
 /// Longer runs are cut, so that work on a block stays in proportion to its length.
 const MAX_STEPS: usize = 256;
@@ -20,17 +21,18 @@ struct Cutter {
 
 /// `end` is what is live where control runs off the draft's end.
 pub(super) fn cut(draft: &Draft, calls: &Calls<'_>, end: Live) -> Function {
-    let &Draft { ref items, frozen, has_hidden_handlers, .. } = draft;
+    let &Draft { ref items, frozen, has_hidden_handlers, is_fragment, .. } = draft;
     let (name, mut always_live) = (draft.name.clone(), draft.always_live.clone());
     always_live.extend(items.iter().find_map(|(_, item)| item.frame(calls.machine)));
     always_live.sort_unstable();
     always_live.dedup();
-    let labels = items.iter().filter_map(|(_, item)| {
-        if let Item::Label(label) = item { Some(&*label.name) } else { None }
+    let labels = items.iter().filter_map(|(_, item)| match item {
+        Item::Label(label) if !label.is_replaceable => Some(&*label.name),
+        _ => None,
     });
     let labels: FxHashSet<&str> = labels.collect();
     let inside = |item: &Item| match item {
-        Item::Transfer(Transfer { target: Some(target), link: None, .. }) => {
+        Item::Transfer(Transfer { target: Some(target), link: None, is_kept: false, .. }) => {
             labels.get(&**target).copied()
         }
         _ => None,
@@ -48,11 +50,12 @@ pub(super) fn cut(draft: &Draft, calls: &Calls<'_>, end: Live) -> Function {
             }
             (Item::Label(_), _) => {}
             (Item::Plain(action), _) => drop(cutter.push(step(action.clone()))),
-            (Item::Unknown(named), _) => {
-                let barrier = named
-                    .clone()
-                    .map_or_else(|| calls.anything.clone(), |named| calls.touching(named));
-                cutter.push(step(Action::Barrier(barrier)));
+            (Item::Unknown(unknown), _) => {
+                cutter.push(step(Action::Barrier(calls.unknown(unknown))));
+            }
+            (&Item::Unwound(reg), _) => {
+                let barrier = Barrier::reading(Live::of(calls.machine, [reg]));
+                cutter.push(step(Action::Barrier(barrier.into())));
             }
             (Item::Transfer(transfer), Some(target)) => {
                 let block = cutter.push(step(Action::Jump(transfer.instruction.clone())));
@@ -61,7 +64,7 @@ pub(super) fn cut(draft: &Draft, calls: &Calls<'_>, end: Live) -> Function {
             }
             (Item::Transfer(transfer), None) => {
                 let block = cutter.push(step(Action::Barrier(calls.leaving(transfer))));
-                if transfer.link.is_none() && !transfer.is_conditional {
+                if transfer.ends_block() {
                     cutter.blocks[block].exit = Some(Live::none(calls.machine));
                     cutter.last = None;
                 } else if has_hidden_handlers {
@@ -80,7 +83,28 @@ pub(super) fn cut(draft: &Draft, calls: &Calls<'_>, end: Live) -> Function {
         let is_unreached = blocks.edges_directed(block, Incoming).next().is_none();
         blocks[block].is_entry |= is_unreached || block.index() == 0;
     }
-    Function { name, blocks, frozen, always_live, scratch: Vec::new(), spare: Vec::new() }
+    observe_endless_loops(calls.machine, &mut blocks);
+    Function {
+        name,
+        blocks,
+        frozen,
+        is_fragment,
+        always_live,
+        scratch: Vec::new(),
+        spare: Vec::new(),
+    }
+}
+
+/// A program may end in a loop that waits for an interrupt or a debugger, which sees every register.
+fn observe_endless_loops(machine: &Machine, blocks: &mut DiGraph<Block, Edge>) {
+    let mut search = Dfs::empty(Reversed(&*blocks));
+    search.stack.extend(blocks.node_indices().filter(|&block| blocks[block].exit.is_some()));
+    while search.next(Reversed(&*blocks)).is_some() {}
+    for block in blocks.node_indices().filter(|block| !search.discovered.contains(block.index())) {
+        if blocks.neighbors(block).any(|next| next <= block) {
+            blocks[block].exit = Some(Live::all(machine));
+        }
+    }
 }
 
 impl Cutter {

@@ -1,67 +1,82 @@
 //! What each call, return and jump out of a function may touch.
 //!
-//! The calling convention is the start. Within one file a compiler may pass more arguments than
-//! it allows, and keep a register across a call that leaves it alone, so a function of the file
-//! is summarised before its callers are built. Every call is taken to read the saved registers,
-//! as an unwinder, `setjmp` and a global register variable do.
+//! By default no calling convention is assumed: a call may read and change any register but the
+//! stack pointer, and a return shows them all. A callee in the same file is summarised before its
+//! callers are built, so that a call to it reads and changes only what it does.
+//!
+//! With a trusted convention, a call reads the arguments and changes what is not saved. It is also
+//! taken to read the saved registers, as an unwinder and `setjmp` do. Within one file a compiler
+//! may pass more arguments, and keep a register across a call that leaves it alone, so the
+//! summaries still count. So does any further result that a caller in the file reads.
 
 use std::sync::Arc;
 
-use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::DfsPostOrder;
 use rustc_hash::FxHashMap;
-use synth_isa::term::mask;
 use synth_isa::{Convention, Live, Machine, Reg};
 
-use super::draft::Transfer;
-use super::{Action, Barrier, Draft, Function, Item, blocks, reads, writes};
+use super::call_graph::{CallGraph, symbol};
+use super::{
+    Action, Barrier, Draft, Function, Item, Surroundings, Transfer, Unknown, blocks, reads, writes,
+};
 use crate::demand::{Demands, unite};
 
 /// Resolves the transfers that leave a function.
 pub(super) struct Calls<'a> {
     pub machine: &'a Machine,
     pub anything: Arc<Barrier>,
-    /// Every label of the file, with what a call to it does once that is known.
-    callees: FxHashMap<String, Option<Arc<Barrier>>>,
-    /// A call that only the convention describes, and a return.
-    usual: Option<(Arc<Barrier>, Arc<Barrier>)>,
+    /// Every label of the file that may be called, with what a call to it does once that is known.
+    callees: FxHashMap<&'a str, Option<Arc<Barrier>>>,
+    /// A call of which nothing is known but that it comes back.
+    opaque: Arc<Barrier>,
+    /// A call that the convention describes, if that is trusted.
+    conventional: Option<Arc<Barrier>>,
+    /// The return of the function that is being built; `None` if the convention is not trusted there.
+    pub returning: Option<Arc<Barrier>>,
+    /// Code in other files is taken to read nothing, to find what this file's own code reads.
+    is_closed: bool,
 }
 
-/// Builds every function, callees first.
+/// Builds every function.
 pub(super) fn link(
     machine: &Machine,
     drafts: &[Draft],
     aliases: &[&str],
-    shared: &[Reg],
-    live_out: &Live,
+    surroundings: &Surroundings,
 ) -> Vec<Function> {
-    let mut calls = Calls::new(machine, drafts, shared);
-    calls.callees.extend(aliases.iter().map(|&name| (name.into(), None)));
-    let ((order, is_called), temporaries) = (callees_first(drafts), temporaries(machine, drafts));
-    let mut functions: Vec<Option<Function>> = vec![None; drafts.len()];
-    for index in order {
-        let end = if index + 1 == drafts.len() { live_out.clone() } else { Live::all(machine) };
-        let mut function = blocks::cut(&drafts[index], &calls, end);
-        let ends = calls.ended_by(&function);
-        let scratch = || temporaries.iter().copied();
+    let graph = CallGraph::new(drafts);
+    let convention = machine.convention().filter(|_| surroundings.trusts_convention);
+    let calls = |is_closed| Calls::new(machine, drafts, aliases, convention, is_closed);
+    let mut results = vec![Live::none(machine); drafts.len()];
+    if let Some(Convention { results: usual, saved, link, .. }) = convention {
+        if graph.has_edges() {
+            let closed = calls(true).build(drafts, &graph, &results, &Live::none(machine));
+            results = graph.results_read(machine, &closed);
+        }
+        let shown = Live::of(machine, usual.iter().chain(saved).chain(link).copied());
+        results.iter_mut().for_each(|live| unite(machine, live, &shown));
+    }
+    let mut functions = calls(false).build(drafts, &graph, &results, &surroundings.live_out);
+    let temporaries = temporaries(machine, drafts);
+    for (index, function) in functions.iter_mut().enumerate() {
+        let clobbered = certainly_clobbered(machine, function);
         function.scratch = match index == 0 && function.name.is_empty() {
             // Code above the first label has no caller.
             true => machine.files().flat_map(|file| &machine[file].scratch).copied().collect(),
-            false => scratch().filter(|own| ends.contains(own)).collect(),
+            false => temporaries.iter().copied().filter(|reg| clobbered.contains(reg)).collect(),
         };
-        let is_unknown = !is_called[index] && aliases.is_empty() && !function.name.is_empty();
-        let convention = machine.convention().filter(|_| is_unknown);
-        let is_given_up = |own: &Reg| convention.is_some_and(|rules| !rules.saved.contains(own));
+        let has_unseen_callers = !graph.is_reached(index) && aliases.is_empty();
         function.spare = match convention {
-            Some(_) => scratch().filter(is_given_up).collect(),
-            None => function.scratch.clone(),
+            Some(rules)
+                if has_unseen_callers
+                    && !function.name.is_empty()
+                    && !drafts[index].is_unconventional =>
+            {
+                temporaries.iter().copied().filter(|reg| !rules.saved.contains(reg)).collect()
+            }
+            _ => function.scratch.clone(),
         };
-        if is_called[index] {
-            calls.summarise(&function, ends, drafts[index].is_bound);
-        }
-        functions[index] = Some(function);
     }
-    functions.into_iter().flatten().collect()
+    functions
 }
 
 /// The scratch registers that carry arguments, or that the file writes. It may have been compiled
@@ -69,149 +84,198 @@ pub(super) fn link(
 fn temporaries(machine: &Machine, drafts: &[Draft]) -> Vec<Reg> {
     let mut is_written = vec![false; machine.registers().len()];
     let code =
-        drafts.iter().flat_map(|draft| &draft.items).filter_map(|(_, own)| own.instruction());
-    code.flat_map(|own| writes(machine, own)).for_each(|own| is_written[own.index()] = true);
-    let is_free = |own: &Reg| {
-        is_written[own.index()]
-            || machine.convention().is_none_or(|rules| rules.arguments.contains(own))
+        drafts.iter().flat_map(|draft| &draft.items).filter_map(|(_, item)| item.instruction());
+    code.flat_map(|inst| writes(machine, inst)).for_each(|reg| is_written[reg.index()] = true);
+    let is_free = |reg: &Reg| {
+        is_written[reg.index()]
+            || machine.convention().is_none_or(|rules| rules.arguments.contains(reg))
     };
     machine.files().flat_map(|file| &machine[file].scratch).copied().filter(is_free).collect()
 }
 
-/// An order, and for each function whether the file calls it.
-fn callees_first(drafts: &[Draft]) -> (Vec<usize>, Vec<bool>) {
-    let mut graph = DiGraph::<(), ()>::new();
-    let named: FxHashMap<&str, NodeIndex> =
-        drafts.iter().map(|draft| (&*draft.name, graph.add_node(()))).collect();
-    let mut is_called = vec![false; drafts.len()];
-    for (caller, draft) in drafts.iter().enumerate() {
-        for (_, item) in &draft.items {
-            if let Item::Transfer(Transfer { target: Some(target), .. }) = item
-                && let Some(&callee) = named.get(symbol(target))
-            {
-                graph.add_edge(NodeIndex::new(caller), callee, ());
-                is_called[callee.index()] = true;
-            }
-        }
+/// The registers that an instruction of `function` writes, and those that `of_barrier` lists.
+fn written(machine: &Machine, function: &Function, of_barrier: fn(&Barrier) -> &[Reg]) -> Vec<Reg> {
+    let mut is_written = vec![false; machine.registers().len()];
+    for step in function.steps() {
+        let direct = step.instruction().into_iter().flat_map(|inst| writes(machine, inst));
+        let listed =
+            if let Action::Barrier(barrier) = &step.action { of_barrier(barrier) } else { &[] };
+        direct.chain(listed.iter().copied()).for_each(|reg| is_written[reg.index()] = true);
     }
-    let (mut order, mut walk) = (Vec::new(), DfsPostOrder::empty(&graph));
-    for root in graph.node_indices() {
-        walk.move_to(root);
-        order.extend(std::iter::from_fn(|| walk.next(&graph)).map(NodeIndex::index));
-    }
-    (order, is_called)
+    machine.registers().filter(|reg| is_written[reg.index()]).collect()
 }
 
-/// `f@plt` is a way to reach `f`.
-fn symbol(target: &str) -> &str {
-    target.split_once('@').map_or(target, |(name, _)| name)
+/// The registers that no caller can count on `function` to leave alone.
+fn certainly_clobbered(machine: &Machine, function: &Function) -> Vec<Reg> {
+    let mut clobbered = written(machine, function, |barrier| &barrier.kills);
+    clobbered.retain(|reg| {
+        !function.always_live.contains(reg)
+            && machine.convention().is_none_or(|rules| !rules.saved.contains(reg))
+    });
+    clobbered
 }
 
 impl<'a> Calls<'a> {
-    fn new(machine: &'a Machine, drafts: &[Draft], shared: &[Reg]) -> Self {
-        let all: Vec<Reg> = machine.registers().filter(|&own| !machine[own].zero).collect();
+    fn new(
+        machine: &'a Machine,
+        drafts: &'a [Draft],
+        aliases: &[&'a str],
+        convention: Option<&Convention>,
+        is_closed: bool,
+    ) -> Self {
+        let all_but = |kept: &[Reg]| -> Vec<Reg> {
+            machine.registers().filter(|reg| !machine[*reg].zero && !kept.contains(reg)).collect()
+        };
         let labels =
             drafts.iter().flat_map(|draft| &draft.items).filter_map(|(_, item)| match item {
-                Item::Label(label) if label.is_entry => Some((label.name.clone(), None)),
+                Item::Label(label) if label.is_entry => Some(&*label.name),
                 _ => None,
             });
-        let usual = |Convention { link, arguments, results, saved, .. }: &Convention| {
-            let ends: Vec<Reg> = all.iter().copied().filter(|own| !saved.contains(own)).collect();
-            let call = Barrier {
-                reads: live(machine, arguments.iter().chain(saved).chain(shared)),
-                spoils: ends
-                    .iter()
-                    .chain(shared.iter().filter(|own| saved.contains(own)))
-                    .copied()
-                    .collect(),
-                ends,
-            };
-            let reads = live(machine, results.iter().chain(saved).chain(link).chain(shared));
-            (Arc::new(call), Arc::new(Barrier { reads, spoils: Vec::new(), ends: Vec::new() }))
+        let conventional = |Convention { arguments, saved, .. }: &Convention| {
+            let passed = arguments.iter().chain(saved).copied().filter(|_| !is_closed);
+            let (clobbers, kills) = (all_but(saved), all_but(saved));
+            Arc::new(Barrier { clobbers, kills, ..Barrier::reading(Live::of(machine, passed)) })
         };
+        let reading_all =
+            |clobbers| Arc::new(Barrier { clobbers, ..Barrier::reading(Live::all(machine)) });
+        let stack = machine.convention().and_then(|rules| rules.stack);
         Calls {
             machine,
-            callees: labels.collect(),
-            usual: machine.convention().map(usual),
-            anything: Arc::new(Barrier {
-                reads: Live::all(machine),
-                spoils: all,
-                ends: Vec::new(),
-            }),
+            anything: reading_all(all_but(&[])),
+            callees: labels.chain(aliases.iter().copied()).map(|name| (name, None)).collect(),
+            opaque: reading_all(all_but(stack.as_slice())),
+            conventional: convention.map(conventional),
+            returning: None,
+            is_closed,
         }
     }
 
-    /// One that may read and write just these.
-    pub fn touching(&self, registers: Vec<Reg>) -> Arc<Barrier> {
-        let spoils = registers.iter().copied().filter(|&own| !self.machine[own].zero).collect();
-        Arc::new(Barrier { reads: live(self.machine, &registers), spoils, ends: Vec::new() })
+    /// Callees first. `results` is what each function's return shows if the convention is trusted.
+    fn build(
+        mut self,
+        drafts: &'a [Draft],
+        graph: &CallGraph,
+        results: &[Live],
+        live_out: &Live,
+    ) -> Vec<Function> {
+        let machine = self.machine;
+        let mut functions: Vec<Option<Function>> = vec![None; drafts.len()];
+        for index in graph.callees_first() {
+            let draft = &drafts[index];
+            let is_trusted = self.conventional.is_some() && !draft.is_unconventional;
+            self.returning = is_trusted.then(|| Arc::new(Barrier::reading(results[index].clone())));
+            let is_last = index + 1 == drafts.len();
+            let end = if is_last || self.is_closed { live_out.clone() } else { Live::all(machine) };
+            let mut function = blocks::cut(draft, &self, end);
+            if self.is_closed {
+                // A read shows that a value was meant to be there, whatever becomes of the result.
+                let steps = function.blocks.node_weights_mut().flat_map(|block| &mut block.steps);
+                steps.for_each(|step| step.action.keep());
+            }
+            if graph.is_reached(index)
+                && let Some(summary) = self.summary(&function, draft.is_bound)
+            {
+                self.callees.insert(&draft.name, Some(Arc::new(summary)));
+            }
+            functions[index] = Some(function);
+        }
+        functions.into_iter().flatten().collect()
+    }
+
+    /// What an instruction that is not reasoned about may do.
+    pub fn unknown(&self, unknown: &Unknown) -> Arc<Barrier> {
+        let (machine, named) = (self.machine, unknown.named.clone());
+        Arc::new(match unknown.touches_anything() {
+            true => Barrier { named, ..(*self.anything).clone() },
+            false => Barrier {
+                clobbers: named.iter().copied().filter(|&reg| !machine[reg].zero).collect(),
+                reads: Live::of(machine, named.iter().copied()),
+                kills: Vec::new(),
+                named,
+            },
+        })
     }
 
     /// What a transfer does that is not to a label of its own function.
     pub fn leaving(&self, transfer: &Transfer) -> Arc<Barrier> {
         let machine = self.machine;
-        let (Some(convention), Some((call, back))) = (machine.convention(), &self.usual) else {
+        let Some(link) = machine.convention().and_then(|rules| rules.link) else {
             return self.anything.clone();
         };
-        let operands: Vec<Reg> = reads(machine, &transfer.instruction).collect();
-        let callee = match &transfer.target {
-            Some(target) => self.callees.get(symbol(target)).map_or(Some(call), Option::as_ref),
-            None => Some(call),
+        let operands = Live::of(machine, reads(machine, &transfer.instruction));
+        let target = transfer.target.as_deref();
+        let is_plain = !transfer.is_conditional
+            && !transfer.is_kept
+            && target.is_none_or(|to| !to.contains(['+', '-']));
+        let conventional = self.conventional.as_ref().filter(|_| self.returning.is_some());
+        // `None` for code of this file that has no summary: recursion, mostly.
+        let callee = match target.and_then(|target| self.callees.get(symbol(target))) {
+            Some(summary) => summary.as_ref().or(conventional.filter(|_| self.is_closed)),
+            None => conventional,
         };
-        let is_call = transfer.link.is_some() && transfer.link == convention.link;
-        let is_jump = transfer.link.is_none();
-        let plain = !transfer.is_conditional
-            && transfer.target.as_deref().is_none_or(|to| !to.contains(['+', '-']));
-        match (callee, &transfer.target) {
-            (_, None)
-                if is_jump && plain && convention.link.is_some_and(|link| operands == [link]) =>
-            {
-                back.clone()
+        let is_call = is_plain && transfer.link == Some(link);
+        let is_jump = is_plain && transfer.link.is_none() && transfer.keeps_link;
+        match (callee, &self.returning) {
+            (Some(callee), _) if is_call && target.is_some() => callee.clone(),
+            (Some(callee), _) if is_call => widened(machine, callee, &operands),
+            (None, _) if is_call => match conventional {
+                Some(usual) => {
+                    Arc::new(Barrier { clobbers: usual.clobbers.clone(), ..(*self.opaque).clone() })
+                }
+                None => self.opaque.clone(),
+            },
+            (_, Some(returning)) if is_jump && operands == Live::of(machine, [link]) => {
+                returning.clone()
             }
-            (Some(callee), _) if is_call && plain && operands.is_empty() => callee.clone(),
-            (Some(callee), _) if is_call && plain => {
-                widened(machine, callee, &live(machine, &operands))
+            (Some(callee), Some(returning)) if is_jump && target.is_some() => {
+                widened(machine, callee, &returning.reads)
             }
-            (Some(callee), Some(_)) if is_jump && plain => widened(machine, callee, &back.reads),
-            // Recursion, mostly: it keeps the saved registers, and no more is known.
-            (None, _) if is_call && plain => {
-                Arc::new(Barrier { spoils: call.spoils.clone(), ..(*self.anything).clone() })
+            _ if self.is_closed && transfer.link.is_none() => Arc::new(Barrier::reading(operands)),
+            // Nothing follows a return, so what it could change does not matter.
+            (_, None) if is_jump && operands == Live::of(machine, [link]) => {
+                Arc::new(Barrier::reading(Live::all(machine)))
             }
             _ => self.anything.clone(),
         }
     }
 
-    /// The registers that any caller must take the function to change.
-    fn ended_by(&self, function: &Function) -> Vec<Reg> {
-        let mut ended = vec![false; self.machine.registers().len()];
-        for step in function.steps() {
-            let own = step.instruction().into_iter().flat_map(|own| writes(self.machine, own));
-            let called =
-                if let Action::Barrier(barrier) = &step.action { &barrier.ends[..] } else { &[] };
-            own.chain(called.iter().copied()).for_each(|register| ended[register.index()] = true);
+    /// What a call to `function` does, if that is known. Unless it `is_bound`, the linker may put
+    /// other code in its place.
+    fn summary(&self, function: &Function, is_bound: bool) -> Option<Barrier> {
+        let machine = self.machine;
+        let (link, first) = (machine.convention()?.link?, function.blocks.node_indices().next()?);
+        let conventional = self.conventional.as_ref().filter(|_| self.returning.is_some());
+        if function.frozen.is_some() || (!is_bound && conventional.is_none()) {
+            return None;
         }
-        let is_kept = |own: &Reg| {
-            function.always_live.contains(own)
-                || self.machine.convention().is_some_and(|rules| rules.saved.contains(own))
-        };
-        self.machine.registers().filter(|own| ended[own.index()] && !is_kept(own)).collect()
-    }
-
-    fn summarise(&mut self, function: &Function, mut ends: Vec<Reg>, is_bound: bool) {
-        let (Some(convention), Some((call, _)), false) =
-            (self.machine.convention(), &self.usual, function.frozen)
-        else {
-            return;
-        };
-        let Some(first) = function.blocks.node_indices().next() else { return };
-        let mut reads = Demands::of(self.machine, function).before(first).clone();
-        let more =
-            if is_bound { live(self.machine, &convention.saved) } else { call.reads.clone() };
-        unite(self.machine, &mut reads, &more);
-        convention.link.inspect(|&link| reads.set(link, 0));
-        ends.extend(convention.link);
-        let barrier = Barrier { reads, spoils: call.spoils.clone(), ends };
-        self.callees.insert(function.name.clone(), Some(Arc::new(barrier)));
+        let mut reads = Demands::of(machine, function).before(first).clone();
+        let (mut clobbers, mut kills);
+        if let Some(usual) = conventional {
+            let saved = machine.convention()?.saved.iter().copied().filter(|_| !self.is_closed);
+            let more = if is_bound { Live::of(machine, saved) } else { usual.reads.clone() };
+            unite(machine, &mut reads, &more);
+            (clobbers, kills) = (usual.clobbers.clone(), certainly_clobbered(machine, function));
+        } else {
+            // Every register is live where it leaves, so one that it does not read is overwritten.
+            let runs_on = function
+                .blocks
+                .node_weights()
+                .flat_map(|block| &block.exit)
+                .any(|live| *live != Live::none(machine));
+            clobbers = written(machine, function, |barrier| &barrier.clobbers);
+            kills = clobbers.iter().copied().filter(|&reg| !reads.contains(reg)).collect();
+            clobbers = self
+                .opaque
+                .clobbers
+                .iter()
+                .copied()
+                .filter(|reg| runs_on || clobbers.contains(reg))
+                .collect();
+        }
+        reads.set(link, 0);
+        clobbers.push(link);
+        kills.push(link);
+        Some(Barrier { clobbers, kills, ..Barrier::reading(reads) })
     }
 }
 
@@ -219,10 +283,4 @@ fn widened(machine: &Machine, barrier: &Barrier, more: &Live) -> Arc<Barrier> {
     let mut barrier = barrier.clone();
     unite(machine, &mut barrier.reads, more);
     Arc::new(barrier)
-}
-
-fn live<'r>(machine: &Machine, registers: impl IntoIterator<Item = &'r Reg>) -> Live {
-    let mut live = Live::none(machine);
-    registers.into_iter().for_each(|&own| live.set(own, mask(machine[own].width)));
-    live
 }

@@ -1,9 +1,10 @@
 //! A function as a reader finds it: a list of labels and instructions.
 
 use synth_isa::term::Term;
-use synth_isa::{Control, Instruction, Jump, Live, Machine, Operand, Port, Reg};
+use synth_isa::{Control, Instruction, Jump, Live, Machine, Operand, Port, Reg, Touches};
 
-use super::{Action, Program, reads, writes};
+use super::call_graph::symbol;
+use super::{Action, Frozen, Program, Surroundings, reads, writes};
 
 /// A function before its calls are resolved.
 #[derive(Clone, Debug, Default)]
@@ -13,10 +14,15 @@ pub(crate) struct Draft {
     pub items: Vec<(u64, Item)>,
     /// No other definition can take its place when the program is linked or loaded.
     pub is_bound: bool,
-    pub frozen: bool,
+    pub frozen: Option<Frozen>,
     pub always_live: Vec<Reg>,
     /// Its calls may return to a place that the graph does not show.
     pub has_hidden_handlers: bool,
+    /// It is millicode or an interrupt handler, to which the convention does not apply.
+    pub is_unconventional: bool,
+    /// The next draft follows it directly.
+    pub runs_on: bool,
+    pub is_fragment: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -25,15 +31,20 @@ pub(crate) enum Item {
     /// A step that does not jump.
     Plain(Action),
     Transfer(Transfer),
-    /// It may read and write these registers; with `None`, any.
-    Unknown(Option<Vec<Reg>>),
+    Unknown(Unknown),
+    /// Up to here an unwinder reads this register.
+    Unwound(Reg),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Label {
     pub name: String,
     /// Control may arrive other than by this function's jumps.
     pub is_entry: bool,
+    /// It may arrive by a call.
+    pub is_callable: bool,
+    /// A jump to it may reach another definition.
+    pub is_replaceable: bool,
 }
 
 /// An instruction that jumps.
@@ -45,15 +56,63 @@ pub(crate) struct Transfer {
     /// The register in which it leaves the address to return to.
     pub link: Option<Reg>,
     pub is_conditional: bool,
+    /// The link register holds the function's return address, so it may be a return or a tail call.
+    pub keeps_link: bool,
+    /// It must stay as it is written.
+    pub is_kept: bool,
+}
+
+/// Something that is not reasoned about.
+#[derive(Clone, Debug)]
+pub(crate) struct Unknown {
+    pub touches: Touches,
+    /// The registers among its operands.
+    pub named: Vec<Reg>,
+}
+
+impl Unknown {
+    pub const ANYTHING: Unknown = Unknown { touches: Touches::Anything, named: Vec::new() };
+
+    pub fn touches_anything(&self) -> bool {
+        matches!(self.touches, Touches::Anything | Touches::Resume)
+    }
+}
+
+impl Transfer {
+    /// Whether control never reaches what follows it.
+    pub fn ends_block(&self) -> bool {
+        self.link.is_none() && !self.is_conditional
+    }
 }
 
 impl Program {
     /// Straight-line code as a program. A step's origin is its position.
     pub fn straight(machine: &Machine, code: Vec<Instruction>, live_out: &Live) -> Self {
-        let mut items: Vec<_> =
-            (0..).zip(code.into_iter().map(|own| Item::of(machine, own, None, false))).collect();
-        items.iter_mut().for_each(|(_, item)| item.loosen(machine));
-        Program::new(machine, &[Draft { items, ..Draft::default() }], &[], &[], live_out)
+        let items = (0..).zip(code.into_iter().map(|inst| Item::of(machine, inst, None, false)));
+        let mut draft = Draft { items: items.collect(), ..Draft::default() };
+        draft.make_fragment(machine);
+        Program::new(machine, &[draft], &[], &Surroundings::unknown(live_out.clone()))
+    }
+}
+
+impl Draft {
+    /// Notes the first reason to leave it alone.
+    pub fn freeze(&mut self, origin: u64, reason: &'static str) {
+        self.frozen.get_or_insert(Frozen { origin, reason });
+    }
+
+    /// Bare instructions build no frame, so only those that move the stack pointer stay pinned.
+    pub fn make_fragment(&mut self, machine: &Machine) {
+        self.is_fragment = true;
+        let stack = machine.convention().and_then(|rules| rules.stack);
+        for (_, item) in &mut self.items {
+            if let Item::Plain(action) = item
+                && let Action::Pinned(instruction) = action
+                && writes(machine, instruction).all(|reg| Some(reg) != stack)
+            {
+                *action = Action::Free(instruction.clone());
+            }
+        }
     }
 }
 
@@ -78,43 +137,46 @@ impl Item {
                 target,
                 link,
                 is_conditional: condition.is_some(),
+                keeps_link: true,
+                is_kept: false,
             });
         }
-        Item::Plain(if is_relocated || opcode.obstacle().is_some() {
-            Action::Placed(instruction)
-        } else if must_stay(machine, &instruction) {
-            Action::Pinned(instruction)
-        } else {
-            Action::Free(instruction)
-        })
+        Item::Plain(
+            if is_relocated || opcode.obstacle().is_some() || is_hint(machine, &instruction) {
+                Action::Placed(instruction)
+            } else if must_stay(machine, &instruction) {
+                Action::Pinned(instruction)
+            } else {
+                Action::Free(instruction)
+            },
+        )
     }
 
     pub fn instruction(&self) -> Option<&Instruction> {
         match self {
             Item::Plain(action) => action.instruction(),
             Item::Transfer(transfer) => Some(&transfer.instruction),
-            Item::Label(_) | Item::Unknown(_) => None,
+            Item::Label(_) | Item::Unknown(_) | Item::Unwound(_) => None,
         }
     }
 
     /// The label that it jumps to or calls.
     pub fn label(&self) -> Option<&str> {
-        if let Item::Transfer(transfer) = self { transfer.target.as_deref() } else { None }
+        if let Item::Transfer(transfer) = self {
+            transfer.target.as_deref().map(symbol)
+        } else {
+            None
+        }
     }
 
     pub fn is_call(&self) -> bool {
         matches!(self, Item::Transfer(Transfer { link: Some(_), .. }))
     }
 
-    /// Lets it change, unless it moves the stack pointer.
-    pub fn loosen(&mut self, machine: &Machine) {
-        let stack = machine.convention().and_then(|rules| rules.stack);
-        if let Item::Plain(action) = self
-            && let Action::Pinned(instruction) = action
-            && writes(machine, instruction).all(|own| Some(own) != stack)
-        {
-            *action = Action::Free(instruction.clone());
-        }
+    /// Whether it has a label, a relocation or another symbol.
+    pub fn has_symbol(&self) -> bool {
+        let mut operands = self.instruction().into_iter().flat_map(|inst| &inst.operands);
+        operands.any(|operand| matches!(operand, Operand::Symbolic(_)))
     }
 
     /// The frame pointer, if it sets that up.
@@ -123,6 +185,15 @@ impl Item {
         let frame = machine.convention()?.frame?;
         let is_computed = machine[instruction.opcode].effect.accesses.is_empty();
         (is_computed && writes(machine, instruction).any(|own| own == frame)).then_some(frame)
+    }
+
+    /// Keeps it as it is written, with all that it reads.
+    pub fn keep(&mut self) {
+        match self {
+            Item::Transfer(transfer) => transfer.is_kept = true,
+            Item::Plain(action) => action.keep(),
+            _ => {}
+        }
     }
 
     /// Keeps it from changing.
@@ -135,15 +206,28 @@ impl Item {
     }
 }
 
-/// Unwinders and signal handlers count on how a frame is built. An instruction with no effect
-/// is there as a hint, or as room for a patch.
-fn must_stay(machine: &Machine, instruction: &Instruction) -> bool {
+fn has_no_effect(machine: &Machine, instruction: &Instruction) -> bool {
     let effect = &machine[instruction.opcode].effect;
     let is_void =
-        |&(port, _): &(Port, _)| instruction.register(port).is_some_and(|own| machine[own].zero);
-    if writes(machine, instruction).any(|register| machine[register].reserved)
-        || effect.writes.iter().all(is_void)
-            && effect.reads.iter().all(|read| !matches!(read.0, Port::Stack(_)))
+        |&(port, _): &(Port, _)| instruction.register(port).is_some_and(|reg| machine[reg].zero);
+    effect.writes.iter().all(is_void)
+        && effect.reads.iter().all(|read| !matches!(read.0, Port::Stack(_)))
+}
+
+/// An instruction with no effect tells the processor something by its operands, as a prefetch does.
+fn is_hint(machine: &Machine, instruction: &Instruction) -> bool {
+    let is_zero = |operand: &Operand| match *operand {
+        Operand::Register(reg) => machine[reg].zero,
+        _ => *operand == Operand::Constant(0),
+    };
+    has_no_effect(machine, instruction) && !instruction.operands.iter().all(is_zero)
+}
+
+/// Unwinders and signal handlers count on how a frame is built, and a `nop` is room for a patch.
+fn must_stay(machine: &Machine, instruction: &Instruction) -> bool {
+    let effect = &machine[instruction.opcode].effect;
+    if writes(machine, instruction).any(|reg| machine[reg].reserved)
+        || has_no_effect(machine, instruction)
     {
         return true;
     }

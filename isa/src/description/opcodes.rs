@@ -5,6 +5,7 @@ use super::entry::{Entry, Table, Text};
 use super::family::{Member, members};
 use super::operands::{Operands, operand_type, read_operand};
 use crate::encoding::Encoding;
+use crate::expr::Expr;
 use crate::syntax::{Alias, Form, Short, Syntax, Touches, Unmodelled, mnemonic};
 use crate::{Cost, Holds, Machine, Opcode, OpcodeId, OperandType};
 
@@ -91,8 +92,11 @@ fn read_unmodelled(machine: &mut Machine, what: &str, entry: Entry<'_>) {
         ("operands", Touches::Operands),
         ("reserve", Touches::Reserve),
         ("release", Touches::Release),
+        ("resume", Touches::Resume),
     ];
-    let table = entry.is_table().then(|| entry.table(&lists.map(|(key, _)| key))).flatten();
+    let keys: Vec<&str> = lists.iter().map(|&(key, _)| key).chain(["with"]).collect();
+    let table = entry.is_table().then(|| entry.table(&keys)).flatten();
+    let with = table.as_ref().and_then(|table| Some(table.get("with")?.text()?.text.to_string()));
     for (key, touches) in lists {
         let mnemonics = match &table {
             Some(table) => table.words(key),
@@ -103,6 +107,7 @@ fn read_unmodelled(machine: &mut Machine, what: &str, entry: Entry<'_>) {
             pattern: mnemonic.text.to_ascii_lowercase(),
             what: what.into(),
             touches,
+            with: with.clone(),
         }));
     }
 }
@@ -182,7 +187,10 @@ fn read_opcode(
         (cost("time", 0, 1), cost("size", 1, bytes), cost("memory", 0, accesses));
     let cost = Cost { time: time?, size: size?, memory: memory? };
     let reach = read_reach(machine, table, member)?;
-    let mut opcode = Opcode { syntax, effect: effect?, cost, searched: reach > 0, reach };
+    let when = table.get("when").and_then(|when| member.fill(when.formula())?.expr());
+    let enabled_by = when.iter().flat_map(Expr::names).map(|(name, _)| name.into()).collect();
+    let mut opcode =
+        Opcode { syntax, effect: effect?, cost, searched: reach > 0, reach, enabled_by };
     opcode.searched &= opcode.obstacle().is_none();
     Some(Some((opcode, encoding?)))
 }

@@ -51,8 +51,10 @@ fn read_entry(machine: &mut Machine, name: &Text<'_>, entry: Entry<'_>) -> Optio
     };
     match &*kind.text()?.text {
         "registers" => {
-            let keys =
-                ["kind", "count", "width", "names", "aliases", "zero", "reserved", "scratch"];
+            let keys = [
+                "kind", "count", "width", "names", "aliases", "zero", "reserved", "scratch",
+                "present",
+            ];
             read_file(machine, name, &entry.table(&keys)?)
         }
         "register" => {
@@ -139,12 +141,26 @@ fn read_file(machine: &mut Machine, name: &Text<'_>, table: &Table<'_>) -> Optio
     let (zero, reserved, listed) = (members("zero"), members("reserved"), members("scratch"));
     zero.iter().for_each(|register| machine.registers[register.index()].zero = true);
     reserved.iter().for_each(|register| machine.registers[register.index()].reserved = true);
+    let present = match table.get("present") {
+        Some(entry) => entry.number(&machine.library, 1..=count as u16)?.into(),
+        None => count,
+    };
+    for register in machine[file].registers.clone().split_off(present) {
+        let register = &mut machine.registers[register.index()];
+        (register.reserved, register.absent) = (true, true);
+    }
     let mut scratch =
         if table.get("scratch").is_some() { listed } else { machine[file].registers.clone() };
     scratch.retain(|&register| !machine[register].zero && !machine[register].reserved);
     let file = machine.files.last_mut()?;
     (file.scratch, file.zero) = (scratch, zero.first().copied());
     Some(())
+}
+
+/// The description may name a register that these parameters leave out; code may not.
+pub(super) fn forget_absent(machine: &mut Machine) {
+    let Machine { registers, register_names, .. } = machine;
+    register_names.retain(|_, register| !registers[register.index()].absent);
 }
 
 /// Adds a file, given all spellings of each register. The first is the one printed.
@@ -165,6 +181,7 @@ fn add_file(
             width,
             zero: false,
             reserved: false,
+            absent: false,
             holds: Holds::Word,
         });
         names.iter().for_each(|name| add_spelling(machine, name, register));

@@ -196,7 +196,14 @@ impl Machine {
         }
         let reach =
             if instance.flags == 0 { template.reach } else { FLAGGED_REACH.min(template.reach) };
-        Ok(Some(Opcode { syntax, effect, cost: template.cost, searched: false, reach }))
+        Ok(Some(Opcode {
+            syntax,
+            effect,
+            cost: template.cost,
+            searched: false,
+            reach,
+            enabled_by: Vec::new(),
+        }))
     }
 
     pub(crate) fn print_value(&self, instruction: &Instruction) -> String {

@@ -11,7 +11,7 @@ use crate::expr::parse::Parser;
 use crate::machine::lower_case;
 use crate::term::mask;
 use crate::{
-    Diagnostic, Error, Immediate, Instruction, Machine, Operand, OperandType, Port, Source,
+    Diagnostic, Error, Immediate, Instruction, Machine, Opcode, Operand, OperandType, Port, Source,
     span_in, suggest,
 };
 
@@ -86,8 +86,8 @@ impl Machine {
         Ok(Statement { code, is_portable })
     }
 
-    /// What an instruction with this mnemonic may do when it cannot be read.
-    pub fn touches(&self, mnemonic: &str) -> Touches {
+    /// What an instruction that cannot be read may do, given the names among its operands.
+    pub fn touches(&self, mnemonic: &str, names: &[&str]) -> Touches {
         let name = lower_case(mnemonic);
         let is_explicit = |form: &Form| match *form {
             Form::Opcode(id) => {
@@ -104,8 +104,44 @@ impl Machine {
                 Touches::Operands
             }
             Some(_) => Touches::Anything,
-            None => self.unmodelled(&name).map_or(Touches::Anything, |entry| entry.touches),
+            None => {
+                let is_named = |start: &String| {
+                    names
+                        .iter()
+                        .any(|name| name.starts_with(start) && self.register(name).is_none())
+                };
+                let entry = self.unmodelled(&name).filter(|entry| entry.with.iter().all(is_named));
+                entry.map_or(Touches::Anything, |entry| entry.touches)
+            }
         }
+    }
+
+    /// Whether some form of a mnemonic jumps or reads its own address; `None` if it is not known.
+    pub fn is_control(&self, mnemonic: &str) -> Option<bool> {
+        // A store to a symbol reads its own address too, but only to reach the symbol.
+        let is_control = |opcode: &Opcode| {
+            let control = opcode.effect.control;
+            control.is_some_and(|control| control.jump.is_some() || opcode.label().is_none())
+        };
+        let (mut pending, mut seen) = (vec![lower_case(mnemonic)], Vec::new());
+        while let Some(name) = pending.pop() {
+            let Some(forms) = self.grammar.forms.get(&*name) else {
+                return self.unmodelled(&name).map(|_| false);
+            };
+            seen.push(name);
+            for &form in forms {
+                match form {
+                    Form::Opcode(id) if is_control(&self[id]) => return Some(true),
+                    Form::Opcode(_) => {}
+                    Form::Alias(index) => {
+                        let alias = &self.grammar.aliases[index];
+                        let meant = alias.lines.iter().map(|(span, _)| &alias.means[span.clone()]);
+                        pending.extend(meant.map(lower_case).filter(|name| !seen.contains(name)));
+                    }
+                }
+            }
+        }
+        Some(false)
     }
 
     /// Whether the description lists a mnemonic as one that it does not model.

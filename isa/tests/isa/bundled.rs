@@ -4,7 +4,7 @@ use fastrand::Rng;
 use synth_isa::description::{BUNDLED, Description};
 use synth_isa::expr::Expr;
 use synth_isa::term::mask;
-use synth_isa::{Cost, Instruction, Machine, Operand, OperandType};
+use synth_isa::{Cost, Instruction, Machine, Operand, OperandType, Source};
 
 use crate::fixture::{cause, load, parse, result, risc, valid};
 
@@ -165,15 +165,22 @@ fn a_name_chooses_the_parameters() {
         ("rv64gc_zbb_zicond", "rv64gc_zbb_zicond 64 M C Zbb Zicond"),
         ("rv64ib_zicsr.toml", "rv64ib_zicsr 64 Zba Zbb Zbs"),
         ("riscv", "riscv 64 M C Zba Zbb Zbs Zicond"),
+        ("rv64gczbazbb", "rv64gczbazbb 64 M C Zba Zbb"),
+        ("rv64i2p1_m2p0_c2p0_zba1p0", "rv64i2p1_m2p0_c2p0_zba1p0 64 M C Zba"),
+        ("rv32i2m2p0", "rv32i2m2p0 32 M"),
+        ("rv64gv_zvl128b_zbc_svinval_xtheadba", "rv64gv_zvl128b_zbc_svinval_xtheadba 64 M"),
+        ("rv32i_zbkb_zcmop_smmpm", "rv32i_zbkb_zcmop_smmpm 32 "),
+        ("rv32e_zmmul_zca", "rv32e_zmmul_zca 32 C Zmmul E"),
+        ("RVA22U64_v_zicond", "rva22u64_v_zicond 64 M C Zba Zbb Zbs Zicond"),
     ] {
         assert_eq!(chosen(valid(Machine::load(name))), expected);
         let printed = valid(valid(Description::locate(name)).text(&[]));
         assert_eq!(chosen(valid(load(&printed))), expected);
     }
-    assert_eq!(
-        cause(Machine::load("rv64gcv")),
-        "`rv64gcv` has the unknown extension `v`; there are i, m, a, f, d, g, c, b, zba, zbb, zbs, zicond, zicsr, zifencei"
-    );
+    assert!(cause(Machine::load("rv64gc-v")).starts_with("`rv64gc-v` has the unknown extension"));
+    let reads = |name, code| valid(Machine::load(name)).parse(&Source::new("", code)).is_ok();
+    assert!(reads("rv32e", "add a5, a5, x15") && !reads("rv32e", "add a5, a5, a6"));
+    assert!(reads("rv32i_zmmul", "mulh a0, a0, a1") && !reads("rv32i_zmmul", "divu a0, a0, a1"));
     assert_eq!(
         cause(Machine::load("rics")),
         "`rics` is neither a file nor a bundled machine; did you mean `risc`?"

@@ -71,9 +71,20 @@ fn only_a_program_may_jump() {
         assert!(cause(parse(&machine, text)).contains(what), "{text}");
     }
     assert!(cause(parse(&machine, "j 1f")).contains("a jump"));
-    assert_eq!(machine.touches("fadd.d"), Touches::Operands);
-    assert_eq!(machine.touches("lr.w.aq"), Touches::Reserve);
-    assert_eq!(["ecall", "j", "vsetvli"].map(|name| machine.touches(name)), [Touches::Anything; 3]);
+    assert_eq!(machine.touches("fadd.d", &["fa0", "fa1", "fa2"]), Touches::Operands);
+    assert_eq!(machine.touches("lr.w.aq", &[]), Touches::Reserve);
+    for mnemonic in ["ecall", "j", "vsetvli", "fadd.d", "amocas.q"] {
+        assert_eq!(machine.touches(mnemonic, &["fp", "a2"]), Touches::Anything, "{mnemonic}");
+    }
+    for (mnemonics, is_control) in [
+        ("jr c.beqz RET tail auipc bgt", Some(true)),
+        ("li mv sd lla fadd.d ecall", Some(false)),
+        ("vsetvli", None),
+    ] {
+        for mnemonic in mnemonics.split(' ') {
+            assert_eq!(machine.is_control(mnemonic), is_control, "{mnemonic}");
+        }
+    }
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn a_name_chooses_the_parameters_of_a_file() {
         ("mien.toml", "mine.toml"),
         ("rsic", "risc"),
         ("rv46gc_zba", "rv64gc_zba"),
-        ("rv64gc_zicnod", "zicond"),
+        ("rva22u46", "rva22u64"),
     ] {
         let cause = cause(chosen(typed));
         assert!(cause.ends_with(&format!("did you mean `{meant}`?")), "{cause}");

@@ -1,5 +1,7 @@
 //! The changes to some files as findings: what was missed, where, and what it was worth.
 
+use std::collections::BTreeSet;
+
 use synth_isa::Machine;
 use synth_reports::{Findings, Missed, Place};
 
@@ -31,6 +33,7 @@ impl AssemblyOptimizer<'_> {
                 executed: executed(at),
                 file: done.source.name.clone(),
                 line: done.assembly.line(gain.origin),
+                lines: done.lines(gain).iter().map(usize::to_string).collect::<Vec<_>>().join(" "),
                 function: function.into(),
                 source: done
                     .assembly
@@ -62,6 +65,11 @@ impl AssemblyOptimizer<'_> {
 }
 
 impl Optimized<'_> {
+    /// The lines of the original that a change altered.
+    fn lines(&self, gain: &Gain) -> BTreeSet<usize> {
+        gain.origins.iter().map(|&origin| self.assembly.line(origin)).collect()
+    }
+
     /// Whether one of its functions ran.
     pub fn ran(&self, weights: &Weights) -> bool {
         self.functions.iter().any(|own| weights.knows(&own.name))

@@ -18,6 +18,7 @@ use super::{Io, Status, tell};
 /// Lists the dataflow windows of programs as CSV, the most frequent first
 #[derive(clap::Args)]
 #[command(
+    mut_arg("isa", by_default("the one that the files state")),
     mut_arg("max_length", by_default("6, the most")),
     mut_arg("output", by_default("-")),
     mut_arg("top", by_default("all")),
@@ -51,8 +52,12 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let least = args.min_length.unwrap_or(most.min(2));
     ensure!(most <= MAX_WINDOW, "--max-length {most} is more than a window has, {MAX_WINDOW}");
     ensure!(least <= most, "--min-length {least} is more than --max-length {most}");
-    let (machine, weights) = (args.machine.load(io)?, args.profile.read(io)?);
-    let (dataflow, files) = (dataflow(&machine), io.read_corpus(&args.files)?);
+    let (files, weights) = (io.read_corpus(&args.files)?, args.profile.read(io)?);
+    let stated =
+        files.iter().map(|file| (&*file.name, file.architecture().map(|stated| stated.name)));
+    let machine =
+        io.locate(&args.machine.or_stated(stated)?)?.build(&args.machine.params.settings)?;
+    let dataflow = dataflow(&machine);
     let output = args.output.or_standard(io)?;
     let census = args.jobs.install(|| Ok(census(&dataflow, &files, most, weights.as_ref())?))?;
     let mut windows = census.ranked();

@@ -61,6 +61,16 @@ impl Io {
         if path == "-" { Source::read(name(path), io::stdin()) } else { Source::open(path) }
     }
 
+    /// As `read`, but comments and strings may hold any bytes.
+    pub fn read_code(&mut self, path: &Path) -> Result<Source, Error> {
+        self.files.input(path)?;
+        if path == "-" {
+            Source::read_code(name(path), io::stdin())
+        } else {
+            Source::open_code(path)
+        }
+    }
+
     /// Reads programs in any form. One that is named twice counts once.
     pub fn read_corpus(&mut self, paths: &[PathBuf]) -> Result<Vec<CorpusFile>, Error> {
         let read = |path: &PathBuf| self.files.input(path)?.then(|| read_program(path)).transpose();

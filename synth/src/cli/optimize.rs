@@ -5,10 +5,13 @@ mod ir;
 
 use std::io::Write;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use synth::alphabet::Repertoire;
+use synth::corpus::Architecture;
+use synth::corpus::ir::is_module;
 use synth::isa::description::Description;
-use synth::isa::{Error, Machine, Source};
+use synth::isa::{Error, Machine, Source, code_bytes};
 use synth::report::findings_page;
 use synth::reports::{OutputFile, Row, Table, TableRow};
 use synth::rewrite::Reason;
@@ -16,8 +19,8 @@ use synth::rewrite::Reason;
 use super::batch::{Batch, Outcome};
 use super::io::write_each;
 use super::options::{
-    BatchArgs, Code, CodeArgs, CostArgs, FindingsArgs, HtmlArgs, JobsArgs, JsonArgs, LiveArgs,
-    MachineArgs, OutputArgs, ProfileArgs, RulesArgs, by_default,
+    AlphabetArgs, BatchArgs, Code, CodeArgs, CostArgs, FindingsArgs, HtmlArgs, JobsArgs, JsonArgs,
+    LiveArgs, MachineArgs, OutputArgs, ProfileArgs, RulesArgs, by_default,
 };
 use super::{Io, Status, tell};
 
@@ -25,10 +28,13 @@ use super::{Io, Status, tell};
 #[derive(clap::Args)]
 #[command(
     group(clap::ArgGroup::new("ranked").args(["findings", "html"]).multiple(true)),
+    mut_arg("isa", by_default("the one that the files state")),
+    mut_arg("only", |arg| arg.help("Brings in only these instructions")),
+    mut_arg("without", |arg| arg.help("Brings in none of these instructions")),
     mut_arg("output", by_default("-")),
     mut_arg("profile", |arg| arg.requires("ranked")),
     mut_arg("batch", |arg| arg.conflicts_with_all(["output", "ranked", "diff"])),
-    after_help = "Example:\n  synth optimize --isa rv64gc --cost size deflate.s -o smaller.s --findings missed.csv\n\n\
+    after_help = "Example:\n  synth optimize --cost size --trust-convention deflate.s -o smaller.s --findings missed.csv\n\n\
                   With several files, -o names a folder."
 )]
 pub struct Args {
@@ -50,6 +56,14 @@ pub struct Args {
     /// Lets loads and stores change, even where the machine's memory may be volatile
     #[arg(long)]
     plain_memory: bool,
+    /// Assumes that all code follows the calling convention, as compiled code does by default
+    #[arg(long)]
+    trust_convention: bool,
+    #[command(flatten)]
+    alphabet: AlphabetArgs,
+    /// Lets a division come in where there was none, though its time depends on its operands
+    #[arg(long)]
+    allow_division: bool,
     #[command(flatten)]
     findings: FindingsArgs,
     #[command(flatten)]
@@ -100,7 +114,8 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     ];
     let (machine, jobs, json) = (&args.machine, &args.jobs, args.json.on);
     let batch = Batch { path, machine, jobs, json, reads: &["before"], writes };
-    let prepare = |description, machine| row_job(args, table, description, machine);
+    let repertoire = &args.repertoire();
+    let prepare = |description, machine| row_job(args, table, description, machine, repertoire);
     batch.run_prepared(&batch.load(io)?, io, prepare, |job, row| job(row))
 }
 
@@ -109,9 +124,10 @@ fn row_job<'a>(
     table: Option<&'a Table>,
     description: &'a Description,
     machine: &'a Machine,
+    repertoire: &'a Repertoire,
 ) -> Result<RowJob<'a>, Error> {
     Ok(if machine.values().is_some() {
-        let job = ir::Job { args, table, description, machine };
+        let job = ir::Job { args, table, description, machine, repertoire };
         Box::new(move |row| job.row(row))
     } else {
         let job = assembly::Job::new(args, table, machine)?;
@@ -121,21 +137,34 @@ fn row_job<'a>(
 
 /// Every file is written before anything is printed, so that a closed pipe costs none of them.
 fn files(args: &Args, table: Option<&Table>, io: &mut Io) -> Result<Status> {
-    let description = &args.machine.description(io)?;
-    let machine = &description.build(&args.machine.params.settings)?;
+    ensure!(!args.code.0.is_empty(), "expected code: a file, - or -e TEXT");
     let sources = Error::all(args.code.0.iter().map(|code| code.read("CODE", io)))?;
+    let stated = |source: &Source| {
+        let architecture = Architecture::stated_in(&source.text).map(|stated| stated.name);
+        architecture.or_else(|| is_module(&source.text).then(|| "llvm".into()))
+    };
+    let isa =
+        &args.machine.or_stated(sources.iter().map(|source| (&*source.name, stated(source))))?;
+    let description = &io.locate(isa)?;
+    let machine = &description.build(&args.machine.params.settings)?;
+    let repertoire = &args.repertoire();
     let weights = args.profile.read(io)?;
     let (findings, html) = (io.optional(&args.findings.path)?, io.optional(&args.html.path)?);
     let outputs = args.outputs(io)?;
 
     let (done, found) = match machine.values() {
-        Some(_) => (ir::Job { args, table, description, machine }.files(&sources)?, None),
-        None => assembly::files(args, table, machine, &sources, weights.as_ref())?,
+        Some(_) => {
+            (ir::Job { args, table, description, machine, repertoire }.files(&sources)?, None)
+        }
+        None => {
+            assembly::files(args, table, (isa, description, machine), &sources, weights.as_ref())?
+        }
     };
     let csv = found.as_ref().map(|found| found.to_csv());
     let page =
         found.filter(|_| html.is_some()).map(|found| findings_page(&found, machine).to_html());
-    let code = outputs.iter().zip(&done).map(|(file, done)| Some((file, done.text.as_bytes())));
+    let texts: Vec<Vec<u8>> = done.iter().map(|done| code_bytes(&done.text)).collect();
+    let code = outputs.iter().zip(&texts).map(|(file, text)| Some((file, &text[..])));
     let reports = [
         findings.as_ref().zip(csv.as_deref()),
         html.as_ref().zip(page.as_deref().map(str::as_bytes)),
@@ -146,7 +175,7 @@ fn files(args: &Args, table: Option<&Table>, io: &mut Io) -> Result<Status> {
             writeln!(io, "{}", done.json)?;
         } else if args.diff {
             let diff = similar::TextDiff::from_lines(text, &done.text);
-            write!(io, "{}", diff.unified_diff().header(name, name))?;
+            io.write_all(&code_bytes(&diff.unified_diff().header(name, name).to_string()))?;
         }
         io.flush()?;
         done.remarks.iter().chain((!args.json.on).then_some(&done.summary)).for_each(tell);
@@ -155,10 +184,18 @@ fn files(args: &Args, table: Option<&Table>, io: &mut Io) -> Result<Status> {
 }
 
 impl Args {
+    fn repertoire(&self) -> Repertoire {
+        let AlphabetArgs { only, without } = &self.alphabet;
+        Repertoire {
+            only: only.clone(),
+            without: without.clone(),
+            allows_division: self.allow_division,
+        }
+    }
+
     /// Where each input's result goes; nowhere, if only a diff or JSON is printed.
     fn outputs(&self, io: &mut Io) -> Result<Vec<OutputFile>> {
         match (&self.code.0[..], self.output.path.as_deref()) {
-            ([], _) => bail!("expected code: a file, - or -e TEXT"),
             (_, None) if self.json.on || self.diff => Ok(Vec::new()),
             ([_], None) => Ok(vec![io.files.output("-".as_ref())?]),
             ([_], Some(output)) if !output.is_dir() => Ok(vec![io.files.output(output)?]),

@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint, value_parser};
 pub use code::{Code, CodeArgs};
@@ -34,6 +34,26 @@ impl MachineArgs {
         let name =
             self.isa.as_deref().context("say which machine with --isa; `synth isa` lists them")?;
         Ok(io.locate(name)?)
+    }
+
+    /// `--isa`, or else the machine that all the files state. Each comes with its name.
+    pub fn or_stated<'f>(
+        &self,
+        files: impl Iterator<Item = (&'f str, Option<String>)>,
+    ) -> Result<String> {
+        if let Some(name) = &self.isa {
+            return Ok(name.clone());
+        }
+        let mut first = None;
+        for (file, stated) in files {
+            let stated = stated.with_context(|| format!("{file} does not state its machine: say which with --isa; `synth isa` lists them"))?;
+            let (other, known) = first.get_or_insert((file, stated.clone()));
+            ensure!(
+                *known == stated,
+                "{other} is for {known}, and {file} for {stated}: take them apart, or choose with --isa"
+            );
+        }
+        first.map(|(_, name)| name).context("say which machine with --isa; `synth isa` lists them")
     }
 
     pub fn load(&self, io: &mut Io) -> Result<Machine> {

@@ -7,8 +7,9 @@ use synth_isa::{Error, Machine, OpcodeId, Rule};
 use synth_reports::{RuleText, Table};
 
 use super::{OwnRule, Proposal, Savings, added, own_rules, propose};
+use crate::alphabet::Repertoire;
 use crate::harvest::{Code, CorpusFile, Weights, census};
-use crate::improve::{Gain, Improved, Improver};
+use crate::improve::{Gain, Improved, Improver, Permissions};
 use crate::learn::{Settings, learn};
 use crate::rules::{self, Rulebook};
 
@@ -146,7 +147,11 @@ impl Request<'_> {
         (self.progress)(format!("Optimizing the corpus for {}", machine.name()));
         let least = machine.at_least_sizes();
         let least = dataflow.repriced(&least);
-        let improver = Improver::new(book.optimizer(), Some(&least), false)?;
+        let improver = Improver::new(
+            book.optimizer(),
+            Some(&least),
+            Permissions { plain_memory: false, repertoire: Repertoire::any() },
+        )?;
         let of_file = |Code { programs, weight, place }: Code<'_>| {
             let (mut gains, mut census) = (Vec::<Gains>::new(), Census::default());
             for program in programs {

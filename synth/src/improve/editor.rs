@@ -1,9 +1,12 @@
 //! One block under change. Nothing changes but through [`Editor::commit`], which proves it.
 
+use std::cell::{LazyCell, OnceCell};
 use std::ops::Range;
 use std::sync::Arc;
 
-use synth_corpus::{Action, Facts, Function, Step, exact_cost, reads, run_back, step_back};
+use synth_corpus::{
+    Action, BlockId, Demands, Facts, Function, Step, exact_cost, reads, run_back, step_back,
+};
 use synth_isa::term::mask;
 use synth_isa::{Cost, Error, Instruction, Live, Machine, Reg};
 
@@ -14,6 +17,9 @@ pub struct Editor<'a> {
     pub tools: &'a Improver<'a>,
     pub machine: &'a Machine,
     pub function: &'a Function,
+    block: BlockId,
+    /// What reaches the function's accesses and jumps, once that has been asked.
+    consumed: &'a OnceCell<Demands>,
     pub steps: Vec<Step>,
     /// Before each step, and after the last.
     pub live: Vec<Live>,
@@ -38,12 +44,14 @@ impl<'a> Editor<'a> {
     pub fn new(
         tools: &'a Improver<'a>,
         function: &'a Function,
-        steps: Vec<Step>,
+        block: BlockId,
         start: Facts,
         live: Vec<Live>,
+        consumed: &'a OnceCell<Demands>,
         log: &'a mut Log,
     ) -> Self {
-        Editor { tools, machine: tools.machine(), function, steps, live, facts: vec![start], log }
+        let (machine, steps) = (tools.machine(), function.blocks[block].steps.clone());
+        Editor { tools, machine, function, block, consumed, steps, live, facts: vec![start], log }
     }
 
     /// Takes every gain that it can find. Each lowers the cost, so this ends.
@@ -85,7 +93,7 @@ impl<'a> Editor<'a> {
     /// Whether `instruction` makes an access that must stay.
     pub fn is_volatile(&self, instruction: &Instruction) -> bool {
         let accesses = &self.machine[instruction.opcode].effect.accesses;
-        !self.tools.plain_memory
+        self.tools.keeps_accesses()
             && accesses.iter().any(|&(memory, _)| self.machine[memory].volatile)
     }
 
@@ -110,11 +118,10 @@ impl<'a> Editor<'a> {
     pub fn commit(&mut self, edit: Edit) -> bool {
         let Range { start, end } = edit.range;
         let costs = self.costs(&self.steps[start..end], &edit.steps);
-        let Some(case) =
-            self.prefers(costs[1], costs[0]).then(|| self.case(&edit)).flatten().map(Arc::new)
-        else {
+        if !self.prefers(costs[1], costs[0]) || !self.is_permitted(&edit) {
             return false;
-        };
+        }
+        let Some(case) = self.case(&edit).map(Arc::new) else { return false };
         match self.tools.verdicts.get(case.clone(), || case.decide(self.machine)) {
             Ruling::Proved => {}
             ruling => {
@@ -131,9 +138,12 @@ impl<'a> Editor<'a> {
                 .cloned()
                 .collect()
         };
-        let origin = old.iter().rfind(|step| !new.contains(step)).unwrap_or(&old[0]).origin;
+        let changed = old.iter().filter(|step| !new.contains(step));
+        let mut origins: Vec<u64> = changed.map(|step| step.origin).collect();
+        origins.dedup();
         self.log.gains.push(Gain {
-            origin,
+            origin: *origins.first().unwrap_or(&old[0].origin),
+            origins,
             why: edit.why,
             case,
             removed: only_in(old, new),
@@ -155,6 +165,31 @@ impl<'a> Editor<'a> {
             }
         }
         true
+    }
+
+    /// Whether an edit keeps what no proof about values sees.
+    fn is_permitted(&mut self, edit: &Edit) -> bool {
+        let (machine, function, Range { start, end }) =
+            (self.machine, self.function, edit.range.clone());
+        let [old, new] = [&self.steps[start..end], &edit.steps]
+            .map(|steps| steps.iter().filter_map(Step::instruction));
+        if !self.tools.permissions.repertoire.admits(machine, old, new) {
+            return false;
+        } else if !self.tools.keeps_accesses() {
+            return true;
+        }
+        self.facts(start);
+        let consumed = LazyCell::new(|| {
+            let demands = self.consumed.get_or_init(|| Demands::of_accesses(machine, function));
+            demands.before_steps(machine, function, self.block, &self.steps[end..])
+        });
+        let (live, none) = (&self.live[end], Live::none(machine));
+        self.facts[start].keeps_dependences(
+            machine,
+            [&self.steps[start..end], &edit.steps],
+            if function.is_fragment { &none } else { live },
+            |reg| live.contains(reg) && consumed.contains(reg),
+        )
     }
 
     /// What must hold for an edit; `None` if it touches what must stay.
@@ -200,7 +235,7 @@ impl<'a> Editor<'a> {
                 .collect();
             assumptions = self.facts(start).about(machine, &read);
         }
-        Some(Case { before, after, live, assumptions, keeps_accesses: !self.tools.plain_memory })
+        Some(Case { before, after, live, assumptions, keeps_accesses: self.tools.keeps_accesses() })
     }
 
     /// The positions of the steps that read what the step at `position` leaves in `register`.

@@ -31,7 +31,11 @@ pub struct Finding {
 pub fn findings(machine: &Machine, gains: &[&Gain], weight: impl Fn(usize) -> u64) -> Vec<Finding> {
     let least = Memo::default();
     let trimmed = |gain: &&Gain| {
-        let case = least.get(gain.case.clone(), || Arc::new(trim(machine, (*gain.case).clone())));
+        let case = match gain.why {
+            // What both sides start with is the invariant, without which the case says nothing.
+            Why::RunningSum => gain.case.clone(),
+            _ => least.get(gain.case.clone(), || Arc::new(trim(machine, (*gain.case).clone()))),
+        };
         (rule(machine, gain, &case), case)
     };
     let mut groups = IndexMap::<String, Vec<_>>::new();

@@ -54,7 +54,9 @@ impl Improver<'_> {
         &self,
         original: &Function,
     ) -> Option<(Improved, BTreeSet<BlockId>)> {
-        (self.optimizer.metric == Metric::Time && !original.frozen).then_some(())?;
+        if self.optimizer.metric != Metric::Time || original.frozen.is_some() {
+            return None;
+        }
         let (mut improved, mut blocks) = (None::<Improved>, BTreeSet::new());
         for _ in 0..MAX_SUMS {
             let function = improved.as_ref().map_or(original, |own| &own.function);
@@ -70,7 +72,7 @@ impl Improver<'_> {
     fn reduce_one(&self, function: &Function) -> Option<(Function, Gain, BTreeSet<BlockId>)> {
         let machine = self.machine();
         let demands = LazyCell::new(|| Demands::of(machine, function));
-        let facts = LazyCell::new(|| Facts::of(machine, function));
+        let facts = LazyCell::new(|| Facts::of(machine, function, self.branches()));
         for cycle in Loop::all(function) {
             for multiple in Multiple::all(machine, function, &cycle).into_iter().take(MAX_TRIED) {
                 let known = &facts[cycle.head.index()];
@@ -82,7 +84,12 @@ impl Improver<'_> {
                     known,
                     multiple: &multiple,
                 };
-                for plan in self.plans(&proof) {
+                if self.keeps_accesses() && !multiple.depends_only_on_start(machine, function) {
+                    continue;
+                }
+                for plan in
+                    self.plans(&proof).into_iter().filter(|plan| self.admits(plan, &multiple))
+                {
                     if let Some((setup, case)) = proof.of(&plan) {
                         let mut changed = function.clone();
                         plan.edits.iter().for_each(|edit| {
@@ -91,9 +98,10 @@ impl Improver<'_> {
                         cycle.prepend(&mut changed, setup);
                         let added: Vec<_> =
                             plan.edits.into_iter().flat_map(|edit| edit.2).collect();
+                        let replaced = &function.blocks[multiple.block].steps[multiple.range];
                         let gain = Gain {
-                            origin: function.blocks[multiple.block].steps[multiple.range.end - 1]
-                                .origin,
+                            origin: replaced[0].origin,
+                            origins: replaced.iter().map(|step| step.origin).collect(),
                             why: Why::RunningSum,
                             case: case.into(),
                             costs: [&multiple.code, &added].map(|code| machine.cost(code)),
@@ -106,6 +114,13 @@ impl Improver<'_> {
             }
         }
         None
+    }
+
+    /// Whether a plan brings in only what it may. The multiple itself moves in front of the loop.
+    fn admits(&self, plan: &Plan, multiple: &Multiple) -> bool {
+        let undoing = plan.invariants.iter().flat_map(|code| &code[multiple.code.len()..]);
+        let new = plan.edits.iter().flat_map(|edit| &edit.2).chain(undoing);
+        self.permissions.repertoire.admits(self.machine(), std::iter::empty(), new)
     }
 
     /// The ways to keep a running sum that make an iteration cheaper, those in place first.

@@ -51,7 +51,10 @@ impl Editor<'_> {
             (self.tools.optimizer, self.occupied(range.end, &self.machine.written(code)));
         let searched = || {
             let mut result = optimizer.optimize(code, &live)?;
-            optimizer.search(&mut result, &live).map(|()| result)
+            let repertoire = &self.tools.permissions.repertoire;
+            let opcodes = repertoire.opcodes(self.machine, self.tools.divides(code))?;
+            optimizer.search(&mut result, &live, &opcodes);
+            Ok(result)
         };
         let result = match is_small && self.tools.searcher.is_some() {
             true => self.tools.stretches.get((code.to_vec(), live.clone()), searched)?,

@@ -221,9 +221,7 @@ impl Improver<'_> {
         };
         let budget = within(WORK * window.code.len() as u64).budget;
         // It fails only where the facts contradict each other, in code that never runs.
-        let found = self
-            .searcher
-            .as_ref()?
+        let found = self.searcher.as_ref()?[usize::from(self.divides(&window.code))]
             .search(&claim, &Options { budget, aim: Aim::Cheaper, ..Options::default() }, &|_| {})
             .ok()?;
         let graph = self.optimizer.dataflow.replacement(graph, window, &found.code)?;

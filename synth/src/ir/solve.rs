@@ -9,6 +9,7 @@ use synth_isa::term::{Width, mask};
 use synth_isa::{Claim, Cost, Error, Instruction, Live, Machine, Metric, Source};
 use synth_reports::Table;
 
+use crate::alphabet::Repertoire;
 use crate::check::check;
 use crate::learn::Widths;
 use crate::prove::{dataflow, tightened, within};
@@ -31,6 +32,8 @@ pub struct Solver<'a> {
     pub table: Option<&'a Table>,
     /// Whether to search as well.
     pub searches: bool,
+    /// The instructions that may come in.
+    pub repertoire: &'a Repertoire,
     /// The cost to lower.
     pub metric: Metric,
 }
@@ -73,11 +76,15 @@ impl Solver<'_> {
             machine.search_at(&widths);
             let dataflow = dataflow(&machine);
             let rewriter = self.rewriter(base, &dataflow);
-            let opcodes = crate::alphabet::proposed(&machine, &[], &[])?;
-            let superoptimizer = Superoptimizer::new(&dataflow, &opcodes, self.metric);
-            let search = self.searches.then_some(&superoptimizer);
+            let opcodes = [
+                self.repertoire.opcodes(&machine, false)?,
+                self.repertoire.opcodes(&machine, true)?,
+            ];
+            let searchers = self.searches.then(|| {
+                opcodes.map(|opcodes| Superoptimizer::new(&dataflow, &opcodes, self.metric))
+            });
             let solve = |window: Source| {
-                let solution = solve(&dataflow, &rewriter, search, self.metric, &window);
+                let solution = solve(&dataflow, &rewriter, searchers.as_ref(), self, &window);
                 (window.text, solution)
             };
             solved.par_extend(windows.into_par_iter().with_max_len(4).map(solve));
@@ -102,8 +109,8 @@ impl Solver<'_> {
 fn solve(
     dataflow: &Dataflow<'_>,
     rewriter: &Rewriter<'_>,
-    superoptimizer: Option<&Superoptimizer<'_>>,
-    metric: Metric,
+    searchers: Option<&[Superoptimizer<'_>; 2]>,
+    &Solver { metric, repertoire, .. }: &Solver<'_>,
     window: &Source,
 ) -> Option<Solution> {
     let machine = dataflow.machine;
@@ -134,7 +141,9 @@ fn solve(
     boundary.writable.retain(|&own| !boundary.inputs.contains(&Some(own)));
     let after = machine.single_assignment(&dataflow.assign(&graph, &boundary)?.0, &[]);
     let mut claim = Claim { before, after, live, assumptions: Vec::new() };
-    if let Some(superoptimizer) = superoptimizer {
+    if let Some(searchers) = searchers {
+        let divides = claim.before.iter().any(|inst| machine[inst.opcode].divides());
+        let superoptimizer = &searchers[usize::from(divides)];
         let budget =
             within(SEARCH_WORK * u64::from(machine.cost(&claim.before).time.max(1))).budget;
         let options = Options { budget, aim: Aim::Cheaper, ..Options::default() };
@@ -150,7 +159,11 @@ fn solve(
             .is_ok_and(|own| check(&own, &within(PROOF_WORK)).is_ok_and(|own| own.holds()))
     };
     metric.prefers(machine.cost(&claim.after), machine.cost(&claim.before)).then_some(())?;
-    is_proved(&claim.after).then_some(())?;
+    if !repertoire.admits(machine, claim.before.iter(), claim.after.iter())
+        || !is_proved(&claim.after)
+    {
+        return None;
+    }
     let step = |own: &Instruction| {
         let (opcode, name) = (&machine[own.opcode], machine.written(std::slice::from_ref(own)));
         let copy_of = opcode.is_free_copy().then(|| machine.print_operand(own, 1));

@@ -1,6 +1,6 @@
 //! Searches the windows of straight-line code for what no rule found.
 
-use synth_isa::{Claim, Error, Instruction, Live};
+use synth_isa::{Claim, Instruction, Live, OpcodeId};
 
 use super::{Change, Optimized, Optimizer, live_before};
 use crate::prove::within;
@@ -24,10 +24,9 @@ impl Optimizer<'_> {
     }
 
     /// Improves `result` further, with the same outcome on every run.
-    pub fn search(&self, result: &mut Optimized, live: &Live) -> Result<(), Error> {
+    pub fn search(&self, result: &mut Optimized, live: &Live, opcodes: &[OpcodeId]) {
         let machine = self.dataflow.machine;
-        let opcodes = crate::alphabet::opcodes(machine, &[], &[])?;
-        let superoptimizer = Superoptimizer::new(self.dataflow, &opcodes, self.metric);
+        let superoptimizer = Superoptimizer::new(self.dataflow, opcodes, self.metric);
         // From the end, so that what a change makes dead is seen by the stretch before it.
         let (mut end, mut live) = (result.code.len(), live.clone());
         while end > 0 {
@@ -48,6 +47,5 @@ impl Optimizer<'_> {
             result.code.splice(start..end, found.code);
             end = start + overlap;
         }
-        Ok(())
     }
 }

@@ -6,9 +6,9 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use synth_corpus::emulate::{Builder, Executed, Object, Performed, Place, Slot, perform};
-use synth_corpus::{Action, Assumption, Facts, Function, Program, Step};
+use synth_corpus::{Action, Assumption, Branches, Facts, Function, Program, Step, Surroundings};
 use synth_isa::term::{BinaryOp, CompareOp, Question, TermId};
-use synth_isa::{Machine, Reg};
+use synth_isa::{Live, Machine, Reg};
 use synth_solver::{Answer, decide};
 
 use super::Patterns;
@@ -45,7 +45,9 @@ impl<'a> Prover<'a> {
             .enumerate()
             .for_each(|(at, claim)| sites.entry(claim.0).or_default().push(at));
         // A file that cannot be read statically has run all the same. Nothing is proved of it.
-        let programs = Program::read_object(machine, "", &object.bytes).unwrap_or_default();
+        let surroundings = Surroundings::unknown(Live::all(machine));
+        let programs =
+            Program::read_object(machine, "", &object.bytes, &surroundings).unwrap_or_default();
         let functions = programs.par_iter().flat_map(|program| &program.functions);
         let shown =
             functions.filter(|own| own.steps().any(|step| sites.contains_key(&step.origin)));
@@ -61,7 +63,8 @@ impl<'a> Prover<'a> {
     fn function(mut self, function: &Function, sites: &FxHashMap<u64, Vec<usize>>) -> Vec<usize> {
         let mut proved = Vec::new();
         let unknown = Facts::unknown(self.machine);
-        let starts = (!function.frozen).then(|| Facts::of(self.machine, function));
+        let starts =
+            function.frozen.is_none().then(|| Facts::of(self.machine, function, Branches::Trusted));
         for (number, block) in function.blocks.node_weights().enumerate() {
             for (last, step) in block.steps.iter().enumerate() {
                 for &at in sites.get(&step.origin).into_iter().flatten() {

@@ -3,8 +3,8 @@
 use synth_isa::{Claim, Cost, Error, Instruction, Machine, Metric, OpcodeId};
 
 use super::{Options, Outcome, Progress, Superoptimizer};
-use crate::alphabet::proposed;
-use crate::improve::Improver;
+use crate::alphabet::{Repertoire, proposed};
+use crate::improve::{Improver, Permissions};
 use crate::optimize::Optimizer;
 use crate::rules::Rulebook;
 
@@ -47,7 +47,11 @@ fn shorten(
     if metric == Metric::Size && opcodes == proposed(machine, &[], &[])?.len() {
         let least = machine.at_least_sizes();
         let searcher = optimizer.dataflow.repriced(&least);
-        let improver = Improver::new(optimizer, Some(&searcher), true)?;
+        let improver = Improver::new(
+            optimizer,
+            Some(&searcher),
+            Permissions { plain_memory: true, repertoire: Repertoire::any() },
+        )?;
         options.extend(Error::all(
             options.clone().into_iter().map(|code| improver.polish(code, &claim.live)),
         )?);

@@ -36,10 +36,75 @@ fn only_changed_lines_change_and_the_attribute_follows_the_machine() {
     let wider = shorter
         .replace("zicsr2p0", "zicsr2p0_zba1p0")
         .replace("slli\ta5,a1,3\r\n\tadd\ta0,a0,a5", "sh3add\ta0,a1,a0");
-    assert_eq!(synth(&folder, "optimize --isa rv64imc_zba at.s").1, wider);
+    assert_eq!(synth(&folder, "optimize --isa rv64imc_zba --trust-convention at.s").1, wider);
     assert!(
         synth(&folder, "optimize --isa rv64imc at.s --diff").1.contains("\n-\tsext.w\ta1,a1\r\n")
     );
+}
+
+#[test]
+fn the_machine_comes_from_the_file_and_gains_only_what_is_used() {
+    let folder = folder();
+    assert_eq!(synth(&folder, "optimize at.s").1, synth(&folder, "optimize --isa rv64imc at.s").1);
+    let (_, out, err) = synth(&folder, "optimize --isa rv64gc_zba_zbb_zbs --trust-convention at.s");
+    assert!(out.contains("zicsr2p0_zba1p0\"") && err.contains("now needs zba,"), "{out}{err}");
+    assert!(synth(&folder, "harvest at.s").1.contains("slli a0, a1, 3; add"));
+
+    let tenth = ".attribute arch, \"rv32e2p0_zmmul1p0\"\nf:\nli a5, 0xcccccccd\nmulhu a5, a0, a5\nli a4, 10\nsrli a5, a5, 3\nmul a5, a4, a5\nsub a0, a0, a5\nli a4, 0\nli a5, 0\nret\n";
+    fs::write(folder.path().join("tenth.s"), tenth).unwrap();
+    let optimize =
+        |options: &str| synth(&folder, &format!("optimize --cost size tenth.s {options}"));
+    for options in
+        ["--allow-division", "--isa rv32emc", "--isa rv32em --allow-division --without divu,remu"]
+    {
+        let out = optimize(options).1;
+        assert!(out.contains("mulhu") && out.contains("rv32e2p0_zmmul1p0"), "{options}: {out}");
+    }
+    for options in ["--allow-division", "--only remu,addi"] {
+        let out = optimize(&format!("--isa rv32em {options}")).1;
+        assert!(out.contains("remu") && out.contains("rv32e2p0_m2p0_zmmul1p0"), "{out}");
+    }
+    let (status, _, err) = synth(&folder, "optimize at.s tenth.s -o out");
+    assert!(status == 2 && err.contains("and tenth.s for rv32e2p0_zmmul1p0"), "{err}");
+}
+
+#[test]
+fn bytes_that_are_not_utf8_pass_through() {
+    let folder = tempdir().unwrap();
+    let rest = b"ret # caf\xe9 \xf4\x8f\xb9\x81\n.data\n.string \"\xff\xfe\"\n";
+    fs::write(folder.path().join("a.s"), [b"f:\nmv a0, a0\n", &rest[..]].concat()).unwrap();
+    assert_eq!(synth(&folder, "optimize --isa rv64gc a.s -o b.s").0, 0);
+    assert_eq!(fs::read(folder.path().join("b.s")).unwrap(), [b"f:\n", &rest[..]].concat());
+}
+
+#[test]
+fn a_running_sum_leaves_every_value_that_the_loop_reads() {
+    let optimize = |more: &str| {
+        let text = format!(
+            "f: li a0, 0; li a1, 0; .L1: slli t0, a1, 3; add t1, t0, a3; add a0, a0, t1; {more} \
+            addi a1, a1, 1; bne a1, a3, .L1; ret"
+        );
+        let folder = tempdir().unwrap();
+        let out = synth(
+            &folder,
+            &format!("optimize --isa rv64gc --trust-convention -e '{text}' --findings f.csv"),
+        )
+        .1;
+        let found = sheet(&fs::read_to_string(folder.path().join("f.csv")).unwrap());
+        let sum = found.rows().find(|row| row.cell("rule").contains("running sum"));
+        (
+            out.split_once(".L1:").unwrap().1.contains("slli"),
+            sum.map(|row| row.cell("check").to_owned()),
+        )
+    };
+    assert_eq!(optimize("add a0, a0, t0;"), (true, None));
+    let (shifts, check) = optimize("");
+    let check = check.unwrap();
+    assert!(!shifts);
+    assert_eq!(synth(&folder(), &check["synth ".len()..]).1, "equivalent\n");
+    // The command would notice if the temporary mattered.
+    let stricter = check.replace("--live-out ", "--live-out t0,");
+    assert!(synth(&folder(), &stricter["synth ".len()..]).1.starts_with("different"), "{check}");
 }
 
 #[test]
@@ -59,17 +124,19 @@ fn code_for_another_machine_is_refused() {
 #[test]
 fn each_finding_has_its_place_and_a_command_that_proves_it() {
     let folder = folder();
-    synth(&folder, "optimize --isa rv64imc_zba at.s --findings found.csv");
+    synth(&folder, "optimize --isa rv64imc_zba --trust-convention at.s --findings found.csv");
     let found = sheet(&fs::read_to_string(folder.path().join("found.csv")).unwrap());
     let rows: Vec<_> = found
         .rows()
-        .map(|row| ["rule", "line", "function", "source"].map(|own| row.cell(own)).join("|"))
+        .map(|row| {
+            ["rule", "line", "lines", "function", "source"].map(|own| row.cell(own)).join("|")
+        })
         .collect();
     assert_eq!(
         rows,
         [
-            "slli; add => sh3add|11|at|index.c:7",
-            "sext.w => nothing, given an extended input|7|at|index.c:7"
+            "slli; add => sh3add|10|10 11|at|index.c:7",
+            "sext.w => nothing, given an extended input|7|7|at|index.c:7"
         ]
     );
     for row in found.rows() {
@@ -149,11 +216,11 @@ fn a_machine_of_ones_own_has_jumps_and_a_skip_freezes_its_code() {
 fn odd_input_is_read_or_refused_with_its_cause() {
     let folder = tempdir().unwrap();
     assert_eq!(synth(&folder, "optimize --isa rv64gc -e 'li a0, K'").1, "li a0, K\n");
-    fs::write(folder.path().join("a.s"), b"f:\nret # caf\xe9\n").unwrap();
+    fs::write(folder.path().join("a.s"), b"f:\nret # \0\n").unwrap();
     fs::write(folder.path().join("a.lst"), "Disassembly of section .text:\n<f>:\n\t8082\tret\n")
         .unwrap();
     for (options, cause) in [
-        ("a.s", "line 2 is not UTF-8"),
+        ("a.s", "line 2 has a zero byte"),
         ("a.lst", "plain `objdump -dr`"),
         ("a.s --min-length 7", "more than --max-length"),
     ] {

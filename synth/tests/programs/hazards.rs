@@ -1,10 +1,12 @@
-use synth::corpus::Assembly;
-use synth::isa::{Live, Machine, Source};
+use synth::corpus::{Assembly, Surroundings};
+use synth::isa::{Machine, Source};
 
-use crate::optimized;
+use crate::{TRUSTING, Told, optimized};
+
+const PLAIN: Told = Told { plain_memory: true, ..TRUSTING };
 
 /// Statements are separated by `|`. `f!` starts a function, and `f!!` one that is exported.
-fn text(short: &str) -> String {
+pub fn text(short: &str) -> String {
     let line = |statement: &str| match statement.trim().split_once('!') {
         Some((name, "!")) => format!(".globl {name}\n.type {name}, @function\n{name}:\n"),
         Some((name, _)) => format!(".type {name}, @function\n{name}:\n"),
@@ -16,7 +18,7 @@ fn text(short: &str) -> String {
 /// In each case the statement in `[]` must stay as it is. With the first of `{hazard/harmless}`
 /// replaced by the second, it must not.
 #[track_caller]
-fn check_with(plain_memory: bool, cases: &[&str]) {
+pub fn check_with(told: Told, cases: &[&str]) {
     let machine = Machine::load("rv64gc").unwrap();
     for case in cases {
         let (head, rest) = case.split_once('{').unwrap();
@@ -25,7 +27,7 @@ fn check_with(plain_memory: bool, cases: &[&str]) {
         for (middle, stays) in [(hazard, true), (harmless, false)] {
             let program = text(&[head, middle, tail].concat());
             let watched = program.split(['[', ']']).nth(1).unwrap().to_owned();
-            let result = &optimized(&machine, plain_memory, &[program.replace(['[', ']'], "")])[0];
+            let result = &optimized(&machine, told, &[program.replace(['[', ']'], "")])[0];
             assert_eq!(
                 result.lines().any(|line| line == watched),
                 stays,
@@ -36,17 +38,17 @@ fn check_with(plain_memory: bool, cases: &[&str]) {
 }
 
 #[track_caller]
-fn check(cases: &[&str]) {
-    check_with(false, cases);
+pub fn check(cases: &[&str]) {
+    check_with(TRUSTING, cases);
 }
 
 #[test]
 fn every_access_stays_unless_memory_is_plain() {
     let program = [text("f! | lw a2, 0(a0) | sw a1, 0(a0) | sw a1, 0(a0) | lw a0, 0(a0) | ret")];
-    let accesses = |plain| {
-        optimized(&Machine::load("rv64gc").unwrap(), plain, &program)[0].matches("(a0)").count()
+    let accesses = |told| {
+        optimized(&Machine::load("rv64gc").unwrap(), told, &program)[0].matches("(a0)").count()
     };
-    assert_eq!([false, true].map(accesses), [4, 1]);
+    assert_eq!([TRUSTING, PLAIN].map(accesses), [4, 1]);
 }
 
 #[test]
@@ -86,7 +88,7 @@ fn code_that_counts_on_its_layout_is_left_alone() {
 #[test]
 fn what_an_unwinder_reads_stays() {
     check_with(
-        true,
+        PLAIN,
         &[
             "f! | addi sp, sp, -16 | sd s0, 0(sp) | [addi s0, {sp/a0}, 16] | ld s0, 0(sp) | addi sp, sp, 16 | ret",
             "f! | addi s0, {sp/a1}, 16 | call g | [addi s0, a0, 1] | addi a0, s0, 1 | ld s0, 0(sp) | ret",
@@ -99,7 +101,7 @@ fn what_an_unwinder_reads_stays() {
 
 #[test]
 fn nothing_is_kept_below_the_stack_pointer() {
-    check_with(true, &["f! | [addi {sp, sp/a5, a5}, -16] | sd a0, 0(sp) | addi sp, sp, 16 | ret"]);
+    check_with(PLAIN, &["f! | [addi {sp, sp/a5, a5}, -16] | sd a0, 0(sp) | addi sp, sp, 16 | ret"]);
 }
 
 #[test]
@@ -122,17 +124,77 @@ fn calls_and_returns_keep_what_they_may_need() {
 }
 
 #[test]
-fn a_global_register_variable_shows_in_its_file() {
+fn no_convention_is_assumed_by_default() {
+    check_with(
+        Told::default(),
+        &[
+            // A third result, wiping, a static chain, and global register variables.
+            "f! | [snez a2, a1] | {nop/li a2, 0} | ret",
+            "f! | [li t2, 0] | {ret/li t2, 1} | ret",
+            "f! | [mv t3, a0] | {call g/li t3, 0} | li t3, 0 | ret",
+            "f! | li s11, 1 | {call g/nop} | [slli a0, s11, 1] | ret",
+            // A callee in the file is taken at what it does, unless another can take its place.
+            "g! | {mv a0, t3/li t3, 0} | ret | f! | [li t3, 1] | call g | ret",
+            "g! | li {s1/a0}, 3 | ret | f! | lw s1, 0(a0) | call g | [sext.w s1, s1] | ret",
+            "g{!!/!} | li t3, 0 | ret | f! | [li t3, 1] | call g | ret",
+            ".{weak/local} g | g! | li t3, 0 | ret | f! | [li t3, 1] | call g | ret",
+            "f! | [li a0, 5] | {nop/li a0, 6} | .L1: | j .L1",
+        ],
+    );
+}
+
+#[test]
+fn what_a_files_own_calls_show_counts_even_under_the_convention() {
     check(&[
-        "set! | [mv t3, a0] | ret | get! | mv a0, {t3/a1} | ret",
-        "set! | [mv t3, a0] | ret | get! | call g | mv a0, {t3/a1} | ret",
-        "set! | [mv a7, a0] | ret | get! | call g | mv a0, {a7/a1} | ret",
-        "count! | [addi t3, {t3/a0}, 1] | call g | ret",
-        "set! | [mv t3, a0] | ret | get! | jr a0 | case: | mv a0, {t3/a1} | ret",
-        "set! | [mv t3, a0] | ret | {.ident/.file} \"GCC\"",
-        "set! | [mv a6, a0] | ret | {.ident/.file} \"GCC\"",
-        "# options passed: {-ffixed-t3/-O2} | set! | [addi t3, a0, 1] | mv a0, t3 | ret",
-        "f! | {nop/sd s11, 0(sp)} | lw s11, 0(a0) | call g | [sext.w a0, s11] | ret",
+        "f! | jal divmod | mv a0, {a2/a1} | ret | divmod: | [rem a2, a0, a1] | div a0, a0, a1 | ret",
+        "f! | call g | mv a0, {a2/a1} | ret | g! | tail h | h! | [li a2, 1] | ret",
+        "f! | li a5, 7 | {call helper/nop} | mv a0, a5 | ret | helper: | [lw t1, 0(a0)] | sw t1, 0(a0) | ret",
+        ".type g, @{gnu_indirect_function/function} | g: | li a0, 0 | ret | f! | [li a5, 1] | call g | ret",
+        // Millicode and handlers, a return to somewhere else, and a call by hand.
+        "f! | call {t0, save/save} | ret | save! | [li t1, 1] | ret",
+        "f! | [li t4, 1] | call g | li t4, 2 | {mret/ret}",
+        "f! | [li a5, 1] | ld ra, 0({a0/sp}) | ret",
+        "f! | [li t4, 1] | lla {ra/a0}, .L1 | j g | .L1: | ret",
+    ]);
+}
+
+#[test]
+fn an_address_keeps_its_dependence_unless_memory_is_plain() {
+    let load = "add a1, a1, t0 | lw a0, 0(a1) | ret";
+    let cases = [
+        format!("f! | lw a2, 0(a0) | [xor] t0, a2, a2 | {load}"),
+        format!("f! | [sub] t0, a2, a2 | {load}"),
+        format!(
+            "f! | lw a3, 0(a0) | addi a2, a3, [99] | beqz a4, .L1 | .L1: | andi t0, a2, 0 | {load}"
+        ),
+        "f! | lw a2, 0(a0) | [xor] a0, a2, a2 | ret".into(),
+        "f! | lw a2, 0(a0) | [xor] t0, a2, a2 | bnez t0, .L1 | sw a1, 0(a3) | .L1: | ret".into(),
+        "f! | ld a6, 0(a0) | bne a6, a1, .L1 | ld a0, [8(a6)] | .L1: | mv a1, a6 | ret".into(),
+        // A mask that guards against speculation past the bounds check.
+        format!("f! | li a5, 256 | bgeu a2, a5, .L1 | [andi] t0, a2, 255 | {load} | .L1: | ret"),
+    ];
+    let machine = Machine::load("rv64gc").unwrap();
+    for program in cases.map(|case| text(&case)) {
+        let watched = program.split(['[', ']']).nth(1).unwrap();
+        let stays = |told| {
+            optimized(&machine, told, &[program.replace(['[', ']'], "")])[0].contains(watched)
+        };
+        assert_eq!([TRUSTING, PLAIN].map(stays), [true, false], "{program}");
+    }
+    check(&["f! | [xor a0, a2, a2] | {lw a0, 0(a0)/nop} | ret"]);
+}
+
+#[test]
+fn a_hint_stays_with_what_it_reads() {
+    check(&["f! | [addi a5, a0, 64] | ori {x0/a4}, a5, 1 | ld a0, 0(a0) | ret"]);
+    check_with(Told::default(), &["[slli {x0, x0, 0x1f/a0, a0, 0}] | ebreak | srai x0, x0, 7"]);
+}
+
+#[test]
+fn an_instruction_that_may_take_register_pairs_is_a_full_barrier() {
+    check(&[
+        "f! | [li a3, 1] | {amocas.q/amoadd.d} a2, a4, (a0) | ret",
+        "f! | [li a3, 1] | {fadd.d a0, a2, a4/fcvt.d.w fa0, a2} | ret",
     ]);
 }
 
@@ -140,7 +202,8 @@ fn a_global_register_variable_shows_in_its_file() {
 fn a_temporary_is_an_argument_register_or_one_that_its_file_writes() {
     let machine = Machine::load("rv64gc").unwrap();
     let source = Source::new("", text("f! | call g | ret | h! | li t4, 1 | ret"));
-    let assembly = Assembly::read(&machine, &source, &Live::all(&machine)).unwrap();
+    let assembly =
+        Assembly::read(&machine, &source, &Surroundings::conventional(&machine)).unwrap();
     let f = &assembly.program.functions[0];
     for list in [&f.scratch, &f.spare] {
         let has = |name| list.contains(&machine.register(name).unwrap());
@@ -160,7 +223,8 @@ fn a_comment_stays_with_its_instruction_or_alone() {
     let (machine, all) =
         (Machine::load("rv64gc").unwrap(), "f: nop; li a0, 1 # one\n  li a1, 2 # two\n");
     let source = Source::new("", all);
-    let assembly = Assembly::read(&machine, &source, &Live::all(&machine)).unwrap();
+    let assembly =
+        Assembly::read(&machine, &source, &Surroundings::conventional(&machine)).unwrap();
     for (origins, expected) in [
         ([3, 3], "f: nop; \n # one\n  li a0, 1\n  li a1, 2 # two\n"),
         ([2, 2], "f: nop; li a0, 1 # one\n li a1, 2\n  # two\n"),
@@ -178,7 +242,7 @@ fn where_a_successor_is_unknown_all_is_live() {
     check(&[
         "f! | [li t4, 1] | jr {a5/ra}",
         "f! | [li t4, 1] | beqz a0, {.Lcold/.L1} | .L1: | ret",
-        "f! | [li t4, 1] | beqz a0, {1f/.L1} | 1: | .L1: | ret",
+        "f! | [li t4, 1] | 1: | beqz a0, {1f/1b} | ret | g! | 1: | ret",
         "f! | lw a0, 0(a0) | .L1: | [sext.w a0, a0] | ret | .section {.rodata/.debug_info} | .dword .L1",
         "f! | lw a0, 0(a0) | .L1: | [sext.w a0, a0] | ret | g! | {j .L1/ret}",
         "f! | lw a0, 0(a0) | .L1: | [sext.w a0, a0] | sd a0, 0(a1) | {addi/addiw} a0, a0, 1 | bnez a2, .L1 | li a0, 0 | ret",
@@ -206,7 +270,7 @@ fn fewer_instructions_are_not_taken_for_more_bytes() {
     let machine = Machine::load("rv64gc").unwrap();
     let program =
         [text("f! | addi a0, a0, 31 | addi a0, a0, 31 | addi a1, a1, 15 | addi a1, a1, 16 | ret")];
-    let result = &optimized(&machine, false, &program)[0];
+    let result = &optimized(&machine, TRUSTING, &program)[0];
     assert!(result.contains("addi a1, a1, 31\n"), "{result}");
     check(&["f! | [mv a5, {a6/a4}] | lw a0, 0(a5) | lw a1, 4(a5) | ret"]);
 }

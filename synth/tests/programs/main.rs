@@ -6,23 +6,36 @@ mod binary;
 mod files;
 mod hazards;
 mod random;
+mod reading;
 
-use synth::corpus::Assembly;
-use synth::improve::Improver;
+use synth::corpus::{Assembly, Surroundings};
+use synth::improve::{Improver, Permissions};
 use synth::isa::{Live, Machine, Metric, Source};
 use synth::optimize::Optimizer;
 use synth::prove::dataflow;
 use synth::rewrite::Rewriter;
 
+/// What the optimizer is told.
+#[derive(Clone, Copy, Debug, Default)]
+struct Told {
+    plain_memory: bool,
+    trusts_convention: bool,
+}
+
+const TRUSTING: Told = Told { plain_memory: false, trusts_convention: true };
+
 /// Each text, made smaller by the search.
-fn optimized(machine: &Machine, plain_memory: bool, texts: &[String]) -> Vec<String> {
+fn optimized(machine: &Machine, told: Told, texts: &[String]) -> Vec<String> {
     let (dataflow, least) = (dataflow(machine), machine.at_least_sizes());
     let (rewriter, searcher) = (Rewriter::new(&dataflow, Metric::Size), dataflow.repriced(&least));
     let optimizer = Optimizer { dataflow: &dataflow, rewriter: &rewriter, metric: Metric::Size };
-    let improver = Improver::new(optimizer, Some(&searcher), plain_memory).unwrap();
+    let permissions = Permissions { plain_memory: told.plain_memory, ..Permissions::default() };
+    let improver = Improver::new(optimizer, Some(&searcher), permissions).unwrap();
+    let surroundings =
+        Surroundings { live_out: Live::all(machine), trusts_convention: told.trusts_convention };
     let optimize = |text: &String| {
-        let source = Source::new("test.s", text);
-        let assembly = Assembly::read(machine, &source, &Live::all(machine)).unwrap();
+        let source = Source::new("test.S", text);
+        let assembly = Assembly::read(machine, &source, &surroundings).unwrap();
         let improved = improver.program(&assembly.program).unwrap();
         assert!(improved.iter().all(|own| own.log.refuted == 0), "{text}");
         let functions: Vec<_> = improved.into_iter().map(|own| own.function).collect();

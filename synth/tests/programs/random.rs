@@ -1,12 +1,12 @@
 //! Random functions with loops and calls, on a plain interpreter.
 
 use fastrand::Rng;
-use synth::corpus::{Action, Assembly, Edge, Facts, Function};
+use synth::corpus::{Action, Assembly, Branches, Edge, Facts, Function, Surroundings};
 use synth::isa::term::{Inputs, MemoryId, Term, VarId, to_signed};
-use synth::isa::{Instruction, Live, Machine, Operand, Port, Source};
+use synth::isa::{Instruction, Machine, Operand, Port, Source};
 use synth::simd::interesting;
 
-use crate::optimized;
+use crate::{TRUSTING, optimized};
 
 const REGISTERS: [&str; 8] = ["a0", "a1", "a4", "a5", "a6", "t1", "t3", "s1"];
 
@@ -84,7 +84,8 @@ impl Inputs for Operands<'_> {
 /// All that can be seen of a run: accesses, calls, the path and the results. Every fact is
 /// checked on the way.
 fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
-    let (convention, facts) = (machine.convention().unwrap(), Facts::of(machine, function));
+    let (convention, facts) =
+        (machine.convention().unwrap(), Facts::of(machine, function, Branches::Trusted));
     let mut rng = Rng::with_seed(seed);
     let mut registers: Vec<u64> = machine
         .registers()
@@ -107,7 +108,7 @@ fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
             known.step(machine, step);
             let Some(instruction) = step.instruction() else {
                 let Action::Barrier(barrier) = &step.action else { unreachable!() };
-                let passed = if barrier.spoils.is_empty() {
+                let passed = if barrier.clobbers.is_empty() {
                     &convention.results
                 } else {
                     &convention.arguments
@@ -115,7 +116,7 @@ fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
                 seen.extend(
                     passed.iter().chain(&convention.saved).map(|own| registers[own.index()]),
                 );
-                barrier.spoils.iter().for_each(|own| registers[own.index()] = rng.u64(..));
+                barrier.clobbers.iter().for_each(|own| registers[own.index()] = rng.u64(..));
                 continue;
             };
             let (effect, before) = (&machine[instruction.opcode].effect, registers.clone());
@@ -161,8 +162,8 @@ fn facts_hold_and_rewritten_functions_do_the_same() {
         })
         .collect();
     let inputs = [&[texts.concat()], &texts[..3]].concat();
-    let (mut changed, all) = (0, Live::all(&machine));
-    for (before, after) in inputs.iter().zip(optimized(&machine, false, &inputs)) {
+    let (mut changed, all) = (0, Surroundings::conventional(&machine));
+    for (before, after) in inputs.iter().zip(optimized(&machine, TRUSTING, &inputs)) {
         let sources = [before, &after].map(|text| Source::new("f.s", text));
         let [old, new] = [0, 1]
             .map(|side| Assembly::read(&machine, &sources[side], &all).unwrap().program.functions);

@@ -1,14 +1,16 @@
 //! `synth optimize` on assembly, and what it says of its work.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 use synth::assembly::{self, AssemblyOptimizer, Optimized};
-use synth::corpus::Assembly;
+use synth::corpus::{Architecture, Assembly, Function, Surroundings};
 use synth::harvest::Weights;
-use synth::improve::Why;
+use synth::improve::{Permissions, Why};
+use synth::isa::description::Description;
 use synth::isa::{Error, Instruction, Live, Machine, Source};
 use synth::reports::{Findings, Place, Row, Table};
 
@@ -18,7 +20,7 @@ use crate::cli::options::Code;
 use crate::cli::table::rulebook;
 use crate::cli::{Status, tell};
 
-/// How many mnemonics the summary names of those that were not reasoned about.
+/// How many mnemonics or functions the summary names in one list.
 const MAX_NAMED: usize = 4;
 
 pub struct Job<'a> {
@@ -31,16 +33,19 @@ pub struct Job<'a> {
 pub fn files(
     args: &Args,
     table: Option<&Table>,
-    machine: &Machine,
+    (isa, description, machine): (&str, &Description, &Machine),
     sources: &[Source],
     weights: Option<&Weights>,
 ) -> Result<(Vec<Done>, Option<Findings>)> {
-    let live = Live::parse(machine, &args.live.source())?;
+    let uncompressed = without_short_forms(args, description, machine, sources)?;
+    let machine = uncompressed.as_ref().unwrap_or(machine);
+    let live_out = Live::parse(machine, &args.live.source())?;
+    let surroundings = Surroundings { live_out, trusts_convention: args.trust_convention };
     let is_inline = |code: &Code| matches!(code, Code::Inline(_));
     let read = |(source, code)| {
-        let straight =
-            is_inline(code).then(|| Assembly::read_straight(machine, source, &live).ok());
-        let whole = || assembly::read(machine, source, &live, args.cost.metric);
+        let straight = is_inline(code)
+            .then(|| Assembly::read_straight(machine, source, &surroundings.live_out).ok());
+        let whole = || assembly::read(machine, source, &surroundings, args.cost.metric);
         Ok((source, straight.flatten().map_or_else(whole, Ok)?))
     };
     let (job, files) = rayon::join(
@@ -62,8 +67,45 @@ pub fn files(
     let is_ranked = args.findings.path.is_some() || args.html.path.is_some();
     Ok((
         all.iter().zip(&args.code.0).map(done).collect(),
-        is_ranked.then(|| job.findings(&all, weights)),
+        is_ranked.then(|| job.findings(&all, weights, isa)),
     ))
+}
+
+/// The machine without the C extension, if the files state that they are built without it.
+/// Instructions keep their text, so nothing would make the assembler shorten them.
+fn without_short_forms(
+    args: &Args,
+    description: &Description,
+    machine: &Machine,
+    sources: &[Source],
+) -> Result<Option<Machine>> {
+    if args.machine.isa.is_none() || !machine.has_short_forms() {
+        return Ok(None);
+    }
+    let lacks_c = |source: &&Source| {
+        Architecture::stated_in(&source.text).is_some_and(|stated| !stated.has("c"))
+    };
+    let (lacking, others): (Vec<&Source>, Vec<&Source>) = sources.iter().partition(lacks_c);
+    match (&lacking[..], &others[..]) {
+        ([], _) => Ok(None),
+        ([first, ..], []) => {
+            tell(format_args!(
+                "{} is built without the C extension, so short forms are not counted.",
+                first.name
+            ));
+            Ok(Some(
+                description
+                    .build(&[&args.machine.params.settings[..], &[("C".into(), 0)]].concat())?,
+            ))
+        }
+        ([first, ..], [other, ..]) => {
+            bail!(
+                "{} is built without the C extension, and {} may have it: optimize them apart",
+                first.name,
+                other.name
+            )
+        }
+    }
 }
 
 impl<'a> Job<'a> {
@@ -73,10 +115,12 @@ impl<'a> Job<'a> {
         machine: &'a Machine,
     ) -> Result<Self, Error> {
         let book = rulebook(machine, table, args.cost.metric)?;
+        let permissions =
+            Permissions { plain_memory: args.plain_memory, repertoire: args.repertoire() };
         Ok(Job {
             args,
             machine,
-            optimizer: AssemblyOptimizer::new(book, !args.no_search, args.plain_memory),
+            optimizer: AssemblyOptimizer::new(book, !args.no_search, permissions),
         })
     }
 
@@ -105,6 +149,10 @@ impl<'a> Job<'a> {
     fn json(&self, done: &Optimized<'_>, text: &str) -> Value {
         let [before, after] = done.costs(self.machine, self.args.cost.metric);
         let is_straight = self.machine.parse(done.source).is_ok();
+        let mut passes = BTreeMap::<&str, usize>::new();
+        done.gains().for_each(|gain| *passes.entry(gain.why.pass()).or_default() += 1);
+        let left_alone = |&(function, line, reason): &(&str, usize, &str)| json!({"function": function, "line": line, "reason": reason});
+        let frozen = frozen(done);
         json!({
             "name": done.source.name,
             "after": if is_straight { self.machine.print_all(&done.code()) } else { text.into() },
@@ -114,7 +162,10 @@ impl<'a> Job<'a> {
             "rules": self.fired(done),
             "refuted": refuted(done),
             "barriers": done.assembly.program.unread,
-            "frozen": frozen(done),
+            "frozen": frozen.iter().map(|function| function.0).collect::<Value>(),
+            "left_alone": frozen.iter().map(left_alone).collect::<Value>(),
+            "extensions_added": done.assembly.added_extensions(self.machine, &done.functions),
+            "passes": passes,
         })
     }
 
@@ -137,9 +188,20 @@ impl<'a> Job<'a> {
                 names.join(", ")
             );
         }
-        if let frozen @ [_, ..] = &frozen(done)[..] {
-            text +=
-                &format!("; left alone, as it may depend on its own layout: {}", frozen.join(", "));
+        if let added @ [_, ..] = &done.assembly.added_extensions(self.machine, &done.functions)[..]
+        {
+            text += &format!("; now needs {}, which its `.attribute arch` says", added.join(", "));
+        }
+        for group in frozen(done).chunk_by(|a, b| (a.1, a.2) == (b.1, b.2)) {
+            let ((_, line, reason), name) = (group[0], &done.source.name);
+            let mut functions: Vec<&str> =
+                group.iter().take(MAX_NAMED).map(|function| function.0).collect();
+            let more = format!("{} more", group.len().saturating_sub(MAX_NAMED));
+            functions.extend((group.len() > MAX_NAMED).then_some(&*more));
+            text += &format!(
+                "\n{name}:{line}: left alone because of {reason}: {}",
+                functions.join(", ")
+            );
         }
         text
     }
@@ -185,23 +247,23 @@ impl<'a> Job<'a> {
         remarks
     }
 
-    fn findings(&self, all: &[Optimized<'_>], weights: Option<&Weights>) -> Findings {
+    fn findings(&self, all: &[Optimized<'_>], weights: Option<&Weights>, isa: &str) -> Findings {
         if weights.is_some_and(|weights| !all.iter().any(|own| own.ran(weights))) {
             tell("No function of this code ran in the profile, so every finding weighs 0.");
         }
         let mut findings = self.optimizer.findings(all, weights);
         for place in findings.missed.iter_mut().flat_map(|own| &mut own.places) {
-            place.check = self.command(place);
+            place.check = self.command(place, isa);
         }
         findings
     }
 
     /// The command that proves a case.
-    fn command(&self, place: &Place) -> String {
+    fn command(&self, place: &Place, isa: &str) -> String {
         let machine = &self.args.machine;
         let settings =
             machine.params.settings.iter().map(|(name, value)| format!("{name}={value}"));
-        let mut options = vec![("--isa", machine.isa.clone().unwrap_or_default())];
+        let mut options = vec![("--isa", isa.to_owned())];
         options.extend(settings.map(|setting| ("--set", setting)));
         options.extend([
             ("-e", place.before.clone()),
@@ -219,10 +281,18 @@ fn refuted(done: &Optimized<'_>) -> usize {
     done.logs.iter().map(|log| log.refuted).sum()
 }
 
-fn frozen<'d>(done: &'d Optimized<'_>) -> Vec<&'d str> {
-    let frozen = done
-        .functions
-        .iter()
-        .filter(|own| own.frozen && own.steps().any(|step| step.instruction().is_some()));
-    frozen.map(|own| if own.name.is_empty() { "code with no label" } else { &own.name }).collect()
+/// Each function that is left alone, with the line at fault and the reason.
+fn frozen<'d>(done: &'d Optimized<'_>) -> Vec<(&'d str, usize, &'static str)> {
+    let describe = |function: &'d Function| {
+        let frozen = function
+            .frozen
+            .filter(|_| function.steps().any(|step| step.instruction().is_some()))?;
+        let name = match &*function.name {
+            "" => "code with no label",
+            name if name.contains(' ') => "code under a numeric label",
+            name => name,
+        };
+        Some((name, done.assembly.line(frozen.origin), frozen.reason))
+    };
+    done.functions.iter().filter_map(describe).collect()
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use serde_json::json;
+use synth::alphabet::Repertoire;
 use synth::corpus::ir::is_module;
 use synth::ir::{Change, Rewritten, Solver, optimize, optimize_code};
 use synth::isa::description::Description;
@@ -20,6 +21,7 @@ pub struct Job<'a> {
     pub table: Option<&'a Table>,
     pub description: &'a Description,
     pub machine: &'a Machine,
+    pub repertoire: &'a Repertoire,
 }
 
 impl<'a> Job<'a> {
@@ -67,6 +69,7 @@ impl<'a> Job<'a> {
             params: &self.args.machine.params.settings,
             table: self.table,
             searches: !self.args.no_search,
+            repertoire: self.repertoire,
             metric: self.args.cost.metric,
         }
     }

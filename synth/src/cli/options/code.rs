@@ -19,7 +19,7 @@ impl Code {
     /// Inline text is called `label` in messages.
     pub fn read(&self, label: &str, io: &mut Io) -> Result<Source, Error> {
         match self {
-            Code::File(path) => io.read(path),
+            Code::File(path) => io.read_code(path),
             Code::Inline(text) => Ok(Source::new(label, text)),
         }
     }

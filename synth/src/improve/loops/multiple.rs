@@ -143,6 +143,15 @@ impl Multiple {
         .then_some(multiple)
     }
 
+    /// Whether the counter moves on by itself or by one of the statement's own inputs. A running
+    /// sum then depends on all that the multiple did.
+    pub fn depends_only_on_start(&self, machine: &Machine, function: &Function) -> bool {
+        let (block, position) = self.increment;
+        let increment = function.blocks[block].steps[position].instruction();
+        let read = increment.and_then(|inst| places(machine, inst)).map(|[read, _]| read);
+        read.is_some_and(|read| read.iter().all(|place| self.inputs.contains(place)))
+    }
+
     /// The statement, with `place` for its destination.
     pub fn kept_in(&self, place: &Operand) -> Vec<Instruction> {
         substitute(&self.code, &self.destination, place)
@@ -239,7 +248,7 @@ impl Multiple {
     }
 }
 
-fn substitute(code: &[Instruction], old: &Operand, new: &Operand) -> Vec<Instruction> {
+pub(super) fn substitute(code: &[Instruction], old: &Operand, new: &Operand) -> Vec<Instruction> {
     let mut code = code.to_vec();
     code.iter_mut()
         .flat_map(|own| &mut own.operands)

@@ -2,17 +2,20 @@
 //!
 //! An invariant is written as code: it holds in a state if running that code would leave the sum
 //! as it is. So running it first gives every state in which it holds, and running it last shows
-//! whether it still does. Each question is then one about straight-line code.
+//! whether it still does. Each question is then one about straight-line code. The real loop does
+//! not run that code, so what it leaves in temporaries must be hidden from the steps under proof.
 
 use std::collections::BTreeMap;
 
 use petgraph::visit::EdgeRef;
-use synth_corpus::{Action, BlockId, Demands, Edge, Facts, Function, Step, step_back};
+use synth_corpus::{
+    Action, BlockId, Demands, Edge, Facts, Function, Step, reads, run_back, step_back, writes,
+};
 use synth_isa::term::{Question, mask};
-use synth_isa::{Instruction, Live, Machine, Operand};
+use synth_isa::{Instruction, Live, Machine, Operand, Port, Reg};
 use synth_solver::{Answer, decide};
 
-use super::multiple::{Multiple, may_write};
+use super::multiple::{Multiple, may_write, substitute};
 use super::{Loop, Plan, splice};
 use crate::improve::case::Ruling;
 use crate::improve::{Case, Improver};
@@ -96,9 +99,7 @@ impl<'a> Proof<'a> {
             if old == new && !new.iter().any(matters) {
                 continue;
             }
-            // What an invariant's code overwrites must not narrow the states that it gives.
-            let given = &plan.invariants[invariant];
-            self.spares(plan, given, &live[range.start]).then_some(())?;
+            let (given, live_out) = self.isolated(plan, invariant, [old, new], &live[range.end])?;
             let [before, after] = [old, new].map(|steps| {
                 given
                     .iter()
@@ -107,7 +108,7 @@ impl<'a> Proof<'a> {
                     .collect::<Vec<_>>()
             });
             if old != new {
-                let case = self.case(before, after.clone(), live[range.end].clone());
+                let case = self.case(before, after.clone(), live_out);
                 self.holds(&case).then_some(())?;
                 if block == self.multiple.block && range.contains(&self.multiple.range.start) {
                     *shown = Some(case);
@@ -116,6 +117,54 @@ impl<'a> Proof<'a> {
             invariant = plan.invariants.iter().position(|code| self.leaves(plan, &after, code))?;
         }
         Some(invariant)
+    }
+
+    /// An invariant's code with temporaries that neither side can see, and what must be the same
+    /// after both. A temporary moves to a register that the question does not mention. One that
+    /// cannot move, as a flag cannot, must be overwritten by both sides before it is read.
+    fn isolated(
+        &self,
+        plan: &Plan,
+        invariant: usize,
+        sides: [&[Step]; 2],
+        live: &Live,
+    ) -> Option<(Vec<Instruction>, Live)> {
+        let (machine, mut code) = (self.machine(), plan.invariants[invariant].clone());
+        let steps = || sides.into_iter().flatten();
+        let mut live_out = live.clone();
+        for reg in machine.registers().filter(|&reg| !steps().any(|step| step.writes(machine, reg)))
+        {
+            live_out.set(reg, 0);
+        }
+        let mut live_in = Live::none(machine);
+        for side in sides {
+            let mut live = live_out.clone();
+            side.iter()
+                .rev()
+                .filter_map(Step::straight)
+                .for_each(|inst| run_back(machine, inst, &mut live));
+            machine
+                .registers()
+                .for_each(|reg| live_in.set(reg, live_in.bits(reg) | live.bits(reg)));
+        }
+        for temporary in machine.written(&code) {
+            let place = Operand::Register(temporary);
+            let is_mentioned = |reg: Reg, inst: &Instruction| {
+                reads(machine, inst).chain(writes(machine, inst)).any(|other| other == reg)
+            };
+            let is_unmentioned = |&reg: &Reg| {
+                !plan.invariants.iter().flatten().chain(&code).any(|inst| is_mentioned(reg, inst))
+                    && !steps().filter_map(Step::straight).any(|inst| is_mentioned(reg, inst))
+            };
+            let unseen =
+                machine[machine[temporary].file].scratch.iter().copied().find(is_unmentioned);
+            if let Some(unseen) = unseen.filter(|_| place != plan.sum)
+                && code.iter().all(|inst| is_only_an_operand(machine, inst, temporary))
+            {
+                code = substitute(&code, &place, &Operand::Register(unseen));
+            }
+        }
+        self.spares(plan, &code, &live_in).then_some((code, live_out))
     }
 
     /// Whether the invariant `code` holds after `run`.
@@ -222,10 +271,16 @@ impl<'a> Proof<'a> {
             _ => None,
         });
         let assumptions = self.known.about(machine, &fixed.collect::<Vec<_>>());
-        Case { before, after, live, assumptions, keeps_accesses: !self.tools.plain_memory }
+        Case { before, after, live, assumptions, keeps_accesses: self.tools.keeps_accesses() }
     }
 
     fn holds(&self, case: &Case) -> bool {
         case.decide(self.machine()) == Ruling::Proved
     }
+}
+
+/// Whether `instruction` reaches `register` only by naming it.
+fn is_only_an_operand(machine: &Machine, instruction: &Instruction, register: Reg) -> bool {
+    let effect = &machine[instruction.opcode].effect;
+    effect.reads.iter().chain(&effect.writes).all(|&(port, _)| port != Port::Register(register))
 }
