@@ -2,7 +2,7 @@
 
 use synth_corpus::{Class, Value};
 use synth_isa::Effect;
-use synth_isa::term::{BinaryOp, TermId, Width, mask};
+use synth_isa::term::{BinaryOp, TermId, Width, mask, to_signed};
 
 use super::trace::Trace;
 use crate::alphabet::Domain;
@@ -42,7 +42,7 @@ impl Immediates {
         breadth: Breadth,
     ) -> Self {
         let (graph, dataflow) = (&trace.setting.fragment.graph, trace.setting.operations.dataflow);
-        let width = dataflow.machine.word();
+        let width = trace.setting.operations.width;
         let (mut own, mut counts, mut inner, mut offsets) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for node in nodes.iter().map(|&node| &graph.nodes[node]) {
@@ -51,6 +51,10 @@ impl Immediates {
                 match Domain::of(slot).and_then(Domain::counts) {
                     Some(limit) => counts.extend(word.map(|word| word % limit)),
                     None => own.extend(word),
+                }
+                // A negative constant of a narrow operand is the same number in a wide one.
+                if let Some(domain) = Domain::of(slot).filter(|domain| domain.counts().is_none()) {
+                    own.extend(word.map(|word| to_signed(word, domain.width()) as u64));
                 }
                 inner.extend(matches!(arg, Value::Result(..)).then_some(arg));
                 // A narrower access may start at any cell of a wide one.

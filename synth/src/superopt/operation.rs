@@ -38,6 +38,8 @@ pub struct Operation<'m> {
 pub struct Operations<'m> {
     pub dataflow: &'m Dataflow<'m>,
     pub metric: Metric,
+    /// The width of the widest register or immediate that a searched operation reads.
+    pub width: Width,
     all: Vec<Operation<'m>>,
     searched: Vec<OpcodeId>,
 }
@@ -45,8 +47,12 @@ pub struct Operations<'m> {
 impl<'m> Operations<'m> {
     pub fn new(dataflow: &'m Dataflow<'m>, searched: &[OpcodeId], metric: Metric) -> Self {
         let all = dataflow.machine.opcodes().map(|id| Operation::new(dataflow, id, metric));
+        let effects = searched.iter().map(|&id| &dataflow.machine[id].effect);
+        let widths =
+            effects.flat_map(|effect| effect.reads.iter().map(|read| effect.terms.width(read.1)));
+        let width = widths.max().unwrap_or(dataflow.machine.word());
         let searched = searched.iter().copied().filter(|&id| dataflow.commuted(id).is_none());
-        Operations { dataflow, metric, all: all.collect(), searched: searched.collect() }
+        Operations { dataflow, metric, width, all: all.collect(), searched: searched.collect() }
     }
 
     pub fn get(&self, opcode: OpcodeId) -> &Operation<'m> {

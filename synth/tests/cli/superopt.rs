@@ -143,3 +143,16 @@ fn a_symbol_moves_to_any_operand_that_it_is_sure_to_fit() {
     assert!(code(32).starts_with("slli a0, a0, C\n"), "{}", code(32));
     assert!(!code(33).starts_with("slli"), "{}", code(33));
 }
+
+#[test]
+fn immediates_are_as_wide_as_the_code() {
+    for width in [8, 13, 32, 33, 64] {
+        let code =
+            format!("%c = icmp eq i{width} %x, -1; %r = select i1 %c, i{width} -2, i{width} %x");
+        let (_, out, _) = synth("superopt --isa llvm -e", &code);
+        assert!(
+            out.contains(&format!("@llvm.umin.i{width}")) && out.contains("optimal: yes"),
+            "{out}"
+        );
+    }
+}
