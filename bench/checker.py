@@ -39,6 +39,8 @@ class Result:
 def measure(synth: str, cases: str, limit: float) -> dict[str, list[dict[str, Result]]]:
     """For each kind, and for all together: each question's result from each checker."""
     command = [synth, "check", "--batch", "-", "--jobs", "1", "--timeout", str(limit)]
+    # The peers are asked only about the end states.
+    command.append("--ignore-accesses")
     answers = subprocess.run(command, input=cases, stdout=subprocess.PIPE, text=True, check=False)
     rows = zip(
         *(csv.DictReader(io.StringIO(text)) for text in (cases, answers.stdout)), strict=True

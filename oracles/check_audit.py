@@ -25,7 +25,7 @@ EXIT_CODES = {0: "equivalent", 1: "different", 2: "rejected", 3: "unknown"}
 def check(case: dict[str, str], *options: str | Path) -> str:
     command: list[str | Path] = [os.environ["SYNTH"], "check", "--isa", case["isa"], *options]
     command += ["-e", case["before"], "-e", case["after"], "--live-out", case["live_out"]]
-    command += ["--timeout", str(SECONDS)]
+    command += ["--timeout", str(SECONDS), *case["options"].split()]
     return EXIT_CODES[subprocess.run(command, capture_output=True, check=False).returncode]
 
 
@@ -58,6 +58,7 @@ def main() -> int:
         with (ROOT / "cases" / name).open(newline="") as file:
             cases = list(csv.DictReader(file))[::stride]
         for case in cases:
+            case["options"] = "--ignore-accesses" if name == "compiler-pairs.csv" else ""
             with tempfile.TemporaryDirectory() as folder:
                 found = opinions(case, Path(folder))
             questions += 1

@@ -127,7 +127,8 @@ def compare(machine: Machine, count: int, stride: int, rng: random.Random) -> Co
     pairs = [machine.pair(rng) for _ in range(count)]
     table = io.StringIO()
     csv.writer(table).writerows([("before", "after", "live_out"), *pairs])
-    command = ["check", "--batch", "-", "--jobs", "1", "--isa", machine.isa]
+    # The reference model compares only the end states.
+    command = ["check", "--ignore-accesses", "--batch", "-", "--jobs", "1", "--isa", machine.isa]
     command += [f"--set=W={machine.width}"] * (machine.isa == "risc")
     fast, plain = (
         csv.DictReader(io.StringIO(synth(*command, *options, text=table.getvalue())))

@@ -1,9 +1,10 @@
 //! The claim that one sequence can stand for another, and the terms that must be equal for it.
 
+mod footprint;
 mod refinement;
 mod variables;
 
-pub use refinement::Undef;
+pub use footprint::alignment;
 
 use crate::execute::{Event, Run, Start};
 use crate::expr::Expr;
@@ -12,6 +13,7 @@ use crate::{Diagnostic, Error, Instruction, Live, Machine, Reg, Source};
 
 /// From every start state that meets the assumptions, `after` leaves memory, the stack and
 /// the live registers as `before` does, or may do where it is undefined, poison or can choose.
+/// Where memory can fault, `after` makes no access that could fault where `before` does not.
 ///
 /// Symbolic immediates of `before` are assumed to be in range; those of `after` must be.
 #[derive(Clone, Debug)]
@@ -43,8 +45,14 @@ pub enum Observed {
     Memory(MemoryId),
     /// The live bits of a register.
     Register(Reg),
-    /// That this `Load` or `Store` of `after` touches only what `before` touches.
+    /// That this `Load` or `Store` of `after` is the one that `before` makes at that point.
     Access(MemoryId, TermId),
+    /// That `after` touches only cells that `before` touches. The pair differs at the others.
+    Touched(MemoryId),
+    /// That `after` writes only cells that `before` writes. The pair differs at the others.
+    Written(MemoryId),
+    /// That every access of `after` is aligned, if every access of `before` is.
+    Aligned(MemoryId),
 }
 
 /// A claim, run.
@@ -133,6 +141,9 @@ impl Claim {
         obligation.observe_immediates();
         obligation.observe_stack();
         obligation.observe_memories();
+        for memory in machine.memories().filter(|&id| machine[id].faults) {
+            obligation.observe_cells(memory);
+        }
         if machine.is_partial() {
             obligation.observe_hazards(&self.live);
         } else {
@@ -150,20 +161,6 @@ impl Obligation<'_> {
             terms: self.start.terms.clone(),
             assumptions: [&self.assumptions[..], &self.premises].concat(),
             pairs: self.pairs.iter().map(|&(_, a, b)| (a, b)).collect(),
-        }
-    }
-
-    /// Also requires that `after` touches no address that `before` does not.
-    pub fn observe_footprint(&mut self) {
-        for memory in self.start.machine.memories() {
-            let allowed: Vec<TermId> = self.before.accesses(memory).collect();
-            for access in self.after.accesses(memory) {
-                let covered = self.start.is_covered(access, &allowed);
-                let yes = self.start.terms.constant(1, 1);
-                if covered != yes {
-                    self.pairs.push((Observed::Access(memory, access), yes, covered));
-                }
-            }
         }
     }
 

@@ -5,7 +5,7 @@ mod hazards;
 pub use hazards::{Among, Hazards};
 
 use crate::expr::{Expr, Kind, Lowerer, MemoryView, Scope, Value};
-use crate::term::{BinaryOp, CompareOp, MemoryId, Term, TermId, Terms, Width};
+use crate::term::{MemoryId, TermId, Terms, Width};
 use crate::{Diagnostic, Instruction, Machine, Operand, OperandType, Port, Reg, Word};
 
 /// What a variable of the start state stands for.
@@ -160,46 +160,6 @@ impl<'m> Start<'m> {
         }
         Ok(run)
     }
-
-    /// A bit: whether the access `inner` touches only cells that one of `outer` touches.
-    pub fn is_covered(&mut self, inner: TermId, outer: &[TermId]) -> TermId {
-        let terms = &mut self.terms;
-        let (start, cells) = extent(terms, inner);
-        let width = terms.width(start);
-        let mut all = terms.constant(1, 1);
-        if outer
-            .iter()
-            .map(|&a| extent(terms, a))
-            .any(|(base, size)| base == start && size >= cells)
-        {
-            return all;
-        }
-        for offset in 0..cells {
-            let offset = terms.constant(offset, width);
-            let address = terms.binary(BinaryOp::Add, start, offset);
-            let mut none = terms.constant(1, 1);
-            for &access in outer {
-                let (base, size) = extent(terms, access);
-                let distance = terms.binary(BinaryOp::Sub, address, base);
-                let last = terms.constant(size - 1, width);
-                let outside = terms.compare(CompareOp::ULt, last, distance);
-                none = terms.binary(BinaryOp::And, none, outside);
-            }
-            let some = terms.unary(crate::term::UnaryOp::Not, none);
-            all = terms.binary(BinaryOp::And, all, some);
-        }
-        all
-    }
-}
-
-/// The address and the number of cells of a `Load` or `Store`.
-fn extent(terms: &Terms, access: TermId) -> (TermId, u64) {
-    let (memory, address, value) = match terms[access] {
-        Term::Load(memory, address) => (memory, address, access),
-        Term::Store(memory, address, value) => (memory, address, value),
-        _ => unreachable!("not an access"),
-    };
-    (address, (terms.width(value) / terms.width(memory)).into())
 }
 
 impl Run {

@@ -25,7 +25,7 @@ mod ssa;
 mod syntax;
 pub mod term;
 
-pub use claim::{Claim, Obligation, Observed, Undef};
+pub use claim::{Claim, Obligation, Observed, alignment};
 pub use cost::{Cost, Metric};
 pub use diagnostic::{Diagnostic, Error, suggest};
 pub use encoding::Decoded;

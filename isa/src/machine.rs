@@ -87,6 +87,8 @@ pub struct Memory {
     pub big_endian: bool,
     /// Whether an access may have effects of its own, so that a program must keep it.
     pub volatile: bool,
+    /// Whether an access may fault: at a cell that is not there or is read-only, or if misaligned.
+    pub faults: bool,
 }
 
 /// What calls and returns keep. A call may change any register that is not `saved`.
@@ -158,6 +160,12 @@ impl Machine {
     /// Every memory.
     pub fn memories(&self) -> impl ExactSizeIterator<Item = MemoryId> + use<> {
         (0..self.memories.len() as u8).map(MemoryId)
+    }
+
+    /// The same machine with memory that never faults, so that claims ignore where accesses go.
+    pub fn ignoring_accesses(mut self) -> Self {
+        self.memories.iter_mut().for_each(|memory| memory.faults = false);
+        self
     }
 
     /// The width of a stack slot, if there is a stack.

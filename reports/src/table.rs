@@ -12,7 +12,7 @@ use crate::{Row, Sheet};
 /// The version of the format that this release reads and writes.
 const TABLE_FORMAT: u64 = 1;
 
-/// The most instructions on a side of a rule. Each access of one is held against each of the other.
+/// The most instructions on a side of a rule.
 const MAX_SIDE: usize = 256;
 
 const COLUMNS: [&str; 23] = [

@@ -8,7 +8,7 @@ mod shrink;
 pub use cases::{Case, extra_access};
 pub use counterexample::{Counterexample, Difference, Fault, Step};
 use synth_isa::term::{Question, Valuation};
-use synth_isa::{Claim, Error, Holds, Live, Machine, Obligation, Observed, Port, Undef};
+use synth_isa::{Claim, Error, Holds, Live, Machine, Obligation, Observed, Port};
 use synth_solver::{Answer, Limit, Options, Proof, decide};
 
 /// The work for each question about the converse of a refinement.
@@ -52,11 +52,18 @@ impl Verdict {
 /// Decides whether AFTER can stand for BEFORE anywhere in a program. The converse is not tried.
 /// Assumptions that nothing satisfies are an error, never a proof.
 pub fn check(obligation: &Obligation<'_>, options: &Options) -> Result<Verdict, Error> {
-    check_for(obligation, Undef::Partly, options)
+    let answer = match obligation.is_symmetric() {
+        true => decide(&obligation.question(), options),
+        false => refinement::decide(obligation, options),
+    };
+    match answer {
+        Answer::Equal(proof) => unless_vacuous(proof, obligation, options),
+        Answer::Differ(inputs) => Ok(Verdict::Different(inputs)),
+        Answer::Unknown(limit) => Ok(Verdict::Unknown(limit)),
+    }
 }
 
-/// The verdict for a user who asks about two pieces of code on their own, whose inputs may be the
-/// constant `undef`. It tries the converse of a refinement.
+/// As [`check`], but it also tries the converse of a refinement.
 pub fn compare(
     claim: &Claim,
     obligation: &Obligation<'_>,
@@ -66,7 +73,7 @@ pub fn compare(
     if claim.before == claim.after && obligation.assumptions.is_empty() {
         return Ok(Verdict::Equivalent);
     }
-    let verdict = check_for(obligation, Undef::Wholly, options)?;
+    let verdict = check(obligation, options)?;
     let Verdict::Refines = verdict else { return Ok(verdict) };
     if has_one_behaviour(obligation, options) {
         return Ok(Verdict::Equivalent);
@@ -74,16 +81,10 @@ pub fn compare(
     let converse =
         Claim { before: claim.after.clone(), after: claim.before.clone(), ..claim.clone() };
     let converse = converse.obligation(obligation.start.machine)?;
-    Ok(
-        match refinement::decide(
-            &converse,
-            Undef::Wholly,
-            &refinement::capped(options, CONVERSE_WORK),
-        ) {
-            Answer::Equal(_) => Verdict::Equivalent,
-            Answer::Differ(_) | Answer::Unknown(_) => Verdict::Refines,
-        },
-    )
+    Ok(match refinement::decide(&converse, &refinement::capped(options, CONVERSE_WORK)) {
+        Answer::Equal(_) => Verdict::Equivalent,
+        Answer::Differ(_) | Answer::Unknown(_) => Verdict::Refines,
+    })
 }
 
 /// Whether BEFORE is proved to be a total function, so that whatever refines it equals it.
@@ -102,24 +103,6 @@ fn has_one_behaviour(obligation: &Obligation<'_>, options: &Options) -> bool {
     )
 }
 
-fn check_for(
-    obligation: &Obligation<'_>,
-    undef: Undef,
-    options: &Options,
-) -> Result<Verdict, Error> {
-    let is_symmetric = obligation.is_symmetric();
-    let answer = match is_symmetric {
-        true => decide(&obligation.question(), options),
-        false => refinement::decide(obligation, undef, options),
-    };
-    let proof = match answer {
-        Answer::Differ(inputs) => return Ok(Verdict::Different(inputs)),
-        Answer::Unknown(limit) => return Ok(Verdict::Unknown(limit)),
-        Answer::Equal(proof) => proof,
-    };
-    unless_vacuous(proof, obligation, options)
-}
-
 /// What a user should know of a refinement that [`compare`] has proved.
 pub fn caveat(obligation: &Obligation<'_>, options: &Options) -> Option<&'static str> {
     let options = refinement::capped(options, SIDE_WORK);
@@ -132,10 +115,6 @@ pub fn caveat(obligation: &Obligation<'_>, options: &Options) -> Option<&'static
         Some("BEFORE is always undefined, so any code refines it.")
     } else if is_never(&obligation.premises) {
         Some("BEFORE's result is always poison, so any value refines it.")
-    } else if !obligation.reused_inputs().is_empty()
-        && matches!(check(obligation, &options), Ok(Verdict::Different(_)))
-    {
-        Some("It does not hold for an input that is only partly undef, such as `undef & 1`.")
     } else {
         None
     }
@@ -172,19 +151,8 @@ pub(crate) fn satisfy(
     }
 }
 
-/// The same obligation about nothing but the addresses that AFTER touches; `None` if each of
-/// its accesses is plainly one of BEFORE's.
-pub fn footprint<'m>(obligation: &Obligation<'m>) -> Option<Obligation<'m>> {
-    let accesses = |id| obligation.after.accesses(id).next().is_some();
-    obligation.start.machine.memories().any(accesses).then_some(())?;
-    let mut footprint = obligation.clone();
-    footprint.pairs.clear();
-    footprint.observe_footprint();
-    (!footprint.pairs.is_empty()).then_some(footprint)
-}
-
 /// If only temporaries keep `claim` from holding: the live registers without them, under which
-/// it is proved. Any register may be a temporary but the one that BEFORE ends by computing.
+/// it is proved. A temporary is not saved, not reserved, and not what BEFORE ends by computing.
 pub fn without_temporaries(machine: &Machine, claim: &Claim, options: &Options) -> Option<Live> {
     let is_result = |register| {
         claim.before.last().is_some_and(|last| {
@@ -194,9 +162,16 @@ pub fn without_temporaries(machine: &Machine, claim: &Claim, options: &Options) 
                 .any(|port| last.register(port) == Some(register))
         })
     };
-    machine.values().is_none().then_some(())?;
+    let is_temporary = |register| {
+        let is_saved = machine.convention().is_some_and(|calls| calls.saved.contains(&register));
+        !is_saved && !machine[register].reserved && !is_result(register)
+    };
+    if machine.values().is_some() {
+        return None;
+    }
     let (mut claim, options) = (claim.clone(), &refinement::capped(options, TEMPORARIES_WORK));
     loop {
+        options.budget.poll().ok()?;
         let obligation = claim.obligation(machine).ok()?;
         let inputs = match check(&obligation, options).ok()? {
             Verdict::Equivalent | Verdict::Refines => return Some(claim.live),
@@ -207,7 +182,7 @@ pub fn without_temporaries(machine: &Machine, claim: &Claim, options: &Options) 
         for (observed, ..) in obligation.pairs.iter().filter(|&&(_, a, b)| !values.equal(a, b)) {
             match *observed {
                 Observed::Register(register) | Observed::Sound(register)
-                    if !is_result(register) =>
+                    if is_temporary(register) =>
                 {
                     claim.live.set(register, 0)
                 }

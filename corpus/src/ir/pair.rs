@@ -48,6 +48,9 @@ impl<'a> Pair<'a> {
     /// Each `@src…` of a file with its `@tgt…`.
     pub fn within(source: &'a Source) -> Result<Vec<Self>, Error> {
         let module = Module::read(source)?;
+        for suffix in module.functions.iter().filter_map(|after| after.name.strip_prefix("tgt")) {
+            module.find(&format!("src{suffix}"))?;
+        }
         let pair = |(position, before): (usize, &Function)| {
             let after = module.find(&format!("tgt{}", before.name.strip_prefix("src")?));
             Some(after.map(|after| Pair([(module.clone(), position), (module.clone(), after)])))

@@ -3,6 +3,9 @@
 //! AFTER refines BEFORE if, for every start state and every choice that AFTER makes, BEFORE can
 //! choose so that it is undefined, or else so that AFTER is defined and each observed value of
 //! BEFORE is poison or is AFTER's, which is then not poison.
+//!
+//! An input that is undef is any set of words, as a value that was computed from `undef` is. The
+//! set that is worst for a claim holds just the words that AFTER sees, so BEFORE chooses among those.
 
 use rustc_hash::FxHashMap;
 
@@ -10,16 +13,6 @@ use super::{Claim, Obligation, Observed};
 use crate::execute::{Among, Event, Run, Unknown};
 use crate::term::{Choice, Inputs, Question, Term, TermId, Valuation};
 use crate::{Holds, Live, Reg, Word};
-
-/// What an input that is undef may be seen as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Undef {
-    /// Any word, as the constant `undef` may.
-    Wholly,
-    /// Any member of some set, as a value that was computed from `undef` may. What holds for this
-    /// holds wherever the code stands in a program.
-    Partly,
-}
 
 impl<'m> Obligation<'m> {
     /// Whether both sides are total functions, so that what is proved holds both ways.
@@ -34,11 +27,11 @@ impl<'m> Obligation<'m> {
     /// Whether [`Obligation::question`] alone decides it: BEFORE has no choice to make, and AFTER
     /// does not use an input twice that may be undef.
     pub fn is_one_question(&self) -> bool {
-        self.choices(&self.question(), Undef::Wholly).is_empty() && self.reused_inputs().is_empty()
+        self.choices(&self.question()).is_empty() && self.reused_inputs().is_empty()
     }
 
     /// The choices that BEFORE may make to match AFTER, of those that `question` depends on.
-    pub fn choices(&self, question: &Question, undef: Undef) -> Vec<Choice> {
+    pub fn choices(&self, question: &Question) -> Vec<Choice> {
         if self.before.hazards.choices.is_empty() {
             return Vec::new();
         }
@@ -50,7 +43,7 @@ impl<'m> Obligation<'m> {
             let kin = others.filter(|own| own.1 == among && terms.width(own.0) == terms.width(var));
             let kin: Vec<TermId> = kin.map(|own| own.0).collect();
             let is_input = matches!(among, Among::Undef(own) if machine[own].holds != Holds::Undef);
-            Choice { var, is_free: !is_input || undef == Undef::Wholly || kin.is_empty(), kin }
+            Choice { var, is_free: !is_input || kin.is_empty(), kin }
         };
         self.before.hazards.choices.iter().filter(matters).map(choice).collect()
     }
@@ -112,11 +105,9 @@ impl<'m> Obligation<'m> {
         inputs
     }
 
-    /// Whether a counterexample is one on the words alone, whatever is poison, undef or chosen.
+    /// Whether a counterexample is one on the words alone: whatever is poison, undef or chosen, and
+    /// however the cells that BEFORE touches are accessed.
     pub fn differs_in_words(&self, inputs: &Valuation) -> bool {
-        if self.is_symmetric() {
-            return true;
-        }
         let mut words = inputs.clone();
         for (unknown, word) in self.start.unknowns().zip(&mut words.vars) {
             if matches!(unknown, Unknown::IsPoison(_) | Unknown::Choice(_)) {
@@ -124,8 +115,10 @@ impl<'m> Obligation<'m> {
             }
         }
         let mut question = self.question();
-        let is_word =
-            |pair: &&(Observed, _, _)| !matches!(pair.0, Observed::Defined | Observed::Sound(_));
+        let is_word = |pair: &&(Observed, _, _)| {
+            use Observed::{Aligned, Defined, Sound, Written};
+            !matches!(pair.0, Defined | Sound(_) | Written(_) | Aligned(_))
+        };
         question.pairs = self.pairs.iter().filter(is_word).map(|&(_, a, b)| (a, b)).collect();
         question.is_refuted_by(&words)
     }
@@ -135,14 +128,18 @@ impl<'m> Obligation<'m> {
         self.before.hazards.overflowed() || self.after.hazards.overflowed()
     }
 
-    /// The same obligation for start states in which `inputs` are undef. Its first variables are
-    /// this one's.
+    /// The same obligation for start states in which `inputs` are undef, and each word that they
+    /// may be meets the assumptions. Its first variables are this one's.
     pub fn with_undef(&self, inputs: &[Reg]) -> Obligation<'m> {
         let claim: &Claim = self.claim.as_deref().expect("a machine with undef keeps its claim");
         let mut start = self.start.clone();
         start.undef = inputs.to_vec();
         let mut obligation = claim.run(start).expect("it has run before");
-        obligation.assumptions.clone_from(&self.assumptions);
+        let Obligation { start, after, assumptions, .. } = &mut obligation;
+        assumptions.clone_from(&self.assumptions);
+        for bit in assumptions {
+            inputs.iter().for_each(|&input| *bit = after.hazards.for_each_use(start, input, *bit));
+        }
         obligation
     }
 

@@ -62,7 +62,7 @@ fn read_entry(machine: &mut Machine, name: &Text<'_>, entry: Entry<'_>) -> Optio
         "memory" => read_memory(
             machine,
             name,
-            &entry.table(&["kind", "address", "cell", "endian", "volatile"])?,
+            &entry.table(&["kind", "address", "cell", "endian", "volatile", "faults"])?,
         ),
         "values" => {
             let table = entry.table(&["kind", "width", "undef"])?;
@@ -102,12 +102,14 @@ fn read_memory(machine: &mut Machine, name: &Text<'_>, table: &Table<'_>) -> Opt
         endian.entry.fail("expected \"little\" or \"big\"", None);
     }
     let big_endian = endian.is_some_and(|endian| endian.text == "big");
+    let volatile = table.flag("volatile") == Some(true);
     machine.memories.push(Memory {
         name: name.text.to_string(),
         address: address?,
         cell: cell?,
         big_endian,
-        volatile: table.flag("volatile") == Some(true),
+        volatile,
+        faults: table.flag("faults").unwrap_or(volatile),
     });
     Some(())
 }

@@ -89,6 +89,27 @@ impl Hazards {
         self.held.insert(register, Held { word, loose: loose.to_vec(), is_used: false });
     }
 
+    /// A bit: whether `bit`, which may name the undef `input`, holds for each word that a use saw.
+    pub(crate) fn for_each_use(
+        &mut self,
+        start: &mut Start<'_>,
+        input: Reg,
+        bit: TermId,
+    ) -> TermId {
+        let (var, mut all) = (start.register(input), None);
+        for (seen, among) in self.choices.clone() {
+            if among == Among::Undef(input) && !self.overflowed() {
+                let copies = FxHashMap::from_iter([(var, seen)]);
+                let copy = self.substitute(&mut start.terms, bit.into(), copies).value;
+                if copy == bit {
+                    break;
+                }
+                all = start.terms.both(all, Some(copy));
+            }
+        }
+        all.unwrap_or(bit)
+    }
+
     fn initial(&mut self, start: &mut Start<'_>, register: Reg) -> Held {
         let (machine, mut loose) = (start.machine, Vec::new());
         let (holds, width) = (machine[register].holds, machine[register].width);
@@ -128,7 +149,16 @@ impl Hazards {
             copies.insert(old, new);
             loose.push((new, among));
         }
-        let (Word { value, sound }, terms) = (held.word, &mut start.terms);
+        self.substitute(&mut start.terms, held.word, copies)
+    }
+
+    /// The word with each variable that is a key of `copies` replaced.
+    fn substitute(
+        &mut self,
+        terms: &mut Terms,
+        Word { value, sound }: Word,
+        mut copies: FxHashMap<TermId, TermId>,
+    ) -> Word {
         let reached = terms.reachable(sound.into_iter().chain([value]));
         self.visits += reached.len();
         for id in terms.ids().filter(|id| reached[id.index()]) {

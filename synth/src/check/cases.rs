@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use synth_corpus::ir::{Pair, is_module};
+use synth_isa::term::MemoryId;
 use synth_isa::{Claim, Error, Machine, Obligation, Source};
 use synth_solver::Options;
 
-use super::{Counterexample, Verdict, check, footprint};
+use super::{Counterexample, Verdict, check};
 
 /// A claim, with the machine that is fitted to its code.
 #[derive(Clone, Debug)]
@@ -53,14 +54,25 @@ impl<'m> Case<'m> {
     }
 }
 
-/// For a claim that holds: a start state from which AFTER touches a cell that BEFORE does not.
-/// The example is worked out when it is asked for.
+/// For a claim that holds: a start state from which AFTER touches a cell that BEFORE does not, in
+/// a memory that cannot fault. The example is worked out when it is asked for.
 pub fn extra_access(
     claim: &Claim,
     obligation: &Obligation<'_>,
     options: &Options,
 ) -> Option<impl FnOnce() -> Counterexample> {
-    let footprint = footprint(obligation)?;
+    let machine = obligation.start.machine;
+    let is_open =
+        |id: MemoryId| !machine[id].faults && obligation.after.accesses(id).next().is_some();
+    if !machine.memories().any(is_open) {
+        return None;
+    }
+    let mut footprint = obligation.clone();
+    footprint.pairs.clear();
+    footprint.observe_footprint();
+    if footprint.pairs.is_empty() {
+        return None;
+    }
     let Verdict::Different(inputs) = check(&footprint, options).ok()? else { return None };
-    Some(move || Counterexample::new(claim, &footprint, inputs))
+    Some(move || Counterexample::within(claim, &footprint, inputs, &options.budget))
 }

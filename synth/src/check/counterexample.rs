@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use synth_isa::execute::{Event, Run, Unknown};
-use synth_isa::term::{Inputs, MemoryId, Term, TermId, Valuation, Values, Width, to_signed};
-use synth_isa::{Claim, Instruction, Machine, Obligation, Observed, Reg, Undef};
-use synth_solver::defeats;
+use synth_isa::execute::{Among, Event, Run, Unknown};
+use synth_isa::term::{
+    Choice, Inputs, MemoryId, Term, TermId, Terms, Valuation, Values, Width, to_signed,
+};
+use synth_isa::{Claim, Instruction, Machine, Obligation, Observed, Reg, alignment};
+use synth_solver::{Budget, Options, defeats};
 
 use super::SIDE_WORK;
 use super::shrink::shrink;
-use crate::prove::within;
 
 /// A start state on which two sequences differ, shrunk and replayed.
 #[derive(Clone, Debug)]
@@ -40,6 +41,28 @@ pub enum Fault {
     Poison,
     /// AFTER leaves a value that BEFORE cannot.
     Values,
+    /// AFTER touches or writes a cell that BEFORE does not, or is misaligned where BEFORE is not.
+    Access,
+}
+
+impl Fault {
+    /// The worst of what AFTER does from `inputs`, which refute `obligation`.
+    pub fn of(obligation: &Obligation<'_>, inputs: &Valuation) -> Self {
+        let with_undef = obligation.refuted_by(inputs);
+        let obligation = with_undef.as_ref().unwrap_or(obligation);
+        let values = obligation.start.terms.evaluate(inputs);
+        let differences = obligation.pairs.iter().filter(|&&(_, a, b)| !values.equal(a, b));
+        differences.map(|pair| Fault::in_pair(pair.0)).min().unwrap_or(Fault::Values)
+    }
+
+    fn in_pair(observed: Observed) -> Self {
+        match observed {
+            Observed::Defined => Fault::Undefined,
+            Observed::Sound(_) => Fault::Poison,
+            Observed::Touched(_) | Observed::Written(_) | Observed::Aligned(_) => Fault::Access,
+            _ => Fault::Values,
+        }
+    }
 }
 
 impl fmt::Display for Fault {
@@ -48,6 +71,7 @@ impl fmt::Display for Fault {
             Fault::Undefined => "AFTER is undefined",
             Fault::Poison => "AFTER is poison",
             Fault::Values => "the values differ",
+            Fault::Access => "the accesses differ",
         })
     }
 }
@@ -76,35 +100,51 @@ struct Replay<'a> {
     machine: &'a Machine,
     obligation: &'a Obligation<'a>,
     values: Values<'a, Valuation>,
+    /// Whether the example stands if each undef input may be any word at all.
+    is_wholly_undef: bool,
 }
 
 impl Counterexample {
     /// Shrinks and replays `inputs`, which must refute `obligation`, a run of `claim`.
     pub fn new(claim: &Claim, obligation: &Obligation<'_>, inputs: Valuation) -> Self {
+        Self::within(claim, obligation, inputs, &Budget::default())
+    }
+
+    /// As [`Counterexample::new`], but shrinking stops at the deadline of `budget`.
+    pub fn within(
+        claim: &Claim,
+        obligation: &Obligation<'_>,
+        inputs: Valuation,
+        budget: &Budget,
+    ) -> Self {
         let with_undef = obligation.refuted_by(&inputs);
         let obligation = with_undef.as_ref().unwrap_or(obligation);
         let (machine, terms) = (obligation.start.machine, &obligation.start.terms);
-        let is_access = |&id: &TermId| matches!(terms[id], Term::Load(..) | Term::Store(..));
-        let accesses = terms.ids().filter(is_access).map(|id| (terms.memory_of(id), id));
-        let accesses: Vec<_> = accesses.collect();
+        let accesses = accesses(terms);
         let question = obligation.question();
-        let choices = obligation.choices(&question, Undef::Wholly);
+        let choices = obligation.choices(&question);
+        let budget = &Budget { work: Some(SIDE_WORK), ..budget.clone() };
+        let options = Options { budget: budget.clone(), ..Options::default() };
         // Shrinking looks at one of BEFORE's choices, and the others may come to match.
-        let shrunk = shrink(&question, &accesses, inputs.clone());
-        let stands =
-            choices.is_empty() || defeats(&shrunk, &question, &choices, &within(SIDE_WORK));
-        let inputs = if stands { shrunk } else { inputs };
-        let replay = Replay { machine, obligation, values: terms.evaluate(&inputs) };
+        let shrunk = shrink(&question, &accesses, inputs.clone(), budget);
+        let stands = choices.is_empty() || defeats(&shrunk, &question, &choices, &options);
+        let mut inputs = if stands { shrunk } else { inputs };
+        if with_undef.is_some() {
+            inputs = among_seen(obligation, inputs);
+            assert!(question.is_refuted_by(&inputs), "a counterexample failed its replay");
+        }
+        let free = choices.iter().map(|choice| Choice { is_free: true, ..choice.clone() });
+        let is_wholly_undef = with_undef.is_some()
+            && obligation.assumptions.is_empty()
+            && defeats(&inputs, &question, &Vec::from_iter(free), &options);
+        let values = terms.evaluate(&inputs);
+        let replay = Replay { machine, obligation, values, is_wholly_undef };
         let mut cells = BTreeSet::new();
         for &(memory, load) in accesses.iter().filter(|(_, id)| !terms[*id].is_memory()) {
             cells.extend(replay.values.addresses(load).map(|address| (memory, address)));
         }
         let differences = obligation.pairs.iter().filter(|&&(_, a, b)| !replay.values.equal(a, b));
-        let kind = |pair: &(Observed, _, _)| match pair.0 {
-            Observed::Defined => Fault::Undefined,
-            Observed::Sound(_) => Fault::Poison,
-            _ => Fault::Values,
-        };
+        let kind = |pair: &(Observed, _, _)| Fault::in_pair(pair.0);
         let fault = differences.clone().map(kind).min().unwrap_or(Fault::Values);
         let differences = differences.filter(|pair| kind(pair) == fault);
         let mut differences: Vec<_> =
@@ -123,6 +163,44 @@ impl Counterexample {
             differences,
         }
     }
+}
+
+/// Every `Load` and `Store`, with its memory.
+fn accesses(terms: &Terms) -> Vec<(MemoryId, TermId)> {
+    let (mut memories, mut accesses) = (vec![MemoryId(0); terms.ids().len()], Vec::new());
+    for id in terms.ids() {
+        if let Term::Memory(memory, _) = terms[id] {
+            memories[id.index()] = memory;
+        } else if let Term::Load(from, _) | Term::Store(from, ..) = terms[id] {
+            memories[id.index()] = memories[from.index()];
+            accesses.push((memories[id.index()], id));
+        }
+    }
+    accesses
+}
+
+/// The variable of each use that `run` makes of the undef `input`.
+fn uses(run: &Run, input: Reg) -> impl Iterator<Item = TermId> {
+    let uses = run.hazards.choices.iter().filter(move |choice| choice.1 == Among::Undef(input));
+    uses.map(|choice| choice.0)
+}
+
+/// `inputs`, with each use of an undef input seeing a word that a use by AFTER that matters sees.
+fn among_seen(obligation: &Obligation<'_>, mut inputs: Valuation) -> Valuation {
+    let Obligation { start, before, after, .. } = obligation;
+    let matters = start.terms.reachable(obligation.question().roots());
+    let slot = |var| start.terms.vars().binary_search(&var).expect("a variable");
+    for &input in &start.undef {
+        let seen = uses(after, input).filter(|var| matters[var.index()]);
+        let seen: Vec<u64> = seen.map(|var| inputs.vars[slot(var)]).collect();
+        for var in uses(before, input).chain(uses(after, input)) {
+            let word = &mut inputs.vars[slot(var)];
+            if let Some(&first) = seen.first().filter(|_| !seen.contains(word)) {
+                *word = first;
+            }
+        }
+    }
+    inputs
 }
 
 /// Small values in decimal, signed if the word is wide enough for that to be plain.
@@ -158,14 +236,27 @@ impl Replay<'_> {
         self.obligation.variables.contains(&var)
     }
 
-    /// What a register is at the start, if that is no word.
-    fn oddity(&self, register: Reg) -> Option<&'static str> {
+    /// What a register is at the start, if that is not simply the word of its variable.
+    fn oddity(&self, register: Reg) -> Option<String> {
         let start = &self.obligation.start;
         let is_set = |(unknown, &var): (&Unknown, _)| {
             *unknown == Unknown::IsPoison(register) && self.values.word(var) == 1
         };
-        let is_poison = start.unknowns().zip(start.terms.vars()).any(is_set);
-        is_poison.then_some("poison").or(start.undef.contains(&register).then_some("undef"))
+        if start.unknowns().zip(start.terms.vars()).any(is_set) {
+            return Some("poison".into());
+        }
+        if !start.undef.contains(&register) {
+            return None;
+        }
+        let seen: BTreeSet<u64> =
+            uses(&self.obligation.after, register).map(|var| self.values.word(var)).collect();
+        let seen =
+            Vec::from_iter(seen.iter().map(|&value| word(value, self.machine[register].width)));
+        Some(match &seen[..] {
+            [only] => only.clone(),
+            _ if self.is_wholly_undef => "undef".into(),
+            _ => format!("partly undef ({})", seen.join(" or ")),
+        })
     }
 
     fn unknowns(&self) -> Vec<(String, String)> {
@@ -176,8 +267,8 @@ impl Replay<'_> {
             let value = match *unknown {
                 Unknown::IsPoison(_) | Unknown::IsUndef(_) | Unknown::Choice(_) => return None,
                 Unknown::Symbol(_) if self.is_variable(var) => return None,
-                Unknown::Register(own) => {
-                    self.oddity(own).map_or_else(|| self.word(var), String::from)
+                Unknown::Register(register) => {
+                    self.oddity(register).unwrap_or_else(|| self.word(var))
                 }
                 Unknown::Symbol(_) | Unknown::StackSlot(_) => self.word(var),
             };
@@ -219,20 +310,29 @@ impl Replay<'_> {
         steps
     }
 
-    fn access(&self, memory: MemoryId, access: TermId) -> String {
+    /// The cells that an access covers.
+    fn place(&self, memory: MemoryId, access: TermId) -> String {
         let addresses: Vec<u64> = self.values.addresses(access).collect();
-        let crate::isa::Memory { name, address, cell, big_endian, .. } = &self.machine[memory];
-        let place = match addresses[..] {
+        let crate::isa::Memory { name, address, .. } = &self.machine[memory];
+        match addresses[..] {
             [first, .., last] => {
                 format!("{name}[{}..{}]", word(first, *address), word(last, *address))
             }
             _ => self.cell(memory, addresses[0]),
-        };
+        }
+    }
+
+    fn access(&self, memory: MemoryId, access: TermId) -> String {
+        let crate::isa::Memory { cell, big_endian, .. } = &self.machine[memory];
+        let place = self.place(memory, access);
         if !self.obligation.start.terms[access].is_memory() {
             return format!("reads {place}");
         }
-        let mut cells: Vec<u64> =
-            addresses.iter().map(|&address| self.values.cell(access, address)).collect();
+        let mut cells: Vec<u64> = self
+            .values
+            .addresses(access)
+            .map(|address| self.values.cell(access, address))
+            .collect();
         if !big_endian {
             cells.reverse();
         }
@@ -277,17 +377,25 @@ impl Replay<'_> {
                 "in range".into(),
                 format!("{}, out of range", self.word(value)),
             ),
-            Observed::Access(memory, access) => {
-                let touched =
-                    self.obligation.before.accesses(memory).flat_map(|a| self.values.addresses(a));
-                let touched: BTreeSet<u64> = touched.collect();
-                let extra =
-                    self.values.addresses(access).find(|address| !touched.contains(address));
-                one(
-                    self.cell(memory, extra.expect("it is not covered")),
-                    "untouched".into(),
-                    "touched".into(),
-                )
+            Observed::Access(memory, access) => one(
+                format!("the access to {}", self.place(memory, access)),
+                self.word(a),
+                self.word(b),
+            ),
+            Observed::Touched(memory) | Observed::Written(memory) => {
+                let done =
+                    if observed == Observed::Touched(memory) { "touched" } else { "written" };
+                let first = self.values.differing_cells(a, b)[0];
+                one(self.cell(memory, first), format!("un{done}"), done.into())
+            }
+            Observed::Aligned(memory) => {
+                let is_misaligned = |&access: &TermId| {
+                    let cells: Vec<u64> = self.values.addresses(access).collect();
+                    !cells[0].is_multiple_of(alignment(cells.len() as u32))
+                };
+                let access = self.obligation.after.accesses(memory).find(is_misaligned);
+                let place = self.place(memory, access.expect("one is misaligned"));
+                one(format!("the access to {place}"), "aligned".into(), "misaligned".into())
             }
             Observed::Memory(memory) => {
                 let value = |side, address| {

@@ -1,6 +1,7 @@
 //! Makes a counterexample's values simple. Every step is replayed, so it stays one.
 
 use synth_isa::term::{Inputs, MemoryId, Question, TermId, Valuation, Width, mask, to_signed};
+use synth_solver::Budget;
 
 /// How many terms may be evaluated in all.
 const ALLOWANCE: usize = 30_000_000;
@@ -13,19 +14,24 @@ struct Shrinker<'a> {
     accesses: &'a [(MemoryId, TermId)],
     best: Valuation,
     tries_left: usize,
+    budget: &'a Budget,
 }
 
 /// A counterexample to `question` that is at least as simple as `inputs`. It lists exactly
-/// the cells that `accesses` touch.
+/// the cells that `accesses` touch. It stops early at the deadline of `budget`.
 pub(super) fn shrink(
     question: &Question,
     accesses: &[(MemoryId, TermId)],
     mut inputs: Valuation,
+    budget: &Budget,
 ) -> Valuation {
     let terms = &question.terms;
     inputs.vars.resize(terms.vars().len(), 0);
-    let mut shrinker =
-        Shrinker { question, accesses, best: inputs, tries_left: ALLOWANCE / terms.ids().len() };
+    let tries_left = ALLOWANCE / terms.ids().len();
+    let mut shrinker = Shrinker { question, accesses, best: inputs, tries_left, budget };
+    if shrinker.is_spent() {
+        return shrinker.best;
+    }
     shrinker.best = shrinker.carry_cells(shrinker.best.clone());
     loop {
         let before = shrinker.best.clone();
@@ -62,7 +68,14 @@ impl Shrinker<'_> {
         self.question.terms.width(self.question.terms.vars()[var])
     }
 
+    fn is_spent(&self) -> bool {
+        self.tries_left == 0 || self.budget.poll().is_err()
+    }
+
     fn shrink_var(&mut self, var: usize) {
+        if self.is_spent() {
+            return;
+        }
         let (old, width) = (self.best.vars[var], self.width(var));
         for new in simpler(old, width) {
             let mut alone = self.best.clone();
@@ -76,13 +89,16 @@ impl Shrinker<'_> {
                 }
             }
             let differs = together != alone;
-            if self.attempt(alone) || (differs && self.attempt(together)) || self.tries_left == 0 {
+            if self.attempt(alone) || (differs && self.attempt(together)) || self.is_spent() {
                 return;
             }
         }
     }
 
     fn shrink_cell(&mut self, cell: (MemoryId, u64)) {
+        if self.is_spent() {
+            return;
+        }
         let terms = &self.question.terms;
         let touches = |(memory, _): &&(MemoryId, TermId)| *memory == cell.0;
         let access = self.accesses.iter().find(touches).expect("an access touched it").1;
@@ -90,14 +106,14 @@ impl Shrinker<'_> {
         for new in simpler(self.best.cell(cell.0, cell.1), terms.width(memory)) {
             let mut changed = self.best.clone();
             changed.cells.insert(cell, new);
-            if self.attempt_exactly(changed) || self.tries_left == 0 {
+            if self.attempt_exactly(changed) || self.is_spent() {
                 return;
             }
         }
     }
 
     fn attempt(&mut self, inputs: Valuation) -> bool {
-        self.tries_left > 0 && self.attempt_exactly(self.carry_cells(inputs))
+        !self.is_spent() && self.attempt_exactly(self.carry_cells(inputs))
     }
 
     fn attempt_exactly(&mut self, inputs: Valuation) -> bool {

@@ -49,19 +49,6 @@ impl Cases {
 }
 
 impl Batch<'_> {
-    pub fn run(
-        &self,
-        io: &mut Io,
-        job: impl Fn(&Machine, Row<'_>) -> Result<Outcome, Error> + Sync,
-    ) -> Result<Status> {
-        self.run_prepared(
-            &self.load(io)?,
-            io,
-            |_, machine| Ok(machine),
-            |machine, row| job(machine, row),
-        )
-    }
-
     pub fn load(&self, io: &mut Io) -> Result<Cases> {
         let sheet = Sheet::read(&io.read(self.path)?, self.reads)?;
         for slip in sheet.mistyped(&["isa", "live_out", "assume"]) {
@@ -70,7 +57,7 @@ impl Batch<'_> {
         Ok(Cases { machines: self.machines(&sheet, io)?, sheet })
     }
 
-    /// Like `run`, but each job gets what `prepare` made of its machine, once for all rows.
+    /// Runs `job` on each row. It gets what `prepare` made of its machine, once for all rows.
     pub fn run_prepared<'c, T: Sync>(
         &self,
         cases: &'c Cases,

@@ -7,7 +7,7 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use synth::check::{
-    Case, Counterexample, Step, Verdict, caveat, compare, extra_access, without_temporaries,
+    Case, Counterexample, Fault, Step, Verdict, caveat, compare, extra_access, without_temporaries,
 };
 use synth::isa::{Error, Machine, Obligation};
 use synth::reports::Row;
@@ -40,6 +40,9 @@ pub struct Args {
     live: LiveArgs,
     #[command(flatten)]
     assume: AssumeArgs,
+    /// Lets AFTER touch other memory than BEFORE, and be misaligned where BEFORE is not
+    #[arg(long)]
+    ignore_accesses: bool,
     #[command(flatten)]
     solver: SolverArgs,
     #[command(flatten)]
@@ -55,8 +58,20 @@ pub struct Args {
 pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let Some(path) = &args.batch.path else { return single(args, io) };
     let (reads, writes) = (&["before", "after"], &["id", "verdict", "seconds", "note"]);
-    Batch { path, machine: &args.machine, jobs: &args.jobs, json: args.json.on, reads, writes }
-        .run(io, |machine, row| check_row(machine, row, &args.solver.options()))
+    let batch =
+        Batch { path, machine: &args.machine, jobs: &args.jobs, json: args.json.on, reads, writes };
+    batch.run_prepared(
+        &batch.load(io)?,
+        io,
+        |_, machine| Ok(args.adjusted(machine.clone())),
+        |machine, row| check_row(args, machine, row),
+    )
+}
+
+impl Args {
+    fn adjusted(&self, machine: Machine) -> Machine {
+        if self.ignore_accesses { machine.ignoring_accesses() } else { machine }
+    }
 }
 
 fn status(verdict: &Verdict) -> Status {
@@ -67,7 +82,8 @@ fn status(verdict: &Verdict) -> Status {
     }
 }
 
-fn check_row(machine: &Machine, row: Row<'_>, options: &Options) -> Result<Outcome, Error> {
+fn check_row(args: &Args, machine: &Machine, row: Row<'_>) -> Result<Outcome, Error> {
+    let options = &args.solver.options();
     let [before, after, live] = ["before", "after", "live_out"].map(|column| row.source(column));
     let cases = Case::read(machine, &before, Some(&after), &live, &assumptions(row))?;
     let [Case { machine, claim, .. }] = &cases[..] else {
@@ -76,10 +92,12 @@ fn check_row(machine: &Machine, row: Row<'_>, options: &Options) -> Result<Outco
     let obligation = claim.obligation(machine)?;
     let verdict = compare(claim, &obligation, options)?;
     let note = match &verdict {
-        Verdict::Different(inputs) if machine.is_partial() => {
-            Some(Counterexample::new(claim, &obligation, inputs.clone()).fault.to_string())
-        }
-        _ if verdict.holds() && extra_access(claim, &obligation, options).is_some() => {
+        Verdict::Different(inputs) => Some(Fault::of(&obligation, inputs))
+            .filter(|&fault| machine.is_partial() || fault == Fault::Access)
+            .map(|fault| fault.to_string()),
+        Verdict::Equivalent | Verdict::Refines
+            if !args.ignore_accesses && extra_access(claim, &obligation, options).is_some() =>
+        {
             Some(EXTRA_ACCESS.into())
         }
         _ => remark(&obligation, &verdict, options).map(String::from),
@@ -101,7 +119,7 @@ fn single(args: &Args, io: &mut Io) -> Result<Status> {
         [before, after] => (before, Some(after)),
         _ => bail!(TWO_PIECES),
     };
-    let machine = args.machine.load(io)?;
+    let machine = args.adjusted(args.machine.load(io)?);
     if after.is_none() && machine.values().is_none() {
         bail!(TWO_PIECES);
     }
@@ -120,12 +138,13 @@ fn single(args: &Args, io: &mut Io) -> Result<Status> {
 
 fn report(args: &Args, audit: &Audit, case: &Case<'_>, out: &mut impl Write) -> Result<Status> {
     let (name, machine, claim) = (case.name.as_deref(), &*case.machine, &case.claim);
-    let obligation = claim.obligation(machine)?;
     let (options, mut notes) = (args.solver.options(), Vec::new());
+    let obligation = claim.obligation(machine)?;
     let verdict = audit.check(claim, &obligation, &options, &mut notes)?;
     notes.extend(remark(&obligation, &verdict, &options).map(String::from));
     let (mut counterexample, mut live_out) = (None, None);
     match &verdict {
+        Verdict::Equivalent | Verdict::Refines if args.ignore_accesses => {}
         Verdict::Equivalent | Verdict::Refines => {
             notes.extend(extra_access(claim, &obligation, &options).map(|example| {
                 let example = example();
@@ -145,7 +164,8 @@ fn report(args: &Args, audit: &Audit, case: &Case<'_>, out: &mut impl Write) -> 
             notes.push("No answer in the time allowed; a longer --timeout may give one.".into())
         }
         Verdict::Different(inputs) => {
-            counterexample = Some(Counterexample::new(claim, &obligation, inputs.clone()));
+            counterexample =
+                Some(Counterexample::within(claim, &obligation, inputs.clone(), &options.budget));
             let written = machine.written(&[&claim.before[..], &claim.after].concat());
             live_out = without_temporaries(machine, claim, &options)
                 .map(|live| live.print(machine, written));

@@ -20,8 +20,10 @@ fn every_verdict_is_right() {
     ] {
         let path = Path::new("../cases").join(file).with_extension("csv");
         let mut command = Command::new(env!("CARGO_BIN_EXE_synth"));
-        let output =
-            command.args(["check", "--timeout", "60", "--batch"]).arg(&path).output().unwrap();
+        command.args(["check", "--timeout", "60", "--batch"]).arg(&path);
+        // Its answers are about the end states alone.
+        command.args((file == "compiler-pairs").then_some("--ignore-accesses"));
+        let output = command.output().unwrap();
         let answers = Source::read("the answers".into(), &output.stdout[..]).unwrap();
         let answers = Sheet::read(&answers, &["id", "verdict"]).unwrap();
         let cases = Sheet::read(&Source::open(&path).unwrap(), &["id", "expected"]).unwrap();

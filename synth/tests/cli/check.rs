@@ -58,14 +58,89 @@ fn assumptions_that_nothing_meets_are_an_error_however_the_proof_is_made() {
     }
 }
 
+/// BEFORE, an AFTER with the same results that could fault, what is said of it, and a safe AFTER.
+const ACCESSES: &[[&str; 4]] = &[
+    [
+        "lbu a1, 0(a0)",
+        "lw a1, 0(a0); andi a1, a1, 255",
+        "mem[1] is untouched in BEFORE and touched in AFTER",
+        "lb a1, 0(a0); andi a1, a1, 255",
+    ],
+    [
+        "lw a1, 0(a0)",
+        "lw a1, 0(a0); sw a1, 0(a0)",
+        "mem[0] is unwritten in BEFORE and written in AFTER",
+        "lw a1, 0(a0); lw a1, 0(a0)",
+    ],
+    [
+        "sw zero, 0(a0); sw zero, 4(a0)",
+        "sd zero, 0(a0)",
+        "the access to mem[4..11] is aligned in BEFORE and misaligned in AFTER",
+        "sh zero, 0(a0); sh zero, 2(a0); addi t0, a0, 8; sw zero, -4(t0)",
+    ],
+    [
+        "add t0, a0, a2; ld t1, 0(t0); srli a1, t1, 8; zext.h a1, a1",
+        "add t0, a2, a0; lhu a1, 1(t0)",
+        "misaligned in AFTER",
+        "add t0, a2, a0; lwu t1, 0(t0); srli a1, t1, 8; zext.h a1, a1",
+    ],
+];
+
 #[test]
-fn an_access_that_only_after_makes_is_pointed_out() {
+fn an_access_that_could_fault_only_in_after_is_a_difference() {
     let folder = tempdir().unwrap();
-    for (after, is_noted) in
-        [("lw a1, 0(a0); andi a1, a1, 255", true), ("lb a1, 0(a0); andi a1, a1, 255", false)]
-    {
-        let (code, out, _) = synth(&folder, &format!("{RV64} -e 'lbu a1, 0(a0)' -e '{after}'"));
-        assert_eq!((code, out.contains("AFTER can touch memory")), (0, is_noted), "{out}");
+    for [before, faulting, said, safe] in ACCESSES {
+        let check = |after, option| {
+            synth(&folder, &format!("{RV64} --live-out a1 -e '{before}' -e '{after}' {option}"))
+        };
+        let (code, out, _) = check(faulting, "");
+        assert!(code == 1 && out.contains(said), "{faulting}: {out}");
+        assert_eq!(check(faulting, "--sat-only").0, 1, "{faulting}");
+        assert_eq!(check(faulting, "--ignore-accesses").1, "equivalent\n", "{faulting}");
+        assert_eq!(check(safe, "").1, "equivalent\n", "{safe}");
+
+        let row = format!("before,after,live_out\n\"{before}\",\"{faulting}\",a1");
+        fs::write(folder.path().join("cases.csv"), row).unwrap();
+        let (code, out, _) = synth(&folder, &format!("{RV64} --batch cases.csv"));
+        assert!(code == 1 && out.contains("the accesses differ"), "{out}");
+        assert_eq!(synth(&folder, &format!("{RV64} --batch cases.csv --ignore-accesses")).0, 0);
+
+        let table = format!("pattern,replacement,dead\n\"{before}\",\"{faulting}\",t0 t1");
+        fs::write(folder.path().join("rules.csv"), table).unwrap();
+        let (code, out, _) = synth(&folder, "verify --isa rv64im_zbb rules.csv");
+        assert!(code == 1 && out.contains(said), "{out}");
+    }
+}
+
+#[test]
+fn no_search_widens_an_access_that_may_be_misaligned() {
+    let folder = tempdir().unwrap();
+    let code = "--isa rv64i -e 'sb zero, 0(a0); sb zero, 1(a0)'";
+    let search = |options| synth(&folder, &format!("superopt {code} {options}")).1;
+    assert!(search("--assume 'a0 & 1 == 0'").starts_with("sh zero, 0(a0)"));
+    let kept = search("");
+    assert!(kept.starts_with("sb zero") && kept.contains("optimal: yes"), "{kept}");
+}
+
+#[test]
+fn where_memory_cannot_fault_another_access_is_pointed_out() {
+    let folder = tempdir().unwrap();
+    let line = "check --isa risc --live-out r0 -e 'li r0, 0' -e 'ld r1, [r2]; li r0, 0'";
+    let (code, out, _) = synth(&folder, line);
+    assert!(code == 0 && out.contains("AFTER can touch memory"), "{out}");
+    let faulting = "name = 'm'\nextends = 'risc'\n[state]\n\
+                    mem = { kind = 'memory', address = 'W', cell = 'W', faults = true }";
+    fs::write(folder.path().join("m.toml"), faulting).unwrap();
+    assert_eq!(synth(&folder, &line.replace("risc", "m.toml")).0, 1);
+}
+
+#[test]
+fn a_saved_register_is_no_temporary() {
+    let folder = tempdir().unwrap();
+    for (register, is_temporary) in [("t0", true), ("s1", false), ("sp", false), ("ra", false)] {
+        let after = format!("li {register}, 2; mul a0, a0, {register}");
+        let (code, out, _) = synth(&folder, &format!("{RV64} -e 'slli a0, a0, 1' -e '{after}'"));
+        assert_eq!((code, out.contains("Only temporaries differ")), (1, is_temporary), "{out}");
     }
 }
 

@@ -62,3 +62,12 @@ fn input_at_a_limit_is_read() {
     let last = format!("check --jobs 1 --isa llvm --live-out %x20000 in {swapped}");
     capped(&values, &last, 0, "equivalent");
 }
+
+#[test]
+fn accesses_are_not_compared_pair_by_pair() {
+    let loads = "lw t0, 0(a0); addi a0, a0, 4\n".repeat(10_000);
+    for (edit, status, expected) in [("s/lw/lh/", 0, "equivalent"), ("s/0(/4(/", 1, "untouched")] {
+        let arguments = format!("check --isa rv64i --live-out none in <(sed '{edit}' in)");
+        capped(&loads, &arguments, status, expected);
+    }
+}

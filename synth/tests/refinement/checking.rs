@@ -94,13 +94,25 @@ fn each_use_of_undef_is_its_own_until_it_is_frozen() {
 }
 
 #[test]
+fn an_input_may_be_partly_undef() {
+    let (before, after) = ("%r = shl nsw i8 %x, 1", "%r = add nsw i8 %x, %x");
+    let (code, out, _) =
+        synth(&folder(&[]), &format!("check --isa llvm -e '{before}' -e '{after}'"));
+    assert!(code == 1 && out.contains("%x = partly undef ("), "{out}");
+    assert_eq!(verdict("llvm", after, before, ""), "refines");
+    // An assumption holds of each word that the input may be.
+    let (before, after) = ("%r = lshr i8 %x, 4", "%s = or i8 %x, %x; %r = lshr i8 %s, 5");
+    assert_eq!(verdict("llvm", before, after, "--assume '%x < 16'"), "equivalent");
+    assert_eq!(verdict("llvm", before, after, "--assume '%x < 17'"), "the values differ");
+}
+
+#[test]
 fn what_makes_a_proof_hollow_is_pointed_out() {
     let notes = |before, after| {
         output(&folder(&[]), &format!("check --isa llvm -e '{before}' -e '{after}'"))
     };
     assert!(notes("%r = urem i8 %x, 0", "%r = or i8 %x, 1").contains("always undefined"));
     assert!(notes("%r = shl i8 %x, 8", "%r = or i8 %x, 1").contains("always poison"));
-    assert!(notes("%r = shl nsw i8 %x, 1", "%r = add nsw i8 %x, %x").contains("partly undef"));
     assert_eq!(notes("%r = urem i8 %x, %x", "%r = and i8 %x, 0"), "refines\n");
 }
 

@@ -57,6 +57,14 @@ fn attributes_say_what_an_input_or_a_result_may_be() {
 }
 
 #[test]
+fn a_target_without_its_source_is_refused() {
+    let same = "i8 @src(i8 %x) {\nret i8 %x";
+    let targets = "i8 @tgt(i8 %x) {\nret i8 %x\n}\ndefine i8 @tgt2(i8 %x) {\nret i8 0";
+    let (code, text) = check(same, targets);
+    assert!(code == 2 && text.contains("defines no `@src2`"), "{text}");
+}
+
+#[test]
 fn a_function_that_is_not_understood_is_refused_at_its_line() {
     let target = "i8 @tgt(i8 %x) {\nret i8 %x";
     for (source, line, cause) in [

@@ -172,13 +172,16 @@ fn memory_and_the_stack() {
 
 #[test]
 fn no_new_address_is_touched() {
-    // One wide load would do if the byte between the two could be read.
+    // One wide load would do if the byte between the two could be read, and it were aligned.
     let bytes = |offset| {
         format!("lbu t0, 0(a1); lbu t1, {offset}(a1); slli t1, t1, {}; or a0, t0, t1", 8 * offset)
     };
-    assert_eq!(case("rv32im", &bytes(1), "a0").is_optimal_at(2), "lhu a0, 0(a1)");
-    let sparse = case("rv32im", &bytes(2), "a0[23:16], a0[7:0]").with_work(200_000);
-    assert_eq!(sparse.machine.cost(&sparse.search().code).memory, 2);
+    let aligned = |offset, live| assuming("rv32im", &bytes(offset), live, &["a1 & 3 == 0"]);
+    assert_eq!(aligned(1, "a0").is_optimal_at(2), "lhu a0, 0(a1)");
+    for kept in [aligned(2, "a0[23:16], a0[7:0]"), case("rv32im", &bytes(1), "a0")] {
+        let kept = kept.with_work(200_000);
+        assert_eq!(kept.machine.cost(&kept.search().code).memory, 2);
+    }
 }
 
 #[test]
