@@ -38,6 +38,7 @@ const KEYS: &[&str] = &[
     "params",
     "naming",
     "comment",
+    "arithmetic",
     "state",
     "functions",
     "operands",
@@ -99,6 +100,12 @@ impl Description {
                 grammar.comment = comment.text.into();
                 if grammar.comment.trim().is_empty() || grammar.comment.contains(';') {
                     comment.entry.fail("a comment starts with a mark other than `;`", None);
+                }
+            }
+            if let Some(arithmetic) = root.get("arithmetic").and_then(Entry::text) {
+                grammar.has_gnu_arithmetic = arithmetic.text == "gnu";
+                if !["exact", "gnu"].contains(&&*arithmetic.text) {
+                    arithmetic.entry.fail("expected \"exact\" or \"gnu\"", None);
                 }
             }
         }

@@ -4,6 +4,7 @@
 //! `lower`. An expression prints as text that parses back to it.
 
 mod builtin;
+mod gnu;
 pub(crate) mod lex;
 mod lower;
 pub(crate) mod parse;

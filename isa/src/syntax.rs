@@ -39,6 +39,8 @@ pub(crate) struct Grammar {
     pub shorts: Vec<Vec<Short>>,
     /// What starts a comment.
     pub comment: String,
+    /// Whether arithmetic on numbers in code is that of the GNU assembler.
+    pub has_gnu_arithmetic: bool,
 }
 
 /// A mnemonic that exists but has no effect in the description.

@@ -219,7 +219,10 @@ impl<'a> Matcher<'a> {
             Some(_) if signed => self.parser.offset().map_err(Mismatch::Value)?,
             Some(_) => self.parser.expression(level::CHOICE).map_err(Mismatch::Value)?,
         };
-        self.is_portable &= expr.is_portable();
+        // To an assembler, a parameter's name is a symbol like any other.
+        let is_parameter = |(name, _): &(&str, _)| self.machine.library.params.contains_key(*name);
+        self.is_portable &= expr.is_portable()
+            && !(self.machine.grammar.has_gnu_arithmetic && expr.names().iter().any(is_parameter));
         self.computed(immediate, expr, start)
     }
 
@@ -283,6 +286,10 @@ impl<'a> Matcher<'a> {
             let fault =
                 Diagnostic::new(part.span(), "assemblers differ on the order of these operators");
             return Err(Mismatch::Value(fault.help(format!("add brackets, as in `{part}`"))));
+        }
+        if self.machine.grammar.has_gnu_arithmetic && expr.is_arithmetic() {
+            let value = expr.assembled(immediate).map_err(Mismatch::Value)?;
+            return self.constant(immediate, value, start);
         }
         let mut terms = Terms::default();
         let lowered =

@@ -121,6 +121,41 @@ fn a_mistyped_value_gets_a_suggestion() {
 }
 
 #[test]
+fn arithmetic_on_numbers_is_the_assemblers() {
+    for (isa, text, same) in [
+        ("rv64i", "li a0, (1<2)", "li a0, -1"),
+        ("rv64i", "li a0, -1 < 2", "li a0, -1"),
+        ("rv64i", "li a0, 2 && 3", "li a0, 1"),
+        ("rv64i", "li a0, -7 / 2", "li a0, -3"),
+        ("rv64i", "lw a0, (-7 % 2)(a1)", "lw a0, -1(a1)"),
+        ("rv64i", "li a0, -16>>2", "li a0, 0x3ffffffffffffffc"),
+        ("rv32i", "li a0, -16>>2", "li a0, -4"),
+        ("rv32i", "li a0, -16>>40", "li a0, 0xffffff"),
+        ("rv32i", "li a0, 0xffffffff < 0", "li a0, 0"),
+        // What no assembler reads is in the language of descriptions, as a rule's immediates are.
+        ("rv32i", "li a0, -16 >> (XLEN - 30)", "li a0, 0x3ffffffc"),
+        ("rv32i", "li a0, zext(1 < 2)", "li a0, 1"),
+        ("risc", "li r0, (1<2)", "li r0, 1"),
+    ] {
+        let machine = valid(Machine::load(isa));
+        let [read, expected] = [text, same].map(|text| machine.parse_statement(text).unwrap().code);
+        assert_eq!(read, expected, "{isa}: {text}");
+    }
+    let rv32 = valid(Machine::load("rv32i"));
+    for (text, expected) in [
+        ("li a0, 1 << 64", "assemblers differ on a shift count"),
+        ("li a0, 1 >> -1", "assemblers differ on a shift count"),
+        ("li a0, 1 / 0", "assemblers differ on a division"),
+        ("li a0, (1 << 63) % -1", "assemblers differ on a division"),
+        ("li a0, 1 << 32", "is not from"),
+        ("addi a0, a0, -16>>2", "is not from"),
+    ] {
+        let message = rv32.parse_statement(text).unwrap_err().message;
+        assert!(message.contains(expected), "{text}: {message}");
+    }
+}
+
+#[test]
 fn operators_on_which_assemblers_differ_are_told_apart() {
     let riscv = valid(Machine::load("riscv"));
     for (text, expected) in [
@@ -131,6 +166,7 @@ fn operators_on_which_assemblers_differ_are_told_apart() {
         ("lw a0, (8 / 2)(a1)", false),
         ("addi a0, a0, 2 == 1", false),
         ("j f>>1", false),
+        ("addi a0, a0, XLEN - 1", false),
     ] {
         assert_eq!(riscv.parse_statement(text).unwrap().is_portable, expected, "{text}");
     }
