@@ -2,6 +2,8 @@
 //!
 //! A rule holds at a width if its text, read by the machine of that width, is proved there.
 
+use std::borrow::Cow;
+
 use synth_isa::description::Description;
 use synth_isa::expr::{Expr, Infix, Kind};
 use synth_isa::term::{Width, mask};
@@ -24,7 +26,7 @@ const WORK: u64 = 3_000;
 pub struct Widths<'a> {
     machine: &'a Machine,
     parameter: Option<String>,
-    /// The narrowest first.
+    /// Those of `WIDTHS` come first, from the narrowest.
     others: Vec<Machine>,
 }
 
@@ -58,21 +60,30 @@ impl<'a> Widths<'a> {
             .unwrap_or_else(|| machine.clone())
     }
 
-    /// Decides a rule's text at `width`.
-    pub fn decide(
-        &self,
-        text: &RuleText,
-        width: Width,
-        options: &Options,
-    ) -> Result<Verdict, Error> {
+    /// Adds the machine of `width`, if some parameter gives that.
+    pub fn add(&mut self, description: &Description, params: &[(String, i128)], width: Width) {
+        if self.others.iter().chain([self.machine]).all(|machine| machine.word() != width) {
+            self.others.push(Self::machine_at(description, params, self.machine, width));
+        }
+    }
+
+    /// A rule's text as the machine of `width` reads it, with that machine.
+    pub fn read(&self, text: &RuleText, width: Width) -> Result<(Cow<'_, Machine>, Rule), Error> {
         let machine =
             self.others.iter().chain([self.machine]).find(|machine| machine.word() == width);
         let machine = machine.ok_or_else(|| {
             Error::new(format!("{} cannot be {width} bits wide", self.machine.name()))
         })?;
         let text = text.retyped(self.machine, width);
-        let machine = &*machine.fitted(&text.code().each_ref())?;
-        Ok(prove(machine, text.parse(machine)?, options)?.err().unwrap_or(Verdict::Equivalent))
+        let machine = machine.fitted(&text.code().each_ref())?;
+        let rule = text.parse(&machine)?;
+        Ok((machine, rule))
+    }
+
+    /// Decides a rule's text at `width`.
+    fn decide(&self, text: &RuleText, width: Width, options: &Options) -> Result<Verdict, Error> {
+        let (machine, rule) = self.read(text, width)?;
+        Ok(prove(&machine, rule, options)?.err().unwrap_or(Verdict::Equivalent))
     }
 
     /// The rule and the widths at which it is proved. Numbers such as the width less one are

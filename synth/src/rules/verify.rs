@@ -1,7 +1,10 @@
 //! Proves again all that the rows of a table say.
 
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 use synth_isa::description::Description;
+use synth_isa::term::{MAX_WIDTH, Width};
 use synth_isa::{Error, Instruction, Machine, Operand, Rule};
 use synth_reports::{RuleText, Table, TableRow};
 use synth_solver::Options;
@@ -18,7 +21,8 @@ pub enum Fault {
     Unknown(String),
 }
 
-/// The rows that are not proved: the rule at each width that it lists, its costs and its example.
+/// The rows that are not proved: the rule at each width that it lists and at that of `params`, its
+/// costs and its example.
 /// `options` is called for each question, so that each can have a deadline of its own.
 pub fn verify<'t>(
     description: &Description,
@@ -26,11 +30,23 @@ pub fn verify<'t>(
     table: &'t Table,
     options: &(dyn Fn() -> Options + Sync),
 ) -> Result<Vec<(TableRow<'t>, Fault)>, Error> {
-    let machine = description.build(params)?;
+    let asked = description.build(params)?;
+    // Types, costs and examples are written for the table's width, so it is read at that.
+    let word = learned_word(description, table, &asked)?.unwrap_or(asked.word());
+    let machine = Widths::machine_at(description, params, &asked, word);
     let machine = &*super::fitted(table, &machine);
+    let (mut widths, mut listed) = (Widths::new(description, params, machine), BTreeSet::new());
+    for row in table.rows() {
+        listed.extend(row.widths()?.into_iter().filter(|&width| width <= MAX_WIDTH));
+    }
+    listed
+        .into_iter()
+        .chain([asked.word()])
+        .for_each(|width| widths.add(description, params, width));
     let verifier = Verifier {
         machine,
-        widths: Widths::new(description, params, machine),
+        widths,
+        asked: asked.word(),
         options,
         has_examples: super::foreign(table, machine)?.is_none(),
     };
@@ -39,9 +55,27 @@ pub fn verify<'t>(
     rules.map(examine).filter_map(Result::transpose).collect()
 }
 
+/// The width of the word that the table was learned for, if it was learned for `machine`.
+fn learned_word(
+    description: &Description,
+    table: &Table,
+    machine: &Machine,
+) -> Result<Option<Width>, Error> {
+    let Some([origin, _]) = super::foreign(table, machine)? else { return Ok(None) };
+    let setting = |text: &str| {
+        let (name, value) = text.split_once('=')?;
+        Some((name.to_owned(), value.parse().ok()?))
+    };
+    let params: Vec<_> = origin.params.split(' ').filter_map(setting).collect();
+    let is_named = origin.machine == machine.name() && !params.is_empty();
+    Ok(description.build(&params).ok().filter(|_| is_named).map(|learned| learned.word()))
+}
+
 struct Verifier<'a> {
     machine: &'a Machine,
     widths: Widths<'a>,
+    /// The width of the machine that the user named.
+    asked: Width,
     options: &'a (dyn Fn() -> Options + Sync),
     /// An example has the constants of one machine, and says nothing of another.
     has_examples: bool,
@@ -49,8 +83,9 @@ struct Verifier<'a> {
 
 impl Verifier<'_> {
     fn fault(&self, row: TableRow<'_>, rule: &Rule) -> Result<Option<Fault>, Error> {
-        let own = self.proof(self.machine, rule, "").map_err(|error| row.0.locate(&error))?;
-        let others = row.widths()?.into_iter().filter(|&width| width != self.machine.word());
+        let own = self.proof(self.machine, rule, "", "").map_err(|error| row.0.locate(&error))?;
+        let others = BTreeSet::from_iter(row.widths()?.into_iter().chain([self.asked]));
+        let others = others.into_iter().filter(|&width| width != self.machine.word());
         let faults = own
             .into_iter()
             .chain(self.cost(row, rule)?)
@@ -66,19 +101,28 @@ impl Verifier<'_> {
         Ok(unknown)
     }
 
-    /// `subject` leads up to what is said of `rule`.
-    fn proof(&self, machine: &Machine, rule: &Rule, subject: &str) -> Result<Option<Fault>, Error> {
-        let obligation = rule.obligation(machine)?;
-        Ok(match check(&obligation, &(self.options)()) {
+    /// `subject` leads up to what is said of `rule`, and `place` follows it.
+    fn proof(
+        &self,
+        machine: &Machine,
+        rule: &Rule,
+        subject: &str,
+        place: &str,
+    ) -> Result<Option<Fault>, Error> {
+        let (options, obligation) = ((self.options)(), rule.obligation(machine)?);
+        Ok(match check(&obligation, &options) {
             Ok(Verdict::Equivalent | Verdict::Refines) => None,
             Ok(Verdict::Different(inputs)) => {
-                let example = Counterexample::new(&rule.claim(machine), &obligation, inputs);
-                Some(Fault::Wrong(format!("{subject}is wrong\n{example}")))
+                let claim = rule.claim(machine);
+                let example = Counterexample::within(&claim, &obligation, inputs, &options.budget);
+                Some(Fault::Wrong(format!("{subject}is wrong{place}\n{example}")))
             }
             Ok(Verdict::Unknown(_)) => {
-                Some(Fault::Unknown(format!("{subject}is not decided in the time allowed")))
+                Some(Fault::Unknown(format!("{subject}is not decided{place} in the time allowed")))
             }
-            Err(_) => Some(Fault::Wrong(format!("{subject}has a condition that nothing meets"))),
+            Err(_) => {
+                Some(Fault::Wrong(format!("{subject}has a condition that nothing meets{place}")))
+            }
         })
     }
 
@@ -93,17 +137,12 @@ impl Verifier<'_> {
         Ok(Some(Fault::Wrong(cause)))
     }
 
-    fn at_width(&self, row: TableRow<'_>, width: u32) -> Option<Fault> {
-        Some(match self.widths.decide(&row.text(), width, &(self.options)()) {
-            Ok(Verdict::Equivalent | Verdict::Refines) => return None,
-            Ok(Verdict::Different(_)) => Fault::Wrong(format!("is wrong at {width} bits")),
-            Ok(Verdict::Unknown(_)) => {
-                Fault::Unknown(format!("is not decided at {width} bits in the time allowed"))
-            }
-            Err(error) => {
-                Fault::Wrong(format!("cannot be read at {width} bits: {}", error.brief()))
-            }
-        })
+    fn at_width(&self, row: TableRow<'_>, width: Width) -> Option<Fault> {
+        let place = format!(" at {width} bits");
+        let read = self.widths.read(&row.text(), width);
+        read.and_then(|(machine, rule)| self.proof(&machine, &rule, "", &place)).unwrap_or_else(
+            |error| Some(Fault::Wrong(format!("cannot be read{place}: {}", error.brief()))),
+        )
     }
 
     /// An example must have the rule's instructions, and is proved on its own.
@@ -122,7 +161,7 @@ impl Verifier<'_> {
             } else if is_instance(&example.pattern, &rule.pattern)
                 && is_instance(&example.replacement, &rule.replacement)
             {
-                self.proof(machine, &example, &format!("has the example {text}, which "))
+                self.proof(machine, &example, &format!("has the example {text}, which "), "")
             } else {
                 Ok(Some(Fault::Wrong(format!("has the example {text}, which is other code"))))
             }

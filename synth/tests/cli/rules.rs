@@ -64,7 +64,7 @@ fn verify_finds_what_was_tampered_with() {
         (",is_pow2(C),", ",C != C,", 1, "nothing meets"),
         (",r1,constant folding", ",,constant folding", 1, "Differs:  r1"),
         ("cheaper,3,1,", "cheaper,3,0,", 1, "`time_after`"),
-        ("8 16 32 64", "8 16 24 32", 1, "24 bits"),
+        ("8 16 32 64", "8 16 32 65", 1, "65 bits"),
         ("shl r1", "shift r1", 2, "bad.csv, line"),
         (",1,risc,", ",2,risc,", 2, "format is `2`"),
     ] {
