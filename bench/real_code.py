@@ -20,6 +20,7 @@ from measure import binary, heading, run
 from programs import COMPILERS, PROGRAMS, Build
 
 BASE, WIDER = "rv64gc", "rv64gc_zba_zbb_zbs"
+TRUST = "--trust-convention"
 QEMU = ["qemu-riscv64", "-cpu", "rv64,zba=true,zbb=true,zbs=true"]
 
 
@@ -89,10 +90,11 @@ def savings(bench: Bench, programs: Sequence[str], compiler: str, level: str) ->
     builds = [Build(program, compiler, (level,)) for program in programs]
     wider = [Build(program, compiler, (level, f"-march={WIDER}")) for program in programs]
     original = sum(map(bench.original, builds), Measure())
-    same = sum((bench.optimized(build, BASE) for build in builds), Measure())
-    widened = sum((bench.optimized(build, WIDER) for build in builds), Measure())
+    default = sum((bench.optimized(build, BASE) for build in builds), Measure())
+    same = sum((bench.optimized(build, BASE, TRUST) for build in builds), Measure())
+    widened = sum((bench.optimized(build, WIDER, TRUST) for build in builds), Measure())
     recompiled = sum(map(bench.original, wider), Measure())
-    cells = " | ".join(own.against(original) for own in (same, widened, recompiled))
+    cells = " | ".join(own.against(original) for own in (default, same, widened, recompiled))
     return f"| {compiler} `{level}` | {original.size:,} | {cells} | {same.seconds:.1f} |"
 
 
@@ -106,7 +108,7 @@ def held_out(bench: Bench, program: str) -> str:
             table = Path(folder, "rules.csv")
             learn = [bench.synth, "--isa", isa, "--cost", "size", "--json", "-o", str(table)]
             rules = json.loads(run(*learn, "--corpus", *corpus))["rules"]
-            result = bench.optimized(build, isa, "--rules", table, "--no-search")
+            result = bench.optimized(build, isa, "--rules", table, "--no-search", TRUST)
             cells += [str(rules), result.against(original)]
     return f"| {program} | {' | '.join(cells)} |"
 
@@ -125,7 +127,7 @@ def main() -> None:
         for program in options.programs:
             print(held_out(bench, program), flush=True)
         return
-    heading("Build", "Bytes", BASE, WIDER, "Recompiled for it", "CPU s")
+    heading("Build", "Bytes", "By default", BASE, WIDER, "Recompiled for it", "CPU s")
     for compiler in options.compilers:
         for level in options.levels:
             print(savings(bench, options.programs, compiler, f"-O{level}"), flush=True)

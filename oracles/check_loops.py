@@ -51,7 +51,7 @@ def is_reduced(folder: Path, name: str) -> bool:
     lines = [part.strip() for line in LOOPS[name].split("\n") for part in line.split(";")]
     body = "\n".join(lines).replace(": ", ":\n")
     before = f".text\n.globl f\n.type f, @function\nf:\n{body}\n.size f, .-f\n"
-    after = synth("optimize", "--isa", "rv64im", "-", text=before)
+    after = synth("optimize", "--isa", "rv64im", "--trust-convention", "-", text=before)
     loop = itertools.dropwhile(lambda line: line != ".LA:", after.split("\n"))
     multiplies = any(line.startswith(("mul", "sll")) for line in loop)
     old, new = output(folder, before), output(folder, after)

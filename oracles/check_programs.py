@@ -19,7 +19,7 @@ from verdicts import synth
 sys.path.append(str(Path(__file__).resolve().parent.parent / "bench"))
 from measure import run
 from programs import COMPILERS, Build
-from real_code import Bench
+from real_code import TRUST, Bench
 
 HAZARDS = Path(__file__).resolve().parent / "hazards"
 WIDER = "_zba_zbb_zbs"
@@ -71,13 +71,13 @@ class Trial:
 
 
 TRIALS = [
-    Trial("gcc", "-O2 -g"),
+    Trial("gcc", "-O2 -g", f"--cost size {TRUST}"),
     Trial("clang", "-O2 -g", extensions=WIDER),
-    Trial("gcc", "-O0 -fno-pie", "--cost time", WIDER),
-    Trial("bare", "-Os -msave-restore", extensions=WIDER),
+    Trial("gcc", "-O0 -fno-pie", f"--cost time {TRUST}", WIDER),
+    Trial("bare", "-Os -msave-restore", f"--cost size {TRUST}", WIDER),
     Trial("clang", "-O0", "--cost size"),
-    Trial("gcc", "-O3 -fPIC -fno-omit-frame-pointer -fnon-call-exceptions", "--cost time"),
-    Trial("clang", "-Os -fno-pie"),
+    Trial("gcc", "-O3 -fPIC -fno-omit-frame-pointer -fnon-call-exceptions", TRUST),
+    Trial("clang", "-Os -fno-pie", f"--cost memory {TRUST}"),
     Trial("gcc", "-O1 -msave-restore -funwind-tables", "--cost size --plain-memory", WIDER),
 ]
 
