@@ -89,8 +89,8 @@ pub fn check(machine: &Machine, program: &Object) -> Result<(), Error> {
     Integers::of(machine, load::Image::parse(program)?.width).map(drop)
 }
 
-/// Runs the first of `objects` until it ends or `interrupt` is set. It shares our standard
-/// streams. The others are libraries that keep their positions, should it load them.
+/// Runs the first of `objects` until it ends or `interrupt` is set. It gets the descriptors
+/// that we inherited. The others are libraries that keep their positions, should it load them.
 pub fn run(
     machine: &Machine,
     objects: Vec<Object>,
@@ -100,7 +100,7 @@ pub fn run(
 ) -> Result<Run, Error> {
     let mut engine = Engine::new(launch.compile_after, observer, interrupt);
     let (mut process, start) = load::start(machine, objects, launch)?;
-    let mut kernel = Kernel::new(&process.objects.list()[0].path, launch, start.heap, interrupt)?;
+    let mut kernel = Kernel::new(&process.objects.list()[0].path, launch, &start, interrupt)?;
     let mut pc = start.entry;
     let (cause, pc) = loop {
         let request;

@@ -2,8 +2,10 @@
 //!
 //! The program has the user's files, through descriptors and a current folder of its own. Each
 //! pointer that it passes is looked up in its memory, and never reaches the host as an address.
+//! A flag or request is served as Linux serves it, or ends the run. Only hints may be ignored.
 
 mod descriptors;
+mod ioctl;
 mod mappings;
 mod paths;
 mod signals;
@@ -14,7 +16,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::fs::Mode;
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use synth_isa::Error;
 use synth_isa::term::mask;
@@ -23,6 +25,7 @@ pub use paths::in_sysroot;
 pub use system::TICKS_PER_SECOND;
 
 use super::ending::Cause;
+use super::load::Start;
 use super::memory::{Memory, READ};
 use super::objects::Objects;
 use super::{Launch, Process};
@@ -37,7 +40,7 @@ const FOR_ANY_WIDTH: [u64; 17] =
 pub struct Kernel<'a> {
     descriptors: Descriptors,
     folder: OwnedFd,
-    program: PathBuf,
+    program: OwnedFd,
     sysroot: Option<PathBuf>,
     heap: std::ops::Range<u64>,
     signals: Signals,
@@ -84,22 +87,27 @@ impl<'a> Kernel<'a> {
     pub fn new(
         program: &Path,
         launch: &Launch,
-        heap: u64,
+        start: &Start,
         interrupt: &'a AtomicBool,
     ) -> Result<Self, Error> {
-        let fault = |error| Error::new(format!("cannot open the current folder: {error}"));
+        let fault =
+            |what: &str, error: std::io::Error| Error::new(format!("cannot open {what}: {error}"));
         let absolute = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let descriptors =
+            Descriptors::inherited().map_err(|error| fault("the inherited descriptors", error))?;
         Ok(Kernel {
-            descriptors: Descriptors::standard(),
-            folder: paths::open_folder(rustix::fs::CWD, ".".as_ref()).map_err(fault)?,
-            program: absolute(program),
+            opened: descriptors.paths().collect(),
+            descriptors,
+            folder: paths::open_folder(rustix::fs::CWD, ".".as_ref())
+                .map_err(|error| fault("the current folder", error.into()))?,
+            program: rustix::fs::open(program, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+                .map_err(|error| fault("the program", error.into()))?,
             sysroot: launch.sysroot.as_deref().map(absolute),
-            heap: heap..heap,
-            signals: Signals::default(),
-            copies: Default::default(),
+            heap: start.heap..start.heap,
+            signals: Signals::inherited(),
+            copies: mappings::Copies::new(&start.loaded),
             own_umask: None,
             interrupt,
-            opened: BTreeSet::new(),
         })
     }
 
@@ -148,8 +156,8 @@ impl Call<'_, '_> {
             }
             46 | 64 | 66 | 68 if self.is_mapped_shared(a) => unsupported(mappings::SHARED_CHANGE),
             17 => self.getcwd(a, b),
-            23 => self.duplicate(a, 0),
-            24 => self.dup3(a, b),
+            23 => self.duplicate(a, 0, false),
+            24 => self.dup3(a, b, c),
             25 => self.fcntl(a, b, c),
             29 => self.ioctl(a, b, c),
             32 => self.flock(a, b),
@@ -179,7 +187,7 @@ impl Call<'_, '_> {
             66 => self.write(a, &self.buffers(b, c)?, None),
             67 => self.read(a, b, c, Some(d)),
             68 => self.write(a, &[(b, c)], Some(d)),
-            73 => self.ppoll(a, b, c),
+            73 => self.with_signal_mask(d, |call| call.ppoll(a, b, c)),
             78 => self.readlinkat(a, b, c, d),
             79 => self.fstatat(a, b, c, d),
             80 => self.put_status(b, &fs::fstat(self.file(a)?)?),
@@ -195,13 +203,14 @@ impl Call<'_, '_> {
             123 => self.sched_getaffinity(b, c),
             129 | 130 => self.kill(a, b),
             131 => self.kill(b, c),
+            132 => self.sigaltstack(a, b),
             134 => self.sigaction(a, b, c),
             135 => self.sigprocmask(a, b, c),
             153 => self.times(a),
             160 => self.uname(a),
-            165 => self.getrusage(b),
+            165 => self.getrusage(a, b),
             166 => self.umask(mode(a)),
-            169 => self.gettimeofday(a),
+            169 => self.gettimeofday(a, b),
             173 => Ok(std::os::unix::process::parent_id().into()),
             174 => Ok(process::getuid().as_raw().into()),
             175 => Ok(process::geteuid().as_raw().into()),
@@ -215,18 +224,19 @@ impl Call<'_, '_> {
             220 => unsupported("starting another process"),
             221 | 281 => unsupported("running another program"),
             222 => self.mmap(a, b, c, d, e, f),
+            223 => self.fadvise(a, d),
             226 => self.mprotect(a, b, c),
+            227 => self.msync(a, b, c),
             233 => self.madvise(a, b, c),
             259 => {
                 self.memory.note_code_written();
                 Ok(0)
             }
-            261 => self.prlimit(b, c, d),
+            261 => self.prlimit(a, b, c, d),
             276 => self.renameat2([a, b], [c, d], e),
-            278 => self.getrandom(a, b),
-            // With one thread and no signals these have nothing to do: sched_yield,
-            // sigaltstack, fadvise64 and msync.
-            124 | 132 | 223 | 227 => Ok(0),
+            278 => self.getrandom(a, b, c),
+            // sched_yield: there is no other thread.
+            124 => Ok(0),
             // The C library does without these: set_robust_list, riscv_hwprobe, statx, rseq,
             // clone3 and faccessat2.
             99 | 258 | 291 | 293 | 435 | 439 => Err(Errno::NOSYS.into()),

@@ -1,6 +1,7 @@
 //! Starts a process as Linux does: the program's segments, its interpreter's, and the stack.
 
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -29,7 +30,11 @@ pub struct Start {
     pub entry: u64,
     /// The first address after the program.
     pub heap: u64,
+    /// The pages that were filled from a file, with their permissions.
+    pub loaded: Loaded,
 }
+
+pub type Loaded = Vec<(Range<u64>, Permissions)>;
 
 /// What the loader needs of an ELF file.
 pub struct Image<'a> {
@@ -69,7 +74,7 @@ pub(super) fn start<'m>(
         objects: Objects::new(objects),
     };
     let bias = if image.is_movable { PROGRAM_BASE } else { 0 };
-    process.load(program, &image, bias)?;
+    let mut loaded = process.load(program, &image, bias)?;
     let room = process.memory.find_free(STACK_GUARD + STACK_SIZE);
     let room = room.ok_or_else(|| refusal(program, "it leaves no room for a stack"))?;
     process.memory.map(&room, 0);
@@ -77,7 +82,7 @@ pub(super) fn start<'m>(
 
     let program_entry = image.entry.wrapping_add(bias);
     let (entry, base) = match image.interpreter {
-        Some(path) => process.load_interpreter(path, launch)?,
+        Some(path) => process.load_interpreter(path, launch, &mut loaded)?,
         None => (program_entry, 0),
     };
     let [headers_offset, header_size, header_count] = image.headers;
@@ -103,7 +108,7 @@ pub(super) fn start<'m>(
     process
         .fill_stack(room.end, launch, &auxiliary)
         .ok_or_else(|| refusal(program, "its arguments and environment do not fit its stack"))?;
-    Ok((process, Start { entry, heap: (bias + image.end()).next_multiple_of(PAGE) }))
+    Ok((process, Start { entry, heap: (bias + image.end()).next_multiple_of(PAGE), loaded }))
 }
 
 /// Keys of the auxiliary vector.
@@ -215,7 +220,8 @@ impl<'a> Image<'a> {
 }
 
 impl Process<'_> {
-    fn load(&mut self, object: &Object, image: &Image<'_>, bias: u64) -> Result<(), Error> {
+    fn load(&mut self, object: &Object, image: &Image<'_>, bias: u64) -> Result<Loaded, Error> {
+        let mut loaded = Loaded::new();
         for segment in &image.segments {
             let address = segment.address.saturating_add(bias);
             let span = self.memory.span(address, segment.size).ok_or_else(|| {
@@ -230,6 +236,8 @@ impl Process<'_> {
             self.memory.map(&(span.start..span.start + PAGE), segment.permissions | shared);
             let contents = self.memory.bytes_mut(address, segment.contents.len() as u64, 0);
             contents.expect("just mapped").copy_from_slice(segment.contents);
+            let filled = self.memory.span(address, segment.contents.len() as u64);
+            loaded.extend(filled.map(|pages| (pages, segment.permissions)));
             self.objects.map(
                 address..address + segment.size,
                 object,
@@ -237,11 +245,16 @@ impl Process<'_> {
                 segment.offset,
             );
         }
-        Ok(())
+        Ok(loaded)
     }
 
     /// Gives its entry and its base.
-    fn load_interpreter(&mut self, path: &Path, launch: &Launch) -> Result<(u64, u64), Error> {
+    fn load_interpreter(
+        &mut self,
+        path: &Path,
+        launch: &Launch,
+        loaded: &mut Loaded,
+    ) -> Result<(u64, u64), Error> {
         let found = super::linux::in_sysroot(launch.sysroot.as_deref(), path);
         if !found.exists() {
             let mend = match &launch.sysroot {
@@ -256,7 +269,7 @@ impl Process<'_> {
         let room = self.memory.find_free(image.end());
         let room = room.filter(|_| image.is_movable && image.width == self.integers.width);
         let base = room.ok_or_else(|| refusal(&interpreter, "it does not suit the program"))?.start;
-        self.load(&interpreter, &image, base)?;
+        loaded.extend(self.load(&interpreter, &image, base)?);
         Ok((image.entry.wrapping_add(base), base))
     }
 

@@ -1,10 +1,13 @@
-//! The only unsafe code of the project: calling compiled code, and giving pages back.
+//! The only unsafe code of the project: calling compiled code, giving pages back, and copying
+//! inherited descriptors.
 #![allow(unsafe_code)]
 
 use std::io;
 use std::ops::Range;
+use std::os::fd::{BorrowedFd, OwnedFd};
 
 use memmap2::{Mmap, MmapMut, UncheckedAdvice};
+use rustix::io::{FdFlags, fcntl_getfd};
 
 use super::compile::MachineCode;
 use super::memory::Memory;
@@ -91,4 +94,15 @@ pub fn release(memory: &mut MmapMut, range: Range<usize>) {
     } else {
         memory[range].fill(0);
     }
+}
+
+/// A copy of the descriptor `number`, if this process inherited it. Those that the process opens
+/// itself are all close-on-exec.
+pub fn inherited(number: u32) -> io::Result<Option<OwnedFd>> {
+    let number = i32::try_from(number).map_err(io::Error::other)?;
+    // SAFETY: the number is not -1. Asking for flags changes nothing, and fails if it is not open.
+    // Only an inherited descriptor is used further, and nothing here owns or closes those.
+    let file = unsafe { BorrowedFd::borrow_raw(number) };
+    let is_inherited = fcntl_getfd(file).is_ok_and(|flags| !flags.contains(FdFlags::CLOEXEC));
+    is_inherited.then(|| file.try_clone_to_owned()).transpose()
 }

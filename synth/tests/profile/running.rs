@@ -144,13 +144,44 @@ fn what_cannot_run_is_bad_input() {
 
 #[test]
 fn discarded_pages_are_cleared_only_if_they_are_private() {
-    for (flags, kept) in [(0x21, 7), (0x22, 0)] {
+    for (flags, access, kept) in [(0x21, 3, 7), (0x22, 3, 0), (0x22, 1, 0)] {
         let code = format!(
             "li a0, 0; lui a1, 1; li a2, 3; li a3, {flags}; li a4, -1; li a5, 0; li a7, 222; ecall
-             mv s1, a0; li a2, 7; sd a2, 0(s1); li a2, 4; li a7, 233; ecall; ld a0, 0(s1); exit"
+             mv s1, a0; li a2, 7; sd a2, 0(s1); li a2, {access}; li a7, 226; ecall
+             mv a0, s1; li a2, 4; li a7, 233; ecall; ld a0, 0(s1); exit"
         );
         assert_eq!(Built::new(&code).profile("p").0, kept);
     }
+}
+
+#[test]
+fn what_is_not_served_ends_the_run() {
+    for (number, [a, b, c, d], message) in [
+        (233, [START, 4096, 4, 0], "discarding changes to a mapped file"),
+        (233, [START, 4096, 9, 0], "`madvise` with advice 9"),
+        (222, [0, 4096, 3, 0x122], "`mmap` with flags 0x100"),
+        (216, [START, 4096, 4096, 3], "`mremap` with flags 0x3"),
+        (29, [1, 0x5452, START, 0], "`ioctl` with request 0x5452"),
+        (25, [1, 4, 0o20000, 0], "`O_ASYNC`"),
+        (98, [START, 6, 0, 0], "`futex` with operation 6"),
+        (113, [11, START, 0, 0], "clock 11"),
+    ] {
+        let code =
+            format!("li a0, {a}; li a1, {b}; li a2, {c}; li a3, {d}; li a7, {number}; ecall; exit");
+        let (status, _, said) = Built::new(&code).profile("p");
+        assert!(status == 2 && said.contains(message), "{message}: {said}");
+    }
+}
+
+#[test]
+fn the_program_gets_inherited_descriptors_and_none_of_the_profiler() {
+    let write = |number| format!("li a0, {number}; ld a1, 8(sp); li a2, 1; li a7, 64; ecall");
+    let built = Built::new(&format!("{}; {}; neg a0, a0; exit", write(3), write(4)));
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "exec \"$0\" profile --state s p 3>three 4>&-", env!("CARGO_BIN_EXE_synth")]);
+    let bad_descriptor = Some(9);
+    assert_eq!(shell.current_dir(&built.0).output().unwrap().status.code(), bad_descriptor);
+    assert_eq!(built.read("three").text, "p");
 }
 
 /// Opens the program's first argument as `s1`.

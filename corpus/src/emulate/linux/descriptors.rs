@@ -3,52 +3,75 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{self, FileType, FlockOperation, OFlags, RawDir, SeekFrom, Stat};
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::process::{Gid, Uid};
-use rustix::termios;
 use rustix::time::Timespec;
 
-use super::paths::{from_host_flags, to_host_flags};
+use super::paths::{CLOSE_ON_EXEC, from_host_flags, path_of, to_host_flags};
+use super::signals::SIGPIPE;
 use super::system::PATIENCE;
 use super::{Answer, Call, done, unsupported};
 use crate::emulate::memory::{READ, WRITE};
+use crate::emulate::native;
 
 pub const MAX_DESCRIPTORS: usize = 1024;
 const MAX_BUFFERS: u64 = 1024;
-const SIGPIPE: u64 = 13;
 
 /// By number.
-pub struct Descriptors(Vec<Option<OwnedFd>>);
+pub struct Descriptors(Vec<Option<Descriptor>>);
+
+pub struct Descriptor {
+    file: OwnedFd,
+    /// Only kept to be asked for, since the program can run no other.
+    pub close_on_exec: bool,
+}
 
 impl Descriptors {
-    pub fn standard() -> Self {
-        let streams = (io::stdin(), io::stdout(), io::stderr());
-        let streams = [streams.0.as_fd(), streams.1.as_fd(), streams.2.as_fd()];
-        let mut files = Vec::from(streams.map(|stream| stream.try_clone_to_owned().ok()));
-        files.resize_with(MAX_DESCRIPTORS, || None);
-        Descriptors(files)
+    /// Those that this process was started with, under the same numbers.
+    pub fn inherited() -> io::Result<Self> {
+        let mut files = Vec::from_iter((0..MAX_DESCRIPTORS).map(|_| None));
+        let listed = std::fs::read_dir("/proc/self/fd")?.flatten();
+        let numbers: Vec<u32> =
+            listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        for number in numbers {
+            if let Some(file) = native::inherited(number)? {
+                files.resize_with(files.len().max(number as usize + 1), || None);
+                files[number as usize] = Some(Descriptor { file, close_on_exec: false });
+            }
+        }
+        Ok(Descriptors(files))
+    }
+
+    /// The real path of each.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.0.iter().flatten().filter_map(|descriptor| path_of(&descriptor.file).ok())
     }
 
     /// Gives `file` the first free number from `least` on.
-    pub fn add(&mut self, file: OwnedFd, least: u64) -> Answer {
+    pub fn add(&mut self, file: OwnedFd, least: u64, close_on_exec: bool) -> Answer {
         let mut numbered = (0..).zip(&mut self.0);
         let (number, free) = numbered
             .find(|(number, held)| *number >= least && held.is_none())
             .ok_or(Errno::MFILE)?;
-        *free = Some(file);
+        *free = Some(Descriptor { file, close_on_exec });
         Ok(number)
     }
 
     pub fn get(&self, number: u64) -> Answer<BorrowedFd<'_>> {
-        let file = self.0.get(number as u32 as usize).and_then(Option::as_ref);
-        Ok(file.ok_or(Errno::BADF)?.as_fd())
+        let descriptor = self.0.get(number as u32 as usize).and_then(Option::as_ref);
+        Ok(descriptor.ok_or(Errno::BADF)?.file.as_fd())
     }
 
-    fn entry(&mut self, number: u64) -> Answer<&mut Option<OwnedFd>> {
+    pub fn get_mut(&mut self, number: u64) -> Answer<&mut Descriptor> {
+        Ok(self.entry(number)?.as_mut().ok_or(Errno::BADF)?)
+    }
+
+    fn entry(&mut self, number: u64) -> Answer<&mut Option<Descriptor>> {
         Ok(self.0.get_mut(number as u32 as usize).ok_or(Errno::BADF)?)
     }
 }
@@ -62,29 +85,44 @@ impl Call<'_, '_> {
         done(self.kernel.descriptors.entry(number)?.take().ok_or(Errno::BADF))
     }
 
-    pub fn duplicate(&mut self, number: u64, least: u64) -> Answer {
+    pub fn duplicate(&mut self, number: u64, least: u64, close_on_exec: bool) -> Answer {
         let copy = fcntl_dupfd_cloexec(self.file(number)?, 0)?;
-        self.kernel.descriptors.add(copy, least)
+        if least >= MAX_DESCRIPTORS as u64 {
+            return Err(Errno::INVAL.into());
+        }
+        self.kernel.descriptors.add(copy, least, close_on_exec)
     }
 
-    pub fn dup3(&mut self, old: u64, new: u64) -> Answer {
-        let copy = fcntl_dupfd_cloexec(self.file(old)?, 0)?;
-        *self.kernel.descriptors.entry(new)? = Some(copy);
+    pub fn dup3(&mut self, old: u64, new: u64, flags: u64) -> Answer {
+        if old == new || flags & !CLOSE_ON_EXEC != 0 {
+            return Err(Errno::INVAL.into());
+        }
+        let file = fcntl_dupfd_cloexec(self.file(old)?, 0)?;
+        *self.kernel.descriptors.entry(new)? = Some(Descriptor { file, close_on_exec: flags != 0 });
         Ok(new)
     }
 
     pub fn pipe2(&mut self, numbers: u64, flags: u64) -> Answer {
+        let status = to_host_flags(flags)?;
+        if !(OFlags::NONBLOCK | OFlags::DIRECT).contains(status) {
+            return Err(Errno::INVAL.into());
+        }
+        self.memory.bytes(numbers, 8, WRITE).ok_or(Errno::FAULT)?;
         let (reader, writer) = io::pipe().map_err(|_| Errno::MFILE)?;
+        fs::fcntl_setfl(&reader, status - OFlags::DIRECT)?;
+        fs::fcntl_setfl(&writer, status)?;
         let mut both = Vec::new();
         for end in [OwnedFd::from(reader), writer.into()] {
-            fs::fcntl_setfl(&end, to_host_flags(flags))?;
-            both.extend((self.kernel.descriptors.add(end, 0)? as u32).to_le_bytes());
+            let number = self.kernel.descriptors.add(end, 0, flags & CLOSE_ON_EXEC != 0)?;
+            both.extend((number as u32).to_le_bytes());
         }
         self.put(numbers, &both)
     }
 
     pub fn read(&mut self, number: u64, buffer: u64, length: u64, offset: Option<u64>) -> Answer {
-        self.wait(number, PollFlags::IN)?;
+        if length > 0 && offset.is_none() {
+            self.wait(number, PollFlags::IN)?;
+        }
         let file = self.kernel.descriptors.get(number)?;
         let buffer = self.memory.bytes_mut(buffer, length, WRITE).ok_or(Errno::FAULT)?;
         Ok(match offset {
@@ -138,12 +176,15 @@ impl Call<'_, '_> {
     pub fn ppoll(&mut self, list: u64, count: u64, timeout: u64) -> Answer {
         let start = Instant::now();
         let timeout = if timeout == 0 { Duration::MAX } else { self.duration(timeout)? };
-        let size = 8 * count.min(MAX_DESCRIPTORS as u64);
+        if count > MAX_DESCRIPTORS as u64 {
+            return Err(Errno::INVAL.into());
+        }
         loop {
-            let entries = self.memory.bytes_mut(list, size, WRITE).ok_or(Errno::FAULT)?;
+            let entries = self.memory.bytes_mut(list, 8 * count, WRITE).ok_or(Errno::FAULT)?;
             let mut ready = 0;
-            for [number @ .., wanted, _, found, high] in entries.as_chunks_mut::<8>().0 {
-                let wanted = PollFlags::from_bits_truncate((*wanted).into());
+            for [number @ .., wanted, wanted_high, found, high] in entries.as_chunks_mut::<8>().0 {
+                let wanted =
+                    PollFlags::from_bits_retain(u16::from_le_bytes([*wanted, *wanted_high]));
                 let events = match self.kernel.descriptors.get(u32::from_le_bytes(*number).into()) {
                     Ok(file) => events(file, wanted, &Timespec::default()),
                     Err(_) if i32::from_le_bytes(*number) < 0 => PollFlags::empty(),
@@ -175,11 +216,12 @@ impl Call<'_, '_> {
     pub fn fcntl(&mut self, number: u64, command: u64, argument: u64) -> Answer {
         let file = self.file(number)?;
         match command as u32 {
-            0 | 1030 => self.duplicate(number, argument),
-            // Close-on-exec means nothing to a program that can run no other.
-            1 | 2 => Ok(0),
+            0 => self.duplicate(number, argument, false),
+            1030 => self.duplicate(number, argument, true),
+            1 => Ok(self.kernel.descriptors.get_mut(number)?.close_on_exec.into()),
+            2 => self.set_close_on_exec(number, argument & 1 != 0),
             3 => Ok(from_host_flags(fs::fcntl_getfl(file)?)),
-            4 => done(fs::fcntl_setfl(file, to_host_flags(argument))),
+            4 => done(fs::fcntl_setfl(file, to_host_flags(argument)?)),
             other => unsupported(format!("`fcntl` with command {other}")),
         }
     }
@@ -197,29 +239,15 @@ impl Call<'_, '_> {
         done(fs::flock(self.file(number)?, operation))
     }
 
-    /// Only the questions that the C library asks of a terminal.
-    pub fn ioctl(&mut self, number: u64, request: u64, answer: u64) -> Answer {
-        const TCGETS: u32 = 0x5401;
-        const TIOCGWINSZ: u32 = 0x5413;
-        let file = self.file(number)?;
-        let terminal = termios::tcgetattr(file)?;
-        match request as u32 {
-            TCGETS => {
-                let modes = [
-                    terminal.input_modes.bits(),
-                    terminal.output_modes.bits(),
-                    terminal.control_modes.bits(),
-                    terminal.local_modes.bits(),
-                ];
-                self.put(answer, &[modes.map(u32::to_le_bytes).as_flattened(), &[0; 20]].concat())
-            }
-            TIOCGWINSZ => {
-                let size = termios::tcgetwinsize(file)?;
-                let fields = [size.ws_row, size.ws_col, size.ws_xpixel, size.ws_ypixel];
-                self.put(answer, fields.map(u16::to_le_bytes).as_flattened())
-            }
-            other => unsupported(format!("`ioctl` with request {other:#x}")),
-        }
+    pub fn set_close_on_exec(&mut self, number: u64, is_set: bool) -> Answer {
+        self.kernel.descriptors.get_mut(number)?.close_on_exec = is_set;
+        Ok(0)
+    }
+
+    /// Every advice is a hint.
+    pub fn fadvise(&self, number: u64, advice: u64) -> Answer {
+        fs::fadvise(self.file(number)?, 0, None, fs::Advice::Normal)?;
+        if advice > 5 { Err(Errno::INVAL.into()) } else { Ok(0) }
     }
 
     pub fn fchown(&mut self, number: u64, owner: u64, group: u64) -> Answer {

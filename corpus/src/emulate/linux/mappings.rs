@@ -2,40 +2,54 @@
 
 use std::ops::Range;
 
-use rustix::fs::{self, FileType, Stat};
+use rustix::fs::{self, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::paths::path_of;
 use super::{Answer, Call, unsupported};
 use crate::emulate::ending::Cause;
-use crate::emulate::load::Image;
+use crate::emulate::load::{Image, Loaded};
 use crate::emulate::memory::{EXECUTE, PAGE, Permissions, READ, WRITE};
 use crate::emulate::objects::Object;
 
 const SHARED: u64 = 0x1;
+const PRIVATE: u64 = 0x2;
 const FIXED: u64 = 0x10;
 const ANONYMOUS: u64 = 0x20;
 const FIXED_IF_FREE: u64 = 0x10_0000;
+/// `MAP_DENYWRITE`, `EXECUTABLE`, `LOCKED`, `NORESERVE`, `POPULATE`, `NONBLOCK` and `STACK`.
+const HINTS: u64 = 0x3_f800;
 const MAY_MOVE: u64 = 1;
-const DISCARD: u64 = 4;
 
 const SHARED_WRITE: &str = "writing to a file through a shared mapping";
 pub const SHARED_CHANGE: &str = "changing a file that has a shared mapping";
 
 /// The mappings that are more than private zeros.
-#[derive(Default)]
 pub(super) struct Copies(Vec<Copied>);
 
 struct Copied {
     span: Range<u64>,
     is_shared: bool,
-    /// The device and inode.
+    /// Whether it may differ from its file by now.
+    was_writable: bool,
+    /// The device and inode, of a file that the program mapped itself.
     file: Option<(u64, u64)>,
     /// Its whole pages beyond the file's end, which cannot be touched.
     beyond: Range<u64>,
 }
 
 impl Copies {
+    pub fn new(loaded: &Loaded) -> Self {
+        let copied = |(span, permissions): &(Range<u64>, Permissions)| Copied {
+            span: span.clone(),
+            is_shared: false,
+            was_writable: permissions & WRITE != 0,
+            file: None,
+            beyond: span.end..span.end,
+        };
+        Copies(loaded.iter().map(copied).collect())
+    }
+
     /// Linux tells a fault beyond the end of a mapped file from any other.
     pub fn explain(&self, cause: Cause) -> Cause {
         match cause {
@@ -54,8 +68,14 @@ impl Copies {
         shared.any(|own| own.file == file().as_ref().map(identity))
     }
 
-    fn within(&self, span: &Range<u64>) -> impl DoubleEndedIterator<Item = &Copied> {
-        self.0.iter().filter(|own| own.span.start < span.end && span.start < own.span.end)
+    fn within(&self, span: &Range<u64>) -> impl Iterator<Item = &Copied> {
+        self.0.iter().filter(|copied| copied.overlaps(span))
+    }
+}
+
+impl Copied {
+    fn overlaps(&self, span: &Range<u64>) -> bool {
+        self.span.start < span.end && span.start < self.span.end
     }
 }
 
@@ -93,16 +113,15 @@ impl Call<'_, '_> {
         file: u64,
         offset: u64,
     ) -> Answer {
-        let (permissions, is_file) = (permissions(access), flags & ANONYMOUS == 0);
-        if length == 0 || !offset.is_multiple_of(PAGE) {
+        let permissions = permissions(access);
+        let writes_through = flags & SHARED != 0 && permissions & WRITE != 0;
+        let unknown = flags & !(SHARED | PRIVATE | FIXED | ANONYMOUS | FIXED_IF_FREE | HINTS);
+        if length == 0 || !offset.is_multiple_of(PAGE) || flags & (SHARED | PRIVATE) == 0 {
             return Err(Errno::INVAL.into());
-        } else if is_file
-            && !FileType::from_raw_mode(fs::fstat(self.file(file)?)?.st_mode).is_file()
-        {
-            return Err(Errno::NODEV.into());
-        } else if is_file && flags & SHARED != 0 && permissions & WRITE != 0 {
-            return unsupported(SHARED_WRITE);
+        } else if unknown != 0 {
+            return unsupported(format!("`mmap` with flags {unknown:#x}"));
         }
+        let is_file = flags & ANONYMOUS == 0 && self.has_contents(file, writes_through)?;
         let span = match self.span(address, length) {
             Ok(asked) if flags & FIXED != 0 || self.memory.is_free(&asked) => asked,
             Ok(_) if flags & FIXED_IF_FREE != 0 => return Err(Errno::EXIST.into()),
@@ -114,6 +133,7 @@ impl Call<'_, '_> {
         let mut copied = Copied {
             span: span.clone(),
             is_shared: flags & SHARED != 0,
+            was_writable: permissions & WRITE != 0,
             file: None,
             beyond: span.end..span.end,
         };
@@ -128,12 +148,37 @@ impl Call<'_, '_> {
         Ok(span.start)
     }
 
+    /// Whether a file that is to be mapped is more than zeros. Fails if it cannot be mapped.
+    fn has_contents(&self, number: u64, writes_through: bool) -> Answer<bool> {
+        let file = self.file(number)?;
+        let (status, mode) = (fs::fstat(file)?, fs::fcntl_getfl(file)? & OFlags::ACCMODE);
+        if mode == OFlags::WRONLY || (writes_through && mode != OFlags::RDWR) {
+            return Err(Errno::ACCESS.into());
+        }
+        let [null, zero] = [3, 5].map(|minor| status.st_rdev == fs::makedev(1, minor));
+        match FileType::from_raw_mode(status.st_mode) {
+            FileType::RegularFile if writes_through => unsupported(SHARED_WRITE),
+            FileType::RegularFile => Ok(true),
+            FileType::CharacterDevice if zero => Ok(false),
+            FileType::CharacterDevice if null => Err(Errno::NODEV.into()),
+            FileType::CharacterDevice | FileType::BlockDevice => unsupported("mapping a device"),
+            _ => Err(Errno::NODEV.into()),
+        }
+    }
+
     pub fn munmap(&mut self, address: u64, length: u64) -> Answer {
+        if length == 0 {
+            return Err(Errno::INVAL.into());
+        }
         self.release(&self.span(address, length)?);
         Ok(0)
     }
 
     pub fn mprotect(&mut self, address: u64, length: u64, access: u64) -> Answer {
+        // Above the permissions, only `PROT_SEM` is taken, and it means nothing.
+        if access > 0xf {
+            return Err(Errno::INVAL.into());
+        }
         let (span, permissions) = (self.mapped(address, length)?, permissions(access));
         let copies = &self.kernel.copies;
         if permissions & WRITE != 0
@@ -142,8 +187,9 @@ impl Call<'_, '_> {
             return unsupported(SHARED_WRITE);
         }
         self.memory.map(&span, permissions);
-        for own in copies.within(&span) {
-            let beyond = own.beyond.start.max(span.start)..own.beyond.end.min(span.end);
+        for copied in self.kernel.copies.0.iter_mut().filter(|copied| copied.overlaps(&span)) {
+            copied.was_writable |= permissions & WRITE != 0;
+            let beyond = copied.beyond.start.max(span.start)..copied.beyond.end.min(span.end);
             (!beyond.is_empty()).then(|| self.memory.map(&beyond, 0));
         }
         Ok(0)
@@ -151,19 +197,47 @@ impl Call<'_, '_> {
 
     pub fn madvise(&mut self, address: u64, length: u64, advice: u64) -> Answer {
         let span = self.mapped(address, length)?;
-        // Pages that are read-only cannot have changed, and shared ones are kept.
-        if advice == DISCARD && self.memory.is_writable(address) {
-            match self.kernel.copies.within(&span).next_back() {
-                None => self.memory.clear(&span),
-                Some(own) if own.is_shared => {}
-                Some(_) => return unsupported("discarding changes to a mapped file"),
+        match advice {
+            // `MADV_DONTNEED` and `MADV_DONTNEED_LOCKED`.
+            4 | 24 => self.discard(&span),
+            // These are hints, or matter only to a child process or a core dump.
+            0..=3 | 8 | 10..=23 | 25 => Ok(0),
+            _ => unsupported(format!("`madvise` with advice {advice}")),
+        }
+    }
+
+    /// Private pages go back to zeros or to their file's contents. Shared ones are kept.
+    fn discard(&mut self, span: &Range<u64>) -> Answer {
+        let mut kept: Vec<&Copied> = self.kernel.copies.within(span).collect();
+        if kept.iter().any(|copied| copied.was_writable && !copied.is_shared) {
+            return unsupported("discarding changes to a mapped file");
+        }
+        kept.sort_by_key(|copied| copied.span.start);
+        let mut start = span.start;
+        for kept in kept.iter().map(|copied| &copied.span).chain([&(span.end..span.end)]) {
+            if start < kept.start {
+                self.memory.clear(&(start..kept.start));
             }
+            start = kept.end;
         }
         Ok(0)
     }
 
+    /// No mapping writes to a file, so there is nothing to write back.
+    pub fn msync(&self, address: u64, length: u64, flags: u64) -> Answer {
+        const ASYNC_AND_SYNC: u64 = 0b101;
+        if flags > 0b111 || flags & ASYNC_AND_SYNC == ASYNC_AND_SYNC {
+            return Err(Errno::INVAL.into());
+        }
+        self.mapped(address, length).map(|_| 0)
+    }
+
     pub fn mremap(&mut self, address: u64, old: u64, new: u64, flags: u64) -> Answer {
-        if flags & !MAY_MOVE != 0 || old == 0 || new == 0 {
+        if flags & !MAY_MOVE != 0 {
+            return unsupported(format!("`mremap` with flags {flags:#x}"));
+        } else if old == 0 {
+            return unsupported("duplicating a mapping");
+        } else if new == 0 {
             return Err(Errno::INVAL.into());
         }
         let old = self.mapped(address, old)?;
@@ -172,6 +246,13 @@ impl Call<'_, '_> {
             Some(new) if new.end <= old.end => self.release(&(new.end..old.end)),
             _ if self.kernel.copies.within(&old).next().is_some() => {
                 return unsupported("enlarging a mapping that is shared or of a file");
+            }
+            _ if old
+                .clone()
+                .step_by(PAGE as usize)
+                .any(|page| self.memory.permissions(page) != Some(permissions)) =>
+            {
+                return Err(Errno::FAULT.into());
             }
             Some(new) if self.memory.is_free(&(old.end..new.end)) => {
                 self.memory.map(&(old.end..new.end), permissions);
@@ -206,8 +287,7 @@ impl Call<'_, '_> {
         self.objects.unmap(span);
         // What lies on either side of the span stays.
         let copies = &mut self.kernel.copies.0;
-        let overlaps = |own: &mut Copied| own.span.start < span.end && span.start < own.span.end;
-        for own in copies.extract_if(.., overlaps).collect::<Vec<_>>() {
+        for own in copies.extract_if(.., |copied| copied.overlaps(span)).collect::<Vec<_>>() {
             for span in [own.span.start..span.start, span.end..own.span.end] {
                 let beyond = own.beyond.start.max(span.start)..span.end;
                 copies.extend((!span.is_empty()).then_some(Copied { span, beyond, ..own }));

@@ -1,6 +1,6 @@
 //! Calls that name a file.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -15,10 +15,11 @@ use crate::emulate::memory::{EXECUTE, Permissions, READ, WRITE};
 
 const CURRENT_FOLDER: i32 = -100;
 const MAX_PATH: u64 = 4096;
-const OWN_PROGRAM: &str = "/proc/self/exe";
+pub const CLOSE_ON_EXEC: u64 = 0o2000000;
+const SIGNAL_DRIVEN: u64 = 0o20000;
 
 /// The program's value of each flag. Some hosts have others.
-const OPEN_FLAGS: [(u64, OFlags); 13] = [
+const OPEN_FLAGS: [(u64, OFlags); 16] = [
     (0o1, OFlags::WRONLY),
     (0o2, OFlags::RDWR),
     (0o100, OFlags::CREATE),
@@ -27,15 +28,24 @@ const OPEN_FLAGS: [(u64, OFlags); 13] = [
     (0o1000, OFlags::TRUNC),
     (0o2000, OFlags::APPEND),
     (0o4000, OFlags::NONBLOCK),
+    // rustix's `DSYNC` has the value of `SYNC`.
+    (0o10000, OFlags::from_bits_retain(0o10000)),
+    (0o40000, OFlags::DIRECT),
     (0o200000, OFlags::DIRECTORY),
     (0o400000, OFlags::NOFOLLOW),
+    (0o1000000, OFlags::NOATIME),
     (0o4010000, OFlags::SYNC),
     (0o10000000, OFlags::PATH),
     (0o20200000, OFlags::TMPFILE),
 ];
 
-pub fn to_host_flags(flags: u64) -> OFlags {
-    OPEN_FLAGS.into_iter().filter(|(own, _)| flags & own == *own).map(|(_, host)| host).collect()
+/// As on Linux, a bit that is no flag is ignored.
+pub fn to_host_flags(flags: u64) -> Answer<OFlags> {
+    if flags & SIGNAL_DRIVEN != 0 {
+        return unsupported("`O_ASYNC`");
+    }
+    let set = OPEN_FLAGS.into_iter().filter(|&(bits, _)| flags & bits == bits);
+    Ok(set.map(|(_, host)| host).collect())
 }
 
 pub fn from_host_flags(flags: OFlags) -> u64 {
@@ -58,9 +68,14 @@ pub fn open_folder(from: impl AsFd, path: &Path) -> Result<OwnedFd, Errno> {
     fs::openat(from, path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
 }
 
+/// The host's link to an open file.
+fn link_to(file: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_fd().as_raw_fd()).into()
+}
+
 /// The path by which the host knows an open file.
 pub fn path_of(file: impl AsFd) -> Result<PathBuf, Errno> {
-    let link = fs::readlink(format!("/proc/self/fd/{}", file.as_fd().as_raw_fd()), Vec::new())?;
+    let link = fs::readlink(link_to(file), Vec::new())?;
     Ok(OsString::from_vec(link.into_bytes()).into())
 }
 
@@ -83,30 +98,46 @@ impl Call<'_, '_> {
         path: u64,
         act: impl FnOnce(BorrowedFd<'_>, &Path) -> Answer<T>,
     ) -> Answer<T> {
-        let path = self.resolve(&self.path(path)?)?;
+        let path = self.resolve(self.path(path)?)?;
         match folder as i32 == CURRENT_FOLDER || path.is_absolute() {
             true => act(self.kernel.folder.as_fd(), &path),
             false => act(self.file(folder)?, &path),
         }
     }
 
+    /// As [`Call::at`], but looks in the sysroot first. This is for the calls in which QEMU does,
+    /// so no name is ever made, moved or removed there.
+    fn at_sysroot<T>(
+        &self,
+        folder: u64,
+        path: u64,
+        act: impl FnOnce(BorrowedFd<'_>, &Path) -> Answer<T>,
+    ) -> Answer<T> {
+        let sysroot = self.kernel.sysroot.as_deref();
+        self.at(folder, path, |folder, path| act(folder, &in_sysroot(sysroot, path)))
+    }
+
     pub fn openat(&mut self, folder: u64, path: u64, flags: u64, mode: Mode) -> Answer {
-        let flags = to_host_flags(flags) | OFlags::CLOEXEC;
-        let mut file = self.at(folder, path, |folder, path| {
+        let close_on_exec = flags & CLOSE_ON_EXEC != 0;
+        let flags = to_host_flags(flags)? | OFlags::CLOEXEC;
+        let mut file = self.at_sysroot(folder, path, |folder, path| {
             let status = || fs::statat(folder, path, AtFlags::empty()).ok();
             match flags.contains(OFlags::TRUNC) && self.kernel.copies.is_shared(status) {
                 true => unsupported(SHARED_CHANGE),
                 false => Ok(fs::openat(folder, path, flags, mode)?),
             }
         })?;
-        if shows_memory(&file)? {
-            if path_of(&file)? != Path::new(&format!("/proc/{}/maps", std::process::id())) {
+        let process = PathBuf::from(format!("/proc/{}", std::process::id()));
+        if path_of(&file).is_ok_and(|path| path.starts_with(&process) && path.ends_with("fd")) {
+            return unsupported("listing descriptors through /proc");
+        } else if shows_memory(&file)? {
+            if path_of(&file)? != process.join("maps") {
                 return Err(Errno::ACCESS.into());
             }
             file = self.own_maps()?;
         }
         self.kernel.opened.extend(path_of(&file));
-        self.kernel.descriptors.add(file, 0)
+        self.kernel.descriptors.add(file, 0, close_on_exec)
     }
 
     /// The program's address space in the manner of `/proc`, where the C library finds its stack.
@@ -124,7 +155,8 @@ impl Call<'_, '_> {
     }
 
     pub fn fstatat(&mut self, folder: u64, path: u64, status: u64, flags: u64) -> Answer {
-        let found = self.at(folder, path, |at, path| Ok(fs::statat(at, path, at_flags(flags))?))?;
+        let found =
+            self.at_sysroot(folder, path, |at, path| Ok(fs::statat(at, path, at_flags(flags))?))?;
         self.put_status(status, &found)
     }
 
@@ -134,12 +166,11 @@ impl Call<'_, '_> {
     }
 
     pub fn readlinkat(&mut self, folder: u64, path: u64, buffer: u64, length: u64) -> Answer {
-        let mut target = match self.path(path)? == Path::new(OWN_PROGRAM) {
-            true => self.kernel.program.as_os_str().as_bytes().to_vec(),
-            false => {
-                self.at(folder, path, |at, path| Ok(fs::readlinkat(at, path, [])?))?.into_bytes()
-            }
-        };
+        if length as i32 <= 0 {
+            return Err(Errno::INVAL.into());
+        }
+        let target = self.at_sysroot(folder, path, |at, path| Ok(fs::readlinkat(at, path, [])?))?;
+        let mut target = target.into_bytes();
         target.truncate(length as usize);
         self.put(buffer, &target).map(|_| target.len() as u64)
     }
@@ -169,14 +200,14 @@ impl Call<'_, '_> {
         let times = Timestamps { last_access: time(0)?, last_modification: time(16)? };
         match path {
             0 => done(fs::futimens(self.file(folder)?, &times)),
-            _ => self.at(folder, path, |at, path| {
+            _ => self.at_sysroot(folder, path, |at, path| {
                 done(fs::utimensat(at, path, &times, at_flags(flags)))
             }),
         }
     }
 
     pub fn chdir(&mut self, path: u64) -> Answer {
-        self.kernel.folder = open_folder(&self.kernel.folder, &self.path(path)?)?;
+        self.kernel.folder = open_folder(&self.kernel.folder, &self.resolve(self.path(path)?)?)?;
         Ok(0)
     }
 
@@ -210,15 +241,28 @@ impl Call<'_, '_> {
         Err(Errno::NAMETOOLONG.into())
     }
 
-    /// The host's path for one of the program's.
-    fn resolve(&self, path: &Path) -> Answer<PathBuf> {
-        let streams = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
-        let numbered = |folder| path.strip_prefix(folder).ok()?.to_str()?.parse().ok();
-        let stream = (0..).zip(streams).find(|(_, name)| path == Path::new(name)).map(|(n, _)| n);
-        Ok(match stream.or_else(|| numbered("/dev/fd")).or_else(|| numbered("/proc/self/fd")) {
-            Some(number) => format!("/proc/self/fd/{}", self.file(number)?.as_raw_fd()).into(),
-            None if path == Path::new(OWN_PROGRAM) => self.kernel.program.clone(),
-            None => in_sysroot(self.kernel.sysroot.as_deref(), path),
-        })
+    /// The host's path for one of the program's. They differ where it leads through a link to one
+    /// of the program's descriptors, its current folder or its own file.
+    fn resolve(&self, path: PathBuf) -> Answer<PathBuf> {
+        let process = format!("/proc/{}", std::process::id());
+        let roots = ["/proc/self", "/proc/thread-self", &process, "/dev"];
+        let Some(rest) = roots.iter().find_map(|root| path.strip_prefix(root).ok()) else {
+            return Ok(path);
+        };
+        let mut names = rest.iter();
+        let descriptor = |number| self.file(number).map_err(|_| Errno::NOENT);
+        let file = match (path.starts_with("/dev"), names.next().and_then(OsStr::to_str)) {
+            (true, Some("stdin")) => descriptor(0)?,
+            (true, Some("stdout")) => descriptor(1)?,
+            (true, Some("stderr")) => descriptor(2)?,
+            (false, Some("cwd")) => self.kernel.folder.as_fd(),
+            (false, Some("exe")) => self.kernel.program.as_fd(),
+            (_, Some("fd")) => match names.next().and_then(|name| name.to_str()?.parse().ok()) {
+                Some(number) => descriptor(number)?,
+                None => return Ok(path),
+            },
+            _ => return Ok(path),
+        };
+        Ok(link_to(file).iter().chain(names).collect())
     }
 }

@@ -7,8 +7,13 @@ use crate::emulate::ending::Cause;
 
 const SIGNALS: usize = 64;
 const UNCATCHABLE: [u64; 2] = [9, 19];
+/// SIGSTOP, SIGTSTP, SIGTTIN and SIGTTOU.
+const STOPPING: [u64; 4] = [19, 20, 21, 22];
 const DEFAULT: u64 = 0;
 const IGNORE: u64 = 1;
+pub const SIGPIPE: u64 = 13;
+/// The address, flags and size of a handlers' stack that is turned off.
+const NO_STACK: [u64; 3] = [0, 2, 0];
 /// SIGCHLD, SIGCONT, SIGURG and SIGWINCH.
 const IGNORED_BY_DEFAULT: [u64; 4] = [17, 18, 23, 28];
 
@@ -17,12 +22,27 @@ pub struct Signals {
     actions: [[u64; 3]; SIGNALS],
     blocked: u64,
     pending: u64,
+    stack: [u64; 3],
 }
 
-impl Default for Signals {
-    fn default() -> Self {
-        Signals { actions: [[DEFAULT, 0, 0]; SIGNALS], blocked: 0, pending: 0 }
+impl Signals {
+    /// What this process was started to ignore and to block. Rust always ignores SIGPIPE, so that
+    /// one has its default action.
+    pub fn inherited() -> Self {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let set = |name: &str| {
+            let digits = status.lines().find_map(|line| line.strip_prefix(name));
+            digits.and_then(|digits| u64::from_str_radix(digits.trim(), 16).ok()).unwrap_or(0)
+        };
+        let ignored = set("SigIgn:") & !bit(SIGPIPE);
+        let actions =
+            std::array::from_fn(|at| [if ignored >> at & 1 == 0 { DEFAULT } else { IGNORE }, 0, 0]);
+        Signals { actions, blocked: set("SigBlk:"), pending: 0, stack: NO_STACK }
     }
+}
+
+fn bit(signal: u64) -> u64 {
+    1 << (signal - 1)
 }
 
 fn position(signal: u64) -> Answer<usize> {
@@ -35,7 +55,11 @@ impl Call<'_, '_> {
         if new != 0 && UNCATCHABLE.contains(&signal) {
             return Err(Errno::INVAL.into());
         } else if new != 0 {
-            self.kernel.signals.actions[position(signal)?] = self.words(new)?;
+            let action = self.words(new)?;
+            self.kernel.signals.actions[position(signal)?] = action;
+            if action[0] == IGNORE {
+                self.kernel.signals.pending &= !bit(signal);
+            }
         }
         self.put_words(old, &before)
     }
@@ -44,15 +68,42 @@ impl Call<'_, '_> {
         let before = self.kernel.signals.blocked;
         if new != 0 {
             let [set] = self.words(new)?;
-            self.kernel.signals.blocked = match how {
+            self.block(match how {
                 0 => before | set,
                 1 => before & !set,
                 2 => set,
                 _ => return Err(Errno::INVAL.into()),
-            };
-            self.deliver()?;
+            })?;
         }
         self.put_words(old, &[before])
+    }
+
+    /// Does `wait` with the signals at `set` blocked, unless that is null.
+    pub fn with_signal_mask(&mut self, set: u64, wait: impl FnOnce(&mut Self) -> Answer) -> Answer {
+        let before = self.kernel.signals.blocked;
+        if set != 0 {
+            let [set] = self.words(set)?;
+            self.block(set)?;
+        }
+        let answer = wait(self);
+        self.kernel.signals.blocked = before;
+        answer
+    }
+
+    /// The stack is only kept to be asked for, since no handler runs.
+    pub fn sigaltstack(&mut self, new: u64, old: u64) -> Answer {
+        const LEAST_SIZE: u64 = 2048;
+        let before = self.kernel.signals.stack;
+        if new != 0 {
+            let [address, flags, size] = self.words(new)?;
+            self.kernel.signals.stack = match flags as u32 {
+                0 | 1 if size < LEAST_SIZE => return Err(Errno::NOMEM.into()),
+                0 | 1 => [address, 0, size],
+                2 => NO_STACK,
+                other => return unsupported(format!("`sigaltstack` with flags {other:#x}")),
+            };
+        }
+        self.put_words(old, &before)
     }
 
     pub fn kill(&mut self, process: u64, signal: u64) -> Answer {
@@ -68,14 +119,22 @@ impl Call<'_, '_> {
         self.deliver()
     }
 
+    fn block(&mut self, set: u64) -> Answer<()> {
+        self.kernel.signals.blocked = set & !UNCATCHABLE.map(bit).iter().sum::<u64>();
+        self.deliver()
+    }
+
     fn deliver(&mut self) -> Answer<()> {
-        let Signals { actions, blocked, pending } = &mut self.kernel.signals;
+        let Signals { actions, blocked, pending, .. } = &mut self.kernel.signals;
         while let due @ 1.. = *pending & !*blocked {
             let signal = u64::from(due.trailing_zeros()) + 1;
-            *pending &= !(1 << (signal - 1));
+            *pending &= !bit(signal);
             match actions[position(signal)?][0] {
                 IGNORE => {}
                 DEFAULT if IGNORED_BY_DEFAULT.contains(&signal) => {}
+                DEFAULT if STOPPING.contains(&signal) => {
+                    return unsupported("stopping the program");
+                }
                 DEFAULT => return Err(Failure::End(Cause::Signal(signal as u8))),
                 _ => return unsupported(format!("running a handler of signal {signal}")),
             }
