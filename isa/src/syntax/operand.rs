@@ -1,5 +1,6 @@
 //! Matches the operands of one instruction against one syntax.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -276,8 +277,12 @@ impl<'a> Matcher<'a> {
             )));
         }
         if !symbols.is_empty() {
-            Start::new(self.machine).immediate(&expr, immediate.width).map_err(Mismatch::Value)?;
-            return Ok(Operand::Symbolic(expr));
+            return match Start::new(self.machine).immediate(&expr, immediate.width) {
+                Err(fault) if !self.fits_other_symbols(&expr, immediate) => {
+                    Err(Mismatch::Value(fault))
+                }
+                _ => Ok(Operand::Symbolic(expr)),
+            };
         }
         if let Some(part) = expr.unclear_part() {
             let fault =
@@ -292,6 +297,29 @@ impl<'a> Matcher<'a> {
         }
         let word = lowered.at(&mut terms, immediate.width).map_err(Mismatch::Value)?;
         self.word(immediate, terms.evaluate(&Valuation::default()).word(word), start)
+    }
+
+    /// Whether `expr` suits `immediate` if its symbols come from operands of other widths, as
+    /// `C[15:8]` suits a byte. Only running the whole code shows where they do come from.
+    fn fits_other_symbols(&self, expr: &Expr, immediate: &Immediate) -> bool {
+        const MAX_TRIES: usize = 256;
+        let mut widths = BTreeSet::from([immediate.width]);
+        for kind in self.machine.opcodes.iter().flat_map(|opcode| opcode.operands()) {
+            if let OperandType::Immediate(kind) = kind {
+                widths.insert(kind.width);
+            }
+        }
+        let widths = Vec::from_iter(widths);
+        let mut names = BTreeSet::from_iter(expr.names().into_iter().map(|(name, _)| name));
+        names.retain(|name| !self.machine.library.params.contains_key(*name));
+        (0..widths.len().saturating_pow(names.len() as u32).min(MAX_TRIES)).any(|mut choice| {
+            let mut start = Start::new(self.machine);
+            for &name in &names {
+                _ = start.immediate(&Expr::name(name), widths[choice % widths.len()]);
+                choice /= widths.len();
+            }
+            start.immediate(expr, immediate.width).is_ok()
+        })
     }
 
     fn word(

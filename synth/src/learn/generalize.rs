@@ -181,6 +181,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         let mut formulas = Formulas::new(
             self.learner.dataflow.machine,
             &self.pattern.domains,
+            &attempt.domains,
             attempt.bench,
             &solution,
             &attempt.samples,

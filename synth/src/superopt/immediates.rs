@@ -31,6 +31,8 @@ pub struct Immediates {
     words: Vec<u64>,
     /// `None` stands for all.
     counts: Option<Vec<u64>>,
+    /// The code's immediates and constant results, each with its own width.
+    sized: Vec<(u64, Width)>,
 }
 
 impl Immediates {
@@ -45,12 +47,17 @@ impl Immediates {
         let width = dataflow.machine.word();
         let (mut own, mut counts, mut inner, mut offsets) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut sized = Vec::new();
         for node in nodes.iter().map(|&node| &graph.nodes[node]) {
             for (&arg, &(_, slot)) in node.args.iter().zip(&dataflow.signature(node.opcode).args) {
                 let word = trace.values.constant(trace.id(arg));
                 match Domain::of(slot).and_then(Domain::counts) {
                     Some(limit) => counts.extend(word.map(|word| word % limit)),
                     None => own.extend(word),
+                }
+                // Where values have types, an immediate is never a part of another.
+                if breadth != Breadth::Bare && dataflow.machine.values().is_none() {
+                    sized.extend(word.zip(Domain::of(slot).map(Domain::width)));
                 }
                 inner.extend(matches!(arg, Value::Result(..)).then_some(arg));
                 // A narrower access may start at any cell of a wide one.
@@ -67,19 +74,28 @@ impl Immediates {
         let mut words = [&[0, 1, u64::MAX], &own[..]].concat();
         if matches!(breadth, Breadth::Bare | Breadth::Narrow) {
             let counts = Some(suggested_counts(&counts, &own, width));
-            return Immediates { words: distinct(words, width), counts };
+            return Immediates { words: distinct(words, width), counts, sized };
         }
         words.extend([2, 2u64.wrapping_neg()]);
         words.extend(offsets);
         words.extend(own.iter().flat_map(|&word| [!word, word.wrapping_neg()]));
         words.extend(shown(results));
+        for id in results.iter().map(|&value| trace.id(value)) {
+            if let Some(Class::Register(file)) = trace.values[id].class
+                && dataflow.machine.values().is_none()
+            {
+                let lanes = trace.values.word(id).map(Lane::get);
+                let is_constant = lanes.iter().all(|&word| word == lanes[0]);
+                sized.extend(is_constant.then_some((lanes[0], dataflow.machine[file].width)));
+            }
+        }
         if breadth == Breadth::Rich {
             let inner = distinct(shown(&inner), width);
             let inverted = inner.iter().flat_map(|&word| [word, !word, word.wrapping_neg()]);
             let derived = distinct(inverted.chain(combined(&own, &counts, width)), width);
             words.extend(derived.into_iter().take(MAX_COMBINED));
         }
-        Immediates { words: distinct(words, width), counts: None }
+        Immediates { words: distinct(words, width), counts: None, sized }
     }
 
     /// Those that an operand can hold.
@@ -87,9 +103,21 @@ impl Immediates {
         match (domain.counts(), &self.counts) {
             (Some(limit), None) => (0..limit).collect(),
             (Some(_), Some(counts)) => domain.select(counts.iter().copied()),
-            (None, _) => domain.select(self.words.iter().copied()),
+            (None, _) => domain
+                .select(self.words.iter().copied().chain(regrouped(&self.sized, domain.width()))),
         }
     }
+}
+
+/// The words of `width` among immediates of mixed widths: whole ones, parts and joined pairs.
+fn regrouped(sized: &[(u64, Width)], width: Width) -> Vec<u64> {
+    let mut words = Vec::new();
+    for &(word, bits) in sized {
+        words.extend((0..bits / width).map(|part| word >> (part * width)));
+        let lows = sized.iter().filter(|&&(_, low_bits)| bits + low_bits == width);
+        words.extend(lows.map(|&(low, low_bits)| word << low_bits | low));
+    }
+    words
 }
 
 /// In cells.

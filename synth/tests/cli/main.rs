@@ -14,6 +14,7 @@ mod help;
 mod isa;
 mod limits;
 mod long_runs;
+mod mixed_widths;
 mod outputs;
 mod reports;
 mod rules;

@@ -57,7 +57,10 @@ impl<'a, L: Lane> Decompiler<'a, L> {
     pub fn operand(&self, formula: Formula, domain: Domain) -> Operand {
         let mut terms = self.arena();
         let whole = self.formula(&mut terms, formula);
-        let word = terms.extract(whole, 0, domain.width());
+        let word = match terms[whole] {
+            Term::ZeroExtend(narrow) if terms.width(narrow) == domain.width() => narrow,
+            _ => terms.extract(whole, 0, domain.width()),
+        };
         let word = fold(&mut terms, word);
         match terms.as_const(word) {
             Some(word) => Operand::Constant(domain.admit(word).unwrap_or(word)),

@@ -34,6 +34,7 @@ pub(super) struct LeafValues(Vec<u64>, Width);
 pub(super) struct Formulas<L: Lane> {
     /// Variable n is symbol n.
     pub terms: Terms,
+    /// Of every formula: that of the word, or of the widest immediate on either side.
     pub width: Width,
     /// For each term, the shortest one that has the same values on all samples.
     pub shortest: Vec<TermId>,
@@ -86,14 +87,20 @@ impl LeafValues {
 
 impl<L: Lane> Formulas<L> {
     /// `bench` holds the pattern, and `solution` is the replacement's constants for the witness.
+    /// `domains` are of the pattern's immediates, and `targets` of the replacement's.
     pub fn new(
         machine: &Machine,
         domains: &[Domain],
+        targets: &[Domain],
         bench: &Bench<L>,
         solution: &[u64],
         samples: &Samples,
     ) -> Self {
-        let width = domains.iter().map(|domain| domain.width()).fold(machine.word(), Width::max);
+        let width = domains
+            .iter()
+            .chain(targets)
+            .map(|domain| domain.width())
+            .fold(machine.word(), Width::max);
         let mut terms = Terms::with_capacity(256);
         let vars: Vec<TermId> = domains.iter().map(|domain| terms.var(domain.width())).collect();
         let symbols: Vec<TermId> = vars.iter().map(|&var| terms.zero_extend(var, width)).collect();
@@ -109,7 +116,7 @@ impl<L: Lane> Formulas<L> {
         for (&symbol, domain) in symbols.iter().zip(domains) {
             plain.extend(variants(&mut terms, symbol, domain.counts()));
         }
-        let probes = probes(&mut terms, &vars, bench, width);
+        let probes = probes(&mut terms, &vars, bench, targets, width);
         let compact = (Terms::default(), Vec::new());
         let mut formulas = Formulas {
             terms,
@@ -351,11 +358,13 @@ fn variants(terms: &mut Terms, symbol: TermId, counts: Option<u64>) -> Vec<TermI
     made.into_iter().chain([terms.binary(Sub, made[0], one)]).collect()
 }
 
-/// What the pattern's nodes compute when its inputs are simple words.
+/// What the pattern's nodes compute when its inputs are simple words. An immediate among the
+/// `targets` can also be two such values side by side.
 fn probes<L: Lane>(
     terms: &mut Terms,
     symbols: &[TermId],
     bench: &Bench<L>,
+    targets: &[Domain],
     width: Width,
 ) -> Vec<TermId> {
     let source = &bench.lowered.terms;
@@ -398,14 +407,19 @@ fn probes<L: Lane>(
             };
             copies.push(copy);
         }
-        found.extend(
-            bench
-                .first
-                .inner
-                .iter()
-                .filter_map(|id| copies[id.index()])
-                .filter(|&id| terms.width(id) == width),
-        );
+        let values = || bench.first.inner.iter().filter_map(|id| copies[id.index()]);
+        let is_target = |bits| targets.iter().any(|target| target.width() == bits);
+        for high in values() {
+            if terms.width(high) == width || is_target(terms.width(high)) {
+                found.push(terms.zero_extend(high, width));
+            }
+            for low in values() {
+                if is_target(terms.width(high) + terms.width(low)) {
+                    let joined = terms.concat(high, low);
+                    found.push(terms.zero_extend(joined, width));
+                }
+            }
+        }
     }
     found
 }
