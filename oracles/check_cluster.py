@@ -1,4 +1,7 @@
-"""On a real Slurm, with a task killed on the way, shards give the bytes of a single run."""
+"""On a real Slurm, with a task killed on the way, shards give the bytes of a single run.
+
+There are more shards than one array may have. A job that keeps dying is not requeued for ever.
+"""
 
 import os
 import signal
@@ -16,6 +19,8 @@ SYNTH = os.environ["SYNTH"]
 OPTIONS = ["--max-length", "2", "--only", "add,sub,shl,shr,and,or,xor"]
 SHARDS = 3
 PATIENCE = 300
+# How often a job runs if synth always ends by this signal.
+DEATHS = {"SEGV": 1, "KILL": 2}
 
 
 def output(*command: str) -> str:
@@ -60,6 +65,16 @@ def on_slurm(folder: Path) -> None:
     output("env", f"SYNTH={SYNTH}", script, str(SHARDS), str(folder), "risc", *OPTIONS)
     until("shard 1 to start", lambda: kill_at_work(folder / "1.db"), 0.005)
     until("the merge", is_drained, 0.5)
+    for name in DEATHS:
+        dying = folder / f"{name}.sh"
+        dying.write_text(f'#!/bin/sh\necho "ran with $SLURM_MEM_PER_NODE MB"\nkill -{name} $$\n')
+        dying.chmod(0o755)
+        output("env", f"SYNTH={dying}", "MEMORY=100M", script, "1", str(folder / name), "risc")
+    until("the jobs that die", is_drained, 0.5)
+
+
+def read_logs(folder: Path) -> str:
+    return "".join(log.read_text() for log in sorted(folder.glob("*.log")))
 
 
 def check_slurm(scratch: Path, expected: bytes) -> bool:
@@ -67,14 +82,16 @@ def check_slurm(scratch: Path, expected: bytes) -> bool:
     root = [] if os.geteuid() == 0 else ["sudo", f"SYNTH={SYNTH}"]
     inner = [sys.executable, __file__, str(folder)]
     subprocess.run([*root, ROOT / "oracles/with-slurm", *inner], cwd=scratch, check=True)
-    logs = "".join(log.read_text() for log in sorted(folder.glob("*.log")))
+    logs = read_logs(folder)
     table = folder / "rules.csv"
     requeued = logs.count("Cut short with status 137")
     is_same = table.exists() and table.read_bytes() == expected
     print(f"Slurm: {requeued} task killed and requeued; the same bytes: {is_same}")
     if not (is_same and requeued == 1):
         print(logs)
-    return is_same and requeued == 1
+    runs = {name: read_logs(folder / name).count("ran with 100 MB") for name in DEATHS}
+    print(f"Slurm: runs of a job that always dies: {runs}")
+    return is_same and requeued == 1 and runs == DEATHS
 
 
 if __name__ == "__main__":
