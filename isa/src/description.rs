@@ -3,6 +3,7 @@
 //! `locate` finds the text and what it extends, `entry` reads TOML with spans, `state` and
 //! `opcodes` build the machine, and `effect` lowers each instruction's meaning to terms.
 
+mod canonical;
 mod convention;
 mod effect;
 mod entry;
@@ -18,6 +19,7 @@ mod templates;
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+pub use canonical::canonical;
 pub(crate) use effect::lower_text as lower_effect;
 use entry::{Entry, Table};
 pub use locate::{BUNDLED, Description};

@@ -20,4 +20,4 @@ pub use html::Page;
 pub use output::{Files, OutputFile};
 pub use profile::{PatternTotal, Profile, ProfileFinding};
 pub use sheet::{Row, Sheet, SheetWriter};
-pub use table::{NewRow, Origin, RuleText, Table, TableRow, Technique, write_table};
+pub use table::{NewRow, Origin, RuleText, Table, TableRow, Technique, is_unedited, write_table};

@@ -15,7 +15,7 @@ const TABLE_FORMAT: u64 = 1;
 /// The most instructions on a side of a rule. Each access of one is held against each of the other.
 const MAX_SIDE: usize = 256;
 
-const COLUMNS: [&str; 23] = [
+const COLUMNS: [&str; 24] = [
     "id",
     "pattern",
     "replacement",
@@ -39,6 +39,7 @@ const COLUMNS: [&str; 23] = [
     "cost",
     "options",
     "status",
+    "checksum",
 ];
 
 /// The kind of improvement that a rule makes.
@@ -217,7 +218,7 @@ pub fn write_table<'a>(
     let row = |NewRow { rule, example, technique, widths, occurrences }| {
         let text = RuleText::new(machine, rule);
         let [before, after] = [&rule.pattern, &rule.replacement].map(|code| machine.cost(code));
-        let cells: [&dyn ToString; 23] = [
+        let cells: [&dyn ToString; 24] = [
             &text.id(),
             &text.pattern,
             &text.replacement,
@@ -241,10 +242,30 @@ pub fn write_table<'a>(
             &origin.metric,
             &origin.options,
             &if origin.is_complete { "complete" } else { "incomplete" },
+            &"",
         ];
         cells.map(ToString::to_string)
     };
-    csv_of(&COLUMNS, rows.into_iter().map(row))
+    let mut rows = rows.into_iter().peekable();
+    let has_rows = rows.peek().is_some();
+    let mut bytes = csv_of(&COLUMNS, rows.map(row));
+    if has_rows {
+        bytes.pop();
+        bytes.extend(last_cell(&bytes).into_bytes());
+    }
+    bytes
+}
+
+/// The end of a table: the checksum of all that comes `before` it.
+fn last_cell(before: &[u8]) -> String {
+    format!("c{}\n", &blake3::hash(before).to_hex()[..16])
+}
+
+/// Whether `bytes` are just what [`write_table`] gave, so that to replace them loses nobody's edit.
+pub fn is_unedited(bytes: &[u8]) -> bool {
+    let (before, last) =
+        bytes.split_at(bytes.iter().rposition(|&byte| byte == b',').map_or(0, |at| at + 1));
+    last == last_cell(before).as_bytes() || bytes == csv_of(&COLUMNS, std::iter::empty())
 }
 
 fn cost_cells(before: Cost, after: Cost) -> [u32; 6] {

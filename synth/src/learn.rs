@@ -44,7 +44,7 @@ use synth_reports::{NewRow, Origin, Technique, write_table};
 use crate::prove::{Proved, dataflow};
 use crate::rewrite::Rewriter;
 use crate::simd::{Lane, Lowered, Tests};
-use crate::state::Memo;
+use crate::state::{Memo, meaning};
 use bank::Bank;
 use lenient::Lenient;
 use listing::Group;
@@ -145,11 +145,11 @@ macro_rules! with_learner {
     ($run:expr, |$learner:ident| $work:expr) => {
         $run.with_grammar(|grammar, settings| match Lowered::widest(grammar.dataflow.machine) {
             ..=32 => {
-                let $learner = Learner::<u32>::new(grammar, settings, $run);
+                let $learner = Learner::<u32>::new(grammar, settings, $run)?;
                 $work
             }
             _ => {
-                let $learner = Learner::<u64>::new(grammar, settings, $run);
+                let $learner = Learner::<u64>::new(grammar, settings, $run)?;
                 $work
             }
         })
@@ -251,13 +251,13 @@ struct Learner<'a, L: Lane> {
 type Rules = Vec<(Proved<Rule>, Rule)>;
 
 impl<'a, L: Lane> Learner<'a, L> {
-    fn new(grammar: Grammar<'a>, settings: &'a Settings, run: &Run<'a>) -> Self {
+    fn new(grammar: Grammar<'a>, settings: &'a Settings, run: &Run<'a>) -> Result<Self, Error> {
         let dataflow = grammar.dataflow;
-        Learner {
+        Ok(Learner {
             dataflow,
             settings,
             progress: run.progress,
-            memo: run.memo.within((dataflow.machine, settings.key())),
+            memo: run.memo.within((meaning(run.description, dataflow.machine)?, settings.key())),
             shapes: Shapes::new(grammar).into(),
             tests: Tests::new(&Lowered::widths(dataflow.machine), TEST_BLOCKS),
             pools: Pools::new(grammar, None, settings.constants).into(),
@@ -272,7 +272,7 @@ impl<'a, L: Lane> Learner<'a, L> {
             found: Vec::new(),
             counts: Counts::default(),
             times: Times::default(),
-        }
+        })
     }
 
     /// Of the longest patterns, only those of `shard` are tried.
@@ -318,7 +318,7 @@ impl<'a, L: Lane> Learner<'a, L> {
         let started = Instant::now();
         self.progress.begin(Stage::Widths, None, rules.len());
         let widths = Widths::new(run.description, run.params, self.dataflow.machine);
-        let memo = run.memo.within(&widths);
+        let memo = run.memo.within(("widths", meaning(run.description, self.dataflow.machine)?));
         let widen = |(rule, example): (Proved<Rule>, Rule)| {
             let (rule, example) = rule.tightened(self.dataflow.machine, example);
             let learned = self.unfinished(&rule, &example);

@@ -18,6 +18,7 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use synth_corpus::emulate::{self, Ending, Launch};
+use synth_isa::description::canonical;
 use synth_isa::{Error, Machine, Pattern, Source, suggest};
 
 pub use findings::Program;
@@ -32,6 +33,8 @@ const CONSTANT_PROPAGATION: &str = "constant-propagation";
 /// What to look for.
 #[derive(Clone, Debug)]
 pub struct Patterns {
+    /// The canonical form of each file that they were read from.
+    files: Vec<String>,
     shapes: Vec<Pattern>,
     copies: bool,
     constants: bool,
@@ -40,15 +43,11 @@ pub struct Patterns {
 impl Patterns {
     /// The bundled patterns, and those of `files`.
     pub fn read(machine: &Machine, files: &[Source]) -> Result<Self, Error> {
-        let mut shapes = machine.patterns(&Source::new("the bundled patterns", BUNDLED))?;
-        let mut errors = Error::default();
-        for file in files {
-            match machine.patterns(file) {
-                Ok(more) => shapes.extend(more),
-                Err(error) => errors.merge(error),
-            }
-        }
-        errors.or(Patterns { shapes, copies: true, constants: true })
+        let bundled = Source::new("the bundled patterns", BUNDLED);
+        let sources = || [&bundled].into_iter().chain(files);
+        let shapes = Error::all(sources().map(|file| machine.patterns(file)))?.concat();
+        let files = Error::all(sources().map(canonical))?;
+        Ok(Patterns { files, shapes, copies: true, constants: true })
     }
 
     /// Keeps only those with these names; `none` names none.

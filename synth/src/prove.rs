@@ -33,6 +33,11 @@ impl ProvedText {
     pub(crate) fn read(&self, machine: &Machine) -> Result<Proved<Rule>, Error> {
         self.0.parse(machine).map(Proved)
     }
+
+    /// The text as a mere claim, for when another prover made it.
+    pub(crate) fn claim(&self) -> &RuleText {
+        &self.0
+    }
 }
 
 impl Proved<Rule> {

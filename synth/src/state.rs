@@ -15,7 +15,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use synth_isa::Error;
+use synth_isa::description::Description;
+use synth_isa::{Error, Machine};
 
 use store::Store;
 
@@ -48,7 +49,7 @@ impl Memo {
         Ok(Memo { files, scope: [0; 32] }.within(VERSION))
     }
 
-    /// The memo of pieces that also depend on `context`, such as a machine or some options.
+    /// The memo of pieces that also depend on `context`, such as a [`meaning`] or some options.
     #[must_use]
     pub fn within(&self, context: impl Debug) -> Memo {
         Memo { files: Arc::clone(&self.files), scope: *digest((self.scope, context)).as_bytes() }
@@ -93,8 +94,14 @@ impl Memo {
     }
 }
 
-/// A digest of the `Debug` form. That of a machine is its meaning: it covers every field, and
-/// nothing of the comments or layout of its description.
+/// What saved work knows a machine by: a digest of its description's canonical form and its
+/// parameters, in JSON.
+pub fn meaning(description: &Description, machine: &Machine) -> Result<String, Error> {
+    let form = (description.canonical()?, Vec::from_iter(machine.params()));
+    Ok(blake3::hash(&serde_json::to_vec(&form).expect("plain data")).to_hex()[..32].into())
+}
+
+/// A digest of the `Debug` form, which means something only within one build.
 pub(crate) fn digest(value: impl Debug) -> blake3::Hash {
     let mut text = Vec::new();
     write!(text, "{value:?}").expect("memory accepts any write");

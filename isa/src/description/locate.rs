@@ -99,6 +99,10 @@ fn bare(name: &str) -> String {
 }
 
 impl Layer {
+    pub(super) fn is_bundled(&self) -> bool {
+        self.path.is_none() && BUNDLED.iter().any(|&(_, text)| text == self.source.text)
+    }
+
     fn find(name: &str, folder: Option<&Path>) -> Result<Layer, Error> {
         let file = |name: &str| {
             folder.map(|folder| folder.join(name)).filter(|path| path.exists() && !path.is_dir())

@@ -1,6 +1,8 @@
 //! `synth --isa MACHINE`: the main job.
 
 mod job;
+mod memory;
+mod replace;
 mod summary;
 mod watch;
 
@@ -118,7 +120,7 @@ pub fn settings(cost: &CostArgs, alphabet: &AlphabetArgs) -> Settings {
         metric: cost.metric,
         only: alphabet.only.clone(),
         without: alphabet.without.clone(),
-        memory: available_memory(),
+        memory: memory::available().unwrap_or(Settings::default().memory),
         ..Settings::default()
     }
 }
@@ -164,11 +166,4 @@ impl Args {
         }
         Ok(path.exists().then_some(path))
     }
-}
-
-fn available_memory() -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
-    if total == 0 { Settings::default().memory } else { total }
 }

@@ -11,7 +11,7 @@ use super::learn::Job;
 use super::options::{
     HtmlArgs, JobsArgs, JsonArgs, MachineArgs, OutputArgs, StateArgs, by_default,
 };
-use super::{Io, Status};
+use super::{Io, Status, tell};
 
 /// Joins the parts that `--shard` made into the table that a single run gives
 #[derive(clap::Args)]
@@ -42,6 +42,11 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let read = |path: &PathBuf| Ok((path.display().to_string(), Part::read(&io.read(path)?)?));
     let parts = Error::all(args.parts.iter().map(read))?;
     let parts = Parts::new(&description, &args.machine.params.settings, parts)?;
+    if let Some(build) = parts.other_build() {
+        tell(format_args!(
+            "The parts were made by synth {build}, so their rules are proved again."
+        ));
+    }
     let (machine, settings) = (&description.build(parts.params())?, parts.settings());
     let job = Job {
         machine,

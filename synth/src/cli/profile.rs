@@ -88,11 +88,11 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let (counts, html) = (io.optional(&args.counts)?, io.optional(&args.html.path)?);
     let saved = args.state.path.as_ref().map(|path| io.state(path)).transpose()?;
     let _turn = args.state.path.as_deref().map(take_turn).transpose()?;
-    let mut state = State::new(&machine, &patterns, object);
+    let mut state = State::new(&description, &machine, &patterns, object)?;
     if let Some(path) =
         args.state.path.as_ref().filter(|path| path.metadata().is_ok_and(|m| m.len() > 0))
     {
-        state = state.resume(&Source::open(path)?)?;
+        state = state.resume(&Source::open(path)?, &machine, &patterns)?;
     }
 
     let launch = args.launch(arguments)?;

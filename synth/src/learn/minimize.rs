@@ -24,7 +24,8 @@ impl<L: Lane> Learner<'_, L> {
         let mut duties: Vec<Vec<Instance>> = self.found.iter().map(instances).collect();
         let is_suspect = |&rule: &RuleId| {
             self.progress.advance(1);
-            duties[rule].iter().all(|instance| self.stand_ins(rule, instance).is_some())
+            !duties[rule].is_empty()
+                && duties[rule].iter().all(|instance| self.stand_ins(rule, instance).is_some())
         };
         let mut suspects: Vec<RuleId> =
             (0..self.found.len()).into_par_iter().filter(is_suspect).collect();

@@ -5,8 +5,10 @@
 
 use std::ops::AddAssign;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use synth_isa::{Error, Rule};
+use synth_corpus::Dataflow;
+use synth_isa::{Error, Metric, Rule};
 use synth_reports::RuleText;
 
 use super::bench::Test;
@@ -14,8 +16,10 @@ use super::constants::Tuple;
 use super::settle::{Found, Harvest};
 use super::shapes::Outline;
 use super::{Counts, Learned, Learner, technique};
-use crate::prove::{Proved, ProvedText};
+use crate::check::Verdict;
+use crate::prove::{Proved, ProvedText, prove, within};
 use crate::simd::Lane;
+use crate::state::Memo;
 
 /// The outcome of some patterns.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,9 +38,64 @@ struct FoundText {
     covers: Vec<Tuple>,
 }
 
+/// What this build's prover says of a rule that another build proved.
+#[derive(Serialize, Deserialize)]
+enum Reproof {
+    Proved,
+    Refuted,
+    Undecided,
+}
+
 impl Record {
     pub fn rule_count(&self) -> usize {
         self.rules.len()
+    }
+
+    /// Makes a record of another build fit to be absorbed. Only rules that this one proves stay.
+    pub fn prove_again(
+        &mut self,
+        dataflow: &Dataflow<'_>,
+        metric: Metric,
+        memo: &Memo,
+    ) -> Result<(), Error> {
+        const WORK: u64 = 2_000_000;
+        let machine = dataflow.machine;
+        let decide = |found: &FoundText| {
+            let text = found.rule.claim();
+            let fault = |error: Error| {
+                Error::new(format!(
+                    "the parts' rule `{text}` is not for this description: {}",
+                    error.brief()
+                ))
+            };
+            let rule = text.parse(machine).map_err(fault)?;
+            let reproof = memo.try_once(text, || {
+                Ok(match prove(machine, rule.clone(), &within(WORK))? {
+                    Ok(_) => Reproof::Proved,
+                    Err(Verdict::Different(_)) => Reproof::Refuted,
+                    Err(_) => Reproof::Undecided,
+                })
+            })?;
+            Ok((rule, reproof))
+        };
+        let decided: Vec<_> = self.rules.par_iter().map(decide).collect::<Result<_, Error>>()?;
+        for (mut found, (rule, reproof)) in std::mem::take(&mut self.rules).into_iter().zip(decided)
+        {
+            // The other build may have numbered the opcodes otherwise.
+            if !found.outline.fits(dataflow, &rule.pattern) {
+                (found.outline, found.covers) = Default::default();
+                found.outline.length = rule.pattern.len();
+            }
+            let saves =
+                metric.prefers(machine.cost(&rule.replacement), machine.cost(&rule.pattern));
+            match reproof {
+                Reproof::Proved if saves => self.rules.push(found),
+                Reproof::Proved | Reproof::Refuted => self.counts.refuted += 1,
+                Reproof::Undecided => self.undecided.push(found.rule.claim().clone()),
+            }
+        }
+        self.counterexamples.clear();
+        Ok(())
     }
 }
 

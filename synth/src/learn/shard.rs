@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::fmt;
 use std::str::FromStr;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use synth_isa::description::Description;
-use synth_isa::{Error, Machine, Source};
+use synth_isa::{Error, Source};
 
 use super::{Findings, Progress, Run, Settings, Table};
-use crate::state::{Memo, VERSION, digest};
+use crate::prove::dataflow;
+use crate::state::{Memo, VERSION, meaning};
 
 /// The version of the format of parts that this release reads and writes.
 pub const PART_FORMAT: u32 = 1;
@@ -102,6 +104,7 @@ struct Header {
     shard: Shard,
     machine: String,
     params: Vec<(String, i128)>,
+    /// Only compared with what the same `version` gives.
     meaning: String,
     settings: Settings,
 }
@@ -120,15 +123,11 @@ impl Run<'_> {
             shard,
             machine: machine.name().into(),
             params: self.params.into(),
-            meaning: meaning(&machine),
+            meaning: meaning(self.description, &machine)?,
             settings: self.settings.clone(),
         };
         Ok(Part { header, findings })
     }
-}
-
-fn meaning(machine: &Machine) -> String {
-    digest(machine).to_hex()[..32].into()
 }
 
 impl Part {
@@ -146,7 +145,7 @@ impl Part {
         format!("{header}\n{findings}\n{}\n", checksum(&header, &findings))
     }
 
-    /// Reads what this build of synth wrote.
+    /// Reads what any build of synth wrote in this format.
     pub fn read(source: &Source) -> Result<Self, Error> {
         let fault = |cause: &str| Error::new(format!("{} {cause}", source.name));
         let damaged = || fault("is damaged or cut short; run its shard again");
@@ -158,9 +157,11 @@ impl Part {
             return Err(damaged());
         }
         let fields: serde_json::Value = serde_json::from_str(header).map_err(|_| damaged())?;
-        if fields["synth_part"] != PART_FORMAT || fields["version"] != VERSION {
-            let theirs = fields["version"].as_str().unwrap_or("of another release");
-            return Err(fault(&format!("was made by synth {theirs}, and this is {VERSION}")));
+        let format = &fields["synth_part"];
+        if *format != PART_FORMAT {
+            return Err(fault(&format!(
+                "has format {format}, and this release reads {PART_FORMAT}"
+            )));
         }
         Ok(Part {
             header: serde_json::from_str(header).map_err(|_| damaged())?,
@@ -180,6 +181,7 @@ pub struct Parts<'a> {
     description: &'a Description,
     params: Vec<(String, i128)>,
     settings: Settings,
+    version: String,
     findings: Findings,
 }
 
@@ -202,7 +204,14 @@ impl<'a> Parts<'a> {
             usual.ok_or_else(|| Error::new("there are no parts to merge"))?;
         let params = if params.is_empty() { usual.params.clone() } else { params.into() };
         let machine = description.build(&params)?;
-        let (expected, count) = (meaning(&machine), usual.shard.count);
+        // Another build may word a bundled description otherwise, and its rules are proved again.
+        let is_foreign = usual.version != VERSION;
+        let expected =
+            match is_foreign && description.build(&usual.params)?.params().eq(machine.params()) {
+                true => usual.meaning.clone(),
+                false => meaning(description, &machine)?,
+            };
+        let count = usual.shard.count;
 
         let (mut errors, mut seen) = (Error::default(), BTreeMap::new());
         let options = |own: &Settings| format!("cost={} {}", own.metric, own.options());
@@ -210,6 +219,12 @@ impl<'a> Parts<'a> {
             let shard = header.shard;
             let cause = if header.machine != machine.name() {
                 format!("was made for {}, not {}", header.machine, machine.name())
+            } else if header.version != usual.version {
+                // Builds may deal out the patterns differently.
+                format!(
+                    "was made by synth {}, and {usual_name} by {}",
+                    header.version, usual.version
+                )
             } else if header.meaning != expected {
                 format!(
                     "was made for another description of {}, or other parameters",
@@ -238,7 +253,7 @@ impl<'a> Parts<'a> {
             }
             errors.merge(Error::new(format!("no part is given for shard {list}")));
         }
-        let settings = errors.or(usual.settings.clone())?;
+        let (settings, version) = errors.or((usual.settings.clone(), usual.version.clone()))?;
 
         let mut findings = Findings::default();
         for (_, Part { findings: own, .. }) in parts {
@@ -247,7 +262,7 @@ impl<'a> Parts<'a> {
             findings.times.extend(own.times.0);
         }
         findings.longest.sort_by_key(|&(group, _)| group);
-        Ok(Parts { description, params, settings, findings })
+        Ok(Parts { description, params, settings, version, findings })
     }
 
     /// The parameters of the machine that they were made for.
@@ -260,9 +275,26 @@ impl<'a> Parts<'a> {
         &self.settings
     }
 
-    /// The table that a single run gives. No pattern is tried again.
+    /// The build of synth that made them, unless it is this one.
+    pub fn other_build(&self) -> Option<&str> {
+        Some(self.version.as_str()).filter(|&version| version != VERSION)
+    }
+
+    /// The table that a single run gives. No pattern is tried again, but the rules of another
+    /// build are proved again.
     pub fn merge(&self, progress: &dyn Progress, memo: &Memo) -> Result<Table, Error> {
-        let Parts { description, params, settings, findings } = self;
-        Run { description, params, settings, progress, memo }.finish(findings)
+        let Parts { description, params, settings, findings, .. } = self;
+        let run = Run { description, params, settings, progress, memo };
+        if self.other_build().is_none() {
+            return run.finish(findings);
+        }
+        let (machine, mut findings) = (description.build(params)?, findings.clone());
+        let (dataflow, memo) =
+            (dataflow(&machine), memo.within(("again", meaning(description, &machine)?)));
+        let longest = findings.longest.par_iter_mut().map(|(_, record)| record);
+        longest
+            .chain([&mut findings.shorter])
+            .try_for_each(|record| record.prove_again(&dataflow, settings.metric, &memo))?;
+        run.finish(&findings)
     }
 }

@@ -8,13 +8,16 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use synth_corpus::Symbols;
 use synth_corpus::emulate::{Ending, Object, Place, Run};
-use synth_isa::{Error, Machine, Source};
+use synth_isa::description::Description;
+use synth_isa::{Error, Instruction, Machine, Part, Source};
 
 use super::Patterns;
 
 const KIND: &str = "synth profile state";
-const FORMAT: u32 = 1;
+/// Format 1 differs only in that its `options` mean nothing to another build, and it has no `params`.
+const FORMAT: u32 = 2;
 
 /// The sum of some runs of one program.
 #[derive(Debug)]
@@ -26,8 +29,11 @@ pub struct State {
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Saved {
-    /// Digests of the machine and of the patterns.
+    /// Digests of the description and of the patterns, in canonical form.
     options: [String; 2],
+    /// The machine's. One that only another release has is not compared.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    params: BTreeMap<String, String>,
     /// The path and the digest of each object.
     files: Vec<(PathBuf, String)>,
     runs: u64,
@@ -90,35 +96,60 @@ fn digest(bytes: impl AsRef<[u8]>) -> String {
 
 impl State {
     /// Before any run.
-    pub fn new(machine: &Machine, patterns: &Patterns, program: Object) -> Self {
-        let options = [format!("{machine:?}"), format!("{patterns:?}")].map(digest);
-        let saved = Saved { options, files: vec![], runs: 0, unplaced: 0, sites: vec![] };
+    pub fn new(
+        description: &Description,
+        machine: &Machine,
+        patterns: &Patterns,
+        program: Object,
+    ) -> Result<Self, Error> {
+        // A claim has the position of its shape.
+        let shapes = Vec::from_iter(patterns.shapes.iter().map(|shape| &shape.name));
+        let options = [
+            json(&description.canonical_across_releases()?),
+            json(&(&patterns.files, shapes, patterns.names())),
+        ]
+        .map(digest);
+        let params =
+            machine.params().map(|(name, value)| (name.into(), value.to_string())).collect();
+        let saved = Saved { options, params, files: vec![], runs: 0, unplaced: 0, sites: vec![] };
         let mut state = State { objects: Vec::new(), saved };
         state.extend_objects(vec![program]);
-        state
+        Ok(state)
     }
 
-    /// Goes on from a file that [`State::to_json`] wrote for the same program and options.
-    pub fn resume(self, source: &Source) -> Result<Self, Error> {
+    /// Goes on from a file that [`State::to_json`] wrote for the same program and options. `machine`
+    /// and `patterns` are those that this state was made with.
+    pub fn resume(
+        self,
+        source: &Source,
+        machine: &Machine,
+        patterns: &Patterns,
+    ) -> Result<Self, Error> {
         let refuse = |cause: &str| {
             Error::new(format!("{} {cause}; name another file to start afresh", source.name))
         };
         let envelope = serde_json::from_str::<Envelope<serde_json::Value>>(&source.text).ok();
         let envelope = envelope.filter(|envelope| envelope.kind == KIND);
         let envelope = envelope.ok_or_else(|| refuse("is not the state of a profile"))?;
-        if envelope.format != FORMAT {
+        if !(1..=FORMAT).contains(&envelope.format) {
             let found = envelope.format;
-            return Err(refuse(&format!("has format {found}, and this release reads {FORMAT}")));
+            return Err(refuse(&format!(
+                "has format {found}, and this release reads up to {FORMAT}"
+            )));
         }
         let saved = serde_json::from_value::<Saved>(envelope.state).ok();
         let saved = saved.filter(|saved| saved.digest() == envelope.digest);
         let saved = saved.ok_or_else(|| refuse("has been changed or damaged"))?;
         let (path, program) = &saved.files[0];
+        let knows_options = envelope.format > 1;
+        let differs = |(name, value)| self.saved.params.get(name).is_some_and(|now| now != value);
         if *program != self.saved.files[0].1 {
             return Err(refuse(&format!("is the state of another binary, {}", path.display())));
-        } else if saved.options[0] != self.saved.options[0] {
+        } else if knows_options
+            && (saved.options[0] != self.saved.options[0] || saved.params.iter().any(differs))
+        {
             return Err(refuse("was made with another machine"));
-        } else if saved.options[1] != self.saved.options[1] {
+        } else if knows_options && saved.options[1] != self.saved.options[1] {
             return Err(refuse("was made with other patterns"));
         }
         let mut objects = self.objects;
@@ -126,6 +157,16 @@ impl State {
             let library = Object::read(path).ok().filter(|found| digest(&found.bytes) == *known);
             let changed = || refuse(&format!("was made with another {}", path.display()));
             objects.push(library.ok_or_else(changed)?);
+        }
+        let mut saved = Saved { options: self.saved.options, params: self.saved.params, ..saved };
+        if !knows_options {
+            for (object, sites) in objects.iter().zip(&mut saved.sites) {
+                let symbols = Symbols::new(&object.bytes);
+                let decode = |address| Some(machine.decode(symbols.code(address)?)?.instruction);
+                for site in sites.values_mut() {
+                    site.claims.retain(|claim| claim.fits(machine, patterns, decode));
+                }
+            }
         }
         Ok(State { objects, saved })
     }
@@ -180,6 +221,41 @@ impl State {
             self.saved.files.push((path.to_string_lossy().as_ref().into(), digest(&object.bytes)));
             self.saved.sites.push(BTreeMap::new());
             self.objects.push(object);
+        }
+    }
+}
+
+impl Claim {
+    /// Whether it could have been made with this machine and these patterns.
+    fn fits(
+        &self,
+        machine: &Machine,
+        patterns: &Patterns,
+        decode: impl Fn(u64) -> Option<Instruction>,
+    ) -> bool {
+        let exists = |register| register < machine.registers().len();
+        match *self {
+            Claim::Shape { pattern, ref addresses, value } => {
+                let Some(pattern) = patterns.shapes.get(pattern) else { return false };
+                let matches = |((opcode, parts), &address): (
+                    &(_, smallvec::SmallVec<[Part; 3]>),
+                    _,
+                )| {
+                    decode(address).is_some_and(|inst| {
+                        let allows = |(part, operand): (&Part, _)| !matches!(part, Part::Fixed(fixed) if fixed != operand);
+                        inst.opcode == *opcode && std::iter::zip(parts, &inst.operands).all(allows)
+                    })
+                };
+                pattern.same.is_some() == value.is_some()
+                    && pattern.shape.len() == addresses.len()
+                    && pattern.shape.iter().zip(addresses).all(matches)
+            }
+            Claim::Reads { register, origin: Origin::Copy(source), .. } => {
+                patterns.copies && exists(register.max(source))
+            }
+            Claim::Reads { register, origin: Origin::Constant(_), .. } => {
+                patterns.constants && exists(register)
+            }
         }
     }
 }

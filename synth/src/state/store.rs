@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 use synth_isa::Error;
 
@@ -28,15 +29,32 @@ pub(super) struct Store {
 
 impl Store {
     pub fn read_only(path: &Path) -> Result<Self, Error> {
-        let store = Self::connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let mut store = Self::connect(path, "", OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let read = store.lock().execute_batch("SELECT count(*) FROM sqlite_schema");
+        let code = read.err().and_then(|error| error.sqlite_error_code());
+        if matches!(code, Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly)) {
+            store = Self::interrupted(path)?;
+        }
         if store.is_blank()? { Err(store.fault("it holds no work yet")) } else { Ok(store) }
+    }
+
+    /// Reads what an interrupted run left, in a folder where SQLite cannot make the index of the
+    /// log. An exclusive connection keeps that in memory, and with no locks it keeps nobody out.
+    fn interrupted(path: &Path) -> Result<Self, Error> {
+        let mut log = path.canonicalize().map_err(|error| fault(path, error))?.into_os_string();
+        log.push("-wal");
+        let query = if Path::new(&log).exists() { "vfs=unix-none" } else { "immutable=1" };
+        let store = Self::connect(path, query, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        store.with(|db| db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true))?;
+        store.with(|db| db.execute_batch("PRAGMA locking_mode = EXCLUSIVE"))?;
+        Ok(store)
     }
 
     /// With the file locked, the log needs no shared memory, and so works over a network. A
     /// commit is then one write, which outlasts the process without waiting for the disk.
     pub fn writable(path: &Path) -> Result<Self, Error> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
-        let mut store = Self::connect(path, flags)?;
+        let mut store = Self::connect(path, "", flags)?;
         store.with(|db| db.execute_batch("PRAGMA locking_mode = EXCLUSIVE"))?;
         if store.is_blank()? {
             store.with(|db| {
@@ -59,10 +77,15 @@ impl Store {
         Ok(store)
     }
 
-    fn connect(path: &Path, flags: OpenFlags) -> Result<Self, Error> {
+    fn connect(path: &Path, query: &str, flags: OpenFlags) -> Result<Self, Error> {
         // SQLite gives some relative names, such as `:memory:`, a meaning of their own.
-        let connection = Connection::open_with_flags(Path::new(".").join(path), flags)
-            .map_err(|error| fault(path, cause(&error)))?;
+        let name = Path::new(".").join(path).into_os_string().into_encoded_bytes();
+        let escaped: String = name.iter().map(|byte| format!("%{byte:02x}")).collect();
+        let connection = Connection::open_with_flags(
+            format!("file:{escaped}?{query}"),
+            flags | OpenFlags::SQLITE_OPEN_URI,
+        )
+        .map_err(|error| fault(path, cause(&error)))?;
         let store = Store { path: path.into(), connection: connection.into(), is_writable: false };
         store.with(|db| db.busy_timeout(PATIENCE))?;
         Ok(store)

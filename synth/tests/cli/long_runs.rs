@@ -95,6 +95,35 @@ fn merge_names_the_part_that_is_wrong() {
 }
 
 #[test]
+fn parts_of_the_first_release_merge_and_are_proved_again() {
+    let folder = tempdir().unwrap();
+    let tiny = "--isa risc --max-length 2 --only add,sub --no-constants";
+    write(&folder, "a", include_str!("../data/format-1-0-of-2.part"));
+    write(&folder, "b", include_str!("../data/format-1-1-of-2.part"));
+    summary(&folder, &format!("{tiny} -o whole.csv"));
+    let merged = summary(&folder, "merge --isa risc a b -o merged.csv");
+    assert_eq!(read(&folder, "merged.csv"), read(&folder, "whole.csv"));
+
+    summary(&folder, &format!("{tiny} --shard 1/2 -o new"));
+    assert!(refusal(&folder, "merge --isa risc a new").contains("new was made by synth"));
+    assert!(refusal(&folder, "merge --isa risc --set W=8 a b").contains("other parameters"));
+
+    // Their description cannot be told from one in which opcodes have other numbers or meanings.
+    let (_, text, _) = synth(&folder, "isa print risc");
+    let first = "[[instruction]]\nsyntax = 'clear {rd}'\neffect = 'rd = 0'\n[[instruction]]";
+    for (text, is_same) in [
+        (text.replacen("[[instruction]]", first, 1), true),
+        (text.replace("a - b", "a | b"), false),
+    ] {
+        write(&folder, "mine.toml", text);
+        let other = summary(&folder, "merge --isa mine.toml a b -o other.csv");
+        assert_eq!(other["refuted"] == merged["refuted"], is_same);
+        assert!(!is_same || other["rules"].as_u64() >= merged["rules"].as_u64());
+        assert_eq!(synth(&folder, "verify --isa mine.toml other.csv").0, 0);
+    }
+}
+
+#[test]
 fn a_longer_run_reuses_a_shorter_one() {
     let folder = tempdir().unwrap();
     let options = "--isa risc --only sub,not --no-constants --max-inputs 2";
@@ -222,5 +251,23 @@ mod interrupted {
         assert!(resumed["reused"].as_u64() > Some(10));
         assert_eq!(read(&folder, "rules.csv"), table);
         assert!(!incomplete.exists());
+
+        let edited = saved.replace('\n', ",note\n");
+        write(&folder, "rules.incomplete.csv", &edited);
+        summary(&folder, &format!("{OPTIONS} --state s.db -o rules.csv"));
+        assert_eq!(read(&folder, "rules.incomplete.csv"), edited);
+    }
+
+    #[test]
+    fn an_interrupted_state_is_read_where_no_file_can_be_made() {
+        let folder = tempdir().unwrap();
+        interrupt(&folder, 9);
+        // Unlike a folder's permissions, a link to nowhere stops root too.
+        std::os::unix::fs::symlink("no/where", folder.path().join("s.db-shm")).unwrap();
+        let files = || ["s.db", "s.db-wal"].map(|name| fs::read(folder.path().join(name)).unwrap());
+        let before = files();
+        let part = summary(&folder, &format!("{OPTIONS} --prepared s.db --shard 0/50"));
+        assert!(part["reused"].as_u64() > Some(0));
+        assert!(files() == before);
     }
 }

@@ -34,6 +34,37 @@ fn a_table_is_replaced_only_by_its_like_or_by_name() {
 }
 
 #[test]
+fn an_edited_table_is_replaced_only_by_name() {
+    let (folder, table) = with_table();
+    let path = folder.path().join("risc-rules.csv");
+    let rows: Vec<&str> = table.split_inclusive('\n').collect();
+    for edited in [
+        table.replace('\n', ",note\n"),
+        table.replacen("constant folding", "my favourite", 1),
+        [rows[0], &rows[2..].concat()].concat(),
+        rows[..rows.len() - 1].concat(),
+        [&table, rows[1]].concat(),
+        [rows[0], rows[2], rows[1], &rows[3..].concat()].concat(),
+    ] {
+        fs::write(&path, &edited).unwrap();
+        let (code, _, err) = synth(&folder, LEARN);
+        assert!(
+            code == 2 && err.contains("was edited") && err.contains("-o risc-rules.csv"),
+            "{err}"
+        );
+        assert_eq!(fs::read_to_string(&path).unwrap(), edited);
+    }
+    assert_eq!(synth(&folder, &format!("{LEARN} -o risc-rules.csv")).0, 0);
+    assert_eq!(fs::read_to_string(&path).unwrap(), table);
+
+    // A table that nobody touched follows its description.
+    let description = synth(&folder, "isa print risc").1;
+    fs::write(folder.path().join("risc.toml"), description.replace("a - b", "a | b")).unwrap();
+    assert_eq!(synth(&folder, LEARN).0, 0);
+    assert_ne!(fs::read_to_string(&path).unwrap(), table);
+}
+
+#[test]
 fn bad_options_are_refused_before_the_run() {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("mine.toml"), "name = 'mine'\nextends = 'risc'").unwrap();

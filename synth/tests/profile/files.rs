@@ -28,13 +28,48 @@ fn runs_add_up_and_a_cleared_site_stays_cleared() {
     assert_eq!([third.executed, counts.executed(), counts.at("", START)], [3 * 65, 3 * 65, 3]);
 }
 
-/// Its digests of the machine and the patterns depend on how those print for debugging.
 #[test]
 fn a_state_of_the_first_release_goes_on() {
     let built = Built::new("exit");
     built.write("p", include_bytes!("../data/profiled"));
-    built.write("s", include_str!("../data/profile-format-1.state"));
-    assert_eq!(listed(&built.findings("--state s p")), ["20 sext.w a0, s1"]);
+    // Its one claim is about the first pattern, and goes if that is now another.
+    for (options, is_found) in [
+        ("", true),
+        ("--isa rv64gc_zbb", true),
+        ("--look-for constant-spill", false),
+        ("--look-for none", false),
+    ] {
+        built.write("s", include_str!("../data/profile-format-1.state"));
+        for runs in [2, 3] {
+            let profile = built.findings(&format!("{options} --counts counts.csv --state s p"));
+            let expected = is_found.then(|| format!("{} sext.w a0, s1", 10 * runs));
+            assert_eq!(listed(&profile), Vec::from_iter(expected), "{options}");
+            assert_eq!(Counts::read(&built.read("counts.csv")).unwrap().executed(), runs * 34);
+        }
+    }
+}
+
+/// No change to synth's source or to the bundled machine may make this file stale.
+#[test]
+fn a_state_of_format_2_goes_on() {
+    let built = Built::new("exit");
+    built.write("p", include_bytes!("../data/profiled"));
+    built.write("s", include_str!("../data/profile-format-2.state"));
+    assert_eq!(listed(&built.findings("--isa rv64gc --state s p")), ["20 sext.w a0, s1"]);
+}
+
+#[test]
+fn a_state_knows_a_description_by_its_data() {
+    let built = Built::new("exit");
+    let text = "name = 'mine'\nextends = 'rv64gc'\n[[instruction]]\nsyntax = 'one {rd}'\neffect = 'rd = 1'";
+    for (text, status) in [
+        (text.into(), 0),
+        (format!("# A remark.\n{}", text.replace(" = ", "  =  ")), 0),
+        (text.replace("= 1", "= 2"), 2),
+    ] {
+        built.write("mine.toml", text);
+        assert_eq!(built.profile("--isa mine.toml --state s p").0, status);
+    }
 }
 
 #[test]
@@ -53,14 +88,14 @@ fn a_state_that_does_not_fit_is_refused_and_kept() {
     built.profile("--state s p");
     let saved = built.read("s").text;
     built.write("edited", saved.replace("\"count\":10", "\"count\":11"));
-    built.write("newer", saved.replace("\"format\":1", "\"format\":2"));
+    built.write("newer", saved.replace("\"format\":2", "\"format\":3"));
     built.write("notes", "my notes");
     for (arguments, message) in [
         ("s q", "another binary"),
         ("s --look-for none p", "other patterns"),
         ("s --isa rv64gc_zbb p", "another machine"),
         ("edited p", "changed or damaged"),
-        ("newer p", "has format 2"),
+        ("newer p", "has format 3"),
         ("notes p", "is not the state of a profile"),
     ] {
         let (status, _, said) = built.profile(&format!("--state {arguments}"));

@@ -12,6 +12,7 @@ use synth::report::rules_page;
 use synth::reports::{self, Origin, OutputFile};
 use synth::state::Memo;
 
+use super::replace::replaceable;
 use super::summary;
 use super::watch::Watch;
 use crate::cli::options::{HtmlArgs, JobsArgs};
@@ -37,11 +38,13 @@ impl Job<'_> {
         learn: impl FnOnce(&dyn Progress, &Memo) -> Result<Table, Error> + Send,
     ) -> Result<()> {
         let Job { machine, origin, .. } = self;
-        let path = self.output.map_or_else(|| self.default_path(), |path| Ok(path.into()))?;
+        let path = self.path()?;
         let (output, html) = (io.files.table(&path)?, io.optional(&self.html.path)?);
         let ((table, bytes, sent), reused) = self.watch(Some(&output), io, |progress, memo| {
             let table = learn(progress, memo)?;
             let bytes = to_csv(machine, origin, &table.rules);
+            // It may have been edited during the run.
+            self.path()?;
             match output.write(&bytes) {
                 Err(error) if !is_closed_pipe(&error) => Err(error.into()),
                 sent => Ok((table, bytes, sent)),
@@ -128,17 +131,14 @@ impl Job<'_> {
         format!("{}-rules.csv", self.origin.machine).into()
     }
 
-    /// `<machine>-rules.csv`, unless that holds something which this run would not make again.
-    fn default_path(&self) -> Result<PathBuf> {
-        let path = self.default_name();
-        let is_ours = |table: reports::Table| {
-            table.rows().all(|row| row.origin().is_ok_and(|own| own == self.origin))
-        };
-        if path.is_file() && !reports::Table::read(&Source::open(&path)?).is_ok_and(is_ours) {
-            let path = path.display();
-            bail!(
-                "{path} was not made with these options; give `-o {path}` to replace it, or -o another file"
-            );
+    /// What `-o` names, or else `<machine>-rules.csv` unless something in that would be lost.
+    fn path(&self) -> Result<PathBuf> {
+        let path = self.output.map_or_else(|| self.default_name(), PathBuf::from);
+        if self.output.is_none()
+            && path.is_file()
+            && let Err(cause) = replaceable(&path, &self.origin)
+        {
+            bail!("{cause}; give `-o {}` to replace it, or -o another file", path.display());
         }
         Ok(path)
     }

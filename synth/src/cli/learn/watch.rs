@@ -10,10 +10,11 @@ use anyhow::Result;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
-use synth::isa::{Machine, Rule, Source};
+use synth::isa::{Machine, Rule};
 use synth::learn::{Learned, Progress, Stage, to_csv};
-use synth::reports::{Origin, OutputFile, RuleText, Table};
+use synth::reports::{Origin, OutputFile, RuleText};
 
+use super::replace::replaceable;
 use crate::cli::{tell, tell_error};
 
 /// How soon a signal is noticed.
@@ -84,11 +85,9 @@ impl<'a> Watch<'a> {
         result
     }
 
-    /// How many rules the file has, if an interrupted run like this one wrote it.
+    /// How many rules the file has, if an interrupted run like this one left it so.
     fn saved(&self) -> Option<usize> {
-        let table = Table::read(&Source::open(&self.path).ok()?).ok()?;
-        let is_ours = table.rows().all(|row| row.origin().is_ok_and(|own| own == self.origin));
-        Some(table.rows().len()).filter(|&rules| is_ours && rules > 0)
+        replaceable(&self.path, &self.origin).ok().filter(|&rules| rules > 0)
     }
 
     fn save(&self) {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use synth_corpus::{Graph, Node, Value};
-use synth_isa::Machine;
+use synth_corpus::{Dataflow, Graph, Node, Value};
+use synth_isa::{Instruction, Machine};
 
 use super::{Form, Grammar, Shapes};
 
@@ -67,6 +67,17 @@ impl Grammar<'_> {
 }
 
 impl Outline {
+    /// Whether its numbers stand for the opcodes of `pattern`, which may have copies besides.
+    pub fn fits(&self, dataflow: &Dataflow<'_>, pattern: &[Instruction]) -> bool {
+        let is = |step: &Step, inst: &Instruction| {
+            usize::from(step.opcode) == inst.opcode.index()
+                && step.args.len() == dataflow.signature(inst.opcode).args.len()
+        };
+        let has_step = |inst: &Instruction| self.steps.iter().any(|step| is(step, inst));
+        self.steps.iter().all(|step| pattern.iter().any(|inst| is(step, inst)))
+            && pattern.iter().all(|inst| has_step(inst) || dataflow.is_copy(inst.opcode))
+    }
+
     /// Of a graph whose one output is its last node's one result.
     pub fn of_window(machine: &Machine, graph: &Graph) -> Self {
         let steps: Vec<Step> = graph.nodes.iter().map(|node| Step::new(machine, node)).collect();
