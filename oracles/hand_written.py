@@ -142,12 +142,14 @@ int printf(const char *, ...);
 void {", ".join(f"f{n}(void)" for n in range(count))};
 void (*all[])(void) = {{ {", ".join(f"f{n}" for n in range(count))} }};
 __asm__(R"(
+.pushsection .text
 run: addi sp, sp, -48; sd ra, 0(sp); sd s0, 8(sp); sd s1, 16(sp); sd s11, 24(sp)
 mv ra, a0; mv s0, a1
 {loads}
 jalr ra
 {stores}
 ld ra, 0(sp); ld s0, 8(sp); ld s1, 16(sp); ld s11, 24(sp); addi sp, sp, 48; ret
+.popsection
 )");
 int main(void) {{
     /* Above the program, whose size will change. */

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use synth_corpus::ir::{Body, Pair, functions};
 use synth_corpus::{Assembly, Branches, Demands, Facts, Program, Surroundings, Symbols};
 use synth_isa::description::Description;
-use synth_isa::{Claim, Error, Live, Machine, Source};
+use synth_isa::{Claim, Error, Machine, Source};
 use synth_reports::{Counts, Entry, Findings, Format, Page, Profile, Table};
 
 /// The line between the parts of one input.

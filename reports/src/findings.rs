@@ -53,7 +53,7 @@ pub struct Place {
     pub executed: Option<u64>,
     /// The assembly file.
     pub file: String,
-    /// The first line of that file that it changed.
+    /// The last line of that file that it changed.
     pub line: usize,
     /// All such lines, separated by spaces.
     pub lines: String,

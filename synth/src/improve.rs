@@ -18,12 +18,14 @@ mod stretches;
 mod windows;
 
 use std::cell::{LazyCell, OnceCell};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use case::Case;
 pub use findings::{Finding, findings};
 use rayon::prelude::*;
-use synth_corpus::{BlockId, Branches, Dataflow, Demands, Facts, Function, Program};
+use rustc_hash::FxHashMap;
+use synth_corpus::{BlockId, Branches, Dataflow, Demands, Facts, Function, Program, Step};
 use synth_isa::term::mask;
 use synth_isa::{Cost, Error, Instruction, Live, Machine};
 
@@ -79,14 +81,46 @@ pub struct Log {
     pub refuted: usize,
     /// Changes that could not be proved within the budget, and were left out.
     pub undecided: usize,
+    /// For each step that a change made, the statements of the original whose work it does.
+    ancestors: FxHashMap<(u64, Instruction), Vec<u64>>,
+}
+
+impl Log {
+    /// The statements of the original that change if `new` replaces `old`. A step's own origin says
+    /// only where it is printed, which may be far from the line that it came from.
+    fn trace_origins(&mut self, old: &[Step], new: &[Step]) -> Vec<u64> {
+        let key = |step: &Step| Some((step.origin, step.instruction()?.clone()));
+        let ancestry = |key: (u64, Instruction)| {
+            (self.ancestors.get(&key).cloned().unwrap_or_else(|| vec![key.0]), key.1)
+        };
+        let mut gone: Vec<_> =
+            old.iter().filter(|step| !new.contains(step)).filter_map(key).map(ancestry).collect();
+        let mut made = Vec::new();
+        for key in new.iter().filter(|step| !old.contains(step)).filter_map(key) {
+            match gone.iter().position(|(_, instruction)| *instruction == key.1) {
+                Some(moved) => _ = self.ancestors.insert(key, gone.remove(moved).0),
+                None => made.push(key),
+            }
+        }
+        let origins: BTreeSet<u64> =
+            gone.iter().flat_map(|(origins, _)| origins).copied().collect();
+        for key in made {
+            let alike = gone.iter().find(|(_, instruction)| instruction.opcode == key.1.opcode);
+            self.ancestors.insert(
+                key,
+                alike.map_or_else(|| origins.iter().copied().collect(), |alike| alike.0.clone()),
+            );
+        }
+        origins.into_iter().collect()
+    }
 }
 
 /// One proved change.
 #[derive(Clone, Debug)]
 pub struct Gain {
-    /// That of the first step that it changed.
+    /// The last of `origins`.
     pub origin: u64,
-    /// Those of all the steps that it changed, in order.
+    /// The statements of the original that it changed, in order.
     pub origins: Vec<u64>,
     /// How it was found.
     pub why: Why,

@@ -49,7 +49,7 @@ fn a_bundled_base_keeps_what_its_name_chose() {
     assert_eq!(result(&machine, &[("a1", 8)], "avg a0, a1, zero; clz a0, a0", "a0"), 29);
     assert_eq!(
         cause(parse(&machine, "mul a0, a0, a0")),
-        "code: `mul` is not part of top (it needs `M`)"
+        "code: `mul` is not part of top (it needs `M || Zmmul`)"
     );
 }
 

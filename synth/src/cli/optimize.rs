@@ -29,8 +29,6 @@ use super::{Io, Status, tell};
 #[command(
     group(clap::ArgGroup::new("ranked").args(["findings", "html"]).multiple(true)),
     mut_arg("isa", by_default("the one that the files state")),
-    mut_arg("only", |arg| arg.help("Brings in only these instructions")),
-    mut_arg("without", |arg| arg.help("Brings in none of these instructions")),
     mut_arg("output", by_default("-")),
     mut_arg("profile", |arg| arg.requires("ranked")),
     mut_arg("batch", |arg| arg.conflicts_with_all(["output", "ranked", "diff"])),

@@ -142,10 +142,10 @@ pub struct CostArgs {
 
 #[derive(Args)]
 pub struct AlphabetArgs {
-    /// Searches with only these instructions
+    /// Proposes only these instructions
     #[arg(long, value_name = "MNEMONICS", value_delimiter = ',')]
     pub only: Vec<String>,
-    /// Searches without these instructions
+    /// Proposes none of these instructions
     #[arg(long, value_name = "MNEMONICS", value_delimiter = ',')]
     pub without: Vec<String>,
 }

@@ -138,11 +138,9 @@ impl<'a> Editor<'a> {
                 .cloned()
                 .collect()
         };
-        let changed = old.iter().filter(|step| !new.contains(step));
-        let mut origins: Vec<u64> = changed.map(|step| step.origin).collect();
-        origins.dedup();
+        let origins = self.log.trace_origins(old, new);
         self.log.gains.push(Gain {
-            origin: *origins.first().unwrap_or(&old[0].origin),
+            origin: *origins.last().unwrap_or(&old[0].origin),
             origins,
             why: edit.why,
             case,

@@ -100,7 +100,7 @@ impl Improver<'_> {
                             plan.edits.into_iter().flat_map(|edit| edit.2).collect();
                         let replaced = &function.blocks[multiple.block].steps[multiple.range];
                         let gain = Gain {
-                            origin: replaced[0].origin,
+                            origin: replaced[replaced.len() - 1].origin,
                             origins: replaced.iter().map(|step| step.origin).collect(),
                             why: Why::RunningSum,
                             case: case.into(),

@@ -135,13 +135,25 @@ fn each_finding_has_its_place_and_a_command_that_proves_it() {
     assert_eq!(
         rows,
         [
-            "slli; add => sh3add|10|10 11|at|index.c:7",
+            "slli; add => sh3add|11|10 11|at|index.c:7",
             "sext.w => nothing, given an extended input|7|7|at|index.c:7"
         ]
     );
     for row in found.rows() {
         assert_eq!(synth(&folder, &row.cell("check")["synth ".len()..]).1, "equivalent\n");
     }
+}
+
+#[test]
+fn a_finding_names_the_line_that_its_code_came_from() {
+    let folder = tempdir().unwrap();
+    let text = "f:\nlbu a5,1(a0)\nlbu a6,0(a0)\nslliw a5,a5,8\nor a5,a5,a6\nremuw a5,a5,a7\n\
+        slli a5,a5,32\nsrli a5,a5,30\nlw a0,0(a5)\nret\n";
+    fs::write(folder.path().join("a.s"), text).unwrap();
+    synth(&folder, "optimize --isa rv64gc --cost size --trust-convention a.s --findings f.csv");
+    let found = sheet(&fs::read_to_string(folder.path().join("f.csv")).unwrap());
+    let or = found.rows().find(|row| row.cell("rule").starts_with("or => add")).unwrap();
+    assert_eq!([or.cell("line"), or.cell("lines")], ["5", "5"]);
 }
 
 #[test]

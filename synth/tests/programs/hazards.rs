@@ -167,7 +167,7 @@ fn an_address_keeps_its_dependence_unless_memory_is_plain() {
         format!(
             "f! | lw a3, 0(a0) | addi a2, a3, [99] | beqz a4, .L1 | .L1: | andi t0, a2, 0 | {load}"
         ),
-        "f! | lw a2, 0(a0) | [xor] a0, a2, a2 | ret".into(),
+        "f! | lw a2, 0(a0) | [sltu] a0, a2, a2 | ret".into(),
         "f! | lw a2, 0(a0) | [xor] t0, a2, a2 | bnez t0, .L1 | sw a1, 0(a3) | .L1: | ret".into(),
         "f! | ld a6, 0(a0) | bne a6, a1, .L1 | ld a0, [8(a6)] | .L1: | mv a1, a6 | ret".into(),
         // A mask that guards against speculation past the bounds check.
