@@ -197,7 +197,7 @@ impl<'a> Assigner<'a> {
         }
         let value =
             self.holds[register.index()].filter(|_| self.boundary.writable.contains(&register))?;
-        let taken: SmallVec<[Reg; 8]> = taken.iter().copied().chain([register]).collect();
+        let taken: SmallVec<Reg, 8> = taken.iter().copied().chain([register]).collect();
         self.copy(
             self.choose(value, self.dataflow.machine[register].file, None, time, &taken)?,
             value,
@@ -225,11 +225,11 @@ impl<'a> Assigner<'a> {
             || graph.results(dataflow, time).zip(signature.results.iter().map(|&(port, _)| port));
         results().for_each(|((result, _), _)| self.make_way(result, time));
 
-        let mut operands = SmallVec::from_elem(
+        let mut operands = SmallVec::from_iter(std::iter::repeat_n(
             Operand::Constant(0),
             dataflow.machine[node.opcode].operands().len(),
-        );
-        let mut read = SmallVec::<[Reg; 4]>::new();
+        ));
+        let mut read = SmallVec::<Reg, 4>::new();
         for (&arg, &(port, _)) in node.args.iter().zip(&signature.args) {
             match (port, graph.immediate(arg)) {
                 (Port::Operand(position), Some(immediate)) => {
@@ -272,7 +272,7 @@ impl<'a> Assigner<'a> {
             !matches!(port, Port::Operand(_))
                 || signature.args.iter().any(|&(read, _)| read == port)
         };
-        let mut written = SmallVec::<[Reg; 4]>::new();
+        let mut written = SmallVec::<Reg, 4>::new();
         for register in results()
             .filter(|&(_, port)| is_given(port))
             .filter_map(|(_, port)| instruction.register(port))
@@ -284,7 +284,7 @@ impl<'a> Assigner<'a> {
         }
         // Last first: a result that nothing uses may share the register of one written after it.
         let mut later = None;
-        for ((result, class), port) in results().collect::<SmallVec<[_; 4]>>().into_iter().rev() {
+        for ((result, class), port) in results().collect::<SmallVec<_, 4>>().into_iter().rev() {
             if let (Port::Operand(position), Class::Register(file), false) =
                 (port, class, is_given(port))
             {
@@ -316,7 +316,7 @@ impl<'a> Assigner<'a> {
             let pending = self
                 .duties()
                 .filter(|&(value, register)| self.holds[register.index()] != Some(value));
-            let pending: SmallVec<[(Value, Reg); 4]> = pending.collect();
+            let pending: SmallVec<(Value, Reg), 4> = pending.collect();
             let Some(&first) = pending.first() else { return Some(()) };
             let (value, register) = pending
                 .into_iter()

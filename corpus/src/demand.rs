@@ -2,7 +2,7 @@
 //! It flows backwards through the instructions' terms, and errs towards live.
 
 use petgraph::Direction::{Incoming, Outgoing};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use synth_isa::term::{BinaryOp, KnownBits, Term, TermId, Terms, UnaryOp, mask};
 use synth_isa::{Holds, Instruction, Live, Machine, Operand, Port};
 
@@ -141,7 +141,8 @@ fn instruction_back(machine: &Machine, step: &Step, live: &mut Live) {
 pub fn run_back(machine: &Machine, instruction: &Instruction, live: &mut Live) {
     let effect = &machine[instruction.opcode].effect;
     let terms = &effect.terms;
-    let mut demanded: SmallVec<[u64; 24]> = smallvec![0; terms.ids().len()];
+    let mut demanded: SmallVec<u64, 24> =
+        SmallVec::from_iter(std::iter::repeat_n(0, terms.ids().len()));
     for &(port, value) in effect.writes.iter().rev() {
         let register = instruction.register(port);
         demanded[value.index()] |=
@@ -196,9 +197,9 @@ fn keep(machine: &Machine, function: &Function, live: &mut Live) {
 }
 
 /// What the instruction's own constants settle of each of its terms.
-fn immediates_known(machine: &Machine, instruction: &Instruction) -> SmallVec<[KnownBits; 24]> {
+fn immediates_known(machine: &Machine, instruction: &Instruction) -> SmallVec<KnownBits, 24> {
     let effect = &machine[instruction.opcode].effect;
-    let mut known = SmallVec::<[KnownBits; 24]>::new();
+    let mut known = SmallVec::<KnownBits, 24>::new();
     for id in effect.terms.ids() {
         let operand = effect.reads.iter().find_map(|&(port, leaf)| match port {
             Port::Operand(position) if leaf == id => {

@@ -183,9 +183,9 @@ impl Facts {
         }
     }
 
-    fn of_terms(&mut self, machine: &Machine, instruction: &Instruction) -> SmallVec<[Fact; 16]> {
+    fn of_terms(&mut self, machine: &Machine, instruction: &Instruction) -> SmallVec<Fact, 16> {
         let effect = &machine[instruction.opcode].effect;
-        let mut facts = SmallVec::<[Fact; 16]>::new();
+        let mut facts = SmallVec::<Fact, 16>::new();
         for id in effect.terms.ids() {
             let port = effect.reads.iter().find(|read| read.1 == id).map(|read| read.0);
             let fact = match (port, port.and_then(|port| instruction.register(port))) {

@@ -24,7 +24,7 @@ pub struct Node {
     /// What it does.
     pub opcode: OpcodeId,
     /// One for each of [`crate::Signature::args`].
-    pub args: SmallVec<[Value; 4]>,
+    pub args: SmallVec<Value, 4>,
     /// The register that its first result would rather have.
     pub home: Option<Reg>,
 }
@@ -33,13 +33,13 @@ pub struct Node {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Graph {
     /// What is read before it is written.
-    pub inputs: SmallVec<[Class; 8]>,
+    pub inputs: SmallVec<Class, 8>,
     /// Constants and symbolic expressions.
-    pub immediates: SmallVec<[Operand; 4]>,
+    pub immediates: SmallVec<Operand, 4>,
     /// Each after those whose results it uses.
-    pub nodes: SmallVec<[Node; 4]>,
+    pub nodes: SmallVec<Node, 4>,
     /// What is observed at the end.
-    pub outputs: SmallVec<[Value; 4]>,
+    pub outputs: SmallVec<Value, 4>,
 }
 
 impl Graph {
@@ -122,20 +122,20 @@ impl Graph {
     /// The same function without the nodes that no output depends on.
     pub fn without_dead_nodes(self) -> Graph {
         let needed = self.needed();
-        let order: SmallVec<[u16; 16]> =
+        let order: SmallVec<u16, 16> =
             (0..self.nodes.len() as u16).filter(|&n| needed[usize::from(n)]).collect();
         self.arranged(&order)
     }
 
     /// For each node, whether an output depends on it. The nodes may be in any order.
-    pub fn needed(&self) -> SmallVec<[bool; 16]> {
-        let mut needed = SmallVec::from_elem(false, self.nodes.len());
-        let mut pending = SmallVec::<[Value; 16]>::from_slice(&self.outputs);
+    pub fn needed(&self) -> SmallVec<bool, 16> {
+        let mut needed = SmallVec::from_iter(std::iter::repeat_n(false, self.nodes.len()));
+        let mut pending = SmallVec::<Value, 16>::from(&self.outputs[..]);
         while let Some(value) = pending.pop() {
             if let Value::Result(node, _) = value
                 && !std::mem::replace(&mut needed[usize::from(node)], true)
             {
-                pending.extend_from_slice(&self.nodes[usize::from(node)].args);
+                pending.extend(&self.nodes[usize::from(node)].args);
             }
         }
         needed
@@ -143,7 +143,8 @@ impl Graph {
 
     /// Only the nodes in `order`, which must be all that are used.
     pub(crate) fn arranged(mut self, order: &[u16]) -> Graph {
-        let mut moved_to = SmallVec::<[u16; 16]>::from_elem(u16::MAX, self.nodes.len());
+        let mut moved_to =
+            SmallVec::<u16, 16>::from_iter(std::iter::repeat_n(u16::MAX, self.nodes.len()));
         for (&old, new) in order.iter().zip(0..) {
             moved_to[usize::from(old)] = new;
         }

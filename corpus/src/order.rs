@@ -19,7 +19,7 @@ impl Dataflow<'_> {
         constraints: &[(u16, u16)],
     ) -> Option<Graph> {
         let needed = graph.needed();
-        let mut order: SmallVec<[u16; 16]> =
+        let mut order: SmallVec<u16, 16> =
             preferred.into_iter().filter(|&n| needed[usize::from(n)]).collect();
         if !constraints.is_empty() || !self.can_run(&graph, &order) {
             order = self.dependencies_first(&graph, &order, constraints);
@@ -30,8 +30,9 @@ impl Dataflow<'_> {
 
     /// Whether every value is there when it is used, with the nodes run in `order`.
     pub fn can_run(&self, graph: &Graph, order: &[u16]) -> bool {
-        let mut done = SmallVec::<[bool; 16]>::from_elem(false, graph.nodes.len());
-        let mut latest = SmallVec::<[(Class, Value); 4]>::new();
+        let mut done =
+            SmallVec::<bool, 16>::from_iter(std::iter::repeat_n(false, graph.nodes.len()));
+        let mut latest = SmallVec::<(Class, Value), 4>::new();
         let is_there = |value, done: &[bool], latest: &[(Class, Value)]| {
             let overwritten = |&(class, held): &(Class, Value)| {
                 held != value && graph.class(self, value) == Some(class)
@@ -47,7 +48,7 @@ impl Dataflow<'_> {
             for (value, class) in
                 graph.results(self, position).filter(|&(_, class)| self.is_exclusive(class))
             {
-                latest.retain(|&mut (other, _)| other != class);
+                latest.retain(|&(other, _)| other != class);
                 latest.push((class, value));
             }
         }
@@ -59,7 +60,7 @@ impl Dataflow<'_> {
         graph: &Graph,
         order: &[u16],
         constraints: &[(u16, u16)],
-    ) -> SmallVec<[u16; 16]> {
+    ) -> SmallVec<u16, 16> {
         let mut waits_for =
             DiGraph::<(), (), u32>::with_capacity(graph.nodes.len(), 2 * order.len());
         graph.nodes.iter().for_each(|_| _ = waits_for.add_node(()));

@@ -188,7 +188,7 @@ impl Signature {
         let class = Class::Register(file);
         let is_zeroable =
             |(_, slot): &&(Port, Slot)| matches!(slot, Slot::Immediate(kind, _) if kind.accepts(0));
-        let others: SmallVec<[_; 4]> = self.args.iter().filter(|arg| !is_zeroable(arg)).collect();
+        let others: SmallVec<_, 4> = self.args.iter().filter(|arg| !is_zeroable(arg)).collect();
         let (&[&(from @ Port::Operand(_), slot)], &[(to @ Port::Operand(_), result)]) =
             (&others[..], &self.results[..])
         else {

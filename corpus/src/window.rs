@@ -18,11 +18,11 @@ const REACH: usize = 48;
 #[derive(Clone, Debug)]
 pub struct Window {
     /// Their positions, in order.
-    pub members: SmallVec<[usize; MAX_WINDOW]>,
+    pub members: SmallVec<usize, MAX_WINDOW>,
     /// The same for every naming, order and spacing of them.
     pub graph: Graph,
     /// For each input, its register, and a member that reads it there.
-    pub inputs: SmallVec<[(Reg, usize); 4]>,
+    pub inputs: SmallVec<(Reg, usize), 4>,
     /// What the last member writes.
     pub output: Reg,
 }
@@ -42,7 +42,7 @@ impl Windows<'_> {
     /// The window of up to `limit` steps that ends at `root`, nearer producers first.
     pub fn at(&self, root: usize, limit: usize) -> Option<Window> {
         let output = self.result(root)?;
-        let mut members = SmallVec::<[usize; MAX_WINDOW]>::from_slice(&[root]);
+        let mut members = SmallVec::<usize, MAX_WINDOW>::from([root]);
         let mut rounds = 0;
         // A producer with two users can join only after both have.
         while members.len() < limit && std::mem::replace(&mut rounds, members.len()) < members.len()
@@ -110,7 +110,7 @@ impl Windows<'_> {
         &self,
         window: &mut Window,
         member: usize,
-        added: &mut SmallVec<[usize; MAX_WINDOW]>,
+        added: &mut SmallVec<usize, MAX_WINDOW>,
     ) -> Value {
         if let Some(node) = added.iter().position(|&own| own == member) {
             return Value::Result(node as u16, 0);
@@ -118,7 +118,7 @@ impl Windows<'_> {
         let (machine, instruction) =
             (self.dataflow.machine, self.steps[member].free().expect("a member is free"));
         let signature = self.dataflow.signature(instruction.opcode);
-        let mut ports: SmallVec<[Port; 4]> = signature.args.iter().map(|arg| arg.0).collect();
+        let mut ports: SmallVec<Port, 4> = signature.args.iter().map(|arg| arg.0).collect();
         let inner = |window: &Window, port| {
             self.producer(instruction.register(port)?, member)
                 .filter(|own| window.members.contains(own))

@@ -233,7 +233,7 @@ impl Encoding {
         machine: &Machine,
         syntax: &Syntax,
         word: u64,
-    ) -> Option<SmallVec<[Operand; 3]>> {
+    ) -> Option<SmallVec<Operand, 3>> {
         let operand = |(position, kind): (usize, &OperandType)| {
             let part = |field: &Field| (word >> self.place(field) & mask(field.width)) << field.low;
             let bits = self.fields_of(position).map(part).sum();

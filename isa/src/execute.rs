@@ -223,7 +223,7 @@ impl Run {
         let machine = start.machine;
         let opcode = &machine[instruction.opcode];
         let effect = &opcode.effect;
-        let mut immediates = smallvec::SmallVec::<[Option<TermId>; 4]>::new();
+        let mut immediates = smallvec::SmallVec::<Option<TermId>, 4>::new();
         for (operand, kind) in instruction.operands.iter().zip(opcode.operands()) {
             immediates.push(match (operand, kind) {
                 (Operand::Constant(word), OperandType::Immediate(kind)) => {
@@ -240,7 +240,7 @@ impl Run {
                 _ => None,
             });
         }
-        let (mut args, mut loose) = (smallvec::SmallVec::<[Word; 4]>::new(), Vec::new());
+        let (mut args, mut loose) = (smallvec::SmallVec::<Word, 4>::new(), Vec::new());
         for &(port, _) in &effect.reads {
             args.push(match (port, instruction.register(port)) {
                 (_, Some(register)) if machine.is_partial() => {

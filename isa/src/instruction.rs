@@ -252,7 +252,7 @@ pub struct Instruction {
     /// What to do.
     pub opcode: OpcodeId,
     /// In the order of the syntax.
-    pub operands: SmallVec<[Operand; 3]>,
+    pub operands: SmallVec<Operand, 3>,
 }
 
 impl Instruction {

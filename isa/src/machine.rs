@@ -249,8 +249,13 @@ impl Machine {
 
     /// The registers that `code` writes, each once, in order of first write.
     pub fn written(&self, code: &[Instruction]) -> Vec<Reg> {
-        let (mut written, mut seen) =
-            (Vec::new(), SmallVec::<[u64; 4]>::from_elem(0, self.registers.len().div_ceil(64)));
+        let (mut written, mut seen) = (
+            Vec::new(),
+            SmallVec::<u64, 4>::from_iter(std::iter::repeat_n(
+                0,
+                self.registers.len().div_ceil(64),
+            )),
+        );
         for instruction in code {
             let writes = &self[instruction.opcode].effect.writes;
             for register in writes.iter().filter_map(|&(port, _)| instruction.register(port)) {

@@ -36,9 +36,9 @@ pub struct Word {
 #[derive(Clone, Debug)]
 pub struct Applied {
     /// One for each of [`Effect::writes`].
-    pub writes: SmallVec<[Word; 2]>,
+    pub writes: SmallVec<Word, 2>,
     /// One for each of [`Effect::accesses`].
-    pub accesses: SmallVec<[TermId; 2]>,
+    pub accesses: SmallVec<TermId, 2>,
     /// A bit that is 0 if the behaviour is undefined; `None` if it never is.
     pub defined: Option<TermId>,
     /// The condition of its jump, if that has one.
@@ -120,7 +120,7 @@ impl Effect {
             None => (self, NONE, NONE, &[][..]),
         };
         let is_plain = args.iter().all(|arg| arg.sound.is_none());
-        let mut words = SmallVec::<[Word; 24]>::new();
+        let mut words = SmallVec::<Word, 24>::new();
         for id in effect.terms.ids() {
             let (term, width) = (effect.terms[id], effect.terms.width(id));
             let word = |id: TermId| words[id.index()];

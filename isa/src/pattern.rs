@@ -11,7 +11,7 @@ pub struct Pattern {
     /// Several patterns may share one.
     pub name: String,
     /// Each instruction but the last writes a named register that a later one reads.
-    pub shape: Vec<(OpcodeId, SmallVec<[Part; 3]>)>,
+    pub shape: Vec<(OpcodeId, SmallVec<Part, 3>)>,
     /// How many names the shape has.
     pub names: usize,
     /// A bit over the immediates, without which the shape does not match.

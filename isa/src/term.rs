@@ -14,7 +14,7 @@ use std::ops::Index;
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 pub use eval::{Inputs, Valuation, Values};
 pub use known_bits::KnownBits;
@@ -89,13 +89,15 @@ pub enum Term {
 impl Term {
     /// The operands, in order.
     #[inline]
-    pub fn operands(self) -> SmallVec<[TermId; 3]> {
+    pub fn operands(self) -> SmallVec<TermId, 3> {
         use Term::*;
         match self {
             Const(_) | Var(_) | Memory(..) => SmallVec::new(),
-            Unary(_, a) | Extract(a, _) | ZeroExtend(a) | SignExtend(a) => smallvec![a],
-            Binary(_, a, b) | Compare(_, a, b) | Concat(a, b) | Load(a, b) => smallvec![a, b],
-            Ite(a, b, c) | Store(a, b, c) => smallvec![a, b, c],
+            Unary(_, a) | Extract(a, _) | ZeroExtend(a) | SignExtend(a) => SmallVec::from([a]),
+            Binary(_, a, b) | Compare(_, a, b) | Concat(a, b) | Load(a, b) => {
+                SmallVec::from([a, b])
+            }
+            Ite(a, b, c) | Store(a, b, c) => SmallVec::from([a, b, c]),
         }
     }
 
@@ -237,8 +239,8 @@ impl Terms {
         &mut self,
         other: &Terms,
         mut leaf: impl FnMut(&mut Terms, TermId) -> TermId,
-    ) -> SmallVec<[TermId; 24]> {
-        let mut copies = SmallVec::<[TermId; 24]>::with_capacity(other.nodes.len());
+    ) -> SmallVec<TermId, 24> {
+        let mut copies = SmallVec::<TermId, 24>::with_capacity(other.nodes.len());
         for (id, &(term, width)) in other.ids().zip(&other.nodes) {
             let copy = if matches!(term, Term::Var(_) | Term::Memory(..)) {
                 leaf(self, id)

@@ -11,7 +11,7 @@ use std::ops::{BitXor, Not};
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 pub use cone::Cone;
 
@@ -75,11 +75,11 @@ pub enum Gate {
 }
 
 impl Gate {
-    pub fn operands(self) -> SmallVec<[Wire; 3]> {
+    pub fn operands(self) -> SmallVec<Wire, 3> {
         match self {
             Gate::False | Gate::Input(_) => SmallVec::new(),
-            Gate::And(a, b) | Gate::Xor(a, b) => smallvec![a, b],
-            Gate::Mux(a, b, c) | Gate::Majority(a, b, c) => smallvec![a, b, c],
+            Gate::And(a, b) | Gate::Xor(a, b) => SmallVec::from([a, b]),
+            Gate::Mux(a, b, c) | Gate::Majority(a, b, c) => SmallVec::from([a, b, c]),
         }
     }
 

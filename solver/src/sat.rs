@@ -91,7 +91,7 @@ fn lit(literal: Literal) -> Lit {
 }
 
 fn add_clause(solver: &mut Solver, clause: &[Literal]) {
-    solver.add_clause(&clause.iter().copied().map(lit).collect::<SmallVec<[Lit; 4]>>());
+    solver.add_clause(&clause.iter().copied().map(lit).collect::<SmallVec<Lit, 4>>());
 }
 
 struct Metered<'a>(&'a Meter<'a>);

@@ -41,7 +41,7 @@ impl Effort {
 }
 
 /// Terms that simulate alike.
-type Class = SmallVec<[TermId; 4]>;
+type Class = SmallVec<TermId, 4>;
 
 /// What simulation showed of a term.
 #[derive(Clone, Copy, Default)]

@@ -208,7 +208,7 @@ impl<'a> Rewriter<'a> {
 
 /// The sum, over all arguments, of the longest chain of nodes that leads to each.
 fn depth(graph: &Graph) -> usize {
-    let (mut depths, mut sum) = (SmallVec::<[usize; 16]>::new(), 0);
+    let (mut depths, mut sum) = (SmallVec::<usize, 16>::new(), 0);
     for node in &graph.nodes {
         let of = |arg: &Value| {
             if let Value::Result(own, _) = *arg { depths[usize::from(own)] } else { 0 }

@@ -83,7 +83,7 @@ impl Memo {
         }
         let piece = work()?;
         if let Some(store) = own {
-            store.put(&key, &postcard::to_stdvec(&piece).expect("plain data"))?;
+            store.put(&key, &postcard::to_vec(&piece).expect("plain data"))?;
         }
         Ok(piece)
     }

@@ -11,7 +11,7 @@ use super::block::{Block, Exit, Op, Routine, Step, Trap, Value};
 use super::slots::Slot;
 
 /// The copy of each term of another arena. Memories have none.
-pub struct Copies(SmallVec<[Option<TermId>; 24]>);
+pub struct Copies(SmallVec<Option<TermId>, 24>);
 
 /// A block in the making. Its terms are words: what touches memory is a variable and a step.
 #[derive(Debug, Default)]
@@ -313,7 +313,7 @@ impl Builder {
 
 /// Allocated once, so that the parts of a block lie close together.
 fn exactly<T: Copy>(items: impl Iterator<Item = T>) -> Box<[T]> {
-    items.collect::<SmallVec<[T; 32]>>()[..].into()
+    items.collect::<SmallVec<T, 32>>()[..].into()
 }
 
 impl Copies {

@@ -193,7 +193,7 @@ impl<'a> Image<'a> {
         for segment in headers {
             let flags = [(elf::PF_R, READ), (elf::PF_W, WRITE), (elf::PF_X, EXECUTE)].into_iter();
             let permissions = flags
-                .filter(|(flag, _)| segment.p_flags(order) & flag != 0)
+                .filter(|&(flag, _)| segment.p_flags(order).contains(flag))
                 .map(|(_, bit)| bit)
                 .sum();
             let (address, size): (u64, u64) =

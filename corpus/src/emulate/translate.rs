@@ -45,9 +45,9 @@ pub struct Executed {
 #[derive(Clone, Debug, Default)]
 pub struct Performed {
     /// A register that is always 0 is among these.
-    pub reads: SmallVec<[(Reg, TermId); 2]>,
+    pub reads: SmallVec<(Reg, TermId), 2>,
     /// Such a register is among these too, though it keeps nothing.
-    pub writes: SmallVec<[(Reg, TermId); 1]>,
+    pub writes: SmallVec<(Reg, TermId), 1>,
     /// The target of its jump, and the bit that says whether it is taken.
     jump: Option<(TermId, TermId)>,
 }

@@ -39,7 +39,7 @@ impl Facts {
         let mut source = Source::NONE;
         for input in reads(machine, instruction)
             .map(|reg| self.sources[reg.index()])
-            .collect::<smallvec::SmallVec<[_; 4]>>()
+            .collect::<smallvec::SmallVec<_, 4>>()
         {
             if source.id == 0 {
                 source = input;

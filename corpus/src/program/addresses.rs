@@ -258,7 +258,7 @@ impl Tracer<'_> {
             value if Some(reg) == self.stack => Value { sources: value.sources | STACK, ..value },
             value => value,
         };
-        let mut values = SmallVec::<[Value; 16]>::new();
+        let mut values = SmallVec::<Value, 16>::new();
         for id in terms.ids() {
             let port = effect.reads.iter().find(|read| read.1 == id).map(|read| read.0);
             values.push(match (terms[id], port) {

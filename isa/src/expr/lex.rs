@@ -22,7 +22,7 @@ pub(crate) struct Token {
     pub span: Range<usize>,
 }
 
-pub(crate) type Tokens = SmallVec<[Token; 8]>;
+pub(crate) type Tokens = SmallVec<Token, 8>;
 
 /// The most tokens in one instruction, statement or expression.
 const MAX_TOKENS: usize = 1 << 16;

@@ -18,7 +18,7 @@ const MAX_NAMES: usize = u16::MAX as usize / 2;
 /// A statement that fits a template. Its names need not be known yet.
 struct Reading {
     instance: Instance,
-    operands: SmallVec<[Written; 4]>,
+    operands: SmallVec<Written, 4>,
 }
 
 /// An operand's place and width, and its value if it is a constant.

@@ -36,7 +36,7 @@ enum Hole {
 
 /// What stands in a hole, and the type that it had there.
 pub(super) type Filling = (Operand, OperandType);
-type Fillings = SmallVec<[Filling; 4]>;
+type Fillings = SmallVec<Filling, 4>;
 
 /// Expressions in an alias see its immediates. Its condition also sees its registers' numbers.
 struct Numbers<'a> {

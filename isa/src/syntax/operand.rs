@@ -40,7 +40,7 @@ impl Machine {
         syntax: &Syntax,
         text: &str,
         tokens: &[Token],
-    ) -> Option<SmallVec<[Operand; 3]>> {
+    ) -> Option<SmallVec<Operand, 3>> {
         let is_function = |name: &str| self.is_function(name);
         let parser = Parser::new(text, tokens, text.len(), &is_function);
         Matcher::new(self, parser, &[]).operands(syntax).ok()
@@ -73,7 +73,7 @@ impl<'a> Matcher<'a> {
     pub(super) fn operands(
         &mut self,
         syntax: &'a Syntax,
-    ) -> Result<SmallVec<[Operand; 3]>, Mismatch<'a>> {
+    ) -> Result<SmallVec<Operand, 3>, Mismatch<'a>> {
         let mut operands = SmallVec::new();
         for (position, gap) in syntax.gaps.iter().enumerate() {
             if let Some(text) = gap.tokens.iter().find(|text| !self.parser.eat(text)) {

@@ -1,13 +1,13 @@
 //! Short forms: aliases with an encoding, read backwards to see which instructions have one.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Alias;
 use crate::expr::lex::TokenKind;
 use crate::term::{mask, to_signed};
 use crate::{Diagnostic, Instruction, Machine, Operand, OperandType};
 
-type Operands = SmallVec<[Operand; 3]>;
+type Operands = SmallVec<Operand, 3>;
 
 /// How an alias's operands become those of the one instruction that it means.
 #[derive(Clone, Debug)]
@@ -67,8 +67,8 @@ impl Short {
     fn operands(&self, machine: &Machine, instruction: &Instruction) -> Option<Operands> {
         let alias = &machine.grammar.aliases[self.alias];
         let kinds = machine[instruction.opcode].operands();
-        let mut given: SmallVec<[Option<Operand>; 3]> =
-            smallvec![None; alias.syntax.operands.len()];
+        let mut given: SmallVec<Option<Operand>, 3> =
+            SmallVec::from_iter(std::iter::repeat_n(None, alias.syntax.operands.len()));
         for (position, operand) in instruction.operands.iter().enumerate() {
             let fits = match self.sources[position] {
                 None => *operand == self.sample.operands[position],

@@ -60,7 +60,7 @@ impl<'a> Witnesses<'a> {
     }
 
     /// The question's terms with `witness` for the choices, in an arena that extends ours.
-    pub fn substitute(&self, terms: &mut Terms, witness: &Witness) -> SmallVec<[TermId; 24]> {
+    pub fn substitute(&self, terms: &mut Terms, witness: &Witness) -> SmallVec<TermId, 24> {
         terms.import(&self.question.terms, |_, leaf| {
             self.choices.iter().position(|choice| choice.var == leaf).map_or(leaf, |n| witness[n])
         })

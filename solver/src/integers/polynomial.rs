@@ -4,14 +4,14 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use dashu_int::IBig;
 use dashu_int::ops::Gcd;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// An integer unknown. One that is defined in terms of others has a greater number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Symbol(pub u32);
 
 /// A product of symbols, sorted.
-pub type Monomial = SmallVec<[Symbol; 4]>;
+pub type Monomial = SmallVec<Symbol, 4>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Polynomial {
@@ -28,7 +28,7 @@ impl<T: Into<IBig>> From<T> for Polynomial {
 
 impl Polynomial {
     pub fn symbol(symbol: Symbol) -> Self {
-        Polynomial { terms: vec![(smallvec![symbol], IBig::ONE)], constant: IBig::ZERO }
+        Polynomial { terms: vec![(SmallVec::from([symbol]), IBig::ONE)], constant: IBig::ZERO }
     }
 
     pub fn terms(&self) -> &[(Monomial, IBig)] {

@@ -4,7 +4,7 @@
 //! form). Positions that use the same product, up to sliding along the atoms, share one
 //! entry and a mask. A word has no width here: bits that no mask covers are 0.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use synth_isa::term::{KnownBits, TermId, Width, mask};
 
 /// Which bit of an atom a position reads.
@@ -26,13 +26,13 @@ pub struct Source {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Product {
     /// Sorted and distinct.
-    pub sources: SmallVec<[Source; 2]>,
+    pub sources: SmallVec<Source, 2>,
     pub mask: u64,
 }
 
 /// Products sorted by their sources, which are distinct. No mask is 0.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bits(SmallVec<[Product; 2]>);
+pub struct Bits(SmallVec<Product, 2>);
 
 impl Clone for Product {
     fn clone(&self) -> Self {
@@ -60,11 +60,11 @@ impl Source {
 
 impl Product {
     fn at(&self, mask: u64) -> Product {
-        Product { sources: SmallVec::from_slice(&self.sources), mask }
+        Product { sources: SmallVec::from(&self.sources[..]), mask }
     }
 
     fn with_sources(sources: impl IntoIterator<Item = Source>, mask: u64) -> Product {
-        let mut sources: SmallVec<[Source; 2]> = sources.into_iter().collect();
+        let mut sources: SmallVec<Source, 2> = sources.into_iter().collect();
         if sources.len() > 1 {
             sources.sort_unstable();
             sources.dedup();
@@ -90,8 +90,7 @@ impl FromIterator<Product> for Bits {
         bits.merge();
         let is_fixed = |source: &Source| matches!(source.tap, Tap::Fixed(_));
         if bits.0.iter().any(|product| product.sources.first().is_some_and(is_fixed)) {
-            let fixed: SmallVec<[Source; 8]> =
-                bits.sources().into_iter().filter(is_fixed).collect();
+            let fixed: SmallVec<Source, 8> = bits.sources().into_iter().filter(is_fixed).collect();
             bits.settle_taps(&fixed);
         }
         bits
@@ -103,7 +102,7 @@ impl Bits {
         if value == 0 {
             return Bits::default();
         }
-        Bits(smallvec![Product { sources: SmallVec::new(), mask: value }])
+        Bits(SmallVec::from([Product { sources: SmallVec::new(), mask: value }]))
     }
 
     /// The bits `mask` of an atom, in place.
@@ -112,7 +111,7 @@ impl Bits {
     }
 
     pub fn source(source: Source, mask: u64) -> Bits {
-        [Product { sources: smallvec![source], mask }].into_iter().collect()
+        [Product { sources: SmallVec::from([source]), mask }].into_iter().collect()
     }
 
     pub fn products(&self) -> &[Product] {
@@ -150,10 +149,10 @@ impl Bits {
     }
 
     /// Every source, sorted and distinct.
-    pub fn sources(&self) -> SmallVec<[Source; 8]> {
-        let mut all = SmallVec::<[Source; 8]>::new();
+    pub fn sources(&self) -> SmallVec<Source, 8> {
+        let mut all = SmallVec::<Source, 8>::new();
         for product in &self.0 {
-            all.extend_from_slice(&product.sources);
+            all.extend(&product.sources);
         }
         all.sort_unstable();
         all.dedup();
@@ -248,8 +247,8 @@ impl Bits {
     }
 
     /// Sets of positions that share no product. Positions that are constant are in none.
-    pub fn groups(&self) -> SmallVec<[u64; 4]> {
-        let mut groups = SmallVec::<[u64; 4]>::new();
+    pub fn groups(&self) -> SmallVec<u64, 4> {
+        let mut groups = SmallVec::<u64, 4>::new();
         for product in self.varying() {
             let touched = groups.iter().filter(|&&group| group & product.mask != 0);
             let joined = touched.fold(product.mask, |joined, group| joined | group);
@@ -275,7 +274,8 @@ impl Bits {
     pub fn substitute(&self, atom: TermId, value: &Bits) -> Bits {
         let expand = |product: &Product| {
             let others = product.sources.iter().copied().filter(|source| source.atom != atom);
-            let rest = Bits(smallvec![Product { sources: others.collect(), mask: product.mask }]);
+            let rest =
+                Bits(SmallVec::from([Product { sources: others.collect(), mask: product.mask }]));
             let replaced = product.sources.iter().filter(|source| source.atom == atom);
             let whole = replaced.fold(rest, |so_far, source| {
                 so_far.and(&match source.tap {

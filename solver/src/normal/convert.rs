@@ -64,7 +64,7 @@ impl Atoms {
         let constant = sum.constant_part();
         let is_bit = |factor: &TermId| width == 1 || self[*factor].possible == 1;
         let mut taken = constant;
-        let mut places = SmallVec::<[u64; 4]>::new();
+        let mut places = SmallVec::<u64, 4>::new();
         for monomial in sum.varying() {
             let coefficient = monomial.coefficient;
             let mut words = monomial.factors.iter().filter(|factor| !is_bit(factor));

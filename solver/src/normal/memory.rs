@@ -38,7 +38,7 @@ struct Write {
     covered: u64,
     value: Bits,
     /// The address and value of each unbroken stretch.
-    stores: SmallVec<[(TermId, TermId); 1]>,
+    stores: SmallVec<(TermId, TermId), 1>,
 }
 
 /// The share of an access that falls in one chunk.
@@ -170,7 +170,7 @@ impl Memory {
         atoms.terms.binary(BinaryOp::Add, place.base, offset)
     }
 
-    fn shares(&self, atoms: &mut Atoms, address: &Form, width: Width) -> SmallVec<[Share; 2]> {
+    fn shares(&self, atoms: &mut Atoms, address: &Form, width: Width) -> SmallVec<Share, 2> {
         let address = atoms.sum(address, self.address_width);
         let address = atoms.narrow_factors(&address, self.address_width);
         let offset = address.constant_part();

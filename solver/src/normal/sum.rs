@@ -3,24 +3,24 @@
 //! A factor stands for the unsigned value of its term. Arithmetic here is modulo 2^64, and
 //! whoever holds a sum knows how many of its low bits mean anything.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use synth_isa::term::{TermId, Width, mask};
 
 /// `coefficient` times the product of `factors`.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Monomial {
     /// Sorted. Empty for the constant.
-    pub factors: SmallVec<[TermId; 4]>,
+    pub factors: SmallVec<TermId, 4>,
     pub coefficient: u64,
 }
 
 /// Monomials sorted by their factors, which are distinct. No coefficient is 0.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sum(SmallVec<[Monomial; 3]>);
+pub struct Sum(SmallVec<Monomial, 3>);
 
 impl Monomial {
     pub fn with(&self, coefficient: u64) -> Monomial {
-        Monomial { factors: SmallVec::from_slice(&self.factors), coefficient }
+        Monomial { factors: SmallVec::from(&self.factors[..]), coefficient }
     }
 }
 
@@ -32,7 +32,7 @@ impl Clone for Monomial {
 
 impl FromIterator<Monomial> for Sum {
     fn from_iter<I: IntoIterator<Item = Monomial>>(monomials: I) -> Sum {
-        let mut all = SmallVec::<[Monomial; 3]>::new();
+        let mut all = SmallVec::<Monomial, 3>::new();
         for monomial in monomials {
             if monomial.coefficient != 0 {
                 all.push(monomial);
@@ -61,7 +61,7 @@ impl Sum {
     }
 
     pub fn factor(factor: TermId) -> Sum {
-        Sum(smallvec![Monomial { factors: smallvec![factor], coefficient: 1 }])
+        Sum(SmallVec::from([Monomial { factors: SmallVec::from([factor]), coefficient: 1 }]))
     }
 
     pub fn monomials(&self) -> &[Monomial] {
@@ -117,7 +117,7 @@ impl Sum {
         let pairs = self.0.iter().flat_map(|a| other.0.iter().map(move |b| (a, b)));
         let product = |(a, b): (&Monomial, &Monomial)| {
             let mut product = a.with(a.coefficient.wrapping_mul(b.coefficient));
-            product.factors.extend_from_slice(&b.factors);
+            product.factors.extend(&b.factors);
             product.factors.sort_unstable();
             product
         };

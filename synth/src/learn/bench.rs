@@ -7,7 +7,7 @@ use synth_isa::term::{TermId, Width};
 use crate::simd::{Block, Evaluator, Function, Lane, Lanes, Lowered};
 
 /// Which unknown of a block each input of a graph is.
-pub(super) type Naming = SmallVec<[u8; 8]>;
+pub(super) type Naming = SmallVec<u8, 8>;
 
 /// A value for some unknowns of a block, as [`Block::put`] takes them.
 pub(super) type Test = Vec<(Width, usize, u64)>;
@@ -26,7 +26,7 @@ pub(super) struct Bench<L: Lane> {
     pub first: Function,
     /// A graph over the same inputs.
     pub second: Function,
-    classes: SmallVec<[Class; 4]>,
+    classes: SmallVec<Class, 4>,
 }
 
 /// The inputs of each file take its unknowns in order.
@@ -96,7 +96,7 @@ impl<L: Lane> Bench<L> {
     }
 
     /// Of the first graph's outputs, in the lanes `care`.
-    pub fn prints(&self, care: u64) -> SmallVec<[Print; 4]> {
+    pub fn prints(&self, care: u64) -> SmallVec<Print, 4> {
         self.classes
             .iter()
             .zip(&self.first.outputs)
@@ -140,7 +140,7 @@ impl<L: Lane> Bench<L> {
         dataflow: &Dataflow<'_>,
         inputs: &[Class],
         care: u64,
-    ) -> SmallVec<[(Value, Print); 8]> {
+    ) -> SmallVec<(Value, Print), 8> {
         let unchanged = Lanes::<L>::default().fingerprint();
         let input = |((&class, &term), input): ((&Class, &Option<_>), u16)| {
             let term = term.filter(|_| matches!(class, Class::Register(_)));

@@ -7,7 +7,7 @@ use synth_isa::term::{mask, to_signed};
 use crate::alphabet::Domain;
 
 /// A value for each immediate of a shape.
-pub(super) type Tuple = SmallVec<[u64; 4]>;
+pub(super) type Tuple = SmallVec<u64, 4>;
 
 /// Variables are only ever the same or not, so a few stand for all.
 const VARIABLES: u64 = 3;
@@ -164,7 +164,7 @@ pub(super) fn draw_tuple(rng: &mut Rng, domains: &[Domain], relate: f32, dense: 
 
 /// Every way to take one value from each pool.
 #[derive(Clone, Debug)]
-pub(super) struct Product<'a>(pub SmallVec<[&'a [u64]; 4]>);
+pub(super) struct Product<'a>(pub SmallVec<&'a [u64], 4>);
 
 impl Product<'_> {
     pub fn count(&self) -> usize {
@@ -177,7 +177,7 @@ impl Product<'_> {
 
     /// The last value changes fastest, so that runs share the most.
     pub fn get(&self, mut index: usize) -> Tuple {
-        let mut tuple = Tuple::from_elem(0, self.0.len());
+        let mut tuple = Tuple::from_iter(std::iter::repeat_n(0, self.0.len()));
         for (value, pool) in tuple.iter_mut().zip(&self.0).rev() {
             *value = pool[index % pool.len()];
             index /= pool.len();

@@ -48,7 +48,7 @@ pub(super) struct Match {
 /// A form that rules are sought for.
 pub(super) struct Pattern {
     pub graph: Graph,
-    pub domains: SmallVec<[Domain; 4]>,
+    pub domains: SmallVec<Domain, 4>,
     pub namings: Vec<Naming>,
     pub effort: Effort,
     /// Seeds whatever is random about it.
@@ -227,7 +227,7 @@ impl<L: Lane> Learner<'_, L> {
         let is_needed = |&(position, print): &(usize, &Print)| {
             !prints[..position].contains(print) && givens.iter().all(|given| given.1 != *print)
         };
-        let needed: SmallVec<[Print; 4]> =
+        let needed: SmallVec<Print, 4> =
             prints.iter().enumerate().filter(is_needed).map(|(_, &print)| print).collect();
         let nothing =
             (needed.is_empty() && naming == 0).then_some(Match { rank: 0, entry: None, naming });
@@ -249,7 +249,7 @@ impl<L: Lane> Learner<'_, L> {
         bench: &Bench<L>,
         limit: Rank,
         naming: u32,
-    ) -> SmallVec<[Match; 4]> {
+    ) -> SmallVec<Match, 4> {
         let care = bench.care();
         let is_given = |care| {
             let givens = bench.givens(self.dataflow, &pattern.graph.inputs, care);
@@ -281,7 +281,7 @@ impl<L: Lane> Learner<'_, L> {
         let input = |(&class, &name)| {
             (0..inputs.len()).find(|&own| inputs[own] == class && naming[own] == name)
         };
-        let renamed: SmallVec<[usize; 8]> = graph
+        let renamed: SmallVec<usize, 8> = graph
             .inputs
             .iter()
             .zip(&plain_naming(self.dataflow, &graph.inputs))
@@ -303,7 +303,7 @@ impl<L: Lane> Learner<'_, L> {
         let own = |(&value, &id): (&Value, _)| {
             Some((value, (graph.class(self.dataflow, value)?, bench.print(id, care))))
         };
-        let mut offered: SmallVec<[(Value, Print); 8]> =
+        let mut offered: SmallVec<(Value, Print), 8> =
             graph.outputs.iter().zip(&bench.second.outputs).filter_map(own).collect();
         let computed = offered.len();
         offered.extend(bench.givens(self.dataflow, inputs, care));

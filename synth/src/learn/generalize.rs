@@ -318,7 +318,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             (0..self.pattern.domains.len()).map(|symbol| decompiler.symbol(symbol)).collect();
         let pattern = Graph { immediates, ..self.pattern.graph.clone() };
         let immediate = |(&formula, &domain)| decompiler.operand(formula, domain);
-        let immediates: smallvec::SmallVec<[Operand; 4]> =
+        let immediates: smallvec::SmallVec<Operand, 4> =
             guess.immediates.iter().zip(&attempt.domains).map(immediate).collect();
         let replacement = Graph { immediates, ..attempt.replacement.clone() };
         spell(

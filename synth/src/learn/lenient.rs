@@ -69,8 +69,8 @@ impl Lenient {
     }
 
     /// The cheapest entries under `limit` that give `wanted` on the tests `care`, and not on all.
-    pub fn cheaper(&self, wanted: &Results, care: u64, limit: Rank) -> SmallVec<[Entry; 4]> {
-        let tests: SmallVec<[usize; LANES]> =
+    pub fn cheaper(&self, wanted: &Results, care: u64, limit: Rank) -> SmallVec<Entry, 4> {
+        let tests: SmallVec<usize, LANES> =
             (0..LANES).filter(|test| care >> test & 1 == 1).collect();
         let filed = |&test: &usize| {
             let all = &self.by_test[test][..];

@@ -172,7 +172,7 @@ impl<L: Lane> Learner<'_, L> {
 }
 
 fn group(graph: &Graph) -> Group {
-    let mut opcodes: SmallVec<[_; 8]> = graph.nodes.iter().map(|node| node.opcode).collect();
+    let mut opcodes: SmallVec<_, 8> = graph.nodes.iter().map(|node| node.opcode).collect();
     opcodes.sort_unstable();
     (opcodes.iter().fold(0, |hash, opcode| mix(hash, opcode.index() as u64)) >> 32) as Group
 }

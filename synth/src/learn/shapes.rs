@@ -131,7 +131,7 @@ impl Grammar<'_> {
     }
 
     /// The opcode and domain of each immediate of a shape.
-    pub fn immediates(&self, graph: &Graph) -> SmallVec<[(OpcodeId, Domain); 4]> {
+    pub fn immediates(&self, graph: &Graph) -> SmallVec<(OpcodeId, Domain), 4> {
         let of_node = |node: &Node| {
             let (opcode, slots) = (node.opcode, &self.dataflow.signature(node.opcode).args);
             slots.iter().filter_map(move |&(_, slot)| Some((opcode, Domain::of(slot)?)))
@@ -140,19 +140,19 @@ impl Grammar<'_> {
     }
 
     /// The results that still exist at the end, with their classes.
-    fn surviving(&self, graph: &Graph) -> SmallVec<[(Value, Class); 8]> {
-        let mut results = SmallVec::<[(Value, Class); 8]>::new();
+    fn surviving(&self, graph: &Graph) -> SmallVec<(Value, Class), 8> {
+        let mut results = SmallVec::<(Value, Class), 8>::new();
         for (value, class) in
             (0..graph.nodes.len()).flat_map(|node| graph.results(self.dataflow, node))
         {
-            results.retain(|&mut (_, other)| other != class || !self.dataflow.is_exclusive(class));
+            results.retain(|&(_, other)| other != class || !self.dataflow.is_exclusive(class));
             results.push((value, class));
         }
         results
     }
 
     /// Memory and the stack, and the registers that `live` picks.
-    fn outputs(&self, graph: &Graph, live: u16) -> SmallVec<[Value; 4]> {
+    fn outputs(&self, graph: &Graph, live: u16) -> SmallVec<Value, 4> {
         let mut bits = (0..).map(|bit| live.unbounded_shr(bit) & 1 == 1);
         let mut is_live = |class| !matches!(class, Class::Register(_)) || bits.next() == Some(true);
         self.surviving(graph)
@@ -263,7 +263,7 @@ impl Grammar<'_> {
             return;
         };
         let inputs = graph.inputs.iter().zip(0..).map(|(&own, input)| (Value::Input(input), own));
-        let known: SmallVec<[Value; 12]> = inputs
+        let known: SmallVec<Value, 12> = inputs
             .chain(surviving.iter().copied())
             .filter(|&(_, own)| own == class)
             .map(|(value, _)| value)
@@ -338,7 +338,7 @@ impl Grammar<'_> {
                 .filter(waits)
                 .fold(0, |bits, (early, _)| bits | 1 << early)
         };
-        let after: SmallVec<[u16; 8]> = graph.nodes.iter().enumerate().map(must_follow).collect();
+        let after: SmallVec<u16, 8> = graph.nodes.iter().enumerate().map(must_follow).collect();
         !self.has_lesser_spelling(graph, &after, &Spelling::default())
     }
 
@@ -390,8 +390,8 @@ impl Grammar<'_> {
 /// The start of another way to spell a graph: its nodes and inputs in a new order.
 #[derive(Clone, Default)]
 struct Spelling {
-    order: SmallVec<[u16; 8]>,
-    inputs: SmallVec<[u16; 16]>,
+    order: SmallVec<u16, 8>,
+    inputs: SmallVec<u16, 16>,
 }
 
 impl Spelling {
@@ -424,7 +424,7 @@ pub(super) fn is_connected(graph: &Graph) -> bool {
             Value::Zero(_) | Value::Immediate(_) => false,
         })
     };
-    let mut reached = SmallVec::<[usize; 8]>::from_slice(&[0]);
+    let mut reached = SmallVec::<usize, 8>::from([0]);
     let is_next = |node: usize, reached: &[usize]| {
         !reached.contains(&node)
             && reached.iter().any(|&other| joined(node, other) || joined(other, node))

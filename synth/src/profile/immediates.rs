@@ -94,7 +94,7 @@ fn filled(
             kind.accepts(word).then_some(Operand::Constant(word))
         }
     });
-    Some(Instruction { opcode, operands: operands.collect::<Option<SmallVec<_>>>()? })
+    Some(Instruction { opcode, operands: operands.collect::<Option<SmallVec<_, _>>>()? })
 }
 
 /// A register with its constant.

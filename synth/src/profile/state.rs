@@ -238,7 +238,7 @@ impl Claim {
             Claim::Shape { pattern, ref addresses, value } => {
                 let Some(pattern) = patterns.shapes.get(pattern) else { return false };
                 let matches = |((opcode, parts), &address): (
-                    &(_, smallvec::SmallVec<[Part; 3]>),
+                    &(_, smallvec::SmallVec<Part, 3>),
                     _,
                 )| {
                     decode(address).is_some_and(|inst| {

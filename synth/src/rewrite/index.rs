@@ -39,9 +39,9 @@ pub(super) enum Bound {
 pub(super) struct Match {
     pub rule: RuleId,
     /// In the order of the walk.
-    pub bound: SmallVec<[Bound; 12]>,
+    pub bound: SmallVec<Bound, 12>,
     /// The nodes that it has visited, all different.
-    pub nodes: SmallVec<[u16; 4]>,
+    pub nodes: SmallVec<u16, 4>,
 }
 
 impl Match {
@@ -66,7 +66,7 @@ impl Default for Index {
     }
 }
 
-fn arguments(dataflow: &Dataflow<'_>, graph: &Graph, node: &Node) -> SmallVec<[Bound; 6]> {
+fn arguments(dataflow: &Dataflow<'_>, graph: &Graph, node: &Node) -> SmallVec<Bound, 6> {
     let bound = |(&arg, &(_, slot)): (&Value, &(_, Slot))| match (graph.immediate(arg), slot) {
         (Some(&Operand::Constant(word)), Slot::Immediate(_, period)) => {
             Bound::Constant(period.map_or(word, |period| word % period))
@@ -77,7 +77,7 @@ fn arguments(dataflow: &Dataflow<'_>, graph: &Graph, node: &Node) -> SmallVec<[B
 }
 
 /// The arguments and then the results of a node.
-fn values(dataflow: &Dataflow<'_>, graph: &Graph, position: usize) -> SmallVec<[Bound; 6]> {
+fn values(dataflow: &Dataflow<'_>, graph: &Graph, position: usize) -> SmallVec<Bound, 6> {
     let mut values = arguments(dataflow, graph, &graph.nodes[position]);
     values.extend(graph.results(dataflow, position).map(|(result, _)| Bound::Value(result)));
     values

@@ -187,21 +187,21 @@ impl Recipe {
                 Bound::Value(value) => graph.immediate(value).cloned(),
             },
         };
-        let operands: SmallVec<[Operand; 4]> = self
+        let operands: SmallVec<Operand, 4> = self
             .replacement
             .immediates
             .iter()
             .zip(&self.computed)
             .map(operand)
             .collect::<Option<_>>()?;
-        let immediates: SmallVec<[Value; 4]> =
+        let immediates: SmallVec<Value, 4> =
             operands.into_iter().map(|operand| next.add_immediate(operand)).collect();
         let matched = |value| {
             if let Bound::Value(own) = self.bound(bound, value)? { Some(own) } else { None }
         };
         // A node that the match already has stays where it is.
-        let mut positions = SmallVec::<[u16; 4]>::new();
-        let mut added = SmallVec::<[Node; 4]>::new();
+        let mut positions = SmallVec::<u16, 4>::new();
+        let mut added = SmallVec::<Node, 4>::new();
         let place = |value, positions: &[u16]| match value {
             Value::Input(_) => matched(value),
             Value::Result(node, result) => {
@@ -215,7 +215,7 @@ impl Recipe {
                 .args
                 .iter()
                 .map(|&arg| place(arg, &positions))
-                .collect::<Option<SmallVec<_>>>()?;
+                .collect::<Option<SmallVec<_, _>>>()?;
             let node = Node { opcode: node.opcode, args, home: None };
             let is_twin =
                 |&&own: &&u16| alike(dataflow, &next, &node, &graph.nodes[usize::from(own)]);
@@ -224,7 +224,7 @@ impl Recipe {
                 (graph.nodes.len() + added.len() - 1) as u16
             }));
         }
-        let mut changes = SmallVec::<[(Value, Value); 4]>::new();
+        let mut changes = SmallVec::<(Value, Value), 4>::new();
         for (&old, &new) in self.pattern.outputs.iter().zip(&self.replacement.outputs) {
             let Value::Result(..) = old else { continue };
             let change = (matched(old)?, place(new, &positions)?);
@@ -243,7 +243,7 @@ impl Recipe {
     }
 }
 
-struct Constants(SmallVec<[u64; 4]>);
+struct Constants(SmallVec<u64, 4>);
 
 impl Inputs for Constants {
     fn var(&self, var: VarId) -> u64 {

@@ -293,7 +293,7 @@ fn cell_at<L: Lane>(
     let (mut place, mut cell) = (Lanes::<L>::splat(0), Lanes::<L>::splat(0));
     each!(place, |n| address[n].get().wrapping_add(position.into()) & wrap);
     each!(cell, |n| start_cell(id, place[n], n) & low_bits);
-    let stores: SmallVec<[(TermId, TermId); 4]> = terms.stores(memory).collect();
+    let stores: SmallVec<(TermId, TermId), 4> = terms.stores(memory).collect();
     for &(start, value) in stores.iter().rev() {
         let (cells, start, value) =
             (terms.width(value) / width, &values[start.index()], &values[value.index()]);

@@ -14,20 +14,20 @@ pub struct Lowered {
     /// The terms of them all.
     pub terms: Terms,
     /// For each input, its variable or start memory; nothing for the stack.
-    pub inputs: SmallVec<[Option<TermId>; 8]>,
+    pub inputs: SmallVec<Option<TermId>, 8>,
     /// The variable of each value under the start of the stack, from the top.
-    slots: SmallVec<[TermId; 4]>,
+    slots: SmallVec<TermId, 4>,
 }
 
 /// The terms of one graph.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     /// A variable for each immediate.
-    pub immediates: SmallVec<[TermId; 4]>,
+    pub immediates: SmallVec<TermId, 4>,
     /// For each output, a word that is equal where the outputs are.
-    pub outputs: SmallVec<[TermId; 4]>,
+    pub outputs: SmallVec<TermId, 4>,
     /// Every result that is a word, and every address.
-    pub inner: SmallVec<[TermId; 8]>,
+    pub inner: SmallVec<TermId, 8>,
     /// A bit that is 0 where it is undefined or an output is poison; `None` if it never is.
     pub care: Option<TermId>,
 }
@@ -35,7 +35,7 @@ pub struct Function {
 #[derive(Clone, Debug)]
 enum Held {
     Term(Word),
-    Stack { popped: usize, pushed: SmallVec<[TermId; 4]> },
+    Stack { popped: usize, pushed: SmallVec<TermId, 4> },
 }
 
 impl Lowered {
@@ -71,14 +71,16 @@ impl Lowered {
     /// Adds a graph over the arena's inputs. Its immediates become variables.
     pub fn add(&mut self, dataflow: &Dataflow<'_>, graph: &Graph) -> Function {
         let mut function = Function::default();
-        let mut immediates =
-            SmallVec::<[Option<TermId>; 4]>::from_elem(None, graph.immediates.len());
-        let mut results = SmallVec::<[SmallVec<[Held; 2]>; 4]>::new();
+        let mut immediates = SmallVec::<Option<TermId>, 4>::from_iter(std::iter::repeat_n(
+            None,
+            graph.immediates.len(),
+        ));
+        let mut results = SmallVec::<SmallVec<Held, 2>, 4>::new();
         for node in &graph.nodes {
             let (signature, effect) =
                 (dataflow.signature(node.opcode), &dataflow.machine[node.opcode].effect);
             let mut stack = None;
-            let mut leaves = SmallVec::<[(Port, Word); 4]>::new();
+            let mut leaves = SmallVec::<(Port, Word), 4>::new();
             for (&arg, &(port, slot)) in node.args.iter().zip(&signature.args) {
                 match (arg, slot) {
                     (Value::Immediate(index), Slot::Immediate(kind, _)) => {
@@ -109,7 +111,7 @@ impl Lowered {
             let arg = |read: &(Port, _)| {
                 leaves.iter().find(|given| given.0 == read.0).expect("an argument").1
             };
-            let args: SmallVec<[Word; 4]> = effect.reads.iter().map(arg).collect();
+            let args: SmallVec<Word, 4> = effect.reads.iter().map(arg).collect();
             let applied =
                 effect.apply(&mut self.terms, &args, |terms, width| terms.constant(0, width));
             function.care = self.terms.both(function.care, applied.defined);
@@ -169,7 +171,7 @@ impl Lowered {
         UNKNOWNS - 1 - depth % UNKNOWNS
     }
 
-    fn held(&mut self, machine: &Machine, results: &[SmallVec<[Held; 2]>], value: Value) -> Held {
+    fn held(&mut self, machine: &Machine, results: &[SmallVec<Held, 2>], value: Value) -> Held {
         match value {
             Value::Input(input) => self.inputs[usize::from(input)]
                 .map_or(Held::Stack { popped: 0, pushed: SmallVec::new() }, |own| {

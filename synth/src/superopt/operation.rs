@@ -23,12 +23,12 @@ pub struct Operation<'m> {
     /// Whether it only gives a name to what its users could take as it is.
     pub only_names: bool,
     /// For each argument, the term that stands for it, if the effect reads it.
-    pub leaves: SmallVec<[Option<TermId>; 4]>,
+    pub leaves: SmallVec<Option<TermId>, 4>,
     /// The class of its result, if it only computes one register from others of that class and
     /// from immediates. Such a *plain* operation can be run backwards.
     pub plain: Option<Class>,
     /// For each argument, whether so few of its bits are read that each value gets a lane.
-    pub is_count: SmallVec<[bool; 4]>,
+    pub is_count: SmallVec<bool, 4>,
     /// The terms that are neither arguments nor accesses, cut at each access.
     pub stretches: Vec<Vec<TermId>>,
 }
@@ -86,7 +86,7 @@ impl<'m> Operation<'m> {
         let (effect, signature) = (&dataflow.machine[opcode].effect, dataflow.signature(opcode));
         let terms = &effect.terms;
         let leaf = |port| effect.reads.iter().find(|read| read.0 == port).map(|read| read.1);
-        let leaves: SmallVec<[Option<TermId>; 4]> =
+        let leaves: SmallVec<Option<TermId>, 4> =
             signature.args.iter().map(|&(port, _)| leaf(port)).collect();
         let reads_only = |class| {
             signature.args.iter().all(|arg| !matches!(arg.1, Slot::Value(other) if other != class))

@@ -80,8 +80,10 @@ impl Placer<'_> {
     /// The instruction of a node with the operands that it reads, if they are all there.
     fn read(&self, node: u16, args: &[Value]) -> Option<Instruction> {
         let (machine, opcode) = (self.dataflow.machine, self.graph.nodes[usize::from(node)].opcode);
-        let mut operands =
-            SmallVec::from_elem(Operand::Constant(0), machine[opcode].operands().len());
+        let mut operands = SmallVec::from_iter(std::iter::repeat_n(
+            Operand::Constant(0),
+            machine[opcode].operands().len(),
+        ));
         for (&arg, &(port, _)) in args.iter().zip(&self.dataflow.signature(opcode).args) {
             let holds = |register: &Reg| self.holds[register.index()] == Some(arg);
             match port {

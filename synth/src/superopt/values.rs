@@ -226,7 +226,7 @@ impl<'a, L: Lane> Values<'a, L> {
 }
 
 /// The rows of each term of an effect that stands for a memory.
-type Memories = SmallVec<[(TermId, Range<usize>); 2]>;
+type Memories = SmallVec<(TermId, Range<usize>), 2>;
 
 fn rows_of(memories: &Memories, memory: TermId) -> Range<usize> {
     memories.iter().find(|known| known.0 == memory).expect("a memory before its use").1.clone()

@@ -393,7 +393,7 @@ impl<'a, L: Lane> Walker<'a, L> {
 
     /// Whether `next` changes a state of a memory or the stack that is already gone.
     fn forks(&self, next: Move<'_>) -> bool {
-        let changed = |of: &Move<'_>| -> SmallVec<[ValueId; 2]> {
+        let changed = |of: &Move<'_>| -> SmallVec<ValueId, 2> {
             let is_changed = |&id: &ValueId| {
                 let class =
                     self.values[id].class.filter(|class| !matches!(class, Class::Register(_)));

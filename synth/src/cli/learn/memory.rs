@@ -5,11 +5,13 @@ use std::path::Path;
 
 /// In bytes, if it is known.
 pub fn available() -> Option<u64> {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
+    let total = |mut system: sysinfo::System| {
+        system.refresh_memory();
+        system.total_memory()
+    };
     let [groups, mounts] = ["/proc/self/cgroup", "/proc/self/mountinfo"]
         .map(|path| read_to_string(path).unwrap_or_default());
-    let installed = Some(system.total_memory()).filter(|&bytes| bytes > 0);
+    let installed = sysinfo::System::new().ok().map(total).filter(|&bytes| bytes > 0);
     installed.into_iter().chain(cgroup_limit(&groups, &mounts)).min()
 }
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use synth_isa::OpcodeId;
 
 /// Classes of expressions that test equal. The first are the variables.
-pub(super) type Classes = SmallVec<[usize; 2]>;
+pub(super) type Classes = SmallVec<usize, 2>;
 
 /// The class that each variable stands for.
 type Binding = [Option<usize>; 8];
@@ -170,7 +170,7 @@ impl EGraph {
             .map_or(&[][..], |nodes| &nodes[nodes.partition_point(|&node| node < self.settled)..]);
         let mut pairs = Vec::new();
         for &root in roots {
-            let goals: SmallVec<[_; 8]> =
+            let goals: SmallVec<_, 8> =
                 children.iter().zip(self.nodes[root].children.iter().copied()).collect();
             self.bind(&goals, Binding::default(), &mut |binding| {
                 pairs.extend(self.find(right, binding).map(|other| (root, other)))
@@ -200,7 +200,7 @@ impl EGraph {
                     .map(|&node| &self.nodes[node])
                     .filter(|node| node.opcode == Some(*opcode))
                 {
-                    let goals: SmallVec<[_; 8]> = rest
+                    let goals: SmallVec<_, 8> = rest
                         .iter()
                         .copied()
                         .chain(children.iter().zip(node.children.iter().copied()))

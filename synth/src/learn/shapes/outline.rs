@@ -19,7 +19,7 @@ pub(in crate::learn) struct Outline {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Step {
     opcode: u16,
-    args: SmallVec<[Arg; 4]>,
+    args: SmallVec<Arg, 4>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -115,7 +115,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         while self.ends.starts.len() <= self.held.len() {
             let fresh = self.ends.starts.len();
             self.ends.starts.push(self.ends.all.len());
-            let mut held = SmallVec::<[ValueId; 16]>::from_slice(&self.held[..fresh]);
+            let mut held = SmallVec::<ValueId, 16>::from(&self.held[..fresh]);
             held.insert(0, self.ends.hole());
             let probes = if fresh <= puzzle.given.len() { LANES } else { PROBES };
             for shape in &puzzle.shapes {

@@ -162,7 +162,7 @@ impl<'a, L: Lane> Walker<'a, L> {
     ) -> Step {
         if let Some(key) = end.key {
             let matches = self.keys.get(key).take_while(|&position| position >= at.from);
-            let matches: SmallVec<[usize; 4 * FEW]> = matches.take(4 * FEW).collect();
+            let matches: SmallVec<usize, { 4 * FEW }> = matches.take(4 * FEW).collect();
             if matches.len() < 4 * FEW {
                 return matches.into_iter().try_for_each(|candidate| {
                     self.confirm(Side::Pool, candidate, end, (goal, at), visitor)
@@ -346,7 +346,7 @@ impl<'a, L: Lane> Walker<'a, L> {
     ) -> Option<Graph> {
         self.work += 3 * Ticks::from(L::BITS) * steps.len() as Ticks;
         let (first, hole) = (self.values.next(), self.ends.hole());
-        let mut moves = SmallVec::<[Move<'a>; 2]>::new();
+        let mut moves = SmallVec::<Move<'a>, 2>::new();
         for &(operation, args) in steps {
             let args = args
                 .map(|arg| moves.last().filter(|_| arg == hole).map_or(arg, |last| last.result));
