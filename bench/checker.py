@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times `synth check` beside Bitwuzla, Yices and Z3, on one thread, and prints the tables.
 
-With no files it takes cases/compiler-pairs.csv, and fresh questions from gcc and clang.
+With no files it takes checks/cases/compiler-pairs.csv, and fresh questions from gcc and clang.
 A question that is not decided counts as the whole time limit. Fails if verdicts clash.
 """
 
@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=10, help="fresh rows of each kind and width")
     parser.add_argument("--seed", type=int, default=2, help="for the fresh questions")
     args = parser.parse_args()
-    files = args.files or [ROOT / "cases" / "compiler-pairs.csv"]
+    files = args.files or [ROOT / "checks/cases" / "compiler-pairs.csv"]
     suites = {path.name: path.read_text() for path in files}
     if not args.files:
         suites[f"Fresh questions, seed {args.seed}"] = fresh_pairs.table(args.count, args.seed)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints random `risc` code that has a cheaper form, in the format of cases/improvable.csv.
+"""Prints random `risc` code that has a cheaper form, in the format of checks/cases/improvable.csv.
 
 The cheaper form is what `synth superopt` finds, which knows nothing of any rule table.
 """

@@ -49,7 +49,7 @@ def coverage(synth: str, folder: Path) -> None:
     """How often the default table alone does as well as the known cheaper form."""
     if not (folder / "default.csv").exists():
         learn(synth, "default", folder)
-    sample = (ROOT / "cases" / "improvable.csv").read_text()
+    sample = (ROOT / "checks/cases" / "improvable.csv").read_text()
     arguments = ["optimize", "--rules", str(folder / "default.csv"), "--no-search"]
     for title, cases in ("improvable.csv", sample), ("fresh", improvable.table(synth, 4000, 7)):
         rows, met = Counter[str](), Counter[str]()

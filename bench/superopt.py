@@ -34,7 +34,7 @@ Row = dict[str, str]
 
 
 def cases(name: str) -> list[Row]:
-    with (ROOT / "cases" / f"{name}.csv").open(newline="") as file:
+    with (ROOT / "checks/cases" / f"{name}.csv").open(newline="") as file:
         return list(csv.DictReader(file))
 
 

@@ -6,7 +6,6 @@
 //! changed functions back into the text. Code changes only if all that could affect it was
 //! understood: whatever was not is a barrier, or freezes its function or the whole file.
 
-mod architecture;
 mod directive;
 mod edit;
 mod guards;
@@ -18,11 +17,11 @@ mod symbols;
 
 use std::ops::Range;
 
-pub use architecture::Architecture;
 use rustc_hash::FxHashMap;
 use synth_isa::{Error, Live, Machine, Source};
 
-use crate::{Function, Program, Surroundings};
+use crate::Architecture;
+use synth_program::{Function, Program, Surroundings};
 
 /// A text, and the program in it. A step's origin is its statement.
 #[derive(Clone, Debug)]
@@ -69,6 +68,15 @@ enum Kind {
 }
 
 impl<'t> Assembly<'t> {
+    /// The instruction set that a text states.
+    pub fn stated_architecture(text: &str) -> Option<Architecture> {
+        let statements = scan::statements(text, "#", false);
+        let directives = statements.iter().filter(|statement| statement.kind == Kind::Directive);
+        directives
+            .filter_map(|found| Architecture::read(&text[found.span.clone()], found.span.start))
+            .next_back()
+    }
+
     /// Reads a text. An unknown instruction is an error in a fragment, and in a text with no sign
     /// of being assembly.
     pub fn read(

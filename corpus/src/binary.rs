@@ -6,12 +6,15 @@ mod object;
 
 use std::collections::BTreeMap;
 
+pub use self::listing::{is_listing, read_listing};
+pub use self::object::{architecture_of_object, is_object, read_object};
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::term::Valuation;
 use synth_isa::{Instruction, Machine, Operand, Port, Reg};
 
-use crate::program::{Draft, Item, Label, Unknown};
-use crate::{Program, Surroundings};
+use synth_program::{Draft, Item, Label, Unknown};
+use synth_program::{Program, Surroundings};
 
 /// One instruction, as either reader finds it.
 struct Located {
@@ -85,10 +88,10 @@ fn address_of(machine: &Machine, upper: &Located, lower: &Located) -> Option<u64
     let [first, second] =
         [upper, lower].map(|at| at.instruction.as_ref().ok().filter(|_| !at.is_relocated));
     let (first, second) =
-        (first.filter(|own| crate::reads(machine, own).next().is_none())?, second?);
-    let held = crate::writes(machine, first)
+        (first.filter(|own| synth_program::reads(machine, own).next().is_none())?, second?);
+    let held = synth_program::writes(machine, first)
         .next()
-        .filter(|&own| crate::reads(machine, second).eq([own]))?;
+        .filter(|&own| synth_program::reads(machine, second).eq([own]))?;
     machine[second.opcode].effect.accesses.is_empty().then_some(())?;
     outcome(
         machine,
@@ -139,8 +142,9 @@ fn may_jump_within(machine: &Machine, item: &Item, previous: Option<&Item>) -> b
         .filter(|own| machine[own.opcode].effect.control.is_some());
     let is_known = |register| {
         machine.convention().is_some_and(|rules| rules.link == Some(register))
-            || previous
-                .is_some_and(|own| crate::writes(machine, own).any(|written| written == register))
+            || previous.is_some_and(|own| {
+                synth_program::writes(machine, own).any(|written| written == register)
+            })
     };
-    machine[jump.opcode].label().is_none() && !crate::reads(machine, jump).all(is_known)
+    machine[jump.opcode].label().is_none() && !synth_program::reads(machine, jump).all(is_known)
 }

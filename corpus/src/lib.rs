@@ -1,40 +1,15 @@
-//! Real programs, and their dataflow.
-//!
-//! An [`Assembly`] text or an object file becomes a [`Program`] of control-flow graphs, through
-//! which [`Facts`] flow forwards and [`Demands`] backwards. One [`Graph`] stands for every naming,
-//! ordering and spacing of some instructions: [`Windows`] and [`Dataflow::lift`] make one from
-//! code, and [`Dataflow::assign`] gives it registers again.
+//! Reads and writes real programs: [`Assembly`] text, LLVM [`ir`], and ELF files or their listings
+//! ([`binary`]). [`harvest`] counts the windows of any of them.
 
 mod assembly;
-mod assign;
-mod binary;
-mod census;
-mod demand;
-#[cfg(target_os = "linux")]
-pub mod emulate;
-mod facts;
-mod graph;
+pub mod binary;
+pub mod harvest;
 pub mod ir;
-mod lift;
-mod order;
-mod program;
-mod signature;
 mod switch;
 mod symbols;
-mod window;
-mod worklist;
+mod target;
 
-pub use assembly::{Architecture, Assembly};
-pub use census::{Census, Tally};
-pub use demand::{Demands, run_back, step_back};
-pub use facts::{Assumption, Branches, Fact, Facts};
-pub use graph::{Graph, Node, Value};
-pub use lift::{Boundary, MAX_BLOCK};
-pub use program::{
-    Action, Barrier, Block, BlockId, Edge, Frozen, Function, Program, Step, Surroundings,
-    exact_cost, reads, writes,
-};
-pub use signature::{Class, Dataflow, Signature, Slot};
-pub use switch::turns_off;
+pub use assembly::Assembly;
+use switch::turns_off;
 pub use symbols::Symbols;
-pub use window::{MAX_WINDOW, Spelled, Window, Windows};
+pub use target::riscv::Architecture;

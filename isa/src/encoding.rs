@@ -85,6 +85,11 @@ impl Machine {
         self.shortest(instruction).map_or(full, |(short, _)| Cost { size: short.size, ..full })
     }
 
+    /// The sum of each instruction's [`Machine::exact_cost`].
+    pub fn exact_total<'c>(&self, code: impl IntoIterator<Item = &'c Instruction>) -> Cost {
+        code.into_iter().map(|instruction| self.exact_cost(instruction)).sum()
+    }
+
     /// The same machine, with each opcode as small as its smallest form.
     pub fn at_least_sizes(&self) -> Machine {
         let mut least = self.clone();

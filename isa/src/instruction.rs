@@ -255,7 +255,34 @@ pub struct Instruction {
     pub operands: SmallVec<Operand, 3>,
 }
 
+/// What an instruction gives to one variable of its opcode's effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    /// The value of a register.
+    Register(Reg),
+    /// An immediate.
+    Constant(u64),
+    /// An immediate that only the assembler or the linker knows.
+    Symbolic,
+    /// A value that is popped, or a whole memory.
+    State,
+}
+
 impl Instruction {
+    /// What it binds to `term` of its opcode's `effect`; `None` if that is no input.
+    pub fn binding(&self, effect: &Effect, term: TermId) -> Option<Binding> {
+        let &(port, _) = effect.reads.iter().find(|read| read.1 == term)?;
+        Some(match port {
+            Port::Register(register) => Binding::Register(register),
+            Port::Stack(_) | Port::Memory(_) => Binding::State,
+            Port::Operand(position) => match self.operands[usize::from(position)] {
+                Operand::Register(register) => Binding::Register(register),
+                Operand::Constant(word) => Binding::Constant(word),
+                Operand::Symbolic(_) => Binding::Symbolic,
+            },
+        })
+    }
+
     /// The register behind one of its opcode's ports, if it is one.
     pub fn register(&self, port: Port) -> Option<Reg> {
         match port {

@@ -23,20 +23,21 @@ mod rule;
 mod source;
 mod ssa;
 mod syntax;
-pub mod term;
 
 pub use claim::{Claim, Obligation, Observed, alignment};
 pub use cost::{Cost, Metric};
 pub use diagnostic::{Diagnostic, Error, suggest};
 pub use encoding::Decoded;
 pub use instruction::{
-    Control, Effect, Immediate, Instruction, Jump, Opcode, OpcodeId, Operand, OperandType, Port,
+    Binding, Control, Effect, Immediate, Instruction, Jump, Opcode, OpcodeId, Operand, OperandType,
+    Port,
 };
 pub use live::Live;
 pub use machine::{Convention, FileId, Holds, Machine, Memory, Reg, Register, RegisterFile};
 pub use partial::{Applied, Partial, Word};
 pub use pattern::{Formula, Input, Part, Pattern};
-pub use rule::Rule;
+pub use rule::{Rule, RuleText};
 pub use source::{Source, code_bytes, line_ends, span_in};
 pub use ssa::{Values, name_at};
 pub use syntax::{MAX_INSTRUCTIONS, Overlap, Statement, Touches};
+pub use synth_term as term;

@@ -7,7 +7,7 @@
 
 use smallvec::SmallVec;
 
-use crate::term::{BinaryOp, Term, TermId, Terms, UnaryOp, Width};
+use crate::term::{Term, TermId, Terms, UnaryOp, Width};
 use crate::{Effect, Port};
 
 /// The whole meaning of an opcode that is not a total function.
@@ -48,16 +48,6 @@ pub struct Applied {
 impl From<TermId> for Word {
     fn from(value: TermId) -> Self {
         Word { value, sound: None }
-    }
-}
-
-impl Terms {
-    /// Both of two bits, where `None` stands for 1.
-    pub fn both(&mut self, a: Option<TermId>, b: Option<TermId>) -> Option<TermId> {
-        match (a, b) {
-            (Some(a), Some(b)) if a != b => Some(self.binary(BinaryOp::And, a, b)),
-            _ => a.or(b),
-        }
     }
 }
 

@@ -1,5 +1,9 @@
 //! A rewrite rule, and what must hold for it.
 
+mod text;
+
+pub use text::RuleText;
+
 use crate::expr::Expr;
 use crate::{Claim, Error, Instruction, Live, Machine, Obligation, Reg};
 

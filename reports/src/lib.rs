@@ -20,4 +20,5 @@ pub use html::Page;
 pub use output::{Files, OutputFile};
 pub use profile::{PatternTotal, Profile, ProfileFinding};
 pub use sheet::{Row, Sheet, SheetWriter};
-pub use table::{NewRow, Origin, RuleText, Table, TableRow, Technique, is_unedited, write_table};
+pub use synth_isa::RuleText;
+pub use table::{NewRow, Origin, Table, TableRow, Technique, is_unedited, write_table};

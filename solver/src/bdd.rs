@@ -10,9 +10,9 @@ use diagram::{Diagram, Edge};
 
 use crate::Outcome;
 use crate::blast::Circuit;
-use crate::budget::{Limit, Meter};
 use crate::gates::{Cone, Gate, Gates, Wire};
 use crate::strategy::Attempt;
+use synth_term::budget::{Limit, Meter};
 
 /// Diagram operations recurse once for each input.
 const MAX_INPUTS: usize = 1024;

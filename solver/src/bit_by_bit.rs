@@ -5,9 +5,9 @@
 
 use crate::Outcome;
 use crate::blast::Circuit;
-use crate::budget::{Limit, Meter};
 use crate::gates::Wire;
 use crate::sat::Sat;
+use synth_term::budget::{Limit, Meter};
 
 pub fn decide(circuit: &Circuit, meter: &Meter) -> Result<Outcome, Limit> {
     let gates = &circuit.gates;

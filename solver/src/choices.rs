@@ -11,10 +11,10 @@ mod formula;
 mod units;
 mod witness;
 
-use synth_isa::term::{Choice, Question, Valuation};
+use synth_term::{Choice, Question, Valuation};
 
 use crate::Outcome;
-use crate::budget::{Limit, Meter};
+use synth_term::budget::{Limit, Meter};
 use units::Units;
 use witness::{Witness, Witnesses};
 

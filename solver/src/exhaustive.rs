@@ -2,9 +2,9 @@
 
 use crate::Outcome;
 use crate::blast::Circuit;
-use crate::budget::{Meter, Ticks};
 use crate::gates::{Cone, Gate};
 use crate::strategy::Attempt;
+use synth_term::budget::{Meter, Ticks};
 
 const TICKS_PER_GATE: Ticks = 2;
 

@@ -5,12 +5,12 @@
 //! What is equal only under the assumptions also escapes sweeping, which is fatal under a
 //! multiplication. So the operands of such operators are compared first.
 
-use synth_isa::term::{BinaryOp, Question, Term, TermId, Terms};
+use synth_term::{BinaryOp, Question, Term, TermId, Terms};
 
-use crate::budget::{Limit, MICROSECOND, Meter, Ticks};
 use crate::normal::normalise;
 use crate::strategy::{Attempt, attempt};
 use crate::{Outcome, cases, strategy, trials};
+use synth_term::budget::{Limit, MICROSECOND, Meter, Ticks};
 
 /// The work for the question as a whole, and then for each first try at a part.
 const ALLOWANCE: Ticks = 10_000 * MICROSECOND;

@@ -9,16 +9,16 @@ mod polynomial;
 
 use dashu_int::IBig;
 use rustc_hash::FxHashMap;
-use synth_isa::term::{
+use synth_term::{
     BinaryOp, CompareOp, KnownBits, Question, Term, TermId, Terms, UnaryOp, Width, mask, to_signed,
 };
 
 use crate::Outcome;
-use crate::budget::{Limit, Meter, Ticks};
 use crate::normal::normalise;
 use crate::strategy::Attempt;
 use floors::{Floors, MAX_MONOMIALS};
 use polynomial::Polynomial;
+use synth_term::budget::{Limit, Meter, Ticks};
 
 const TICKS_PER_STEP: Ticks = 350;
 

@@ -8,7 +8,6 @@ mod audit;
 mod bdd;
 mod bit_by_bit;
 mod blast;
-mod budget;
 mod cases;
 mod choices;
 mod cnf;
@@ -29,13 +28,13 @@ mod tests;
 mod trials;
 mod window;
 
-use synth_isa::term::{Choice, Question, TermId, Terms, Valuation};
+use synth_term::{Choice, Question, TermId, Terms, Valuation};
 
 pub use audit::{Certificate, dimacs};
-use budget::Meter;
-pub use budget::{Budget, Limit};
 pub use lrat::Rejection;
 pub use modular::inverse;
+use synth_term::budget::Meter;
+pub use synth_term::budget::{Budget, Limit};
 
 /// How to go about a question.
 #[derive(Clone, Debug, Default)]

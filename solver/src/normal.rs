@@ -17,13 +17,13 @@ mod sum;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use synth_isa::term::{CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
+use synth_term::{CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
 
-use crate::budget::{Budget, Limit, Meter, Ticks};
 use atoms::{Atoms, Origin};
 use bits::Bits;
 use memory::Memory;
 use sum::Sum;
+use synth_term::budget::{Budget, Limit, Meter, Ticks};
 
 const TICKS_PER_STEP: Ticks = 220;
 

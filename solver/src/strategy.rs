@@ -3,14 +3,14 @@
 //! Cheap ones run once. The rest take turns, each with an allowance of work that grows from
 //! round to round, since nothing tells in advance which of them will finish.
 
-use synth_isa::term::BinaryOp::{AShr, LShr, Shl};
-use synth_isa::term::{Question, Term};
+use synth_term::BinaryOp::{AShr, LShr, Shl};
+use synth_term::{Question, Term};
 
 use crate::blast::Circuit;
-use crate::budget::{Limit, MICROSECOND, Meter, Ticks};
 use crate::normal::normalise;
 use crate::sweep::Sweep;
 use crate::{Outcome, aim, bdd, bit_by_bit, cases, exhaustive, integers, plain, stores, trials};
+use synth_term::budget::{Limit, MICROSECOND, Meter, Ticks};
 
 const FIRST_ALLOWANCE: Ticks = 800 * MICROSECOND;
 /// A question of this many terms has little for sweeping to cut away.

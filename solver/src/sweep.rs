@@ -6,14 +6,14 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use synth_isa::term::{Inputs, KnownBits, Question, Term, TermId, mask};
+use synth_term::{Inputs, KnownBits, Question, Term, TermId, mask};
 
-use crate::budget::{Limit, Meter, Ticks};
 use crate::normal::normalise;
 use crate::strategy::{Attempt, LONG, attempt};
 use crate::trials::{Trial, scramble};
 use crate::window::{BOTH, Graph, Sides};
 use crate::{Outcome, aim, strategy, trials};
+use synth_term::budget::{Limit, Meter, Ticks};
 
 const TRIALS: u64 = 24;
 const TICKS_PER_TERM: Ticks = 80;

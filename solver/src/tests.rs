@@ -6,10 +6,9 @@
 
 mod random;
 
-use synth_isa::term::{BinaryOp, Question, Terms, Width, mask};
+use synth_term::{BinaryOp, Question, Terms, Width, mask};
 
 use crate::blast::Circuit;
-use crate::budget::{Budget, MICROSECOND, Meter, Ticks};
 use crate::normal::normalise;
 use crate::strategy::Attempt;
 use crate::sweep::Sweep;
@@ -19,6 +18,7 @@ use crate::{
     strategy,
 };
 use random::Pool;
+use synth_term::budget::{Budget, MICROSECOND, Meter, Ticks};
 
 const ALLOWANCE: Ticks = 2000 * MICROSECOND;
 
@@ -172,7 +172,7 @@ fn integers_prove_only_the_right_reciprocals() {
 
 #[test]
 fn a_carry_has_one_normal_form_and_its_near_misses_keep_theirs() {
-    use synth_isa::term::CompareOp::{SLt, ULt};
+    use synth_term::CompareOp::{SLt, ULt};
     let unlimited = Budget::default();
     for (op, sign, has_constant) in
         [ULt, SLt].into_iter().flat_map(|op| (0..4).map(move |n| (op, n & 1, n > 1)))
@@ -186,7 +186,7 @@ fn a_carry_has_one_normal_form_and_its_near_misses_keep_theirs() {
         assert_eq!(normal.pairs.is_empty(), op == ULt && sign == 0);
         for both in 0..256 {
             let inputs =
-                synth_isa::term::Valuation { vars: vec![both & 15, both >> 4], ..<_>::default() };
+                synth_term::Valuation { vars: vec![both & 15, both >> 4], ..<_>::default() };
             assert_eq!(normal.is_refuted_by(&inputs), question.is_refuted_by(&inputs));
         }
     }

@@ -5,11 +5,11 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use synth_isa::term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, Width, mask};
+use synth_term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, Width, mask};
 
 use crate::Outcome;
-use crate::budget::{Meter, Ticks};
 use crate::strategy::Attempt;
+use synth_term::budget::{Meter, Ticks};
 
 const TICKS_PER_TERM: Ticks = 6;
 

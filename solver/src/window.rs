@@ -6,9 +6,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use synth_isa::term::{
-    BinaryOp, KnownBits, MemoryId, Question, Term, TermId, Terms, UnaryOp, mask,
-};
+use synth_term::{BinaryOp, KnownBits, MemoryId, Question, Term, TermId, Terms, UnaryOp, mask};
 
 /// Which of two things depend on a term: one bit for each.
 pub type Sides = u8;

@@ -1,8 +1,8 @@
 //! The loop for questions with choices, against trying every input and every choice.
 
 use fastrand::Rng;
-use synth_isa::term::{BinaryOp, Choice, CompareOp, Question, TermId, Terms, Valuation};
 use synth_solver::{Answer, Options, decide_choosing};
+use synth_term::{BinaryOp, Choice, CompareOp, Question, TermId, Terms, Valuation};
 
 const WIDTH: u32 = 3;
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use synth_isa::term::{BinaryOp, CompareOp, Question, Valuation};
 use synth_solver::{Answer, Budget, Limit, Options, decide};
+use synth_term::{BinaryOp, CompareOp, Question, Valuation};
 
 /// That `number` is no product of two words of `width` bits, other than with 1.
 fn is_prime(number: u64, width: u32) -> Question {

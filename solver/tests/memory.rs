@@ -1,7 +1,7 @@
 //! Memory is exact: accesses of any width may overlap, and addresses wrap.
 
-use synth_isa::term::{BinaryOp, CompareOp, MemoryId, Question, TermId};
 use synth_solver::{Answer, Options, decide};
+use synth_term::{BinaryOp, CompareOp, MemoryId, Question, TermId};
 
 /// Whether a question about a byte memory and two pointers holds, by both paths.
 fn holds(build: impl Fn(&mut Question, TermId, [TermId; 2])) -> bool {

@@ -29,7 +29,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use synth::reports::OutputFile;
+use synth_reports::OutputFile;
 
 use io::{Io, is_closed_pipe, tell, tell_error};
 

@@ -18,7 +18,7 @@ use synth_isa::{Machine, OpcodeId};
 pub fn added(machine: &Machine, other: &Machine) -> Vec<OpcodeId> {
     let meaning = |machine: &Machine, id: OpcodeId| {
         let opcode = &machine[id];
-        crate::state::digest((opcode.pattern(), opcode.operands(), &opcode.effect))
+        synth_learn::state::digest((opcode.pattern(), opcode.operands(), &opcode.effect))
     };
     let known: HashSet<_> = other.opcodes().map(|id| meaning(other, id)).collect();
     machine.opcodes().filter(|&id| !known.contains(&meaning(machine, id))).collect()

@@ -65,28 +65,60 @@
 //! Bad input is an [`isa::Error`], which displays with its line. Nothing here prints. Searches run
 //! on the current rayon pool; with a budget in work, their results do not depend on its size.
 
-pub mod alphabet;
-pub mod assembly;
 pub mod check;
 pub mod compare;
 pub mod harvest;
-pub mod improve;
-pub mod ir;
-pub mod learn;
-pub mod optimize;
-#[cfg(target_os = "linux")]
-pub mod profile;
-pub mod prove;
 pub mod report;
-pub mod rewrite;
-pub mod rules;
-// For the benchmark of the kernels.
-#[doc(hidden)]
-pub mod simd;
-pub mod state;
-pub mod superopt;
+mod verify;
 
 pub use synth_corpus as corpus;
 pub use synth_isa as isa;
+pub use synth_program as program;
 pub use synth_reports as reports;
 pub use synth_solver as solver;
+
+/// Optimizes assembly.
+pub mod assembly {
+    pub use synth_optimize::assembly::*;
+    pub use synth_optimize::improve::Permissions;
+    pub use synth_search::alphabet::Repertoire;
+}
+
+/// Optimizes LLVM IR.
+pub mod ir {
+    pub use synth_optimize::ir::*;
+}
+
+/// Learns a rule table.
+pub mod learn {
+    pub use synth_learn::state::Memo;
+    pub use synth_learn::{
+        Learned, Part, Parts, Progress, Run, Settings, Shard, Stage, Table, learn, to_csv,
+    };
+}
+
+/// Runs a program, and finds what it computes in vain.
+#[cfg(all(feature = "cranelift", target_os = "linux"))]
+pub mod profile {
+    pub use synth_emulator::{Ending, Launch, Object};
+    pub use synth_profile::{Patterns, Program, State, run};
+}
+
+/// Proofs, and budgets for them.
+pub mod prove {
+    pub use synth_check::{Proved, dataflow, prove, within};
+}
+
+/// Verifies or applies a rule table.
+pub mod rules {
+    pub use synth_optimize::rules::Rulebook;
+
+    pub use crate::verify::{Fault, verify};
+}
+
+/// Finds the cheapest code.
+pub mod superopt {
+    pub use synth_optimize::superoptimize;
+    pub use synth_search::alphabet::proposed;
+    pub use synth_search::superopt::{Aim, Options, Outcome, Progress, Scope, Searched};
+}

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use synth_isa::{Claim, Error, Machine, Rule, Source};
 use synth_reports::{Entry, Export, Findings, Format, Page, Place, Table};
 
-use crate::prove::{dataflow, prove, within};
-use crate::rules;
 use flow::flows;
+use synth_check::{dataflow, prove, within};
+use synth_optimize::rules;
 
 /// `funnel` names each stage of the search, with how many candidates reached it. It may be empty.
 pub fn rules_page(

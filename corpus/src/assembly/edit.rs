@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use synth_isa::{Instruction, Machine, Operand};
 
 use super::{Assembly, split};
-use crate::{Function, Step, writes};
+use synth_program::{Function, Step, writes};
 
 const LINE_ENDS: [char; 2] = ['\n', '\r'];
 

@@ -5,8 +5,8 @@ use synth_isa::{Machine, Touches};
 
 use super::reference::Use;
 use super::symbols::Symbols;
-use crate::Frozen;
-use crate::program::{Action, Draft, Item, Referent, Transfer, Unknown, trace_addresses};
+use synth_program::Frozen;
+use synth_program::{Action, Draft, Item, Referent, Transfer, Unknown, trace_addresses};
 
 /// A use of a symbol, other than as the target of a jump.
 pub(super) struct Reference<'t> {

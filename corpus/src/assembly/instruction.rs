@@ -6,7 +6,7 @@ use synth_isa::{Control, Diagnostic, Instruction, Machine, Operand, OperandType}
 use super::reference::without_relocations;
 use super::scan::is_name_char;
 use super::symbols::Symbols;
-use crate::program::Item;
+use synth_program::Item;
 
 /// What it expands to; `None` if its operands could mean something else to the assembler.
 pub(super) fn parse(

@@ -12,8 +12,8 @@ use super::reference::{Use, references};
 use super::scan::words;
 use super::symbols::{Symbols, assignment};
 use super::{Architecture, Assembly, Kind, split};
-use crate::program::{Draft, Item, Label, Unknown};
-use crate::{Program, Surroundings};
+use synth_program::{Draft, Item, Label, Unknown};
+use synth_program::{Program, Surroundings};
 
 /// How many faults are kept to show.
 const MAX_FAULTS: usize = 20;

@@ -9,7 +9,7 @@ use super::directive::{Directive, Section, Sections, classify};
 use super::reference::{Use, numeric, references};
 use super::scan::{is_name_char, words};
 use super::{Assembly, Kind, split};
-use crate::Frozen;
+use synth_program::Frozen;
 
 /// The longest chain of names for one place that is followed.
 const MAX_ALIASES: usize = 64;

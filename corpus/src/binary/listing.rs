@@ -3,66 +3,63 @@
 use synth_isa::{Error, Instruction, Machine, Operand, Source};
 
 use super::{Located, Routine, program};
-use crate::{Function, Program, Surroundings};
+use synth_program::{Function, Program, Surroundings};
 
-impl Program {
-    /// Whether `text` is a listing.
-    pub fn is_listing(text: &str) -> bool {
-        text.lines()
-            .take(50)
-            .any(|line| line.starts_with("Disassembly of section") || heading(line).is_some())
+/// Whether `text` is a listing.
+pub fn is_listing(text: &str) -> bool {
+    text.lines()
+        .take(50)
+        .any(|line| line.starts_with("Disassembly of section") || heading(line).is_some())
+}
+
+/// The code of a listing, in a program for each section.
+pub fn read_listing(machine: &Machine, source: &Source) -> Result<Vec<Program>, Error> {
+    let format = source.text.lines().take(50).find_map(|own| own.split_once("file format elf"));
+    if let Some(bits) = format.and_then(|own| own.1.strip_suffix("-littleriscv"))
+        && bits != machine.word().to_string()
+    {
+        let (name, machine) = (&source.name, machine.name());
+        return Err(Error::new(format!(
+            "{name} lists RV{bits} code, and the machine is {machine}"
+        )));
     }
-
-    /// The code of a listing, in a program for each section.
-    pub fn read_listing(machine: &Machine, source: &Source) -> Result<Vec<Program>, Error> {
-        let format = source.text.lines().take(50).find_map(|own| own.split_once("file format elf"));
-        if let Some(bits) = format.and_then(|own| own.1.strip_suffix("-littleriscv"))
-            && bits != machine.word().to_string()
-        {
-            let (name, machine) = (&source.name, machine.name());
-            return Err(Error::new(format!(
-                "{name} lists RV{bits} code, and the machine is {machine}"
-            )));
-        }
-        let section = |text: &str| {
-            let mut routines: Vec<Routine> = Vec::new();
-            for line in text.lines() {
-                // An object file's own labels are listed as its functions are.
-                if let Some(name) =
-                    heading(line).filter(|name| !name.starts_with(".L") || routines.is_empty())
+    let section = |text: &str| {
+        let mut routines: Vec<Routine> = Vec::new();
+        for line in text.lines() {
+            // An object file's own labels are listed as its functions are.
+            if let Some(name) =
+                heading(line).filter(|name| !name.starts_with(".L") || routines.is_empty())
+            {
+                routines.push((name.into(), Vec::new()));
+            } else if let Some(((_, code), (address, rest))) =
+                routines.last_mut().zip(addressed(line))
+            {
+                if rest.trim_start().starts_with("R_") {
+                    code.last_mut().into_iter().for_each(|last| last.is_relocated = true);
+                } else if let Some((_, statement)) = rest
+                    .trim_start_matches('\t')
+                    .split_once('\t')
+                    .filter(|(bytes, _)| is_bytes(bytes))
                 {
-                    routines.push((name.into(), Vec::new()));
-                } else if let Some(((_, code), (address, rest))) =
-                    routines.last_mut().zip(addressed(line))
-                {
-                    if rest.trim_start().starts_with("R_") {
-                        code.last_mut().into_iter().for_each(|last| last.is_relocated = true);
-                    } else if let Some((_, statement)) = rest
-                        .trim_start_matches('\t')
-                        .split_once('\t')
-                        .filter(|(bytes, _)| is_bytes(bytes))
-                    {
-                        code.extend(located(machine, address, statement));
-                    } else {
-                        code.extend(located(machine, address, rest));
-                    }
+                    code.extend(located(machine, address, statement));
+                } else {
+                    code.extend(located(machine, address, rest));
                 }
             }
-            program(machine, routines, &Surroundings::conventional(machine))
-        };
-        let programs: Vec<Program> =
-            source.text.split("Disassembly of section").map(section).collect();
-        let functions = programs.iter().flat_map(|program| &program.functions);
-        let read = functions.flat_map(Function::steps).count();
-        if read <= 2 * programs.iter().flat_map(|program| program.unread.values()).sum::<usize>() {
-            return Err(Error::new(format!(
-                "most of the listing {} is not code of {}; make it with plain `objdump -dr`, with addresses and no colours or arrows",
-                source.name,
-                machine.name()
-            )));
         }
-        Ok(programs)
+        program(machine, routines, &Surroundings::conventional(machine))
+    };
+    let programs: Vec<Program> = source.text.split("Disassembly of section").map(section).collect();
+    let functions = programs.iter().flat_map(|program| &program.functions);
+    let read = functions.flat_map(Function::steps).count();
+    if read <= 2 * programs.iter().flat_map(|program| program.unread.values()).sum::<usize>() {
+        return Err(Error::new(format!(
+            "most of the listing {} is not code of {}; make it with plain `objdump -dr`, with addresses and no colours or arrows",
+            source.name,
+            machine.name()
+        )));
     }
+    Ok(programs)
 }
 
 /// The name in `0000000000010120 <name>:`, without its version.
@@ -107,6 +104,6 @@ fn located(machine: &Machine, address: u64, statement: &str) -> Vec<Located> {
 /// No compiler makes 0 from an upper immediate: that is a hole for the linker to fill.
 fn is_placeholder(machine: &Machine, instruction: &Instruction) -> bool {
     machine.convention().is_some()
-        && crate::reads(machine, instruction).next().is_none()
+        && synth_program::reads(machine, instruction).next().is_none()
         && instruction.operands.contains(&Operand::Constant(0))
 }

@@ -11,81 +11,73 @@ use object::{
 use synth_isa::{Error, Machine};
 
 use super::{Located, Routine, outcome, program};
-use crate::{Program, Surroundings};
+use synth_program::{Program, Surroundings};
 
-impl Program {
-    /// Whether `bytes` are an ELF file or an archive.
-    pub fn is_object(bytes: &[u8]) -> bool {
-        bytes.starts_with(b"\x7fELF") || bytes.starts_with(b"!<arch>")
+/// Whether `bytes` are an ELF file or an archive.
+pub fn is_object(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x7fELF") || bytes.starts_with(b"!<arch>")
+}
+
+/// The instruction set that a RISC-V ELF file states, or the first member of an archive.
+pub fn architecture_of_object(bytes: &[u8]) -> Option<crate::Architecture> {
+    let member = match ArchiveFile::parse(bytes) {
+        Ok(archive) => archive.members().next()?.ok()?.data(bytes).ok()?,
+        Err(_) => bytes,
+    };
+    let attributes = File::parse(member).ok()?.section_by_name(".riscv.attributes")?.data().ok()?;
+    // The name follows its tag, 5, and ends with a zero.
+    let start = attributes.windows(3).position(|tagged| tagged == b"\x05rv")? + 1;
+    let name = attributes[start..].split(|&byte| byte == 0).next()?;
+    crate::Architecture::parse(str::from_utf8(name).ok()?)
+}
+
+/// The code of an ELF file or an archive, in as many programs as it has spaces of addresses.
+pub fn read_object(
+    machine: &Machine,
+    name: &str,
+    bytes: &[u8],
+    surroundings: &Surroundings,
+) -> Result<Vec<Program>, Error> {
+    let fault = |cause: &dyn std::fmt::Display| Error::new(format!("cannot read {name}: {cause}"));
+    if machine.least_size().is_none() {
+        return Err(fault(&format_args!("the description of {} has no encodings", machine.name())));
     }
-
-    /// The instruction set that a RISC-V ELF file states, or the first member of an archive.
-    pub fn architecture_of_object(bytes: &[u8]) -> Option<crate::Architecture> {
-        let member = match ArchiveFile::parse(bytes) {
-            Ok(archive) => archive.members().next()?.ok()?.data(bytes).ok()?,
-            Err(_) => bytes,
-        };
-        let attributes =
-            File::parse(member).ok()?.section_by_name(".riscv.attributes")?.data().ok()?;
-        // The name follows its tag, 5, and ends with a zero.
-        let start = attributes.windows(3).position(|tagged| tagged == b"\x05rv")? + 1;
-        let name = attributes[start..].split(|&byte| byte == 0).next()?;
-        crate::Architecture::parse(str::from_utf8(name).ok()?)
-    }
-
-    /// The code of an ELF file or an archive, in as many programs as it has spaces of addresses.
-    pub fn read_object(
-        machine: &Machine,
-        name: &str,
-        bytes: &[u8],
-        surroundings: &Surroundings,
-    ) -> Result<Vec<Program>, Error> {
-        let fault =
-            |cause: &dyn std::fmt::Display| Error::new(format!("cannot read {name}: {cause}"));
-        if machine.least_size().is_none() {
-            return Err(fault(&format_args!(
-                "the description of {} has no encodings",
-                machine.name()
-            )));
+    let members = match ArchiveFile::parse(bytes) {
+        Ok(archive) => {
+            archive.members().map(|member| member?.data(bytes)).collect::<Result<_, _>>()
         }
-        let members = match ArchiveFile::parse(bytes) {
-            Ok(archive) => {
-                archive.members().map(|member| member?.data(bytes)).collect::<Result<_, _>>()
+        Err(_) if bytes.starts_with(b"\x7fELF") => Ok(vec![bytes]),
+        Err(error) => Err(error),
+    };
+    let mut programs = Vec::new();
+    for member in members.map_err(|error| fault(&error))? {
+        let file = File::parse(member).map_err(|error| fault(&error))?;
+        let is_for = |bits: u32| machine.word() == bits && machine.convention().is_some();
+        match file.architecture() {
+            Architecture::Riscv32 if is_for(32) => {}
+            Architecture::Riscv64 if is_for(64) => {}
+            Architecture::Unknown => {}
+            other => {
+                return Err(fault(&format_args!(
+                    "it is {other:?} code, and the machine is {}",
+                    machine.name()
+                )));
             }
-            Err(_) if bytes.starts_with(b"\x7fELF") => Ok(vec![bytes]),
-            Err(error) => Err(error),
-        };
-        let mut programs = Vec::new();
-        for member in members.map_err(|error| fault(&error))? {
-            let file = File::parse(member).map_err(|error| fault(&error))?;
-            let is_for = |bits: u32| machine.word() == bits && machine.convention().is_some();
-            match file.architecture() {
-                Architecture::Riscv32 if is_for(32) => {}
-                Architecture::Riscv64 if is_for(64) => {}
-                Architecture::Unknown => {}
-                other => {
-                    return Err(fault(&format_args!(
-                        "it is {other:?} code, and the machine is {}",
-                        machine.name()
-                    )));
-                }
-            }
-            let sections = file.sections().filter(|section| section.kind() == SectionKind::Text);
-            let routines = sections
-                .map(|section| routines(machine, &file, &section))
-                .collect::<Result<Vec<_>, _>>();
-            let routines = routines.map_err(|error| fault(&error))?;
-            let spaces = if file.kind() == ObjectKind::Relocatable {
-                routines
-            } else {
-                vec![routines.into_iter().flatten().collect()]
-            };
-            programs.extend(
-                spaces.into_iter().map(|routines| program(machine, routines, surroundings)),
-            );
         }
-        Ok(programs)
+        let sections = file.sections().filter(|section| section.kind() == SectionKind::Text);
+        let routines = sections
+            .map(|section| routines(machine, &file, &section))
+            .collect::<Result<Vec<_>, _>>();
+        let routines = routines.map_err(|error| fault(&error))?;
+        let spaces = if file.kind() == ObjectKind::Relocatable {
+            routines
+        } else {
+            vec![routines.into_iter().flatten().collect()]
+        };
+        programs
+            .extend(spaces.into_iter().map(|routines| program(machine, routines, surroundings)));
     }
+    Ok(programs)
 }
 
 fn routines(

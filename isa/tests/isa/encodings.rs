@@ -1,4 +1,4 @@
-//! Encodings, short forms and jumps. `oracles/check_encodings.py` holds them against assemblers.
+//! Encodings, short forms and jumps. `checks/oracles/check_encodings.py` holds them against assemblers.
 
 use fastrand::Rng;
 use synth_isa::{Machine, Touches};

@@ -9,7 +9,7 @@ use std::ops::Not;
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
-use crate::budget::{Limit, Meter, Ticks};
+use synth_term::budget::{Limit, Meter, Ticks};
 
 const TICKS_PER_STEP: Ticks = 50;
 /// Nothing is ever freed, so this bounds the memory, to about 100 MB.

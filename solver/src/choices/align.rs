@@ -4,7 +4,7 @@
 //! from the top. Where a term with choices simulates like one without, what lies under the first
 //! is lined up with what lies under the second, down to a choice and one of its kin.
 
-use synth_isa::term::{Choice, Inputs, Question, Term, TermId, Terms, Valuation, VarId};
+use synth_term::{Choice, Inputs, Question, Term, TermId, Terms, Valuation, VarId};
 
 use crate::trials::{Trial, scramble};
 

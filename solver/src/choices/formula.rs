@@ -1,6 +1,6 @@
 //! The two ordinary questions that the loop asks.
 
-use synth_isa::term::{
+use synth_term::{
     BinaryOp, Choice, CompareOp, Inputs, Question, Term, TermId, Terms, UnaryOp, Valuation,
 };
 

@@ -2,7 +2,7 @@
 //! Left in, each would spoil half of all tests.
 
 use rustc_hash::FxHashSet;
-use synth_isa::term::{BinaryOp, Choice, Question, Term, TermId, Terms, UnaryOp, Valuation, VarId};
+use synth_term::{BinaryOp, Choice, Question, Term, TermId, Terms, UnaryOp, Valuation, VarId};
 
 pub struct Units(Vec<(VarId, u64)>);
 

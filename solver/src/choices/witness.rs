@@ -1,11 +1,11 @@
 //! Finds witnesses that serve many inputs, by tests. None is trusted: the loop proves them.
 
 use smallvec::SmallVec;
-use synth_isa::term::{BinaryOp, Choice, Question, Term, TermId, Terms, UnaryOp, Valuation, mask};
+use synth_term::{BinaryOp, Choice, Question, Term, TermId, Terms, UnaryOp, Valuation, mask};
 
 use super::align::align;
-use crate::budget::{Limit, Meter};
 use crate::trials::{self, Trial};
+use synth_term::budget::{Limit, Meter};
 
 /// How many inputs a witness is judged on, besides the loop's counterexamples.
 const TRIALS: u64 = 48;

@@ -1,6 +1,6 @@
 //! The textbook circuit for each operator on words.
 
-use synth_isa::term::{BinaryOp, CompareOp, UnaryOp};
+use synth_term::{BinaryOp, CompareOp, UnaryOp};
 
 use super::{Bus, Gates, Wire};
 
@@ -183,7 +183,7 @@ fn reverse(a: &[Wire]) -> Bus {
 
 #[cfg(test)]
 mod tests {
-    use synth_isa::term::{Width, mask};
+    use synth_term::{Width, mask};
 
     use super::*;
     use crate::trials::scramble;

@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use synth_isa::term::{BinaryOp, Term, TermId, Terms, UnaryOp, Width, mask, to_signed};
+use synth_term::{BinaryOp, Term, TermId, Terms, UnaryOp, Width, mask, to_signed};
 
 use super::Form;
 use super::bits::{Bits, Product, Source, Tap};

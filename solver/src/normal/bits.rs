@@ -5,7 +5,7 @@
 //! entry and a mask. A word has no width here: bits that no mask covers are 0.
 
 use smallvec::SmallVec;
-use synth_isa::term::{KnownBits, TermId, Width, mask};
+use synth_term::{KnownBits, TermId, Width, mask};
 
 /// Which bit of an atom a position reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use synth_isa::term::{BinaryOp, CompareOp, Width, mask, to_signed};
+use synth_term::{BinaryOp, CompareOp, Width, mask, to_signed};
 
 use super::Form;
 use super::atoms::{Atoms, Origin};

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use smallvec::SmallVec;
-use synth_isa::term::{TermId, Width, mask, to_signed};
+use synth_term::{TermId, Width, mask, to_signed};
 
 use super::Form;
 use super::atoms::{Atom, Atoms, Origin};

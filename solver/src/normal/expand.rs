@@ -4,7 +4,7 @@
 //! `(a >> i) - 2^(j-i) (a >> j)`. Written so, the factors that remain are independent, and
 //! mixed identities cancel. The result is a poor circuit, so it is used for this test alone.
 
-use synth_isa::term::{TermId, Width, mask};
+use synth_term::{TermId, Width, mask};
 
 use super::Form;
 use super::atoms::{Atoms, Origin};

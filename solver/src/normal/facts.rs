@@ -3,7 +3,7 @@
 //! An assumption that a word `d` is 0 allows any atom `v` to be replaced by `v ^ d` or
 //! `v - d`. The choice of `v` only matters for usefulness: the best is one that cancels.
 
-use synth_isa::term::{BinaryOp, Term, TermId, UnaryOp, Width, mask};
+use synth_term::{BinaryOp, Term, TermId, UnaryOp, Width, mask};
 
 use super::atoms::{Atoms, Origin};
 use super::bits::{Bits, Source, Tap};

@@ -8,7 +8,7 @@
 use std::rc::Rc;
 
 use smallvec::SmallVec;
-use synth_isa::term::{BinaryOp, Term, TermId, Width, mask};
+use synth_term::{BinaryOp, Term, TermId, Width, mask};
 
 use super::Form;
 use super::atoms::{Atoms, Origin};

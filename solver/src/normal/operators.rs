@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use synth_isa::term::{BinaryOp, CompareOp, KnownBits, Term, TermId, UnaryOp, Width, mask};
+use synth_term::{BinaryOp, CompareOp, KnownBits, Term, TermId, UnaryOp, Width, mask};
 
 use super::Form;
 use super::atoms::{Atoms, Origin};

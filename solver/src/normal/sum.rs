@@ -4,7 +4,7 @@
 //! whoever holds a sum knows how many of its low bits mean anything.
 
 use smallvec::SmallVec;
-use synth_isa::term::{TermId, Width, mask};
+use synth_term::{TermId, Width, mask};
 
 /// `coefficient` times the product of `factors`.
 #[derive(Debug, PartialEq, Eq)]

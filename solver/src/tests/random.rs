@@ -1,7 +1,7 @@
 //! Random terms, and questions about them whose answers are known by brute force.
 
 use fastrand::Rng;
-use synth_isa::term::{
+use synth_term::{
     BinaryOp, CompareOp, MemoryId, Question, Term, TermId, Terms, UnaryOp, Valuation, Width, mask,
 };
 

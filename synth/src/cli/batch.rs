@@ -8,9 +8,9 @@ use std::time::Instant;
 use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
-use synth::isa::description::Description;
-use synth::isa::{Error, Machine, Source};
-use synth::reports::{Row, Sheet, SheetWriter};
+use synth_isa::description::Description;
+use synth_isa::{Error, Machine, Source};
+use synth_reports::{Row, Sheet, SheetWriter};
 
 use super::options::{JobsArgs, MachineArgs};
 use super::{Io, Status, tell};

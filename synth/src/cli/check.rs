@@ -6,12 +6,13 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
-use synth::check::{
-    Case, Counterexample, Fault, Step, Verdict, caveat, compare, extra_access, without_temporaries,
+use synth::check::Case;
+use synth_check::{
+    Counterexample, Fault, TraceLine, Verdict, caveat, compare, extra_access, without_temporaries,
 };
-use synth::isa::{Error, Machine, Obligation};
-use synth::reports::Row;
-use synth::solver::Options;
+use synth_isa::{Error, Machine, Obligation};
+use synth_reports::Row;
+use synth_solver::Options;
 
 use super::batch::{Batch, Outcome, assumptions};
 use super::options::{
@@ -196,7 +197,7 @@ fn report(args: &Args, audit: &Audit, case: &Case<'_>, out: &mut impl Write) -> 
 }
 
 fn to_json(example: &Counterexample) -> Value {
-    let steps = |steps: &[Step]| -> Value {
+    let steps = |steps: &[TraceLine]| -> Value {
         steps
             .iter()
             .map(|step| json!({"instruction": step.instruction, "effects": step.effects}))

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use synth::compare::{Request, Rules, Side};
-use synth::learn::Settings;
-use synth::reports::Table;
+use synth_learn::Settings;
+use synth_reports::Table;
 
 use super::options::{
     AlphabetArgs, CorpusArgs, CostArgs, JobsArgs, JsonArgs, LengthArgs, OutputArgs, ParamArgs,

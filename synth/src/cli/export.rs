@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::HumanCount;
 use synth::report::export;
-use synth::reports::{Format, Table};
+use synth_reports::{Format, Table};
 
 use super::options::{JobsArgs, MachineArgs, OutputArgs, TableArgs, by_default};
 use super::table::tell_caveats;

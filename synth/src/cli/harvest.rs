@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 use serde_json::json;
-use synth::corpus::MAX_WINDOW;
-use synth::harvest::census;
-use synth::prove::dataflow;
+use synth_check::dataflow;
+use synth_corpus::harvest::census;
+use synth_program::MAX_WINDOW;
 
 use super::batch::printer;
 use super::options::{

@@ -6,10 +6,10 @@ use std::io::{self, BufWriter, Read, Stdout, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use synth::harvest::CorpusFile;
-use synth::isa::description::Description;
-use synth::isa::{Error, Source};
-use synth::reports::{Files, OutputFile};
+use synth_corpus::harvest::CorpusFile;
+use synth_isa::description::Description;
+use synth_isa::{Error, Source};
+use synth_reports::{Files, OutputFile};
 
 /// The largest program that is read.
 const MAX_PROGRAM_BYTES: u64 = 1 << 30;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Number, Value, json};
-use synth::isa::description::BUNDLED;
-use synth::isa::{Cost, Diagnostic, Error, Instruction, Machine, Overlap, Source, span_in};
+use synth_isa::description::BUNDLED;
+use synth_isa::{Cost, Diagnostic, Error, Instruction, Machine, Overlap, Source, span_in};
 
 use super::options::{JsonArgs, ParamArgs};
 use super::{Io, Status, tell};

@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 pub use job::Job;
-use synth::corpus::{Census, MAX_WINDOW};
-use synth::harvest;
-use synth::isa::Machine;
-use synth::learn::{Run, Settings, Shard};
-use synth::prove::dataflow;
-use synth::reports::Origin;
+use synth_check::dataflow;
+use synth_corpus::harvest;
+use synth_isa::Machine;
+use synth_learn::{Run, Settings, Shard};
+use synth_program::{Census, MAX_WINDOW};
+use synth_reports::Origin;
 
 use super::options::{
     AlphabetArgs, CorpusArgs, CostArgs, HtmlArgs, JobsArgs, JsonArgs, LengthArgs, MachineArgs,
@@ -90,7 +90,8 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let census = args.census(machine, settings, io)?;
     let mut options = settings.options();
     if let Some(census) = &census {
-        options += &format!(" corpus={} max-windows={}", harvest::digest(census), args.max_windows);
+        options +=
+            &format!(" corpus={} max-windows={}", synth::harvest::digest(census), args.max_windows);
     }
     let job = Job {
         machine,

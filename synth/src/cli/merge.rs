@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use synth::isa::Error;
-use synth::learn::{Part, Parts};
-use synth::reports::Origin;
+use synth_isa::Error;
+use synth_learn::{Part, Parts};
+use synth_reports::Origin;
 
 use super::learn::Job;
 use super::options::{

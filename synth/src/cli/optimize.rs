@@ -7,14 +7,14 @@ use std::io::Write;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use synth::alphabet::Repertoire;
-use synth::corpus::Architecture;
-use synth::corpus::ir::is_module;
-use synth::isa::description::Description;
-use synth::isa::{Error, Machine, Source, code_bytes};
 use synth::report::findings_page;
-use synth::reports::{OutputFile, Row, Table, TableRow};
-use synth::rewrite::Reason;
+use synth_corpus::Assembly;
+use synth_corpus::ir::is_module;
+use synth_isa::description::Description;
+use synth_isa::{Error, Machine, Source, code_bytes};
+use synth_reports::{OutputFile, Row, Table, TableRow};
+use synth_search::alphabet::Repertoire;
+use synth_search::rewrite::Reason;
 
 use super::batch::{Batch, Outcome};
 use super::io::write_each;
@@ -138,7 +138,7 @@ fn files(args: &Args, table: Option<&Table>, io: &mut Io) -> Result<Status> {
     ensure!(!args.code.0.is_empty(), "expected code: a file, - or -e TEXT");
     let sources = Error::all(args.code.0.iter().map(|code| code.read("CODE", io)))?;
     let stated = |source: &Source| {
-        let architecture = Architecture::stated_in(&source.text).map(|stated| stated.name);
+        let architecture = Assembly::stated_architecture(&source.text).map(|stated| stated.name);
         architecture.or_else(|| is_module(&source.text).then(|| "llvm".into()))
     };
     let isa =
@@ -225,7 +225,7 @@ fn describe<'t>(reasons: &[Reason], rule: impl Fn(Reason) -> Option<TableRow<'t>
     let describe = |&reason: &Reason| match (rule(reason), reason) {
         (Some(row), _) => format!("{}, {}", row.name(), row.text()),
         (None, Reason::Copy) => "a needless copy".into(),
-        (None, Reason::Repeat) => "a repeated instruction".into(),
+        (None, Reason::Cse) => "a repeated instruction".into(),
         (None, Reason::Search | Reason::Rule(_)) => "found by search".into(),
     };
     let all = reasons.iter().map(describe).reduce(|all, next| format!("{all}, then {next}"));

@@ -11,12 +11,12 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint, value_parser};
 pub use code::{Code, CodeArgs};
-use synth::harvest::Weights;
-use synth::isa::description::Description;
-use synth::isa::{Error, Machine, Metric, Source};
-use synth::learn::MAX_LENGTH;
-use synth::reports::{Counts, OutputFile, Table};
-use synth::solver::{Budget, Options};
+use synth_corpus::harvest::Weights;
+use synth_isa::description::Description;
+use synth_isa::{Error, Machine, Metric, Source};
+use synth_learn::MAX_LENGTH;
+use synth_reports::{Counts, OutputFile, Table};
+use synth_solver::{Budget, Options};
 
 use super::Io;
 
@@ -82,7 +82,7 @@ impl MachineArgs {
 
     /// The machine of `--isa`, or else the one that `table` names.
     pub fn or_that_of(&self, table: &Table, io: &mut Io) -> Result<Chosen> {
-        let (name, params) = synth::rules::machine_of(table)?;
+        let (name, params) = synth_optimize::rules::machine_of(table)?;
         self.or_named(&name, &params, io)
     }
 }
@@ -199,7 +199,7 @@ pub struct ProfileArgs {
 
 impl ProfileArgs {
     pub fn read(&self, io: &mut Io) -> Result<Option<Weights>, Error> {
-        let read = |path: &PathBuf| Ok(Weights::new(&Counts::read(&io.read(path)?)?));
+        let read = |path: &PathBuf| Ok(synth::harvest::weights(&Counts::read(&io.read(path)?)?));
         self.path.as_ref().map(read).transpose()
     }
 }

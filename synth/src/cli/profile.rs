@@ -9,10 +9,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use synth::corpus::emulate::{self, COMPILE_AFTER, Cause, Launch, Object};
-use synth::isa::Source;
-use synth::profile::{self, Patterns, Program, State};
-use synth::reports::{OutputFile, Page, Profile};
+use synth_emulator::{COMPILE_AFTER, Cause, Launch, Object};
+use synth_isa::Source;
+use synth_profile::{Patterns, Program, State};
+use synth_reports::{OutputFile, Page, Profile};
 
 use super::io::write_each;
 use super::options::{FindingsArgs, HtmlArgs, JobsArgs, JsonArgs, MachineArgs, StateArgs, TopArgs};
@@ -77,7 +77,7 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let own_machine = object.machine()?;
     let description = io.locate(args.machine.isa.as_ref().unwrap_or(&own_machine))?;
     let machine = description.build(&args.machine.params.settings)?;
-    emulate::check(&machine, &object)?;
+    synth_emulator::check(&machine, &object)?;
     let files = args.patterns.iter().map(|path| io.read(path));
     let mut patterns = Patterns::read(&machine, &files.collect::<Result<Vec<_>, _>>()?)?;
     args.look_for.as_ref().map(|names| patterns.keep(names)).transpose()?;
@@ -97,7 +97,7 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
 
     let launch = args.launch(arguments)?;
     let (ending, opened) =
-        profile::run(&machine, &patterns, &launch, &mut state, &*interruption()?)?;
+        synth_profile::run(&machine, &patterns, &launch, &mut state, &*interruption()?)?;
 
     // Threads start only now, so that a signal reaches the one that runs the program.
     args.jobs.pool().build_global()?;

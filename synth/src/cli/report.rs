@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use synth::isa::Source;
 use synth::report::{findings_page, rules_page};
-use synth::reports::{Findings, Page, Profile, Sheet, Table};
+use synth_isa::Source;
+use synth_reports::{Findings, Page, Profile, Sheet, Table};
 
 use super::options::{JobsArgs, MachineArgs, OutputArgs, by_default};
 use super::table::tell_caveats;

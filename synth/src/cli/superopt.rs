@@ -8,12 +8,13 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use synth::alphabet::proposed;
-use synth::isa::{Claim, Error, Instruction, Machine, OpcodeId, Source};
-use synth::reports::{Row, Table};
-use synth::rules::Rulebook;
-use synth::solver::Budget;
-use synth::superopt::{Aim, Options, Outcome, Progress, superoptimize};
+use synth_isa::{Claim, Error, Instruction, Machine, OpcodeId, Source};
+use synth_optimize::rules::Rulebook;
+use synth_optimize::superoptimize;
+use synth_reports::{Row, Table};
+use synth_search::alphabet::proposed;
+use synth_search::superopt::{Aim, Options, Outcome, Progress};
+use synth_solver::Budget;
 
 use super::batch::{self, Batch, assumptions};
 use super::options::{
@@ -22,7 +23,6 @@ use super::options::{
 };
 use super::table::rulebook;
 use super::{Io, Status, interruption, tell};
-use print::exact_cost;
 
 /// Finds the cheapest code that does what CODE does
 #[derive(clap::Args)]

@@ -1,8 +1,8 @@
 //! Tells the user what to know of the rule table that a command is given.
 
-use synth::isa::{Error, Machine, Metric};
-use synth::reports::Table;
-use synth::rules::{self, Rulebook};
+use synth_isa::{Error, Machine, Metric};
+use synth_optimize::rules::{self, Rulebook};
+use synth_reports::Table;
 
 use super::tell;
 

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use synth::reports::Table;
 use synth::rules::{Fault, verify};
+use synth_reports::Table;
 
 use super::options::{JobsArgs, JsonArgs, MachineArgs, SolverArgs, TableArgs};
 use super::table::tell_caveats;

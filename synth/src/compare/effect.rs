@@ -1,15 +1,15 @@
 //! What some code computes, as an expression of the description language.
 
-use synth_corpus::Spelled;
 use synth_isa::Machine;
 use synth_isa::execute::Start;
 use synth_isa::expr::{Expr, Infix, Kind, Prefix};
 use synth_isa::term::{
     BinaryOp, CompareOp, KnownBits, Question, Term, TermId, Terms, UnaryOp, Width, to_signed,
 };
+use synth_program::Spelled;
 use synth_solver::{Answer, decide};
 
-use crate::prove::within;
+use synth_check::within;
 
 const WORK: u64 = 200_000;
 

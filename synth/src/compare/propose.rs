@@ -5,13 +5,13 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
-use synth_corpus::{Census, Dataflow, Graph, Spelled, Tally};
 use synth_isa::{Claim, Cost, Error, Machine, Metric, Operand, Reg};
+use synth_program::{Census, Dataflow, Graph, Spelled, Tally};
 
 use super::effect::effect;
-use crate::alphabet;
-use crate::prove::within;
-use crate::superopt::{Options, Superoptimizer};
+use synth_check::within;
+use synth_search::alphabet;
+use synth_search::superopt::{Options, Superoptimizer};
 
 /// The most registers that a proposal reads.
 const MAX_INPUTS: usize = 2;

@@ -10,7 +10,7 @@ use synth_isa::{Machine, Metric, OpcodeId, Rule};
 use synth_reports::RuleText;
 
 use super::added;
-use crate::prove::{prove, within};
+use synth_check::{prove, within};
 
 const WORK: u64 = 600_000;
 

@@ -1,7 +1,7 @@
 //! The two sides of a rewrite as the graphs that reports draw and export.
 
-use synth_corpus::{Class, Dataflow, MAX_BLOCK, Slot, Value};
 use synth_isa::{Claim, Instruction, Live, Reg};
+use synth_program::{Class, Dataflow, MAX_BLOCK, Slot, Value};
 use synth_reports::{Flow, Wire};
 
 /// Before and after. `None` if the code is too long for a graph.

@@ -1,10 +1,10 @@
-//! The questions in `cases/`, through the binary, against their known answers.
+//! The questions in `checks/cases/`, through the binary, against their known answers.
 
 use std::path::Path;
 use std::process::Command;
 
-use synth::isa::Source;
-use synth::reports::Sheet;
+use synth_isa::Source;
+use synth_reports::Sheet;
 
 #[test]
 fn every_verdict_is_right() {

@@ -1,11 +1,11 @@
-//! The manual is run: each page from top to bottom, in a folder with `examples/` and `cases/`.
+//! The manual is run: each page from top to bottom, in a folder with `examples/` and `checks/cases/`.
 //!
 //! | A block marked | Is |
 //! | --- | --- |
 //! | `sh` | run by bash, and must succeed |
 //! | `console` | a `$ command`, then what it must print; `…` stands for any text, or any lines |
 //! | `file=NAME`, `append=NAME` | written to that file |
-//! | `slow` | run only by `oracles/check_docs.py`, since it takes long or needs outside tools |
+//! | `slow` | run only by `checks/oracles/check_docs.py`, since it takes long or needs outside tools |
 //! | `not-run: REASON` | not run, but its calls of synth must parse |
 //! | `rust` | the same as an example in the crate's documentation, which is run |
 #![cfg(target_os = "linux")]
@@ -26,7 +26,8 @@ struct Block<'a> {
 /// `SYNTH_PAGE` chooses one page by its name.
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir("../docs").unwrap().map(|entry| entry.unwrap().path());
-    let others = ["README", "CHANGELOG", "cases/README"].map(|own| format!("../{own}.md").into());
+    let others =
+        ["README", "CHANGELOG", "checks/cases/README"].map(|own| format!("../{own}.md").into());
     let wanted = std::env::var("SYNTH_PAGE").unwrap_or_default() + ".md";
     let paths = docs.chain(others).filter(|path| path.to_string_lossy().ends_with(&wanted));
     let pages: Vec<_> =
@@ -60,7 +61,7 @@ fn the_quick_commands_do_what_the_manual_says() {
 }
 
 #[test]
-#[ignore = "needs compilers and QEMU; oracles/check_docs.py runs it"]
+#[ignore = "needs compilers and QEMU; checks/oracles/check_docs.py runs it"]
 fn the_slow_commands_do_what_the_manual_says() {
     each_page(|_, text| match blocks(text) {
         all if all.iter().any(Block::is_slow) => follow(all.iter()),

@@ -1,6 +1,6 @@
 //! The logic of the fuzz targets, on their seeds and findings, and on mutations of those.
 
-#[path = "../../../fuzz/src/lib.rs"]
+#[path = "../../../checks/fuzz/src/lib.rs"]
 mod targets;
 
 use std::fs;
@@ -11,7 +11,7 @@ use fastrand::Rng;
 const MUTATIONS: usize = 200;
 
 fn replay(name: &str, target: fn(&[u8])) {
-    let files = fs::read_dir(format!("../fuzz/inputs/{name}")).unwrap();
+    let files = fs::read_dir(format!("../checks/fuzz/inputs/{name}")).unwrap();
     let paths: Vec<_> = files.map(|file| file.unwrap().path()).collect();
     assert!(!paths.is_empty());
     for path in paths {

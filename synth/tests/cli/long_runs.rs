@@ -179,7 +179,7 @@ fn what_is_not_a_sound_state_is_refused_and_kept() {
 
     summary(&folder, &format!("{tiny} s.db"));
     summary(&folder, &format!("{tiny} s.db --prepared ./s.db --shard 0/2"));
-    let held = synth::state::Memo::open(Some(&folder.path().join("s.db")), None).unwrap();
+    let held = synth_learn::state::Memo::open(Some(&folder.path().join("s.db")), None).unwrap();
     assert!(refusal(&folder, &format!("{tiny} s.db")).contains("another run is using it"));
     drop(held);
     let mut bytes = fs::read(folder.path().join("s.db")).unwrap();

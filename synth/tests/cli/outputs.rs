@@ -6,7 +6,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::sync::LazyLock;
 
-use synth::isa::Machine;
+use synth_isa::Machine;
 use tempfile::{TempDir, tempdir};
 
 use crate::shell::{bash, run};

@@ -1,4 +1,4 @@
-//! Reports and exports through the command line. `oracles/` gives them to their real consumers.
+//! Reports and exports through the command line. `checks/oracles/` gives them to their real consumers.
 
 use std::fs;
 

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use synth::isa::{Instruction, Live, Machine, Operand, OperandType};
-use synth::simd::interesting;
+use synth_isa::term::simd::interesting;
+use synth_isa::{Instruction, Live, Machine, Operand, OperandType};
 
 use crate::{FLAGS, Learned, learned, settings};
 
@@ -178,7 +178,7 @@ fn random_applications_are_proved(learned: &Learned, programs: usize, longest: u
         let mut live = Live::all(machine);
         let (graph, boundary) = applier.dataflow.lift(&code, &live);
         assert_eq!(
-            applier.dataflow.assign(&graph, &boundary).unwrap().0,
+            applier.dataflow.regalloc(&graph, &boundary).unwrap().0,
             code,
             "{}",
             machine.print_all(&code)

@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use synth::check::{Verdict, check};
-use synth::isa::{Claim, Metric};
-use synth::learn::Settings;
-use synth::solver::Options;
+use synth_check::{Verdict, check};
+use synth_isa::{Claim, Metric};
+use synth_learn::Settings;
+use synth_solver::Options;
 
 use crate::{learned, settings};
 

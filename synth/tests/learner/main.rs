@@ -4,14 +4,14 @@ mod applying;
 mod brute_force;
 mod tables;
 
-use synth::corpus::Dataflow;
-use synth::isa::description::Description;
-use synth::isa::{Instruction, Live, Machine, Metric, Source};
-use synth::learn::{Settings, Table, learn};
-use synth::optimize::{Optimized, Optimizer};
-use synth::prove::dataflow;
-use synth::reports::RuleText;
-use synth::rewrite::Rewriter;
+use synth_check::dataflow;
+use synth_isa::description::Description;
+use synth_isa::{Instruction, Live, Machine, Metric, Source};
+use synth_learn::{Settings, Table, learn};
+use synth_optimize::optimize::{Optimized, Optimizer};
+use synth_program::Dataflow;
+use synth_reports::RuleText;
+use synth_search::rewrite::Rewriter;
 
 /// An 8-bit machine with two-address forms and a carry flag.
 const FLAGS: &str = r#"

@@ -1,12 +1,12 @@
 //! What a learned table holds, and what it does not.
 
-use synth::isa::description::Description;
-use synth::isa::{Metric, Operand};
-use synth::learn::{Settings, learn};
-use synth::prove::prove;
-use synth::reports::{RuleText, Technique};
-use synth::rewrite::Reason;
-use synth::solver::Options;
+use synth_check::prove;
+use synth_isa::description::Description;
+use synth_isa::{Metric, Operand};
+use synth_learn::{Settings, learn};
+use synth_reports::{RuleText, Technique};
+use synth_search::rewrite::Reason;
+use synth_solver::Options;
 
 use crate::{Learned, learned, settings};
 

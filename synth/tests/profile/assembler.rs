@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use synth::isa::Machine;
+use synth_isa::Machine;
 
 pub const START: u64 = 0x1_0000;
 /// Zeroed memory follows the code, up to here.

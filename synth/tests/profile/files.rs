@@ -1,6 +1,6 @@
 //! The state, counts, comparisons and files of patterns.
 
-use synth::reports::Counts;
+use synth_reports::Counts;
 
 use crate::assembler::START;
 use crate::{Built, listed};

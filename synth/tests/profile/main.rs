@@ -10,8 +10,8 @@ mod running;
 
 use std::fs;
 
-use synth::isa::{Machine, Source};
-use synth::reports::Profile;
+use synth_isa::{Machine, Source};
+use synth_reports::Profile;
 use tempfile::TempDir;
 
 /// A folder that holds a program called `p`.

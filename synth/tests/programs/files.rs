@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use synth::isa::Source;
-use synth::reports::Sheet;
+use synth_isa::Source;
+use synth_reports::Sheet;
 use tempfile::{TempDir, tempdir};
 
 use crate::binary::synth;

@@ -1,5 +1,6 @@
-use synth::corpus::{Assembly, Surroundings};
-use synth::isa::{Machine, Source};
+use synth_corpus::Assembly;
+use synth_isa::{Machine, Source};
+use synth_program::Surroundings;
 
 use crate::{TRUSTING, Told, optimized};
 

@@ -8,12 +8,13 @@ mod hazards;
 mod random;
 mod reading;
 
-use synth::corpus::{Assembly, Surroundings};
-use synth::improve::{Improver, Permissions};
-use synth::isa::{Live, Machine, Metric, Source};
-use synth::optimize::Optimizer;
-use synth::prove::dataflow;
-use synth::rewrite::Rewriter;
+use synth_check::dataflow;
+use synth_corpus::Assembly;
+use synth_isa::{Live, Machine, Metric, Source};
+use synth_optimize::improve::{Improver, Permissions};
+use synth_optimize::optimize::Optimizer;
+use synth_program::Surroundings;
+use synth_search::rewrite::Rewriter;
 
 /// What the optimizer is told.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,10 +1,11 @@
 //! Random functions with loops and calls, on a plain interpreter.
 
 use fastrand::Rng;
-use synth::corpus::{Action, Assembly, Branches, Edge, Facts, Function, Surroundings};
-use synth::isa::term::{Inputs, MemoryId, Term, VarId, to_signed};
-use synth::isa::{Instruction, Machine, Operand, Port, Source};
-use synth::simd::interesting;
+use synth_corpus::Assembly;
+use synth_isa::term::simd::interesting;
+use synth_isa::term::{Inputs, MemoryId, Term, VarId, to_signed};
+use synth_isa::{Instruction, Machine, Operand, Port, Source};
+use synth_program::{AbstractState, Action, Branches, Edge, Function, Surroundings};
 
 use crate::{TRUSTING, optimized};
 
@@ -85,7 +86,7 @@ impl Inputs for Operands<'_> {
 /// checked on the way.
 fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
     let (convention, facts) =
-        (machine.convention().unwrap(), Facts::of(machine, function, Branches::Trusted));
+        (machine.convention().unwrap(), AbstractState::of(machine, function, Branches::Trusted));
     let mut rng = Rng::with_seed(seed);
     let mut registers: Vec<u64> = machine
         .registers()

@@ -1,7 +1,8 @@
 //! Code changes only where it is read as the preprocessor and the assembler read it.
 
-use synth::corpus::{Assembly, Surroundings};
-use synth::isa::{Machine, Source};
+use synth_corpus::Assembly;
+use synth_isa::{Machine, Source};
+use synth_program::Surroundings;
 
 use crate::hazards::{check, text};
 

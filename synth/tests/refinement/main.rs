@@ -28,7 +28,7 @@ fn output(folder: &TempDir, line: &str) -> String {
 
 /// Each rule of a table, as `pattern => replacement if condition`.
 fn rules(folder: &TempDir, file: &str) -> Vec<String> {
-    let source = synth::isa::Source::open(&folder.path().join(file)).unwrap();
-    let table = synth::reports::Table::read(&source).unwrap();
+    let source = synth_isa::Source::open(&folder.path().join(file)).unwrap();
+    let table = synth_reports::Table::read(&source).unwrap();
     table.rows().map(|row| row.text().to_string().replace("  ", " ")).collect()
 }

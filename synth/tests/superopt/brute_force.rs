@@ -2,14 +2,14 @@
 //! with each of its prunings and without.
 
 use fastrand::Rng;
-use synth::isa::description::Description;
-use synth::isa::execute::{Start, Unknown};
-use synth::isa::term::{Valuation, mask};
-use synth::isa::{
+use synth_check::{dataflow, within};
+use synth_isa::description::Description;
+use synth_isa::execute::{Start, Unknown};
+use synth_isa::term::{Valuation, mask};
+use synth_isa::{
     Claim, Cost, Instruction, Live, Machine, Metric, Operand, OperandType, Reg, Source,
 };
-use synth::prove::{dataflow, within};
-use synth::superopt::{Options, Pruning, Superoptimizer};
+use synth_search::superopt::{Options, Pruning, Superoptimizer};
 
 const THREE_ADDRESS: &str = r#"
 name = "three"

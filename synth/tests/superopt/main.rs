@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use fastrand::Rng;
-use synth::alphabet::opcodes;
-use synth::check::{Verdict, check};
-use synth::isa::{Claim, Machine, Metric, Source};
-use synth::prove::{dataflow, within};
-use synth::solver::{self, Limit};
-use synth::superopt::{Aim, Options, Outcome, Progress, Pruning, Superoptimizer};
+use synth_check::{Verdict, check};
+use synth_check::{dataflow, within};
+use synth_isa::{Claim, Machine, Metric, Source};
+use synth_search::alphabet::opcodes;
+use synth_search::superopt::{Aim, Options, Outcome, Progress, Pruning, Superoptimizer};
+use synth_solver::Limit;
 
 const ZBB: &str = "rv32im_zbb_zicond";
 const RV64: &str = "rv64im_zba_zbb_zbs";
@@ -50,7 +50,7 @@ impl Case {
             let mut obligation =
                 Claim { after: code.clone(), ..self.claim.clone() }.obligation(machine).unwrap();
             obligation.observe_footprint();
-            let verdict = check(&obligation, &solver::Options::default()).unwrap();
+            let verdict = check(&obligation, &synth_solver::Options::default()).unwrap();
             assert!(matches!(verdict, Verdict::Equivalent), "{}", machine.print_all(code));
         }
         outcome
@@ -253,7 +253,7 @@ fn cancelling_keeps_the_best_so_far() {
         Arc::new(AtomicBool::new(false)),
     );
     slow.options.budget =
-        solver::Budget { cancel: Some(Arc::clone(&cancel)), ..Default::default() };
+        synth_solver::Budget { cancel: Some(Arc::clone(&cancel)), ..Default::default() };
     let outcome = slow.watch(&|news| {
         _ = cancel.fetch_or(matches!(news, Progress::Improved(_)), Ordering::Relaxed)
     });

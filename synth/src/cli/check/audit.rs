@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use synth::check::{Verdict, compare, unless_vacuous};
-use synth::isa::term::Question;
-use synth::isa::{Claim, Obligation};
-use synth::reports::OutputFile;
-use synth::solver::{Certificate, Options, dimacs};
+use synth_check::{Verdict, compare, unless_vacuous};
+use synth_isa::term::Question;
+use synth_isa::{Claim, Obligation};
+use synth_reports::OutputFile;
+use synth_solver::{Certificate, Options, dimacs};
 
 use crate::cli::io::write_each;
 use crate::cli::{Io, tell};

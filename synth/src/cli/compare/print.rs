@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
 use synth::compare::{Comparison, OwnRule, Proposal, Saving, Savings, Side};
-use synth::isa::{Machine, OpcodeId};
+use synth_isa::{Machine, OpcodeId};
 
 use super::Args;
 

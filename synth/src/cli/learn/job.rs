@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use indicatif::HumanCount;
 use serde_json::{Value, json};
-use synth::isa::{Error, Machine, Source};
-use synth::learn::{Progress, Run, Shard, Table, to_csv};
 use synth::report::rules_page;
-use synth::reports::{self, Origin, OutputFile};
-use synth::state::Memo;
+use synth_isa::{Error, Machine, Source};
+use synth_learn::state::Memo;
+use synth_learn::{Progress, Run, Shard, Table, to_csv};
+use synth_reports::{Origin, OutputFile};
 
 use super::replace::replaceable;
 use super::summary;
@@ -53,7 +53,7 @@ impl Job<'_> {
         let summary = summary::to_json(machine, &table, &path);
         if let Some(file) = html {
             let rows =
-                reports::Table::read(&Source::read(path.display().to_string(), &bytes[..])?)?;
+                synth_reports::Table::read(&Source::read(path.display().to_string(), &bytes[..])?)?;
             let stages = funnel(&summary).unwrap_or_default();
             let page = self.jobs.install(|| Ok(rules_page(&rows, machine, &stages)?))?;
             file.write(page.to_html().as_bytes())?;

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use synth::isa::Source;
-use synth::reports::{Origin, Table, is_unedited};
+use synth_isa::Source;
+use synth_reports::{Origin, Table, is_unedited};
 
 /// How many rules the table at `path` has. Fails unless a run like `origin` left it just so.
 pub fn replaceable(path: &Path, origin: &Origin) -> Result<usize> {

@@ -7,9 +7,9 @@ use std::path::Path;
 use anyhow::Result;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
-use synth::isa::{Machine, Metric, Operand};
-use synth::learn::{Learned, Table};
-use synth::reports::RuleText;
+use synth_isa::{Machine, Metric, Operand};
+use synth_learn::{Learned, Table};
+use synth_reports::RuleText;
 
 /// How many undecided candidates the summary shows.
 const SHOWN: usize = 5;

@@ -10,9 +10,9 @@ use anyhow::Result;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
-use synth::isa::{Machine, Rule};
-use synth::learn::{Learned, Progress, Stage, to_csv};
-use synth::reports::{Origin, OutputFile, RuleText};
+use synth_isa::{Machine, Rule};
+use synth_learn::{Learned, Progress, Stage, to_csv};
+use synth_reports::{Origin, OutputFile, RuleText};
 
 use super::replace::replaceable;
 use crate::cli::{tell, tell_error};

@@ -6,13 +6,14 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 use serde_json::{Value, json};
-use synth::assembly::{self, AssemblyOptimizer, Optimized};
-use synth::corpus::{Architecture, Assembly, Function, Surroundings};
-use synth::harvest::Weights;
-use synth::improve::{Permissions, Why};
-use synth::isa::description::Description;
-use synth::isa::{Error, Instruction, Live, Machine, Source};
-use synth::reports::{Findings, Place, Row, Table};
+use synth_corpus::Assembly;
+use synth_corpus::harvest::Weights;
+use synth_isa::description::Description;
+use synth_isa::{Error, Instruction, Live, Machine, Source};
+use synth_optimize::assembly::{self, AssemblyOptimizer, Optimized};
+use synth_optimize::improve::{Permissions, Why};
+use synth_program::{Function, Surroundings};
+use synth_reports::{Findings, Place, Row, Table};
 
 use super::{Args, Done, describe, explain};
 use crate::cli::batch::Outcome;
@@ -83,7 +84,7 @@ fn without_short_forms(
         return Ok(None);
     }
     let lacks_c = |source: &&Source| {
-        Architecture::stated_in(&source.text).is_some_and(|stated| !stated.has("c"))
+        Assembly::stated_architecture(&source.text).is_some_and(|stated| !stated.has("c"))
     };
     let (lacking, others): (Vec<&Source>, Vec<&Source>) = sources.iter().partition(lacks_c);
     match (&lacking[..], &others[..]) {
@@ -229,8 +230,8 @@ impl<'a> Job<'a> {
                 }
                 Why::Unused => &describe(&[]),
                 Why::Window(reasons) => &describe(reasons),
-                Why::RunningSum => "a multiple of the counter becomes a running sum",
-                Why::Bypass => "another register has the value",
+                Why::StrengthReduction => "a multiple of the counter becomes a running sum",
+                Why::CopyPropagation => "another register has the value",
                 Why::Substitution => "a cheaper instruction does as well here",
                 Why::Renaming => "the value is cheaper to have in another register",
             };

@@ -2,14 +2,14 @@
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use synth::alphabet::Repertoire;
-use synth::corpus::ir::is_module;
-use synth::ir::{Change, Rewritten, Solver, optimize, optimize_code};
-use synth::isa::description::Description;
-use synth::isa::{Cost, Error, Machine, Source};
-use synth::reports::{Row, Table, TableRow};
-use synth::rewrite::Reason;
-use synth::rules;
+use synth_corpus::ir::is_module;
+use synth_isa::description::Description;
+use synth_isa::{Cost, Error, Machine, Source};
+use synth_optimize::ir::{Change, Rewritten, Solver, optimize, optimize_code};
+use synth_optimize::rules;
+use synth_reports::{Row, Table, TableRow};
+use synth_search::alphabet::Repertoire;
+use synth_search::rewrite::Reason;
 
 use super::{Args, Done, describe, explain};
 use crate::cli::batch::Outcome;

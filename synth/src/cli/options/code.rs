@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use synth::isa::{Error, Source};
+use synth_isa::{Error, Source};
 
 use crate::cli::Io;
 

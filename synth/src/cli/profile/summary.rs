@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indicatif::HumanCount;
 use serde_json::{Value, json};
-use synth::reports::{PatternTotal, Profile, ProfileFinding};
+use synth_reports::{PatternTotal, Profile, ProfileFinding};
 
 /// What is said after a run.
 pub struct Report<'a> {

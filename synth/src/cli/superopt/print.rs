@@ -4,15 +4,11 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use synth::isa::{Cost, Instruction, Machine, Metric};
-use synth::solver::Limit;
-use synth::superopt::{Outcome, Searched};
+use synth_isa::{Instruction, Machine, Metric};
+use synth_search::superopt::{Outcome, Searched};
+use synth_solver::Limit;
 
 use super::{Args, Found};
-
-pub fn exact_cost(machine: &Machine, code: &[Instruction]) -> Cost {
-    code.iter().map(|own| machine.exact_cost(own)).sum()
-}
 
 impl Found {
     fn forms(&self) -> impl Iterator<Item = &Vec<Instruction>> {
@@ -27,8 +23,8 @@ impl Found {
         });
         json!({
             "after": machine.print_all(code),
-            "cost_before": metric.of(exact_cost(machine, &self.before)),
-            "cost_after": metric.of(exact_cost(machine, code)),
+            "cost_before": metric.of(machine.exact_total(&self.before)),
+            "cost_after": metric.of(machine.exact_total(code)),
             "optimal": if searched.optimal { "yes" } else { "no" },
             "seconds_to_best": self.to_best.as_secs_f64(),
             "searched_length": searched.lengths.checked_sub(1),
@@ -47,7 +43,7 @@ impl Found {
             form.iter()
                 .try_for_each(|instruction| writeln!(out, "{}", machine.print(instruction)))?;
         }
-        let [old, new] = [&self.before, code].map(|code| exact_cost(machine, code));
+        let [old, new] = [&self.before, code].map(|code| machine.exact_total(code));
         let mut notes = vec![if *code == self.before {
             format!(
                 "nothing cheaper was found than {} {}",

@@ -1,0 +1,50 @@
+"""Learned tables load in pandas, and an independent model of the machines refutes no example."""
+
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+from verdicts import synth
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
+from peers import bitwuzla
+from reference import ABI, difference
+
+SAMPLE = 1000
+TABLES = {
+    "risc": ([f"r{number}" for number in range(16)], "--max-length 3"),
+    "rv32im": (ABI, "--max-length 2"),
+}
+
+
+def holds(isa: str, registers: list[str], options: str, folder: str) -> bool:
+    path = f"{folder}/{isa}.csv"
+    synth("--isa", isa, *options.split(), "-o", path)
+    table = pd.read_csv(path, keep_default_na=False)
+    costs = [
+        [f"{cost}_{side}" for cost in ("time", "size", "memory")] for side in ("after", "before")
+    ]
+    cheaper = all(list(row[costs[0]]) < list(row[costs[1]]) for _, row in table.iterrows())
+    verdicts, misses = Counter[str](), Counter[str]()
+    for _, row in table.sample(min(SAMPLE, len(table)), random_state=1).iterrows():
+        live = " ".join(name for name in registers if name not in row["dead"].split())
+        before, after = row["example_pattern"], row["example_replacement"]
+        verdict = bitwuzla(difference(isa, before, after, live), 1)[0]
+        verdicts[verdict] += 1
+        if verdict == "different":
+            print(f"  refuted: {row['id']}: {before} => {after}")
+        spoiled = f"{after}; not {registers[15]}, {registers[15]}"
+        misses[bitwuzla(difference(isa, before, spoiled, live), 1)[0]] += 1
+    again = synth("verify", "--isa", isa, path).splitlines()[-1]
+    print(f"{isa}: {len(table)} rules; sample {dict(verdicts)}; spoiled {dict(misses)}; {again}")
+    agrees = not verdicts["different"] and not misses["equivalent"] and verdicts["equivalent"] > 0
+    proved = again == f"{len(table)} proved, 0 wrong, 0 unknown"
+    return cheaper and table["id"].is_unique and agrees and proved
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        results = [holds(isa, *details, scratch) for isa, details in TABLES.items()]
+    sys.exit(not all(results))

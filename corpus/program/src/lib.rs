@@ -1,0 +1,25 @@
+//! Code as data.
+//!
+//! A [`Program`] is a list of control-flow graphs, through which [`AbstractState`] flow forwards and
+//! [`BitLiveness`] backwards. One dataflow [`Graph`] stands for every naming, order and spacing of some
+//! instructions: [`Windows`] and [`Dataflow::lift`] make one from code, and register allocation,
+//! [`Dataflow::regalloc`], turns it back.
+
+mod abstract_state;
+mod census;
+mod function;
+mod graph;
+mod liveness;
+mod program;
+mod window;
+mod worklist;
+
+pub use abstract_state::{AbstractState, Assumption, Branches, Fact};
+pub use census::{Census, Tally};
+pub use function::{Action, Barrier, Block, BlockId, Edge, Frozen, Function, Step, reads, writes};
+pub use graph::{Boundary, Class, Dataflow, Graph, MAX_BLOCK, Node, Signature, Slot, Value};
+pub use liveness::{BitLiveness, step_backward, transfer_backward};
+pub use program::{
+    Draft, Item, Label, Program, Referent, Surroundings, Trace, Transfer, Unknown, trace_addresses,
+};
+pub use window::{MAX_WINDOW, Spelled, Window, Windows};

@@ -1,0 +1,93 @@
+//! A rule as text, as tables and saved work hold it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Rule;
+use crate::term::mask;
+use crate::{Claim, Error, Machine, Source};
+
+/// The most instructions on a side of a rule.
+const MAX_SIDE: usize = 256;
+
+/// A rule as its cells spell it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleText {
+    /// Instructions, with `;` between them.
+    pub pattern: String,
+    /// Likewise; empty for nothing.
+    pub replacement: String,
+    /// Empty if there is none.
+    pub condition: String,
+    /// Registers, with spaces between them.
+    pub dead: String,
+}
+
+impl RuleText {
+    /// Prints a rule.
+    pub fn new(machine: &Machine, rule: &Rule) -> Self {
+        let dead: Vec<&str> =
+            rule.dead.iter().map(|&register| machine[register].name.as_str()).collect();
+        let condition = rule.condition.as_ref().map_or(String::new(), ToString::to_string);
+        RuleText {
+            pattern: machine.print_all(&rule.pattern),
+            replacement: machine.print_all(&rule.replacement),
+            // A spreadsheet would take a leading sign for a formula.
+            condition: if condition.starts_with('-') {
+                format!("({condition})")
+            } else {
+                condition
+            },
+            dead: dead.join(" "),
+        }
+    }
+
+    /// Reads it as a claim about `machine`.
+    pub fn parse(&self, machine: &Machine) -> Result<Rule, Error> {
+        let dead = Source::new("dead", if self.dead.is_empty() { "none" } else { &self.dead });
+        let conditions = if self.condition.is_empty() {
+            vec![]
+        } else {
+            vec![Source::new("condition", &self.condition)]
+        };
+        let [pattern, replacement] = self.code();
+        let Claim { before, after, live, mut assumptions } =
+            Claim::parse(machine, &pattern, &replacement, &dead, &conditions)?;
+        if before.len().max(after.len()) > MAX_SIDE {
+            return Err(Error::new(format!(
+                "a side of a rule has at most {MAX_SIDE} instructions"
+            )));
+        }
+        let dead: Vec<_> =
+            machine.registers().filter(|&register| live.contains(register)).collect();
+        if dead.iter().any(|&register| live.bits(register) != mask(machine[register].width)) {
+            return Err(Error::new("dead: a temporary is a whole register"));
+        }
+        Ok(Rule { pattern: before, replacement: after, condition: assumptions.pop(), dead })
+    }
+
+    /// The pattern and the replacement.
+    pub fn code(&self) -> [Source; 2] {
+        [Source::new("pattern", &self.pattern), Source::new("replacement", &self.replacement)]
+    }
+
+    /// The rule of `machine` with its types changed to a word of `width`, if its code has types.
+    pub fn retyped(&self, machine: &Machine, width: u32) -> Self {
+        let [pattern, replacement] =
+            [&self.pattern, &self.replacement].map(|own| machine.retyped(own, width).into());
+        RuleText { pattern, replacement, ..self.clone() }
+    }
+}
+
+impl fmt::Display for RuleText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}  =>  {}",
+            self.pattern,
+            if self.replacement.is_empty() { "(nothing)" } else { &self.replacement }
+        )?;
+        if self.condition.is_empty() { Ok(()) } else { write!(f, "  if {}", self.condition) }
+    }
+}

@@ -1,0 +1,224 @@
+//! The possible replacements: every form with each of its tuples, grouped by fingerprint.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use synth_isa::{Cost, Metric, Operand};
+use synth_program::Graph;
+
+use super::bench::{Bench, key, plain_naming};
+use super::constants::Breadth;
+use super::pools::Pools;
+use super::shapes::{Form, Grammar, OBSERVABLE, Shapes};
+use synth_isa::term::simd::{Block, Lane};
+
+/// The low bits of a sort key, which hold the rank.
+const RANK_BITS: u32 = 16;
+
+/// A group can hold thousands of ways to make 0.
+const SHAPES_PER_GROUP: usize = 12;
+
+/// How many more bits of a key pick its filter than its bucket.
+const FILTER_BITS: u32 = 3;
+
+/// A cost's place among all that a shape can have. Lower is cheaper, and no code is 0.
+pub(super) type Rank = u16;
+
+/// A form with constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Entry {
+    /// The fingerprint above the rank, so that each group is sorted by cost.
+    #[serde(with = "postcard::fixint::le")]
+    key_and_rank: u64,
+    shape: u32,
+    tuple_and_live: u32,
+}
+
+/// The forms of one length.
+struct Table {
+    /// Sorted.
+    entries: Vec<Entry>,
+    /// Where the entries start for each value of a key's top bits.
+    directory: Vec<u32>,
+    /// By [`FILTER_BITS`] more of a key's bits, the least rank of such an entry, up to 255. This
+    /// ends most lookups after one cache miss.
+    least: Vec<u8>,
+    shift: u32,
+    cheapest: Rank,
+    /// What its tuples are numbered by.
+    pools: Arc<Pools>,
+}
+
+pub(super) struct Bank {
+    metric: Metric,
+    /// Every cost that a shape can have, by [`Rank`].
+    costs: Vec<[u32; 3]>,
+    tables: Vec<Table>,
+}
+
+impl Entry {
+    pub fn rank(self) -> Rank {
+        self.key_and_rank as Rank
+    }
+
+    pub fn form(self) -> Form {
+        Form { shape: self.shape, live: (self.tuple_and_live % (1 << OBSERVABLE)) as u16 }
+    }
+}
+
+/// Replacements need more constants than patterns are tried with, since they combine them.
+pub(super) fn breadth(graph: &Graph) -> Breadth {
+    match (graph.nodes.len(), graph.outputs.len()) {
+        (1, _) => Breadth::Wide,
+        (2, 1) => Breadth::Common,
+        _ => Breadth::Seeds,
+    }
+}
+
+impl Bank {
+    pub fn new(grammar: Grammar<'_>, metric: Metric) -> Self {
+        let mut costs = vec![Cost::default()];
+        for _ in 0..grammar.max_length {
+            let longer = grammar.opcodes.iter().flat_map(|&opcode| {
+                costs.iter().map(move |&cost| cost + grammar.dataflow.machine[opcode].cost)
+            });
+            costs = costs.iter().copied().chain(longer).collect();
+            costs.sort_by_key(|&cost| metric.rank(cost));
+            costs.dedup();
+            costs.truncate(Rank::MAX.into());
+        }
+        Bank {
+            metric,
+            costs: costs.into_iter().map(|cost| metric.rank(cost)).collect(),
+            tables: Vec::new(),
+        }
+    }
+
+    pub fn rank(&self, cost: Cost) -> Rank {
+        self.costs.partition_point(|&known| known < self.metric.rank(cost)) as Rank
+    }
+
+    /// Runs the forms of the next length on `block`, and returns their entries, sorted.
+    pub fn run<L: Lane>(
+        &self,
+        shapes: &Shapes<'_>,
+        forms: &[Form],
+        pools: &Pools,
+        block: &Block<L>,
+        advance: &(impl Fn(usize) + Sync),
+    ) -> Vec<Entry> {
+        let dataflow = shapes.grammar.dataflow;
+        let run = |bench: &mut Bench<L>, forms: &[Form]| {
+            let mut entries = Vec::new();
+            for &form in forms {
+                let graph = shapes.form(form);
+                let rank = u64::from(self.rank(graph.cost(dataflow)));
+                let tuples = pools.product(&shapes.grammar.immediates(&graph), breadth(&graph));
+                bench.load(dataflow, &graph, None);
+                bench.feed(block, &plain_naming(dataflow, &graph.inputs));
+                for tuple in 0..tuples.count().min(1 << (32 - OBSERVABLE)) {
+                    bench.run(&tuples.get(tuple), &[]);
+                    let key_and_rank =
+                        key(&bench.prints(u64::MAX)) >> RANK_BITS << RANK_BITS | rank;
+                    entries.push(Entry {
+                        key_and_rank,
+                        shape: form.shape,
+                        tuple_and_live: (tuple as u32) << OBSERVABLE | u32::from(form.live),
+                    });
+                }
+            }
+            advance(forms.len());
+            entries
+        };
+        let mut entries = Vec::new();
+        for forms in forms.chunks(1 << 16) {
+            let parts: Vec<Vec<Entry>> =
+                forms.par_chunks(32).map_init(Bench::default, run).collect();
+            parts.into_iter().for_each(|part| entries.extend(part));
+        }
+        entries.par_sort_unstable();
+        entries
+    }
+
+    /// Adds what [`Bank::run`] gave with these pools.
+    pub fn push(&mut self, entries: Vec<Entry>, pools: Arc<Pools>) {
+        self.tables.push(Table::new(entries, pools));
+    }
+
+    /// The cheapest entry for each fingerprint, of the shortest lengths that have at most `most` in all.
+    pub fn distinct(&self, most: usize) -> impl Iterator<Item = Entry> {
+        let mut count = 0;
+        let tables = self.tables.iter().take_while(move |table| {
+            count += table.entries.len();
+            count <= most
+        });
+        let is_alike = |a: &Entry, b: &Entry| (a.key_and_rank ^ b.key_and_rank) >> RANK_BITS == 0;
+        tables.flat_map(move |table| table.entries.chunk_by(is_alike).map(|group| group[0]))
+    }
+
+    /// The rank of the cheapest entry of `length`.
+    pub fn cheapest(&self, length: usize) -> Rank {
+        self.tables[length - 1].cheapest
+    }
+
+    /// The first few entries of each length with this key that are cheaper than `limit`, no two
+    /// of one shape.
+    #[inline]
+    pub fn cheaper(&self, key: u64, limit: Rank) -> impl Iterator<Item = Entry> {
+        let tables = self.tables.iter().filter(move |table| table.cheapest < limit);
+        tables.flat_map(move |table| {
+            let mut rest = table.group(key, limit);
+            let next = move || {
+                let first = *rest.first()?;
+                rest = &rest[rest.partition_point(|entry| entry.shape == first.shape)..];
+                Some(first)
+            };
+            std::iter::from_fn(next).take(SHAPES_PER_GROUP)
+        })
+    }
+
+    /// An entry's graph, with its constants.
+    pub fn graph(&self, shapes: &Shapes<'_>, entry: Entry) -> Graph {
+        let mut graph = shapes.form(entry.form());
+        let tuples = self.tables[graph.nodes.len() - 1]
+            .pools
+            .product(&shapes.grammar.immediates(&graph), breadth(&graph));
+        graph.immediates = tuples
+            .get(entry.tuple_and_live as usize >> OBSERVABLE)
+            .into_iter()
+            .map(Operand::Constant)
+            .collect();
+        graph
+    }
+}
+
+impl Table {
+    fn new(entries: Vec<Entry>, pools: Arc<Pools>) -> Self {
+        let bits = (entries.len() / 4).max(2).ilog2();
+        let shift = 64 - bits;
+        let mut directory = vec![0; (1 << bits) + 1];
+        let mut least = vec![u8::MAX; 1 << (bits + FILTER_BITS)];
+        for entry in &entries {
+            directory[(entry.key_and_rank >> shift) as usize + 1] += 1;
+            let least = &mut least[(entry.key_and_rank >> (shift - FILTER_BITS)) as usize];
+            *least = entry.rank().min((*least).into()) as u8;
+        }
+        (1..directory.len()).for_each(|bucket| directory[bucket] += directory[bucket - 1]);
+        let cheapest = entries.iter().map(|entry| entry.rank()).min().unwrap_or(Rank::MAX);
+        Table { entries, directory, least, shift, cheapest, pools }
+    }
+
+    #[inline]
+    fn group(&self, key: u64, limit: Rank) -> &[Entry] {
+        if Rank::from(self.least[(key >> (self.shift - FILTER_BITS)) as usize]) >= limit {
+            return &[];
+        }
+        let bucket = (key >> self.shift) as usize;
+        let entries =
+            &self.entries[self.directory[bucket] as usize..self.directory[bucket + 1] as usize];
+        let first = key >> RANK_BITS << RANK_BITS;
+        let below = |bound| entries.partition_point(|entry| entry.key_and_rank < bound);
+        &entries[below(first)..below(first | u64::from(limit))]
+    }
+}

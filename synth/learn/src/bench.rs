@@ -1,0 +1,179 @@
+//! A test bench: one or two graphs, lowered and ready to run on blocks of tests.
+
+use smallvec::SmallVec;
+use synth_isa::term::{TermId, Width};
+use synth_program::{Class, Dataflow, Graph, Value};
+
+use synth_isa::term::simd::{Block, Evaluator, Lane, Lanes};
+use synth_search::lower::{Function, Lowered};
+
+/// Which unknown of a block each input of a graph is.
+pub(super) type Naming = SmallVec<u8, 8>;
+
+/// A value for some unknowns of a block, as [`Block::put`] takes them.
+pub(super) type Test = Vec<(Width, usize, u64)>;
+
+/// The class and fingerprint of a value.
+pub(super) type Print = (Class, u64);
+
+/// How many unknowns of a block a register file has to itself.
+const UNKNOWNS_PER_FILE: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Bench<L: Lane> {
+    pub lowered: Lowered,
+    pub evaluator: Evaluator<L>,
+    /// The graph that was loaded first.
+    pub first: Function,
+    /// A graph over the same inputs.
+    pub second: Function,
+    classes: SmallVec<Class, 4>,
+}
+
+/// The inputs of each file take its unknowns in order.
+pub(super) fn plain_naming(dataflow: &Dataflow<'_>, inputs: &[Class]) -> Naming {
+    let machine = dataflow.machine;
+    let name = |(position, &class): (usize, &Class)| {
+        let Class::Register(file) = class else { return 0 };
+        let earlier = machine
+            .files()
+            .filter(|&other| other < file && machine[other].width == machine[file].width);
+        let base: usize =
+            earlier.map(|other| machine[other].registers.len().min(UNKNOWNS_PER_FILE)).sum();
+        (base + inputs[..position].iter().filter(|&&own| own == class).count()) as u8
+    };
+    inputs.iter().enumerate().map(name).collect()
+}
+
+/// Every way to exchange the unknowns of inputs of one class, the plain way first.
+pub(super) fn namings(dataflow: &Dataflow<'_>, inputs: &[Class]) -> Vec<Naming> {
+    let mut namings = vec![plain_naming(dataflow, inputs)];
+    for late in 1..inputs.len() {
+        let known = namings.len();
+        for early in (0..late).filter(|&early| inputs[early] == inputs[late]) {
+            namings.extend_from_within(..known);
+            namings.iter_mut().rev().take(known).for_each(|naming| naming.swap(early, late));
+        }
+    }
+    namings
+}
+
+/// One number for a set of outputs, whatever their order.
+pub(super) fn key(prints: &[Print]) -> u64 {
+    let salt = |class| match class {
+        Class::Register(_) => 0,
+        Class::Stack => 1,
+        Class::Memory(id) => 2 + u64::from(id.0),
+    };
+    prints.iter().fold(0, |sum: u64, &(class, print)| sum.wrapping_add((print ^ salt(class)).mix()))
+}
+
+impl<L: Lane> Bench<L> {
+    /// Loads `first`, and `second` if there is one. Both need inputs and constants before a run.
+    pub fn load(&mut self, dataflow: &Dataflow<'_>, first: &Graph, second: Option<&Graph>) {
+        self.lowered.reset(dataflow.machine, &first.inputs);
+        self.first = self.lowered.add(dataflow, first);
+        self.second =
+            second.map_or_else(Function::default, |second| self.lowered.add(dataflow, second));
+        self.classes =
+            first.outputs.iter().filter_map(|&output| first.class(dataflow, output)).collect();
+        self.evaluator.load(&self.lowered.terms);
+    }
+
+    pub fn feed(&mut self, block: &Block<L>, naming: &[u8]) {
+        self.lowered.feed(&mut self.evaluator, block, naming);
+    }
+
+    /// Runs with these constants in the first graph and the second.
+    pub fn run(&mut self, first: &[u64], second: &[u64]) {
+        let constants = self
+            .first
+            .immediates
+            .iter()
+            .zip(first)
+            .chain(self.second.immediates.iter().zip(second));
+        constants.for_each(|(&var, &word)| self.evaluator.set_all(var, word));
+        self.evaluator.run(&self.lowered.terms);
+    }
+
+    /// Of the first graph's outputs, in the lanes `care`.
+    pub fn prints(&self, care: u64) -> SmallVec<Print, 4> {
+        self.classes
+            .iter()
+            .zip(&self.first.outputs)
+            .map(|(&class, &id)| (class, self.print(id, care)))
+            .collect()
+    }
+
+    /// The lanes of the first graph's outputs.
+    pub fn outputs(&self) -> impl Iterator<Item = (Class, &Lanes<L>)> {
+        self.classes
+            .iter()
+            .zip(&self.first.outputs)
+            .map(|(&class, &id)| (class, self.evaluator.lanes(id)))
+    }
+
+    /// A bit for each lane in which the first graph is defined and gives no poison.
+    #[inline]
+    pub fn care(&self) -> u64 {
+        self.defined(&self.first)
+    }
+
+    #[inline]
+    fn defined(&self, function: &Function) -> u64 {
+        function.care.map_or(u64::MAX, |bit| self.evaluator.lanes(bit).agreement(&Lanes::splat(1)))
+    }
+
+    /// The fingerprint of a term in the lanes `care`.
+    pub fn print(&self, id: TermId, care: u64) -> u64 {
+        let lanes = self.evaluator.lanes(id);
+        let kept = |lane: usize| if care >> lane & 1 == 1 { lanes[lane] } else { L::new(0) };
+        if care == u64::MAX {
+            lanes.fingerprint()
+        } else {
+            Lanes(std::array::from_fn(kept)).fingerprint()
+        }
+    }
+
+    /// The values that cost nothing to have, each with its print: the inputs and the zeros.
+    pub fn givens(
+        &self,
+        dataflow: &Dataflow<'_>,
+        inputs: &[Class],
+        care: u64,
+    ) -> SmallVec<(Value, Print), 8> {
+        let unchanged = Lanes::<L>::default().fingerprint();
+        let input = |((&class, &term), input): ((&Class, &Option<_>), u16)| {
+            let term = term.filter(|_| matches!(class, Class::Register(_)));
+            (Value::Input(input), (class, term.map_or(unchanged, |term| self.print(term, care))))
+        };
+        let zeros = dataflow.machine.files().filter(|&file| dataflow.machine[file].zero.is_some());
+        let zeros = zeros.map(|file| (Value::Zero(file), (Class::Register(file), unchanged)));
+        inputs.iter().zip(&self.lowered.inputs).zip(0..).map(input).chain(zeros).collect()
+    }
+
+    /// Whether, in the last run, the second graph did what the first may do.
+    pub fn agree(&self) -> bool {
+        if self.first.care.is_some() || self.second.care.is_some() {
+            return self.failing_lane().is_none();
+        }
+        let mut outputs = self.first.outputs.iter().zip(&self.second.outputs);
+        outputs.all(|(&a, &b)| self.evaluator.lanes(a) == self.evaluator.lanes(b))
+    }
+
+    fn failing_lane(&self) -> Option<usize> {
+        let lanes = |id| self.evaluator.lanes(id);
+        let outputs = self.first.outputs.iter().zip(&self.second.outputs);
+        let passing = outputs.map(|(&a, &b)| lanes(a).agreement(lanes(b)));
+        let mut failing = passing.chain([self.defined(&self.second)]).map(|own| !own & self.care());
+        failing.find(|&own| own != 0).map(|own| own.trailing_zeros() as usize)
+    }
+
+    /// The inputs of a lane in which the last run did not agree.
+    pub fn disagreement(&self, naming: &[u8]) -> Option<Test> {
+        let (lane, lanes) = (self.failing_lane()?, |id| self.evaluator.lanes(id));
+        let value =
+            |(var, unknown)| (self.lowered.terms.width(var), unknown, lanes(var)[lane].get());
+        Some(self.lowered.unknowns(naming).map(value).collect())
+    }
+}

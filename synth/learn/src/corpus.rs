@@ -1,0 +1,202 @@
+//! Learns from the windows of real programs, after Bansal and Aiken: each is superoptimized, and
+//! what comes of that is generalized. Short windows go first, so that a long one is searched only
+//! if their rules do nothing for it.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use rayon::prelude::*;
+use synth_isa::{Claim, Error, Operand};
+use synth_program::{Census, Graph, Value};
+
+use super::bench::{Bench, plain_naming};
+use super::constants::Tuple;
+use super::discover::{Pattern, constants, counts_for};
+use super::effort::Effort;
+use super::generalize::{Generalizer, Need, Outcome};
+use super::record::Record;
+use super::settle::{Found, Harvest};
+use super::shapes::Outline;
+use super::spell::spell;
+use super::{Findings, Learned, Learner, Stage};
+
+use synth_check::within;
+use synth_isa::term::simd::Lane;
+use synth_search::rewrite::{Reason, Rewriter};
+use synth_search::superopt::{Aim, Options, Superoptimizer};
+
+/// The work that a search may take for each instruction of a window.
+const WORK: u64 = 4_000;
+
+impl<L: Lane> Learner<'_, L> {
+    /// Learns from the first `most` windows of `census`.
+    pub(super) fn study(mut self, census: &Census, most: usize) -> Result<Findings, Error> {
+        let opcodes = self.shapes.grammar.opcodes;
+        let is_wanted = |graph: &&Graph| {
+            graph.nodes.len() <= self.settings.max_length
+                && self.settings.max_inputs.is_none_or(|most| graph.inputs.len() <= most)
+                && graph.nodes.iter().all(|node| opcodes.contains(&node.opcode))
+                && graph.immediates.iter().all(|own| matches!(own, Operand::Constant(_)))
+        };
+        let mut shapes = BTreeMap::<Outline, Vec<Tuple>>::new();
+        for graph in
+            census.ranked().into_iter().map(|(graph, _)| graph).filter(is_wanted).take(most)
+        {
+            let graph = as_pattern(graph);
+            shapes
+                .entry(Outline::of_window(self.dataflow.machine, &graph))
+                .or_default()
+                .push(constants(&graph));
+        }
+        let searcher = Superoptimizer::new(self.dataflow, opcodes, self.settings.metric);
+        let (shapes, mut whole) = (Vec::from_iter(shapes), Record::default());
+        for length in 1..=self.settings.max_length {
+            let started = Instant::now();
+            let shapes: Vec<_> =
+                shapes.iter().filter(|(outline, _)| outline.length == length).collect();
+            self.progress.begin(
+                Stage::Learn,
+                Some(length),
+                shapes.iter().map(|(_, tuples)| tuples.len()).sum(),
+            );
+            // What the shorter windows taught is part of the question.
+            let rules: Vec<_> = self.found.iter().map(|own| &own.rule).collect();
+            let memo = self.memo.within(("corpus", rules, &self.tests));
+            let study = |(outline, tuples): &(Outline, Vec<Tuple>)| {
+                let record = memo.once((outline, tuples), || {
+                    self.record(self.study_shape(&searcher, outline, tuples))
+                })?;
+                self.progress.advance(tuples.len());
+                self.announce(&record).map(|()| record)
+            };
+            for record in
+                shapes.into_par_iter().with_max_len(1).map(study).collect::<Result<Vec<_>, _>>()?
+            {
+                self.absorb(&record)?;
+                whole += record;
+            }
+            self.times.add(Stage::Learn, started);
+        }
+        Ok(Findings { shorter: whole, longest: Vec::new(), times: self.times })
+    }
+
+    /// The windows of one shape, the most frequent first.
+    fn study_shape(
+        &self,
+        searcher: &Superoptimizer<'_>,
+        outline: &Outline,
+        tuples: &[Tuple],
+    ) -> Harvest {
+        let (grammar, metric) = (self.shapes.grammar, self.settings.metric);
+        let graph = grammar.graph(outline);
+        let pattern = Pattern {
+            domains: grammar.immediates(&graph).into_iter().map(|(_, domain)| domain).collect(),
+            namings: vec![plain_naming(self.dataflow, &graph.inputs)],
+            effort: Effort::new(grammar, &graph),
+            seed: 0,
+            graph,
+        };
+        let (mut harvest, mut bench) = (Harvest::default(), Bench::default());
+        let (mut own_rules, mut generalizer) =
+            (Rewriter::new(self.dataflow, metric), Generalizer::new(self, &pattern));
+        harvest.counts.graphs += 1;
+        for tuple in tuples {
+            let (window, started) = (pattern.with(tuple), Instant::now());
+            harvest.counts.tested += 1;
+            let improves = |rules: &Rewriter<'_>| {
+                rules.gain(&window, |_, reason| counts_for(&window, reason)).is_some()
+            };
+            if improves(&self.rewriter) || improves(&own_rules) {
+                harvest.counts.known += 1;
+                continue;
+            }
+            let cheaper = self.superoptimized(searcher, &window);
+            harvest.counts.testing += started.elapsed();
+            let saves = |own: &Graph| spell(self.dataflow, metric, &window, own, None).is_some();
+            let Some(replacement) = cheaper.filter(saves) else {
+                harvest.counts.tested_out += 1;
+                continue;
+            };
+            let (started, proving) = (Instant::now(), harvest.counts.proving);
+            let outcome = generalizer.generalize(
+                tuple,
+                Need::AlwaysGeneral,
+                &replacement,
+                &[],
+                &mut bench,
+                &mut harvest,
+            );
+            harvest.counts.generalizing +=
+                started.elapsed().saturating_sub(harvest.counts.proving - proving);
+            if let Outcome::Proved(rule, example, mut covers) = outcome {
+                own_rules.add(&rule);
+                covers.push(tuple.clone());
+                harvest.rules.push(Found { rule, example, outline: outline.clone(), covers });
+            }
+        }
+        harvest
+    }
+
+    /// A cheaper graph over the same inputs.
+    fn superoptimized(&self, searcher: &Superoptimizer<'_>, window: &Graph) -> Option<Graph> {
+        let (machine, spelled) = (self.dataflow.machine, self.dataflow.spell(window)?);
+        let live = spelled.live(machine, u64::MAX);
+        let claim = Claim {
+            before: spelled.code.clone(),
+            after: spelled.code.clone(),
+            live,
+            assumptions: Vec::new(),
+        };
+        let budget = within(WORK * window.nodes.len() as u64).budget;
+        let found = searcher
+            .search(&claim, &Options { budget, aim: Aim::Cheaper, ..Options::default() }, &|_| {})
+            .ok()?;
+        self.dataflow
+            .replacement(window, &spelled, &found.code)
+            .map(|graph| with_own_immediates(&graph))
+    }
+}
+
+/// Sets how many windows of `census` each rule improves as a whole.
+pub(super) fn count(rewriter: &mut Rewriter<'_>, census: &Census, rules: &mut [Learned]) {
+    rules.iter().for_each(|own| rewriter.add(&own.rule));
+    let rule_of = |&(graph, tally): &(&Graph, &synth_program::Tally)| {
+        let is_whole = |reason: Reason| {
+            reason.rule().is_some_and(|rule| rules[rule].rule.pattern.len() == graph.nodes.len())
+        };
+        Some((rewriter.step(graph, |_, reason| is_whole(reason))?.1.rule()?, tally.count))
+    };
+    let matches: Vec<_> = census.ranked().par_iter().filter_map(rule_of).collect();
+    rules.iter_mut().for_each(|own| own.occurrences = Some(0));
+    matches
+        .into_iter()
+        .for_each(|(rule, count)| *rules[rule].occurrences.get_or_insert(0) += count);
+    rules.sort_by_key(|own| std::cmp::Reverse(own.occurrences));
+}
+
+/// As an enumerated pattern is: its inputs in the order of their first use.
+fn as_pattern(window: &Graph) -> Graph {
+    let (mut graph, mut order) = (with_own_immediates(window), Vec::new());
+    graph.redirect(|value| match value {
+        Value::Input(input) => {
+            order.extend((!order.contains(&input)).then_some(input));
+            Value::Input(order.iter().take_while(|&&own| own != input).count() as u16)
+        }
+        other => other,
+    });
+    graph.inputs = order.iter().map(|&input| window.inputs[usize::from(input)]).collect();
+    graph
+}
+
+/// With an immediate for each place that has one, so that each can become a symbol.
+fn with_own_immediates(shared: &Graph) -> Graph {
+    let (mut graph, mut immediates) = (shared.clone(), smallvec::SmallVec::new());
+    graph.redirect(|value| match shared.immediate(value) {
+        Some(operand) => {
+            immediates.push(operand.clone());
+            Value::Immediate(immediates.len() as u16 - 1)
+        }
+        None => value,
+    });
+    Graph { immediates, ..graph }
+}

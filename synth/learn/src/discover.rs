@@ -1,0 +1,328 @@
+//! Finds the constants with which a pattern has a cheaper equal that no known rule reaches.
+
+use fastrand::Rng;
+use smallvec::SmallVec;
+use synth_isa::Operand;
+use synth_program::{Dataflow, Graph, Value};
+
+use super::Learner;
+use super::bank::{Entry, Rank};
+use super::bench::{Bench, Naming, Print, key, namings, plain_naming};
+use super::constants::{Breadth, Tuple, draw_tuple};
+use super::effort::Effort;
+use super::lenient;
+use super::shapes::Form;
+use super::summary::Counts;
+use synth_isa::term::simd::Lane;
+use synth_search::alphabet::Domain;
+use synth_search::rewrite::{Reason, Rewriter};
+
+/// How many of the cheapest matches are kept for one tuple.
+const MAX_MATCHES: usize = 48;
+
+/// A pattern that is undefined or poison on all but fewer tests than this is not looked up.
+const FEWEST_CARED: u32 = 8;
+
+/// How often a drawn constant is derived from another one of its tuple.
+const RELATED: f32 = 0.15;
+
+/// Constants with which a pattern passes the first tests as something cheaper.
+#[derive(Clone, Debug)]
+pub(super) struct Hit {
+    pub tuple: Tuple,
+    /// Whether all of them are seeds, for which the table is complete.
+    pub is_seed: bool,
+    /// The cheapest first.
+    pub matches: Vec<Match>,
+}
+
+/// A graph with the pattern's fingerprint, when the pattern's inputs are named so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Match {
+    pub rank: Rank,
+    /// `None` for no code at all.
+    pub entry: Option<Entry>,
+    pub naming: u32,
+}
+
+/// A form that rules are sought for.
+pub(super) struct Pattern {
+    pub graph: Graph,
+    pub domains: SmallVec<Domain, 4>,
+    pub namings: Vec<Naming>,
+    pub effort: Effort,
+    /// Seeds whatever is random about it.
+    pub seed: u64,
+}
+
+impl Pattern {
+    pub fn with(&self, tuple: &[u64]) -> Graph {
+        Graph {
+            immediates: tuple.iter().copied().map(Operand::Constant).collect(),
+            ..self.graph.clone()
+        }
+    }
+}
+
+/// `graph` with fewer flags on one of its nodes, in every way.
+pub(super) fn relaxed(dataflow: &Dataflow<'_>, graph: &Graph) -> impl Iterator<Item = Graph> {
+    (0..graph.nodes.len()).flat_map(move |position| {
+        dataflow.machine.relaxations(graph.nodes[position].opcode).map(move |opcode| {
+            let mut relaxed = graph.clone();
+            relaxed.nodes[position].opcode = opcode;
+            relaxed
+        })
+    })
+}
+
+/// A lone copy or repeat gets a rule of its own, so that the table says all that is known.
+pub(super) fn counts_for(graph: &Graph, reason: Reason) -> bool {
+    match reason {
+        Reason::Copy => graph.nodes.len() > 1,
+        Reason::Cse => graph.nodes.len() > 2,
+        Reason::Rule(_) | Reason::Search => true,
+    }
+}
+
+/// Whether `rewriter` does as well as something of rank `best`. A gain that leaves the code no
+/// longer is enough: what it gives is a cheaper pattern, which has had its own turn.
+pub(super) fn is_achieved<L: Lane>(
+    learner: &Learner<'_, L>,
+    rewriter: &Rewriter<'_>,
+    graph: &Graph,
+    best: Option<Rank>,
+) -> bool {
+    let gain = rewriter.gain(graph, |next, reason| {
+        counts_for(graph, reason) && (best.is_some() || next.nodes.len() <= graph.nodes.len())
+    });
+    gain.is_some_and(|(next, _)| {
+        next.nodes.len() <= graph.nodes.len()
+            || Some(
+                learner.bank.rank(learner.rewriter.improve(next, |_| true).cost(learner.dataflow)),
+            ) <= best
+    })
+}
+
+impl<L: Lane> Learner<'_, L> {
+    pub(super) fn pattern(&self, form: Form) -> Pattern {
+        let graph = self.shapes.form(form);
+        let domains =
+            self.shapes.grammar.immediates(&graph).into_iter().map(|(_, domain)| domain).collect();
+        let seed = self.shapes.seed(form);
+        Pattern {
+            effort: Effort::new(self.shapes.grammar, &graph),
+            namings: namings(self.dataflow, &graph.inputs),
+            domains,
+            graph,
+            seed,
+        }
+    }
+
+    /// Each with whether it is made of seeds. Those come last.
+    fn tuples(&self, pattern: &Pattern) -> Vec<(Tuple, bool)> {
+        let graph = &pattern.graph;
+        let immediates = self.shapes.grammar.immediates(graph);
+        let seeds = self.pools.product(&immediates, Breadth::Seeds);
+        let mut others: Vec<Tuple> = if graph.nodes.len() <= 2
+            && graph.outputs.len() == 1
+            && (immediates.len() == 1
+                || pattern.domains.iter().all(|domain| domain.counts().is_some()))
+        {
+            self.pools.product(&immediates, pattern.effort.breadth).tuples().collect()
+        } else {
+            let mut rng = Rng::with_seed(pattern.seed);
+            let count = if self.settings.constants { pattern.effort.draws } else { 0 };
+            (0..count).map(|_| draw_tuple(&mut rng, &pattern.domains, RELATED, false)).collect()
+        };
+        others.retain(|tuple| {
+            !tuple
+                .iter()
+                .zip(&immediates)
+                .any(|(&word, &(opcode, _))| self.pools.is_pointless(opcode, word))
+                && !tuple.iter().zip(&seeds.0).all(|(word, pool)| pool.contains(word))
+        });
+        others.sort_unstable();
+        others.dedup();
+        let others = others.into_iter().map(|tuple| (tuple, false));
+        others.chain(seeds.tuples().map(|tuple| (tuple, true))).collect()
+    }
+
+    pub(super) fn hits(
+        &self,
+        pattern: &Pattern,
+        bench: &mut Bench<L>,
+        counts: &mut Counts,
+    ) -> Vec<Hit> {
+        let limit = self.bank.rank(pattern.graph.cost(self.dataflow));
+        bench.load(self.dataflow, &pattern.graph, None);
+        let tuples = self.tuples(pattern);
+        counts.tested += tuples.len() as u64;
+        let has_flags = relaxed(self.dataflow, &pattern.graph).next().is_some();
+        // `None` once a known rule is seen to apply.
+        let mut found: Vec<Option<Vec<Match>>> = vec![Some(Vec::new()); tuples.len()];
+        for (naming, number) in pattern.namings.iter().zip(0..) {
+            bench.feed(&self.tests.blocks[0], naming);
+            let givens = bench.givens(self.dataflow, &pattern.graph.inputs, u64::MAX);
+            for ((tuple, _), slot) in tuples.iter().zip(&mut found) {
+                let Some(matches) = slot else { continue };
+                bench.run(tuple, &[]);
+                let care = bench.care();
+                if care.count_ones() < FEWEST_CARED {
+                    continue;
+                }
+                // With flags, only what holds because of them is news.
+                let exact = (!has_flags)
+                    .then(|| self.look_up(&bench.prints(u64::MAX), &givens, limit, number));
+                let lenient = (care != u64::MAX)
+                    .then(|| self.look_up_leniently(pattern, bench, limit, number));
+                let mut found =
+                    exact.into_iter().flatten().chain(lenient.into_iter().flatten()).peekable();
+                let is_first = matches.is_empty();
+                if is_first
+                    && found.peek().is_some()
+                    && is_achieved(self, &self.rewriter, &pattern.with(tuple), None)
+                {
+                    *slot = None;
+                } else {
+                    matches.extend(found);
+                }
+            }
+        }
+        let mut hits = Vec::new();
+        for ((tuple, is_seed), matches) in tuples.into_iter().zip(found) {
+            match matches {
+                Some(matches) if matches.is_empty() => counts.tested_out += 1,
+                Some(mut matches) => {
+                    matches.sort_unstable_by_key(|found| {
+                        (found.rank, found.entry.map(Entry::form), *found)
+                    });
+                    matches.truncate(MAX_MATCHES);
+                    if is_achieved(
+                        self,
+                        &self.rewriter,
+                        &pattern.with(&tuple),
+                        Some(matches[0].rank),
+                    ) {
+                        counts.known += 1;
+                    } else {
+                        hits.push(Hit { tuple, is_seed, matches });
+                    }
+                }
+                None => counts.known += 1,
+            }
+        }
+        hits
+    }
+
+    /// An output that equals an input or another output needs no node. Tests alone can be wrong
+    /// about that, so the outputs are also looked up as they are.
+    #[inline]
+    fn look_up(
+        &self,
+        prints: &[Print],
+        givens: &[(Value, Print)],
+        limit: Rank,
+        naming: u32,
+    ) -> impl Iterator<Item = Match> + use<'_, L> {
+        let is_needed = |&(position, print): &(usize, &Print)| {
+            !prints[..position].contains(print) && givens.iter().all(|given| given.1 != *print)
+        };
+        let needed: SmallVec<Print, 4> =
+            prints.iter().enumerate().filter(is_needed).map(|(_, &print)| print).collect();
+        let nothing =
+            (needed.is_empty() && naming == 0).then_some(Match { rank: 0, entry: None, naming });
+        let fewer = (1..prints.len()).contains(&needed.len()).then(|| key(&needed));
+        let bank = &self.bank;
+        let entries =
+            std::iter::once(key(prints)).chain(fewer).flat_map(move |key| bank.cheaper(key, limit));
+        nothing.into_iter().chain(entries.map(move |entry| Match {
+            rank: entry.rank(),
+            entry: Some(entry),
+            naming,
+        }))
+    }
+
+    /// What agrees with the last run only where that was defined and gave no poison.
+    fn look_up_leniently(
+        &self,
+        pattern: &Pattern,
+        bench: &Bench<L>,
+        limit: Rank,
+        naming: u32,
+    ) -> SmallVec<Match, 4> {
+        let care = bench.care();
+        let is_given = |care| {
+            let givens = bench.givens(self.dataflow, &pattern.graph.inputs, care);
+            bench.prints(care).iter().all(|print| givens.iter().any(|given| given.1 == *print))
+        };
+        if is_given(care) {
+            let nothing = Match { rank: 0, entry: None, naming };
+            return (naming == 0 && !is_given(u64::MAX)).then_some(nothing).into_iter().collect();
+        }
+        let entries = self.lenient.cheaper(&lenient::results(bench.outputs()), care, limit);
+        entries
+            .into_iter()
+            .map(|entry| Match { rank: entry.rank(), entry: Some(entry), naming })
+            .collect()
+    }
+
+    /// A match as a graph over the pattern's inputs, with an output for each of the pattern's.
+    /// `None` if it reads something that the pattern does not.
+    pub(super) fn replacement(
+        &self,
+        pattern: &Pattern,
+        tuple: &[u64],
+        found: Match,
+        bench: &mut Bench<L>,
+    ) -> Option<Graph> {
+        let (inputs, naming) = (&pattern.graph.inputs, &pattern.namings[found.naming as usize]);
+        let mut graph =
+            found.entry.map_or_else(Graph::default, |entry| self.bank.graph(&self.shapes, entry));
+        let input = |(&class, &name)| {
+            (0..inputs.len()).find(|&own| inputs[own] == class && naming[own] == name)
+        };
+        let renamed: SmallVec<usize, 8> = graph
+            .inputs
+            .iter()
+            .zip(&plain_naming(self.dataflow, &graph.inputs))
+            .map(input)
+            .collect::<Option<_>>()?;
+        graph.redirect(|value| {
+            if let Value::Input(own) = value {
+                Value::Input(renamed[usize::from(own)] as u16)
+            } else {
+                value
+            }
+        });
+        graph.inputs = inputs.clone();
+
+        bench.load(self.dataflow, &pattern.graph, Some(&graph));
+        bench.feed(&self.tests.blocks[0], naming);
+        bench.run(tuple, &constants(&graph));
+        let care = bench.care();
+        let own = |(&value, &id): (&Value, _)| {
+            Some((value, (graph.class(self.dataflow, value)?, bench.print(id, care))))
+        };
+        let mut offered: SmallVec<(Value, Print), 8> =
+            graph.outputs.iter().zip(&bench.second.outputs).filter_map(own).collect();
+        let computed = offered.len();
+        offered.extend(bench.givens(self.dataflow, inputs, care));
+        let output = |print: &Print| {
+            let position = offered.iter().position(|offer| offer.1 == *print)?;
+            let value = offered[position].0;
+            // Another output with the same print should take another value, if there is one.
+            offered[position..computed.max(position + 1)].rotate_left(1);
+            Some(value)
+        };
+        graph.outputs = bench.prints(care).iter().map(output).collect::<Option<_>>()?;
+        graph.needed().iter().all(|&needed| needed).then_some(graph)
+    }
+}
+
+/// The immediates of a graph that has only constants.
+pub(super) fn constants(graph: &Graph) -> Tuple {
+    let word = |operand: &Operand| {
+        if let Operand::Constant(word) = operand { *word } else { unreachable!("a constant") }
+    };
+    graph.immediates.iter().map(word).collect()
+}

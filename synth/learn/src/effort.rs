@@ -1,0 +1,77 @@
+//! How much work a pattern gets. Patterns multiply with the instruction set, so on a large one
+//! each gets less, and narrow rules with symbols are not sought.
+
+use synth_isa::term::{BinaryOp, Term};
+use synth_program::Graph;
+
+use super::constants::Breadth;
+use super::shapes::Grammar;
+
+/// Up to this many opcodes, effort is not cut.
+const SMALL_SET: usize = 32;
+
+/// A common rule covers this share of the constants that programs have.
+const COMMON_PERCENT: usize = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Effort {
+    /// How many tuples are drawn, besides the seeds.
+    pub draws: usize,
+    /// The constants that a short pattern with one immediate, or only shift counts, is tried with.
+    pub breadth: Breadth,
+    /// The least share of everyday constants, in percent, for a rule that shortens a pair.
+    pub short_percent: usize,
+    /// The same for any other rule.
+    pub common_percent: usize,
+    /// The solver's allowance for the first general rule of a short pattern.
+    pub short_work: u64,
+    /// For any other rule with symbols.
+    pub general_work: u64,
+    /// For a rule without.
+    pub concrete_work: u64,
+    /// Whether constants that work only as they are get a rule.
+    pub keeps_isolated: bool,
+}
+
+impl Effort {
+    pub fn new(grammar: Grammar<'_>, pattern: &Graph) -> Self {
+        use BinaryOp::*;
+        let thrift = (grammar.opcodes.len().pow(2) / SMALL_SET.pow(2)).max(1);
+        let has = |wanted: fn(Term) -> bool| {
+            let mut arenas = pattern
+                .nodes
+                .iter()
+                .map(|node| &grammar.dataflow.machine[node.opcode].effect.terms);
+            arenas.any(|terms| terms.ids().any(|id| wanted(terms[id])))
+        };
+        // Normal forms settle these at once, or nothing does.
+        let divides = has(|term| {
+            matches!(term, Term::Binary(UMulHigh | SMulHigh | UDiv | URem | SDiv | SRem, ..))
+        });
+        // Code holds more constants than repeated registers, so shapes with more get more draws.
+        let draws = match (pattern.nodes.len(), pattern.outputs.len(), pattern.immediates.len()) {
+            (_, _, 0) => 0,
+            (2, 1, _) if has(Term::is_memory) => 600,
+            (2, 1, _) => 3000,
+            (2, ..) => 100,
+            (3, 1, 1) => 8,
+            (3, 1, 2) => 36,
+            (3, 1, _) => 100,
+            _ => 0,
+        };
+        // Where a division can be undefined or exact, its own rules are worth the wait.
+        let machine = grammar.dataflow.machine;
+        let is_lone = pattern.nodes.len() == 1 && machine.is_partial();
+        let work = |most: u64| if divides && !is_lone { most.min(2_000) } else { most };
+        Effort {
+            keeps_isolated: machine.values().is_none() || is_lone,
+            draws: draws / thrift,
+            breadth: if thrift == 1 { Breadth::Wide } else { Breadth::Common },
+            short_percent: (thrift - 1).min(COMMON_PERCENT),
+            common_percent: COMMON_PERCENT,
+            short_work: work(200_000),
+            general_work: work(8_000 / thrift.isqrt() as u64),
+            concrete_work: work(600_000 / thrift.pow(2).min(40) as u64),
+        }
+    }
+}

@@ -1,0 +1,400 @@
+//! From a rewrite that works for some constants to a rule that is proved for many.
+//!
+//! Sample constants are drawn around the witness. `formulas` proposes expressions for the
+//! replacement's immediates, and the ones that work on most samples are taken. `condition`
+//! then separates those samples from the rest. Wider tests and the solver each send their
+//! counterexamples back as new samples.
+
+mod attempt;
+mod condition;
+mod decompile;
+mod formulas;
+mod samples;
+
+use std::time::Instant;
+
+use fastrand::Rng;
+use synth_isa::{Instruction, Operand, Port, Rule};
+use synth_program::Graph;
+
+use super::Learner;
+use super::bench::{Bench, Test};
+use super::constants::Tuple;
+use super::discover::{Pattern, constants};
+use super::settle::Harvest;
+use super::spell::{Spelled, spell};
+use attempt::{Attempt, Guess};
+use decompile::{Decompiler, symbol_names};
+use formulas::Formulas;
+use samples::{Samples, Set};
+use synth_check::Verdict;
+use synth_check::{Proved, prove, within};
+use synth_isa::term::simd::{Block, LANES, Lane};
+use synth_search::alphabet::Domain;
+
+/// How often a guess is mended before a symbol is given up for a constant.
+const ROUNDS: usize = 3;
+
+/// After the solver has given up on a pattern this often, its rules are no longer narrowed.
+const MAX_UNDECIDED: usize = 2;
+
+/// How many more tuples that meet a condition are tested before the solver is asked.
+const WIDER_TESTS: usize = 160;
+
+/// How little a rule may cover and still be kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Need {
+    /// The witness alone. A general rule must be common, or cover a relative too.
+    Always,
+    /// The witness alone, and any general rule is better.
+    AlwaysGeneral,
+    /// Anything but a general rule that failed, cut down to its witness.
+    IfGeneral,
+    /// A fair share of the constants that programs have.
+    IfCommon,
+}
+
+pub(super) enum Outcome {
+    /// With an instance of it, and samples that it covers.
+    Proved(Proved<Rule>, Rule, Vec<Tuple>),
+    /// The replacement does not work even for the witness.
+    Wrong,
+    /// Even that could not be decided.
+    Undecided,
+    /// The rule would cover too little.
+    Rare,
+}
+
+/// Why no rule with a symbol came out.
+enum Stuck {
+    /// The constants work only as they are, as do two shifts that make an extension.
+    Isolated,
+    /// Every guess was wrong, undecided or too narrow.
+    Failed,
+}
+
+/// Generalizes the rewrites of one pattern.
+pub(super) struct Generalizer<'a, L: Lane> {
+    learner: &'a Learner<'a, L>,
+    pattern: &'a Pattern,
+    rng: Rng,
+    /// The first tests, with this pattern's counterexamples in the last lanes.
+    pub block: Block<L>,
+    joined: usize,
+    /// Rules that the solver gave up on. Other witnesses often lead to them again.
+    undecided: Vec<Rule>,
+}
+
+impl<'a, L: Lane> Generalizer<'a, L> {
+    pub fn new(learner: &'a Learner<'a, L>, pattern: &'a Pattern) -> Self {
+        Generalizer {
+            learner,
+            pattern,
+            rng: Rng::with_seed(!pattern.seed),
+            block: learner.tests.blocks[0].clone(),
+            joined: 0,
+            undecided: Vec::new(),
+        }
+    }
+
+    /// Whether the pattern has proved too hard to go on with any but its seeds.
+    pub fn is_spent(&self) -> bool {
+        self.undecided.len() > 2 * MAX_UNDECIDED
+    }
+
+    /// `replacement` works for `witness`; each of `relatives` is another tuple with constants
+    /// that make it work.
+    pub fn generalize(
+        &mut self,
+        witness: &Tuple,
+        need: Need,
+        replacement: &Graph,
+        relatives: &[(Tuple, Tuple)],
+        bench: &mut Bench<L>,
+        harvest: &mut Harvest,
+    ) -> Outcome {
+        let (learner, pattern) = (self.learner, self.pattern);
+        bench.load(learner.dataflow, &pattern.graph, Some(replacement));
+        if learner.settings.constants
+            && !witness.is_empty()
+            && (need != Need::Always || relatives.len() > 1)
+        {
+            let samples = Samples::around(
+                &mut self.rng,
+                &pattern.domains,
+                witness,
+                relatives.iter().map(|(tuple, _)| tuple),
+            );
+            let domains = learner
+                .shapes
+                .grammar
+                .immediates(replacement)
+                .into_iter()
+                .map(|(_, domain)| domain)
+                .collect();
+            let mut attempt = Attempt {
+                bench,
+                replacement,
+                domains,
+                samples,
+                failures: Vec::new(),
+                pinned: Vec::new(),
+            };
+            match (self.with_symbols(&mut attempt, need, relatives, harvest), need) {
+                (Ok(outcome), _) => return outcome,
+                (Err(_), Need::IfCommon) | (Err(Stuck::Failed), Need::IfGeneral) => {
+                    return Outcome::Rare;
+                }
+                (Err(_), Need::IfGeneral) if !pattern.effort.keeps_isolated => {
+                    return Outcome::Rare;
+                }
+                (Err(_), _) => {}
+            }
+        }
+        let spelled = spell(
+            learner.dataflow,
+            learner.settings.metric,
+            &pattern.with(witness),
+            replacement,
+            None,
+        );
+        let spelled = spelled.expect("it was spelled when it was tested");
+        match self.prove(&spelled, pattern.effort.concrete_work, harvest) {
+            Ok(rule) => Outcome::Proved(rule, spelled.rule, vec![witness.clone()]),
+            Err(Some(_)) => Outcome::Wrong,
+            Err(None) => {
+                harvest.counts.undecided.push(spelled.rule);
+                Outcome::Undecided
+            }
+        }
+    }
+
+    fn with_symbols(
+        &mut self,
+        attempt: &mut Attempt<'_, L>,
+        need: Need,
+        relatives: &[(Tuple, Tuple)],
+        harvest: &mut Harvest,
+    ) -> Result<Outcome, Stuck> {
+        let (witness, solution) =
+            (attempt.samples.tuples[0].clone(), constants(attempt.replacement));
+        let mut formulas = Formulas::new(
+            self.learner.dataflow.machine,
+            &self.pattern.domains,
+            &attempt.domains,
+            attempt.bench,
+            &solution,
+            &attempt.samples,
+        );
+        let (mut rounds, effort) = (0, self.pattern.effort);
+        let is_short = matches!(need, Need::AlwaysGeneral | Need::IfGeneral);
+        while attempt.pinned.len() < witness.len() {
+            attempt.bench.feed(&self.block, &self.pattern.namings[0]);
+            if !attempt.works(&witness, &solution) {
+                return Ok(Outcome::Wrong);
+            }
+            formulas.evaluate(&attempt.samples);
+            let relatives_at: Vec<(usize, &Tuple)> = relatives
+                .iter()
+                .filter_map(|(tuple, solution)| Some((attempt.samples.position(tuple)?, solution)))
+                .collect();
+            let (natural, related) =
+                (attempt.samples.natural, Set::of(relatives_at.iter().map(|relative| relative.0)));
+            let percent = |covered: Set| 100 * (covered & natural).len() / natural.len().max(1);
+            let is_worthy = |covered: Set| match need {
+                Need::AlwaysGeneral | Need::IfGeneral => true,
+                Need::Always if (covered & related).len() > 1 => true,
+                Need::Always | Need::IfCommon => percent(covered) >= effort.common_percent,
+            };
+            let guess = attempt
+                .guess(&formulas, &solution, &relatives_at, is_worthy)
+                .ok_or(Stuck::Failed)?;
+            let covered = guess.condition.holds;
+            if guess.condition.pins(witness.len()).len() == witness.len() {
+                return Err(if rounds == 0 { Stuck::Isolated } else { Stuck::Failed });
+            }
+            let is_narrow = percent(covered) < effort.short_percent;
+            if is_short
+                && is_narrow
+                && !guess.condition.is_plain()
+                && self.pattern.graph.nodes.len() > 1
+                && need == Need::IfGeneral
+            {
+                return Err(Stuck::Failed);
+            }
+            let work = if is_short && !is_narrow && self.undecided.is_empty() {
+                effort.short_work
+            } else {
+                effort.general_work
+            };
+            let counterexample = match self.test_widely(attempt, &formulas, &guess) {
+                Some(tuple) => Some(tuple),
+                None => match self.prove(
+                    &self.spell(attempt, &formulas, &guess).ok_or(Stuck::Failed)?,
+                    work,
+                    harvest,
+                ) {
+                    Ok(rule) => {
+                        let example =
+                            self.instance(attempt, &formulas, &guess).ok_or(Stuck::Failed)?;
+                        let covers = covered.members().step_by(covered.len().div_ceil(48));
+                        return Ok(Outcome::Proved(
+                            rule,
+                            example,
+                            covers.map(|sample| attempt.samples.tuples[sample].clone()).collect(),
+                        ));
+                    }
+                    Err(symbols) => symbols.map(|symbols| {
+                        guess.condition.complete(&self.pattern.domains, &witness, &symbols)
+                    }),
+                },
+            };
+            rounds += 1;
+            harvest.counts.narrowed += u64::from(counterexample.is_none());
+            if counterexample.is_none() && (!is_short || self.undecided.len() > MAX_UNDECIDED) {
+                return Err(Stuck::Failed);
+            } else if counterexample.is_none() || rounds % ROUNDS == 0 {
+                attempt.pin_another(&guess.condition);
+            }
+            if let Some(tuple) = counterexample {
+                let values = formulas.at(&tuple);
+                attempt.failures.push((
+                    tuple.clone(),
+                    guess.immediates.iter().map(|formula| formula.at(&values)).collect(),
+                ));
+                attempt.samples.add_around(&mut self.rng, &tuple);
+            }
+        }
+        Err(Stuck::Failed)
+    }
+
+    /// A tuple that meets the condition and fails on some other block of tests.
+    fn test_widely(
+        &mut self,
+        attempt: &mut Attempt<'_, L>,
+        formulas: &Formulas<L>,
+        guess: &Guess,
+    ) -> Option<Tuple> {
+        let (blocks, naming) = (&self.learner.tests.blocks, &self.pattern.namings[0]);
+        let covered: Vec<usize> = guess.condition.holds.members().collect();
+        let mut tested = 0;
+        for _ in 0..3 * WIDER_TESTS {
+            let mut tuple =
+                attempt.samples.tuples[covered[self.rng.usize(..covered.len())]].clone();
+            samples::mutate(&mut self.rng, &self.pattern.domains, &mut tuple);
+            guess.condition.enforce(&mut tuple);
+            let values = formulas.at(&tuple);
+            if !guess.condition.holds_at(&values) {
+                continue;
+            }
+            let solution: Tuple =
+                guess.immediates.iter().map(|formula| formula.at(&values)).collect();
+            attempt.bench.feed(&blocks[tested % blocks.len()], naming);
+            if !attempt.works(&tuple, &solution) {
+                attempt.bench.disagreement(naming).inspect(|test| self.join(test));
+                return Some(tuple);
+            }
+            tested += 1;
+            if tested == WIDER_TESTS {
+                break;
+            }
+        }
+        None
+    }
+
+    fn spell(
+        &self,
+        attempt: &Attempt<'_, L>,
+        formulas: &Formulas<L>,
+        guess: &Guess,
+    ) -> Option<Spelled> {
+        let decompiler = Decompiler::new(
+            self.learner.dataflow.machine,
+            formulas,
+            &self.pattern.domains,
+            &guess.condition,
+        );
+        let immediates =
+            (0..self.pattern.domains.len()).map(|symbol| decompiler.symbol(symbol)).collect();
+        let pattern = Graph { immediates, ..self.pattern.graph.clone() };
+        let immediate = |(&formula, &domain)| decompiler.operand(formula, domain);
+        let immediates: smallvec::SmallVec<Operand, 4> =
+            guess.immediates.iter().zip(&attempt.domains).map(immediate).collect();
+        let replacement = Graph { immediates, ..attempt.replacement.clone() };
+        spell(
+            self.learner.dataflow,
+            self.learner.settings.metric,
+            &pattern,
+            &replacement,
+            decompiler.condition(),
+        )
+    }
+
+    /// The guess at the first sample that it covers. The constants that the witness came with
+    /// will not do: they have only passed tests.
+    fn instance(
+        &self,
+        attempt: &Attempt<'_, L>,
+        formulas: &Formulas<L>,
+        guess: &Guess,
+    ) -> Option<Rule> {
+        let tuple = &attempt.samples.tuples[guess.condition.holds.members().next()?];
+        let values = formulas.at(tuple);
+        let immediates =
+            guess.immediates.iter().map(|formula| Operand::Constant(formula.at(&values))).collect();
+        let replacement = Graph { immediates, ..attempt.replacement.clone() };
+        let Learner { dataflow, settings, .. } = self.learner;
+        let mut rule =
+            spell(dataflow, settings.metric, &self.pattern.with(tuple), &replacement, None)?.rule;
+        // A formula gives a whole word, of which its operand may hold or read only a part.
+        for Instruction { opcode, operands } in &mut rule.replacement {
+            for &(port, slot) in &dataflow.signature(*opcode).args {
+                if let (Port::Operand(at), Some(domain)) = (port, Domain::of(slot))
+                    && let Operand::Constant(word) = &mut operands[usize::from(at)]
+                {
+                    *word = domain.admit(*word)?;
+                }
+            }
+        }
+        Some(rule)
+    }
+
+    /// Fails with the values of the rule's symbols in a counterexample, or with `None` if undecided.
+    fn prove(
+        &mut self,
+        spelled: &Spelled,
+        work: u64,
+        harvest: &mut Harvest,
+    ) -> Result<Proved<Rule>, Option<Vec<u64>>> {
+        if self.undecided.contains(&spelled.rule) {
+            return Err(None);
+        }
+        let (machine, started) = (self.learner.dataflow.machine, Instant::now());
+        let verdict = prove(machine, spelled.rule.clone(), &within(work));
+        harvest.counts.proving += started.elapsed();
+        match verdict {
+            Ok(Ok(rule)) => {
+                harvest.counts.proved += 1;
+                Ok(rule)
+            }
+            Ok(Err(Verdict::Different(inputs))) => {
+                harvest.counts.refuted += 1;
+                let (test, symbols) = spelled.read(machine, &self.pattern.namings[0], &inputs);
+                let symbols =
+                    symbol_names(machine, symbols.len()).iter().map(|name| symbols[name]).collect();
+                self.join(&test);
+                harvest.counterexamples.push(test);
+                Err(Some(symbols))
+            }
+            Ok(Err(Verdict::Equivalent | Verdict::Refines | Verdict::Unknown(_))) | Err(_) => {
+                self.undecided.push(spelled.rule.clone());
+                Err(None)
+            }
+        }
+    }
+
+    fn join(&mut self, test: &Test) {
+        self.block.put(LANES - 1 - 2 * (self.joined % 12), test);
+        self.joined += 1;
+    }
+}

@@ -1,0 +1,169 @@
+//! Tuples of constants on which guesses are judged. The first is the witness.
+
+use std::ops::{BitAnd, Not};
+
+use fastrand::Rng;
+
+use crate::constants::{Tuple, draw_tuple, redraw};
+use synth_isa::term::simd::LANES;
+use synth_search::alphabet::Domain;
+
+/// How many blocks of lanes the samples fill at most.
+pub(super) const BLOCKS: usize = 8;
+
+/// Room that is kept for counterexamples and their neighbours.
+const RESERVED: usize = 64;
+const NEIGHBOURS: usize = 6;
+
+/// A set of samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Set(pub [u64; BLOCKS]);
+
+pub(super) struct Samples {
+    pub domains: Vec<Domain>,
+    /// All different.
+    pub tuples: Vec<Tuple>,
+    /// Those drawn with no regard to the witness.
+    pub natural: Set,
+}
+
+/// Changes some of a tuple's constants.
+pub(super) fn mutate(rng: &mut Rng, domains: &[Domain], tuple: &mut Tuple) {
+    for change in 0..rng.usize(1..=tuple.len()) {
+        let position = rng.usize(..tuple.len());
+        let (domain, old) = (domains[position], tuple[position]);
+        let nudged = match rng.u8(0..8) {
+            0 => domain.admit(old ^ 1 << rng.u32(0..domain.width())),
+            1 => domain.admit(old.wrapping_add(rng.i64(-8..=8) as u64)),
+            _ => None,
+        };
+        match nudged {
+            Some(word) => tuple[position] = word,
+            None => {
+                redraw(rng, domains, tuple, position, if change == 0 { 0.3 } else { 0.8 }, true)
+            }
+        }
+        // Constants that are equal often have to be.
+        if rng.bool() {
+            let new = tuple[position];
+            let alike = tuple
+                .iter_mut()
+                .zip(domains)
+                .filter(|(word, own)| **word == old && **own == domain);
+            alike.for_each(|(word, _)| *word = new);
+        }
+    }
+}
+
+impl Samples {
+    /// Takes turns between the relatives, their neighbours, and fresh tuples.
+    pub fn around<'a>(
+        rng: &mut Rng,
+        domains: &[Domain],
+        witness: &Tuple,
+        relatives: impl Iterator<Item = &'a Tuple>,
+    ) -> Self {
+        let relatives: Vec<&Tuple> = relatives.collect();
+        let room = if domains.len() == 1 { BLOCKS / 2 } else { BLOCKS } * LANES - RESERVED;
+        let mut samples = Samples {
+            domains: domains.to_vec(),
+            tuples: vec![witness.clone()],
+            natural: Set::default(),
+        };
+        let mut seen = rustc_hash::FxHashMap::from_iter([(witness.clone(), 0)]);
+        for turn in 0..2 * room {
+            let is_natural = turn % 3 == 2;
+            let tuple = match relatives.get(turn / 3) {
+                Some(&relative) if turn % 3 == 0 => relative.clone(),
+                _ if is_natural => draw_tuple(rng, domains, 0.1, true),
+                _ => {
+                    let mut tuple = rng
+                        .choice(&relatives)
+                        .filter(|_| turn % 2 == 0)
+                        .map_or(witness, |relative| relative)
+                        .clone();
+                    mutate(rng, domains, &mut tuple);
+                    tuple
+                }
+            };
+            let position = *seen.entry(tuple).or_insert_with_key(|tuple| {
+                samples.tuples.push(tuple.clone());
+                samples.tuples.len() - 1
+            });
+            if is_natural {
+                samples.natural.insert(position);
+            }
+            if samples.tuples.len() == room {
+                break;
+            }
+        }
+        samples
+    }
+
+    /// Adds a counterexample and some tuples like it, while there is room.
+    pub fn add_around(&mut self, rng: &mut Rng, tuple: &Tuple) {
+        for neighbour in 0..NEIGHBOURS {
+            let mut tuple = tuple.clone();
+            if neighbour > 0 {
+                mutate(rng, &self.domains, &mut tuple);
+            }
+            if self.tuples.len() < BLOCKS * LANES && self.position(&tuple).is_none() {
+                self.tuples.push(tuple);
+            }
+        }
+    }
+
+    pub fn position(&self, tuple: &Tuple) -> Option<usize> {
+        self.tuples.iter().position(|own| own == tuple)
+    }
+
+    /// Those that agree with the witness on `symbols`.
+    pub fn with_pins(&self, symbols: &[usize]) -> Set {
+        let agrees = |&sample: &usize| {
+            symbols.iter().all(|&symbol| self.tuples[sample][symbol] == self.tuples[0][symbol])
+        };
+        Set::of((0..self.tuples.len()).filter(agrees))
+    }
+}
+
+impl Set {
+    pub fn of(samples: impl IntoIterator<Item = usize>) -> Set {
+        let mut set = Set::default();
+        samples.into_iter().for_each(|sample| set.insert(sample));
+        set
+    }
+
+    pub fn insert(&mut self, sample: usize) {
+        self.0[sample / LANES] |= 1 << (sample % LANES);
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.0.iter().map(|bits| bits.count_ones() as usize).sum()
+    }
+
+    pub fn members(self) -> impl Iterator<Item = usize> {
+        self.0.into_iter().enumerate().flat_map(|(block, bits)| {
+            let rest = std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
+            rest.take_while(|&bits| bits != 0)
+                .map(move |bits| block * LANES + bits.trailing_zeros() as usize)
+        })
+    }
+}
+
+impl BitAnd for Set {
+    type Output = Set;
+
+    #[inline(always)]
+    fn bitand(self, other: Set) -> Set {
+        Set(std::array::from_fn(|block| self.0[block] & other.0[block]))
+    }
+}
+
+impl Not for Set {
+    type Output = Set;
+
+    fn not(self) -> Set {
+        Set(self.0.map(|bits| !bits))
+    }
+}

@@ -1,0 +1,105 @@
+//! Works through the patterns of one length, in groups that know nothing of each other.
+//!
+//! A rule can match a pattern as long as its own only if both have the same opcodes. So a group
+//! of the patterns with one multiset of opcodes loses little by seeing just the shorter rules and
+//! its own. That makes groups the unit of sharding. A slice of a group is the unit that is saved.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rayon::prelude::*;
+use synth_isa::Error;
+
+use super::bench::Bench;
+use super::listing::{Group, Listed};
+use super::record::Record;
+use super::settle::Harvest;
+use super::{Learner, Shard, Stage};
+use synth_isa::term::simd::Lane;
+
+/// The most patterns in a slice.
+const SLICE: usize = 2048;
+
+/// How many patterns a thread takes at a time.
+const CHUNK: usize = 8;
+
+impl<L: Lane> Learner<'_, L> {
+    /// Learns from `shard`'s patterns of `length`, with the replacements of up to `reach`.
+    pub(super) fn learn(
+        &mut self,
+        length: usize,
+        reach: usize,
+        patterns: &[Listed],
+        shard: Shard,
+    ) -> Result<Vec<(Group, Record)>, Error> {
+        let started = Instant::now();
+        let is_served = |own: &Listed| length < reach && own.batch.0 <= self.bank.cheapest(reach);
+        let groups = patterns.chunk_by(|a, b| a.group == b.group);
+        let groups = groups.map(|group| &group[group.partition_point(is_served)..]);
+        let groups = shard.select(groups.filter(|group| !group.is_empty()).collect());
+        let steps = groups.iter().map(|group| group.len()).sum();
+        self.progress.begin(Stage::Learn, Some(length), steps);
+        let work = |group: &[Listed]| {
+            let name = group[0].group;
+            Ok((name, self.fork((length, reach, name)).learn_group(group)?))
+        };
+        let records = groups.into_par_iter().with_max_len(1).map(work).collect();
+        self.times.add(Stage::Learn, started);
+        records
+    }
+
+    /// A learner that starts from what this one knows.
+    fn fork(&self, name: impl std::fmt::Debug) -> Learner<'_, L> {
+        let (found, counts, times) = Default::default();
+        Learner {
+            memo: self.memo.within(name),
+            shapes: Arc::clone(&self.shapes),
+            tests: self.tests.clone(),
+            pools: Arc::clone(&self.pools),
+            bank: Arc::clone(&self.bank),
+            lenient: Arc::clone(&self.lenient),
+            rewriter: self.rewriter.layer(),
+            found,
+            counts,
+            times,
+            ..*self
+        }
+    }
+
+    fn learn_group(mut self, group: &[Listed]) -> Result<Record, Error> {
+        let (memo, mut whole) = (self.memo.clone(), Record::default());
+        for (position, slice) in group.chunks(SLICE).enumerate() {
+            let mut is_recalled = true;
+            let record = memo.try_once(position, || {
+                is_recalled = false;
+                self.learn_slice(slice)
+            })?;
+            if is_recalled {
+                self.absorb(&record)?;
+                self.progress.advance(slice.len());
+            }
+            whole += record;
+        }
+        Ok(whole)
+    }
+
+    /// Each batch sees the rules of those before it.
+    fn learn_slice(&mut self, slice: &[Listed]) -> Result<Record, Error> {
+        let mut whole = Record::default();
+        for batch in slice.chunk_by(|a, b| a.batch == b.batch) {
+            let work = |bench: &mut Bench<L>, patterns: &[Listed]| {
+                let mut harvest = Harvest::default();
+                patterns.iter().for_each(|own| self.settle(own.form, bench, &mut harvest));
+                self.progress.advance(patterns.len());
+                self.record(harvest)
+            };
+            let records: Vec<Record> =
+                batch.par_chunks(CHUNK).map_init(Bench::default, work).collect();
+            for record in records {
+                self.absorb(&record)?;
+                whole += record;
+            }
+        }
+        Ok(whole)
+    }
+}

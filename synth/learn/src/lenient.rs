@@ -1,0 +1,89 @@
+//! Replacements that need to agree with a pattern only where it is defined and not poison.
+//!
+//! A fingerprint cannot leave tests out. So the short entries of the bank are also filed under
+//! their results on each single test, and a pattern looks under its rarest.
+
+use smallvec::SmallVec;
+use synth_program::Class;
+
+use super::bank::{Bank, Entry, Rank};
+use super::bench::{Bench, key, plain_naming};
+use super::discover::constants;
+use super::shapes::Shapes;
+use synth_isa::term::simd::{Block, LANES, Lane, Lanes};
+
+/// Lengths are added for as long as they have this many entries in all.
+const MAX_ENTRIES: usize = 150_000;
+/// How many of a pattern's tests are looked up before the rarest is taken.
+const PROBES: usize = 6;
+/// The most entries that one pattern gets.
+const MAX_FOUND: usize = 12;
+
+/// A hash of some outputs on each test.
+pub(super) type Results = [u32; LANES];
+
+#[derive(Default)]
+pub(super) struct Lenient {
+    /// The cheapest first.
+    entries: Vec<(Entry, Results)>,
+    /// For each test, each result with the position of its entry, sorted.
+    by_test: Vec<Vec<(u32, u32)>>,
+}
+
+/// Whatever the order of the outputs.
+pub(super) fn results<'a, L: Lane>(
+    outputs: impl Iterator<Item = (Class, &'a Lanes<L>)>,
+) -> Results {
+    let mut results = [0u32; LANES];
+    for (class, lanes) in outputs {
+        for (result, word) in results.iter_mut().zip(lanes.iter()) {
+            *result = result.wrapping_add((key(&[(class, word.get().mix())]) >> 32) as u32);
+        }
+    }
+    results
+}
+
+impl Lenient {
+    /// Empty on a machine whose code is always defined.
+    pub fn new<L: Lane>(bank: &Bank, shapes: &Shapes<'_>, block: &Block<L>) -> Self {
+        let dataflow = shapes.grammar.dataflow;
+        if !dataflow.machine.is_partial() {
+            return Lenient::default();
+        }
+        let mut bench = Bench::default();
+        let run = |entry: Entry| {
+            let graph = bank.graph(shapes, entry);
+            bench.load(dataflow, &graph, None);
+            bench.feed(block, &plain_naming(dataflow, &graph.inputs));
+            bench.run(&constants(&graph), &[]);
+            (entry, results(bench.outputs()))
+        };
+        let mut entries: Vec<_> = bank.distinct(MAX_ENTRIES).map(run).collect();
+        entries.sort_by_key(|(entry, _)| (entry.rank(), entry.form()));
+        let index = |test: usize| {
+            let mut filed: Vec<_> = entries.iter().map(|own| own.1[test]).zip(0..).collect();
+            filed.sort_unstable();
+            filed
+        };
+        Lenient { by_test: (0..LANES).map(index).collect(), entries }
+    }
+
+    /// The cheapest entries under `limit` that give `wanted` on the tests `care`, and not on all.
+    pub fn cheaper(&self, wanted: &Results, care: u64, limit: Rank) -> SmallVec<Entry, 4> {
+        let tests: SmallVec<usize, LANES> =
+            (0..LANES).filter(|test| care >> test & 1 == 1).collect();
+        let filed = |&test: &usize| {
+            let all = &self.by_test[test][..];
+            let rest = &all[all.partition_point(|own| own.0 < wanted[test])..];
+            &rest[..rest.partition_point(|own| own.0 == wanted[test])]
+        };
+        let probes = tests.iter().rev().step_by(tests.len().div_ceil(PROBES).max(1));
+        let rarest = probes.map(filed).min_by_key(|own| own.len()).unwrap_or_default();
+        let entries = rarest.iter().map(|own| &self.entries[own.1 as usize]);
+        let agrees = |own: &&(Entry, Results)| {
+            tests.iter().all(|&test| own.1[test] == wanted[test]) && own.1 != *wanted
+        };
+        let found = entries.take_while(|own| own.0.rank() < limit).filter(agrees);
+        found.map(|own| own.0).take(MAX_FOUND).collect()
+    }
+}

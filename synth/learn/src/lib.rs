@@ -1,0 +1,336 @@
+//! Learns a machine's rule table from its description.
+//!
+//! For each length in turn: `listing` has `shapes` list dataflow graphs, and `bank` run them with
+//! constants and file them by fingerprint. Then `groups` takes each as a pattern, the cheapest and
+//! most general first: `discover` looks up cheaper equals that no known rule reaches, and `settle`
+//! has them generalized and proved. At the end `minimize` drops what later rules made needless.
+//!
+//! Patterns are worked on in batches that share a frozen table, and all budgets are in work, so
+//! the result does not depend on the threads, nor on how the run is cut into `shard`s.
+
+mod bank;
+mod bench;
+mod constants;
+mod corpus;
+mod discover;
+mod effort;
+mod equalities;
+mod generalize;
+mod groups;
+mod lenient;
+mod listing;
+mod minimize;
+mod pools;
+mod record;
+mod settings;
+mod settle;
+mod shapes;
+mod shard;
+mod spell;
+pub mod state;
+mod summary;
+mod technique;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use synth_isa::description::Description;
+use synth_isa::{Error, Machine, OpcodeId, Rule};
+use synth_program::{Census, Dataflow, Slot};
+use synth_reports::{NewRow, Origin, Technique, write_table};
+
+use crate::state::{Memo, meaning};
+use bank::Bank;
+use lenient::Lenient;
+use listing::Group;
+use pools::Pools;
+use record::Record;
+pub use settings::Settings;
+use settle::Found;
+use shapes::{Grammar, Shapes};
+pub use shard::{PART_FORMAT, Part, Parts, Shard};
+pub use summary::{Counts, Progress, Stage, Times};
+use synth_check::Widths;
+use synth_check::{Proved, dataflow};
+use synth_isa::term::simd::{Lane, Tests};
+use synth_search::lower::Lowered;
+use synth_search::rewrite::Rewriter;
+
+/// The longest pattern that can be asked for.
+pub const MAX_LENGTH: usize = 8;
+
+/// A machine this narrow has so few constants that none is rare.
+pub const NARROW: u32 = 8;
+
+/// Blocks of tests that a candidate passes before it is generalized.
+const TEST_BLOCKS: usize = 12;
+
+/// A rule of a learned table.
+#[derive(Clone, Debug)]
+pub struct Learned {
+    /// The rule.
+    pub rule: Proved<Rule>,
+    /// An instance of it, with no symbols.
+    pub example: Rule,
+    /// What kind of rule it is.
+    pub technique: Technique,
+    /// The widths at which it is proved, if the machine has a width parameter.
+    pub widths: Vec<u32>,
+    /// In how many places of the corpus it applies, if it was learned from one.
+    pub occurrences: Option<u64>,
+}
+
+/// The result of a run.
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// Short patterns first.
+    pub rules: Vec<Learned>,
+    /// How they were come by.
+    pub counts: Counts,
+    /// How long that took.
+    pub times: Times,
+}
+
+/// Learns the rules of the machine that `description` gives with `params`, on the current
+/// rayon pool.
+pub fn learn(
+    description: &Description,
+    params: &[(String, i128)],
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<Table, Error> {
+    Run { description, params, settings, progress, memo: &Memo::default() }.table()
+}
+
+/// Rules as the bytes of a table.
+pub fn to_csv(machine: &Machine, origin: &Origin, rules: &[Learned]) -> Vec<u8> {
+    let rows = rules.iter().map(|own| NewRow {
+        rule: &own.rule,
+        example: &own.example,
+        technique: own.technique,
+        widths: &own.widths,
+        occurrences: own.occurrences,
+    });
+    write_table(machine, origin, rows)
+}
+
+/// A run of the learner that can be resumed, or done in parts.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    /// The machine.
+    pub description: &'a Description,
+    /// Changes to its parameters.
+    pub params: &'a [(String, i128)],
+    /// What to learn.
+    pub settings: &'a Settings,
+    /// Who is told how it is getting on.
+    pub progress: &'a dyn Progress,
+    /// Where work is kept, and looked for before it is done.
+    pub memo: &'a Memo,
+}
+
+/// What the search found, in whole or in part.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Findings {
+    /// Of all patterns but the longest.
+    shorter: Record,
+    /// Of the longest, in the order of their groups.
+    longest: Vec<(Group, Record)>,
+    times: Times,
+}
+
+/// Evaluates `$work` with a fresh learner whose lanes suit the machine.
+macro_rules! with_learner {
+    ($run:expr, |$learner:ident| $work:expr) => {
+        $run.with_grammar(|grammar, settings| match Lowered::widest(grammar.dataflow.machine) {
+            ..=32 => {
+                let $learner = Learner::<u32>::new(grammar, settings, $run)?;
+                $work
+            }
+            _ => {
+                let $learner = Learner::<u64>::new(grammar, settings, $run)?;
+                $work
+            }
+        })
+    };
+}
+
+impl Run<'_> {
+    /// Does all of it.
+    pub fn table(&self) -> Result<Table, Error> {
+        self.finish(&self.search(Some(Shard::WHOLE))?)
+    }
+
+    /// Learns from the `most` frequent windows of a corpus, and enumerates nothing. The rules
+    /// that apply most often come first.
+    pub fn corpus(&self, census: &Census, most: usize) -> Result<Table, Error> {
+        let mut table = self.finish(&with_learner!(self, |learner| learner.study(census, most))?)?;
+        let machine = self.description.build(self.params)?;
+        corpus::count(
+            &mut Rewriter::new(&dataflow(&machine), self.settings.metric),
+            census,
+            &mut table.rules,
+        );
+        Ok(table)
+    }
+
+    /// Does what every shard needs, for the memo to keep. Returns how many rules that gave.
+    pub fn prepare(&self) -> Result<usize, Error> {
+        Ok(self.search(None)?.shorter.rule_count())
+    }
+
+    fn search(&self, shard: Option<Shard>) -> Result<Findings, Error> {
+        with_learner!(self, |learner| learner.search(shard))
+    }
+
+    fn finish(&self, findings: &Findings) -> Result<Table, Error> {
+        with_learner!(self, |learner| learner.finish(findings, self))
+    }
+
+    fn with_grammar<T>(
+        &self,
+        work: impl FnOnce(Grammar<'_>, &Settings) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (machine, settings) = (self.description.build(self.params)?, self.settings);
+        if !(1..=MAX_LENGTH).contains(&settings.max_length) {
+            return Err(Error::new(format!("the length must be from 1 to {MAX_LENGTH}")));
+        }
+        let settings = &Settings {
+            complete: settings.complete || machine.word() <= NARROW,
+            ..settings.clone()
+        };
+        let dataflow = dataflow(&machine);
+        let mut opcodes =
+            synth_search::alphabet::opcodes(&machine, &settings.only, &settings.without)?;
+        opcodes.retain(|&opcode| settings.constants || needs_no_constant(&dataflow, opcode));
+        let max_inputs = settings.max_inputs.unwrap_or(usize::MAX);
+        let grammar = Grammar {
+            dataflow: &dataflow,
+            opcodes: &opcodes,
+            max_length: settings.max_length,
+            max_inputs,
+        };
+        work(grammar, settings)
+    }
+}
+
+/// An address with a base register may have an offset, which is then 0.
+fn needs_no_constant(dataflow: &Dataflow<'_>, opcode: OpcodeId) -> bool {
+    let (effect, args) = (&dataflow.machine[opcode].effect, &dataflow.signature(opcode).args);
+    let addresses = effect
+        .terms
+        .reachable(effect.accesses.iter().map(|&(_, access)| effect.terms[access].operands()[1]));
+    let in_address =
+        |port| effect.reads.iter().any(|&(read, leaf)| read == port && addresses[leaf.index()]);
+    let has_base =
+        args.iter().any(|&(port, slot)| matches!(slot, Slot::Value(_)) && in_address(port));
+    args.iter()
+        .all(|&(port, slot)| matches!(slot, Slot::Value(_)) || (has_base && in_address(port)))
+}
+
+struct Learner<'a, L: Lane> {
+    dataflow: &'a Dataflow<'a>,
+    settings: &'a Settings,
+    progress: &'a dyn Progress,
+    /// Within the machine and the settings.
+    memo: Memo,
+    shapes: Arc<Shapes<'a>>,
+    tests: Tests<L>,
+    pools: Arc<Pools>,
+    bank: Arc<Bank>,
+    lenient: Arc<Lenient>,
+    /// Rule n is `found[n]`, except in the learner of a group.
+    rewriter: Rewriter<'a>,
+    /// The most registers, other than flags, that one opcode writes.
+    most_results: usize,
+    found: Vec<Found>,
+    counts: Counts,
+    times: Times,
+}
+
+type Rules = Vec<(Proved<Rule>, Rule)>;
+
+impl<'a, L: Lane> Learner<'a, L> {
+    fn new(grammar: Grammar<'a>, settings: &'a Settings, run: &Run<'a>) -> Result<Self, Error> {
+        let dataflow = grammar.dataflow;
+        Ok(Learner {
+            dataflow,
+            settings,
+            progress: run.progress,
+            memo: run.memo.within((meaning(run.description, dataflow.machine)?, settings.key())),
+            shapes: Shapes::new(grammar).into(),
+            tests: Tests::new(&Lowered::widths(dataflow.machine), TEST_BLOCKS),
+            pools: Pools::new(grammar, None, settings.constants).into(),
+            bank: Bank::new(grammar, settings.metric).into(),
+            lenient: Arc::default(),
+            rewriter: Rewriter::new(dataflow, settings.metric),
+            most_results: grammar
+                .opcodes
+                .iter()
+                .map(|&opcode| grammar.results(&pools::alone(grammar, opcode)))
+                .fold(1, usize::max),
+            found: Vec::new(),
+            counts: Counts::default(),
+            times: Times::default(),
+        })
+    }
+
+    /// Of the longest patterns, only those of `shard` are tried.
+    fn search(mut self, shard: Option<Shard>) -> Result<Findings, Error> {
+        self.check_size()?;
+        let (mut findings, mut listed) = (Findings::default(), Vec::new());
+        for reach in 1..=self.settings.max_length {
+            let (patterns, counts) = self.list(reach)?;
+            listed.push(patterns);
+            findings.shorter += counts.into();
+            // Shorter patterns get another turn, since a longer replacement can be cheaper.
+            for (patterns, length) in listed.iter().zip(1..self.settings.max_length) {
+                for (_, record) in self.learn(length, reach, patterns, Shard::WHOLE)? {
+                    self.absorb(&record)?;
+                    findings.shorter += record;
+                }
+                let (grammar, constants) = (self.shapes.grammar, self.settings.constants);
+                self.pools = Pools::new(grammar, Some(&self.rewriter), constants).into();
+            }
+        }
+        if let (Some(shard), Some(patterns)) = (shard, listed.last()) {
+            findings.longest = self.learn(listed.len(), listed.len(), patterns, shard)?;
+        }
+        Ok(Findings { times: self.times, ..findings })
+    }
+
+    fn finish(mut self, findings: &Findings, run: &Run<'_>) -> Result<Table, Error> {
+        let started = Instant::now();
+        self.times = findings.times.clone();
+        self.absorb(&findings.shorter)?;
+        findings.longest.iter().try_for_each(|(_, record)| self.absorb(record))?;
+        let mut rules = self.minimize();
+        self.times.add(Stage::Minimize, started);
+        if self.settings.equal_cost {
+            let started = Instant::now();
+            self.progress.begin(Stage::Equalities, None, 0);
+            let key = ("equalities", self.settings.max_length);
+            let record = self.memo.once(key, || self.record(self.equalities()))?;
+            rules.extend(self.open(&record)?.into_iter().map(|own| (own.rule, own.example)));
+            self.times.add(Stage::Equalities, started);
+        }
+
+        let started = Instant::now();
+        self.progress.begin(Stage::Widths, None, rules.len());
+        let widths = Widths::new(run.description, run.params, self.dataflow.machine);
+        let memo = run.memo.within(("widths", meaning(run.description, self.dataflow.machine)?));
+        let widen = |(rule, example): (Proved<Rule>, Rule)| {
+            let (rule, example) = rule.tightened(self.dataflow.machine, example);
+            let learned = self.unfinished(&rule, &example);
+            let (rule, widths) = widths.generalize(rule, |text, work| memo.once(text, work))?;
+            self.progress.advance(1);
+            Ok(Learned { rule, widths, ..learned })
+        };
+        let rules =
+            rules.into_par_iter().with_max_len(8).map(widen).collect::<Result<_, Error>>()?;
+        self.times.add(Stage::Widths, started);
+        Ok(Table { rules, counts: self.counts, times: self.times })
+    }
+}

@@ -1,0 +1,184 @@
+//! What the search has found, as plain data.
+//!
+//! Everything passes through this form, whether or not it is saved. So a run that was resumed,
+//! or put together from shards, goes on from the very same values as an unbroken one.
+
+use std::ops::AddAssign;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use synth_isa::{Error, Metric, Rule};
+use synth_program::Dataflow;
+use synth_reports::RuleText;
+
+use super::bench::Test;
+use super::constants::Tuple;
+use super::settle::{Found, Harvest};
+use super::shapes::Outline;
+use super::{Counts, Learned, Learner, technique};
+use crate::state::Memo;
+use synth_check::Verdict;
+use synth_check::{Proved, ProvedText, prove, within};
+use synth_isa::term::simd::Lane;
+
+/// The outcome of some patterns.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Record {
+    rules: Vec<FoundText>,
+    counterexamples: Vec<Test>,
+    counts: Counts,
+    undecided: Vec<RuleText>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct FoundText {
+    rule: ProvedText,
+    example: RuleText,
+    outline: Outline,
+    covers: Vec<Tuple>,
+}
+
+/// What this build's prover says of a rule that another build proved.
+#[derive(Serialize, Deserialize)]
+enum Reproof {
+    Proved,
+    Refuted,
+    Undecided,
+}
+
+impl Record {
+    pub fn rule_count(&self) -> usize {
+        self.rules.len()
+    }
+
+    /// Makes a record of another build fit to be absorbed. Only rules that this one proves stay.
+    pub fn prove_again(
+        &mut self,
+        dataflow: &Dataflow<'_>,
+        metric: Metric,
+        memo: &Memo,
+    ) -> Result<(), Error> {
+        const WORK: u64 = 2_000_000;
+        let machine = dataflow.machine;
+        let decide = |found: &FoundText| {
+            let text = found.rule.claim();
+            let fault = |error: Error| {
+                Error::new(format!(
+                    "the parts' rule `{text}` is not for this description: {}",
+                    error.brief()
+                ))
+            };
+            let rule = text.parse(machine).map_err(fault)?;
+            let reproof = memo.try_once(text, || {
+                Ok(match prove(machine, rule.clone(), &within(WORK))? {
+                    Ok(_) => Reproof::Proved,
+                    Err(Verdict::Different(_)) => Reproof::Refuted,
+                    Err(_) => Reproof::Undecided,
+                })
+            })?;
+            Ok((rule, reproof))
+        };
+        let decided: Vec<_> = self.rules.par_iter().map(decide).collect::<Result<_, Error>>()?;
+        for (mut found, (rule, reproof)) in std::mem::take(&mut self.rules).into_iter().zip(decided)
+        {
+            // The other build may have numbered the opcodes otherwise.
+            if !found.outline.fits(dataflow, &rule.pattern) {
+                (found.outline, found.covers) = Default::default();
+                found.outline.length = rule.pattern.len();
+            }
+            let saves =
+                metric.prefers(machine.cost(&rule.replacement), machine.cost(&rule.pattern));
+            match reproof {
+                Reproof::Proved if saves => self.rules.push(found),
+                Reproof::Proved | Reproof::Refuted => self.counts.refuted += 1,
+                Reproof::Undecided => self.undecided.push(found.rule.claim().clone()),
+            }
+        }
+        self.counterexamples.clear();
+        Ok(())
+    }
+}
+
+impl From<Counts> for Record {
+    /// For counts of work that decides nothing.
+    fn from(counts: Counts) -> Self {
+        Record { counts, ..Record::default() }
+    }
+}
+
+impl AddAssign for Record {
+    fn add_assign(&mut self, other: Record) {
+        self.rules.extend(other.rules);
+        self.counterexamples.extend(other.counterexamples);
+        self.counts += other.counts;
+        self.undecided.extend(other.undecided);
+    }
+}
+
+impl<L: Lane> Learner<'_, L> {
+    /// A rule whose text does not read back as something proved is of no use in a table, and
+    /// counts as undecided.
+    pub(super) fn record(&self, harvest: Harvest) -> Record {
+        let machine = self.dataflow.machine;
+        let Harvest { rules: found, counterexamples, mut counts } = harvest;
+        let mut rules = Vec::new();
+        for Found { rule, example, outline, covers } in found {
+            let example = RuleText::new(machine, &example);
+            match rule.to_text(machine).filter(|_| example.parse(machine).is_ok()) {
+                Some(rule) => rules.push(FoundText { rule, example, outline, covers }),
+                None => counts.undecided.push(Rule::clone(&rule)),
+            }
+        }
+        let undecided = counts.undecided.drain(..).map(|own| RuleText::new(machine, &own));
+        Record { rules, counterexamples, undecided: undecided.collect(), counts }
+    }
+
+    /// Adds a record's rules to those known, and its counterexamples to the tests.
+    pub(super) fn absorb(&mut self, record: &Record) -> Result<(), Error> {
+        for found in self.open(record)? {
+            self.rewriter.add(&found.rule);
+            self.progress.proved(&self.unfinished(&found.rule, &found.example));
+            self.found.push(found);
+        }
+        record.counterexamples.iter().for_each(|test| self.tests.join(test));
+        Ok(())
+    }
+
+    /// Tells of a record's rules before they are absorbed, so that an interrupted run has them.
+    pub(super) fn announce(&self, record: &Record) -> Result<(), Error> {
+        for own in self.rules_of(record)? {
+            self.progress.proved(&self.unfinished(&own.rule, &own.example));
+        }
+        Ok(())
+    }
+
+    /// Reads a record's rules, and adds its counts to the learner's.
+    pub(super) fn open(&mut self, record: &Record) -> Result<Vec<Found>, Error> {
+        let machine = self.dataflow.machine;
+        self.counts += record.counts.clone();
+        let undecided = record.undecided.iter().filter_map(|text| text.parse(machine).ok());
+        self.counts.undecided.extend(undecided);
+        self.rules_of(record)
+    }
+
+    fn rules_of(&self, record: &Record) -> Result<Vec<Found>, Error> {
+        let machine = self.dataflow.machine;
+        let read = |FoundText { rule, example, outline, covers }: &FoundText| {
+            let (rule, example) = (rule.read(machine)?, example.parse(machine)?);
+            Ok(Found { rule, example, outline: outline.clone(), covers: covers.clone() })
+        };
+        record.rules.iter().map(read).collect()
+    }
+
+    /// A rule that has not been tried at other widths.
+    pub(super) fn unfinished(&self, rule: &Proved<Rule>, example: &Rule) -> Learned {
+        let technique = technique::classify(self.dataflow, self.settings.metric, rule);
+        Learned {
+            rule: rule.clone(),
+            example: example.clone(),
+            technique,
+            widths: Vec::new(),
+            occurrences: None,
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Writes a pair of graphs as a rule over real registers.
+
+use std::collections::BTreeMap;
+
+use synth_isa::execute::Unknown;
+use synth_isa::expr::Expr;
+use synth_isa::term::{Inputs, Valuation, VarId};
+use synth_isa::{Instruction, Machine, Metric, Port, Reg, Rule};
+use synth_program::{Boundary, Class, Dataflow, Graph, Value};
+
+use super::bench::Test;
+use synth_search::lower::Lowered;
+
+/// A rule, and the register of each of its graphs' inputs.
+pub(super) struct Spelled {
+    pub rule: Rule,
+    pub inputs: Vec<Option<Reg>>,
+}
+
+impl Spelled {
+    /// A counterexample to the rule as a test under `naming`, and the values of its symbols.
+    pub fn read(
+        &self,
+        machine: &Machine,
+        naming: &[u8],
+        inputs: &Valuation,
+    ) -> (Test, BTreeMap<String, u64>) {
+        let start = self.rule.obligation(machine).expect("it has been decided").start;
+        let (mut test, mut symbols) = (Test::new(), BTreeMap::new());
+        for ((unknown, &var), number) in start.unknowns().zip(start.terms.vars()).zip(0..) {
+            let (width, word) = (start.terms.width(var), inputs.var(VarId(number)));
+            match unknown {
+                Unknown::Register(register) => {
+                    let input = self.inputs.iter().position(|own| *own == Some(*register));
+                    test.extend(input.map(|input| (width, naming[input].into(), word)));
+                }
+                Unknown::StackSlot(depth) => {
+                    test.push((width, Lowered::slot_unknown(*depth as usize), word))
+                }
+                Unknown::Symbol(name) => _ = symbols.insert(name.clone(), word),
+                Unknown::IsPoison(_) | Unknown::IsUndef(_) | Unknown::Choice(_) => {}
+            }
+        }
+        (test, symbols)
+    }
+}
+
+/// The rule that replaces `pattern`, if the machine can run both and it costs strictly less.
+///
+/// Each value gets a register of its own. Where a result is just an input, the replacement is
+/// a copy; if that saves nothing, the rule is about code that works in place.
+pub(super) fn spell(
+    dataflow: &Dataflow<'_>,
+    metric: Metric,
+    pattern: &Graph,
+    replacement: &Graph,
+    condition: Option<Expr>,
+) -> Option<Spelled> {
+    let saves = |spelled: &Spelled| {
+        metric.prefers(
+            dataflow.machine.cost(&spelled.rule.replacement),
+            dataflow.machine.cost(&spelled.rule.pattern),
+        )
+    };
+    let mut spelled = [false, true]
+        .into_iter()
+        .filter(|&in_place| !in_place || dataflow.machine.values().is_none())
+        .filter_map(|in_place| place(dataflow, pattern, replacement, in_place))
+        .find(saves)?;
+    spelled.rule.condition = condition;
+    Some(spelled)
+}
+
+/// The two graphs on registers, whatever they cost.
+pub(super) fn place(
+    dataflow: &Dataflow<'_>,
+    pattern: &Graph,
+    replacement: &Graph,
+    in_place: bool,
+) -> Option<Spelled> {
+    let machine = dataflow.machine;
+    let mut taken: Vec<Reg> =
+        (0..pattern.inputs.len()).filter_map(|input| pin(dataflow, pattern, input)).collect();
+    let mut fresh = |class| {
+        let Class::Register(file) = class else { return None };
+        let registers = if dataflow.is_exclusive(class) {
+            &machine[file].registers
+        } else {
+            &machine[file].scratch
+        };
+        let register = registers.iter().copied().find(|register| !taken.contains(register));
+        taken.extend(register);
+        register
+    };
+    let mut inputs = Vec::new();
+    for (input, &class) in pattern.inputs.iter().enumerate() {
+        let register = pin(dataflow, pattern, input).or_else(|| fresh(class));
+        (register.is_some() || !matches!(class, Class::Register(_))).then_some(())?;
+        inputs.push(register);
+    }
+    let mut pattern = pattern.clone();
+    let stays = |&output: &Value| {
+        if let (Value::Input(input), true) = (output, in_place) {
+            inputs[usize::from(input)]
+        } else {
+            None
+        }
+    };
+    let mut outputs: Vec<Option<Reg>> = replacement.outputs.iter().map(stays).collect();
+    (1..outputs.len()).for_each(|n| {
+        outputs[n] = outputs[n].filter(|register| !outputs[..n].contains(&Some(*register)))
+    });
+    for node in &mut pattern.nodes {
+        let signature = dataflow.signature(node.opcode);
+        let is_chosen = |&&(port, _): &&(Port, Class)| {
+            matches!(port, Port::Operand(_)) && signature.args.iter().all(|arg| arg.0 != port)
+        };
+        node.home =
+            signature.results.first().filter(is_chosen).and_then(|&(_, class)| fresh(class));
+    }
+    let all = machine.files().flat_map(|file| machine[file].scratch.iter().copied());
+    let mut boundary = Boundary { inputs, outputs, writable: all.collect() };
+    let (before, outputs) = dataflow.regalloc(&pattern, &boundary)?;
+
+    let written = machine.written(&before);
+    boundary.outputs = outputs;
+    boundary.writable.retain(|register| {
+        written.contains(register)
+            || !boundary.inputs.contains(&Some(*register))
+            || dataflow.is_exclusive(Class::Register(machine[*register].file))
+    });
+    boundary.writable.sort_by_key(|register| !written.contains(register));
+    let (after, _) = dataflow.regalloc(replacement, &boundary)?;
+    let after = machine.single_assignment(
+        &after,
+        &[boundary.inputs.iter().flatten().copied().collect(), written].concat(),
+    );
+    let both: Vec<Instruction> = before.iter().chain(&after).cloned().collect();
+    let mut dead = machine.written(&both);
+    dead.retain(|&register| !boundary.outputs.contains(&Some(register)));
+    dead.sort();
+    Some(Spelled {
+        rule: Rule { pattern: before, replacement: after, condition: None, dead },
+        inputs: boundary.inputs,
+    })
+}
+
+/// The register that an instruction reads `input` from without naming it.
+fn pin(dataflow: &Dataflow<'_>, graph: &Graph, input: usize) -> Option<Reg> {
+    let args = graph
+        .nodes
+        .iter()
+        .flat_map(|node| node.args.iter().zip(&dataflow.signature(node.opcode).args));
+    match args.into_iter().find(|&(&arg, _)| arg == Value::Input(input as u16))? {
+        (_, &(Port::Register(register), _)) => Some(register),
+        _ => None,
+    }
+}

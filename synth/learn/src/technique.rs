@@ -1,0 +1,73 @@
+//! Names what a rule does, from its shape.
+
+use synth_isa::term::Term;
+use synth_isa::{Metric, OpcodeId, Rule};
+use synth_program::{Class, Dataflow, Graph, Value};
+use synth_reports::Technique;
+
+pub(super) fn classify(dataflow: &Dataflow<'_>, metric: Metric, rule: &Rule) -> Technique {
+    let machine = dataflow.machine;
+    let live = rule.live(machine);
+    let pattern = dataflow.lift(&rule.pattern, &live).0;
+    let replacement = dataflow.lift(&rule.replacement, &live).0.without_copies(dataflow);
+    let is_immediate = |arg: &&Value| matches!(arg, Value::Immediate(_));
+    let immediates =
+        |graph: &Graph| graph.nodes.iter().flat_map(|node| &node.args).filter(is_immediate).count();
+    let dearest =
+        |graph: &Graph| graph.nodes.iter().map(|node| metric.of(machine[node.opcode].cost)).max();
+    let is_new = |opcode| pattern.nodes.iter().all(|node| node.opcode != opcode);
+    // Masking a shift count is not an operation of its own.
+    let operators = |opcode: OpcodeId| {
+        let terms = &machine[opcode].effect.terms;
+        let is_count = |id| {
+            terms.ids().any(|user| matches!(terms[user], Term::Binary(op, _, count) if count == id && !op.commutes()))
+        };
+        terms.ids().filter(|&id| !terms[id].operands().is_empty() && !is_count(id)).count()
+    };
+    // Where all code uses the stack or memory, that says nothing of a rule.
+    let has_registers = machine.files().len() > 0;
+    let constants = |graph: &Graph| {
+        graph.nodes.iter().filter(|own| dataflow.pushes_constant(own.opcode)).count()
+    };
+    match &replacement.nodes[..] {
+        [] if !has_registers => Technique::NullSequence,
+        [only]
+            if !has_registers
+                && is_new(only.opcode)
+                && !dataflow.pushes_constant(only.opcode)
+                && constants(&pattern) > 0 =>
+        {
+            Technique::SpecialInstruction
+        }
+        [only] if dataflow.pushes_constant(only.opcode) && !has_registers => {
+            Technique::ConstantFolding
+        }
+        _ if !has_registers
+            && (1..constants(&pattern)).contains(&constants(&replacement))
+            && replacement.nodes.len() < pattern.nodes.len() =>
+        {
+            Technique::ConstantFolding
+        }
+        _ if !has_registers
+            && dearest(&replacement) < dearest(&pattern)
+            && !pattern.inputs.iter().any(|class| matches!(class, Class::Memory(_))) =>
+        {
+            Technique::StrengthReduction
+        }
+        _ if pattern.inputs.iter().any(|class| matches!(class, Class::Memory(_))) => {
+            Technique::Memory
+        }
+        _ if pattern.inputs.contains(&Class::Stack) => Technique::Stack,
+        [] => Technique::NullSequence,
+        [only] if machine[only.opcode].is_free_copy() => Technique::ConstantFolding,
+        _ if replacement.inputs.is_empty() => Technique::ConstantFolding,
+        _ if dearest(&replacement) < dearest(&pattern) => Technique::StrengthReduction,
+        [only] if is_new(only.opcode) && operators(only.opcode) > 1 => {
+            Technique::SpecialInstruction
+        }
+        _ if (1..immediates(&pattern)).contains(&immediates(&replacement)) => {
+            Technique::ConstantFolding
+        }
+        _ => Technique::AlgebraicLaw,
+    }
+}

@@ -1,0 +1,109 @@
+//! Optimizes files of assembly: [`crate::improve`], with a rule table, from text to text.
+
+mod findings;
+
+use rayon::prelude::*;
+use synth_corpus::Assembly;
+use synth_isa::{Error, Instruction, Machine, Metric, Source};
+use synth_program::{Function, Step, Surroundings};
+
+use crate::improve::{Gain, Improver, Log, Permissions};
+use crate::rules::Rulebook;
+
+/// Applies a table to the assembly of one machine, and searches for more.
+#[derive(Debug)]
+pub struct AssemblyOptimizer<'a> {
+    book: Rulebook<'a>,
+    /// The machine as the search prices it; `None` to apply only the table.
+    least: Option<Machine>,
+    permissions: Permissions,
+}
+
+/// One file, improved.
+pub struct Optimized<'t> {
+    /// The original.
+    pub source: &'t Source,
+    /// The original, as it was read.
+    pub assembly: Assembly<'t>,
+    /// Each function, as it now is.
+    pub functions: Vec<Function>,
+    /// What was done to each.
+    pub logs: Vec<Log>,
+}
+
+/// Reads a file whose `metric` is to be lowered.
+pub fn read<'t>(
+    machine: &Machine,
+    source: &'t Source,
+    surroundings: &Surroundings,
+    metric: Metric,
+) -> Result<Assembly<'t>, Error> {
+    let assembly = Assembly::read(machine, source, surroundings)?;
+    let is_compressed = assembly.architecture.as_ref().is_some_and(|own| own.has("c"));
+    if metric == Metric::Size && is_compressed && !machine.has_short_forms() {
+        let (name, machine) = (&source.name, machine.name());
+        return Err(Error::new(format!(
+            "{name} is built with the C extension, so its bytes cannot be counted on {machine}; add `c` to `--isa`"
+        )));
+    }
+    Ok(assembly)
+}
+
+impl<'a> AssemblyOptimizer<'a> {
+    /// One that applies `book`, and then `searches`.
+    pub fn new(book: Rulebook<'a>, searches: bool, permissions: Permissions) -> Self {
+        let least = searches.then(|| book.machine().at_least_sizes());
+        AssemblyOptimizer { book, least, permissions }
+    }
+
+    /// Its machine and its rules.
+    pub fn book(&self) -> &Rulebook<'a> {
+        &self.book
+    }
+
+    /// Improves files together, so that what is learned from one serves the others.
+    pub fn optimize<'t>(
+        &self,
+        files: Vec<(&'t Source, Assembly<'t>)>,
+    ) -> Result<Vec<Optimized<'t>>, Error> {
+        let optimizer = self.book.optimizer();
+        let least = self.least.as_ref().map(|machine| optimizer.dataflow.repriced(machine));
+        let improver = Improver::new(optimizer, least.as_ref(), self.permissions.clone())?;
+        let improve = |(source, assembly): (&'t Source, Assembly<'t>)| {
+            let improved = improver.program(&assembly.program)?;
+            let (functions, logs) = improved.into_iter().map(|own| (own.function, own.log)).unzip();
+            Ok(Optimized { source, assembly, functions, logs })
+        };
+        files.into_par_iter().with_max_len(1).map(improve).collect()
+    }
+
+    /// The id of each rule that made a change, in order.
+    pub fn fired(&self, gain: &Gain) -> Vec<String> {
+        let reasons = gain.why.reasons().into_iter();
+        reasons.filter_map(|reason| Some(self.book.row(reason)?.name())).collect()
+    }
+}
+
+impl Optimized<'_> {
+    /// The new file. What was not changed is as it was.
+    pub fn text(&self, machine: &Machine) -> String {
+        self.assembly.rewritten(machine, &self.functions)
+    }
+
+    /// All its instructions that are reasoned about.
+    pub fn code(&self) -> Vec<Instruction> {
+        let steps = self.functions.iter().flat_map(Function::steps);
+        steps.filter_map(Step::instruction).cloned().collect()
+    }
+
+    /// Every change.
+    pub fn gains(&self) -> impl Iterator<Item = &Gain> {
+        self.logs.iter().flat_map(|log| &log.gains)
+    }
+
+    /// Before and after.
+    pub fn costs(&self, machine: &Machine, metric: Metric) -> [u64; 2] {
+        let cost = |function: &Function| u64::from(metric.of(function.cost(machine)));
+        [&self.assembly.program.functions, &self.functions].map(|all| all.iter().map(cost).sum())
+    }
+}

@@ -1,0 +1,157 @@
+//! Groups the changes to some programs by what was missed, each cut down to what it needs.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use synth_isa::term::mask;
+use synth_isa::{Instruction, Machine};
+use synth_program::Assumption;
+
+use super::case::Ruling;
+use super::memo::Memo;
+use super::{Case, Gain, Why};
+
+/// A case of more instructions is given as it was proved.
+const MAX_TRIMMED: usize = 64;
+
+/// Changes that do alike for alike reasons.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// The mnemonics that go and come, and what that relies on.
+    pub rule: String,
+    /// Of all its places, by the weight given.
+    pub saving: u64,
+    /// The position of each among the gains, with the least case that shows it. The heaviest is first.
+    pub places: Vec<(usize, Arc<Case>)>,
+}
+
+/// The findings of `gains`, the heaviest first.
+pub fn findings(machine: &Machine, gains: &[&Gain], weight: impl Fn(usize) -> u64) -> Vec<Finding> {
+    let least = Memo::default();
+    let trimmed = |gain: &&Gain| {
+        let case = match gain.why {
+            // What both sides start with is the invariant, without which the case says nothing.
+            Why::StrengthReduction => gain.case.clone(),
+            _ => least.get(gain.case.clone(), || Arc::new(trim(machine, (*gain.case).clone()))),
+        };
+        (rule(machine, gain, &case), case)
+    };
+    let mut groups = IndexMap::<String, Vec<_>>::new();
+    for (position, (rule, case)) in
+        gains.par_iter().map(trimmed).collect::<Vec<_>>().into_iter().enumerate()
+    {
+        groups.entry(rule).or_default().push((position, case));
+    }
+    let finding = |(rule, mut places): (String, Vec<(usize, Arc<Case>)>)| {
+        places.sort_by_key(|(position, case)| (Reverse(weight(*position)), case.before.len()));
+        Finding { rule, saving: places.iter().map(|&(position, _)| weight(position)).sum(), places }
+    };
+    let mut all: Vec<Finding> = groups.into_iter().map(finding).collect();
+    all.sort_by_key(|finding| Reverse((finding.saving, finding.places.len())));
+    all
+}
+
+/// Drops the instructions that both sides share and the assumptions, and makes registers wholly
+/// live, each as far as the case stays proved.
+fn trim(machine: &Machine, mut case: Case) -> Case {
+    let attempt = |case: &mut Case, change: &dyn Fn(&mut Case)| {
+        let mut next = case.clone();
+        change(&mut next);
+        let written = [machine.written(&next.before), machine.written(&next.after)].concat();
+        machine
+            .registers()
+            .filter(|own| !written.contains(own))
+            .for_each(|own| next.live.set(own, 0));
+        if next != *case && next.decide(machine) == Ruling::Proved {
+            *case = next;
+        }
+    };
+    let drop_assumptions = |case: &mut Case| {
+        for position in (0..case.assumptions.len()).rev() {
+            attempt(case, &|next| {
+                next.assumptions.remove(position);
+            });
+        }
+    };
+    drop_assumptions(&mut case);
+    let length = case.before.len();
+    for position in (0..length).rev().take_while(|_| length <= MAX_TRIMMED) {
+        let shared = case.before[position].clone();
+        // With what only it reads dead, a change could seem right that says nothing.
+        let reads: Vec<_> = synth_program::reads(machine, &shared).collect();
+        let is_changed = |code: &[Instruction], other: &[Instruction]| {
+            code.iter()
+                .filter(|own| !other.contains(own))
+                .any(|own| synth_program::writes(machine, own).any(|to| reads.contains(&to)))
+        };
+        if !is_changed(&case.before, &case.after)
+            && let Some(twin) = case.after.iter().rposition(|own| *own == shared)
+        {
+            attempt(&mut case, &|next| {
+                next.before.remove(position);
+                next.after.remove(twin);
+            });
+        }
+    }
+    if case.before.len() < length {
+        drop_assumptions(&mut case);
+    }
+    for register in machine.registers() {
+        if case.live.contains(register) {
+            attempt(&mut case, &|next| next.live.set(register, mask(machine[register].width)));
+        }
+    }
+    case
+}
+
+fn rule(machine: &Machine, gain: &Gain, case: &Case) -> String {
+    let mnemonics = |code: &[Instruction]| -> Vec<String> {
+        code.iter()
+            .filter_map(|own| machine.print(own).split_whitespace().next().map(str::to_owned))
+            .collect()
+    };
+    let (mut removed, mut added) = (mnemonics(&gain.removed), mnemonics(&gain.added));
+    let is_same = removed == added;
+    // What stands on both sides was only written anew.
+    if !is_same {
+        removed.retain(|old| {
+            added.iter().position(|new| new == old).map(|kept| added.remove(kept)).is_none()
+        });
+    }
+    let list =
+        |names: &[String]| if names.is_empty() { "nothing".into() } else { names.join("; ") };
+    let mut text = match gain.why {
+        Why::Renaming if is_same => "another register allows short forms".into(),
+        Why::Renaming => format!("{} => {}, computed in place", list(&removed), list(&added)),
+        Why::Substitution if is_same => format!("{} from another register", list(&removed)),
+        Why::StrengthReduction => {
+            format!("{} => {}, as a running sum", list(&removed), list(&added))
+        }
+        Why::Unused => format!("{} is not used", list(&removed)),
+        Why::Window(_) | Why::Stretch(_) | Why::Substitution | Why::CopyPropagation => {
+            format!("{} => {}", list(&removed), list(&added))
+        }
+    };
+    let known = |assumption: &Assumption| match *assumption {
+        Assumption::Bits { register, mask: known, .. }
+            if known == mask(machine[register].width) =>
+        {
+            "a known constant"
+        }
+        Assumption::Bits { .. } => "known bits",
+        Assumption::Extended(..) => "an extended input",
+        Assumption::Offset(..) => "a related register",
+    };
+    let mut context: Vec<&str> = case.assumptions.iter().map(known).collect();
+    let is_partial =
+        |own| case.live.contains(own) && case.live.bits(own) != mask(machine[own].width);
+    context.extend(machine.registers().any(is_partial).then_some("unused bits"));
+    context.sort_unstable();
+    context.dedup();
+    if !context.is_empty() && !matches!(gain.why, Why::Renaming) {
+        text += &format!(", given {}", context.join(" and "));
+    }
+    text
+}

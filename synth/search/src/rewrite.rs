@@ -1,0 +1,220 @@
+//! Applies rules to dataflow graphs until none gains anything.
+//!
+//! Each step lowers the graph's cost, or keeps it and lowers its depth, so this always ends.
+
+mod index;
+mod recipe;
+
+use std::borrow::Cow;
+use std::cmp::{Ordering, Reverse};
+
+use smallvec::SmallVec;
+use synth_isa::{Metric, Rule};
+use synth_program::{Dataflow, Graph, Value};
+
+use index::{Index, Match, alike};
+pub use recipe::CompiledRule;
+
+/// How many graphs of equal cost are searched for a step that saves something.
+const MAX_LEVEL_GRAPHS: usize = 24;
+
+/// A position among the rules that were given to a [`Rewriter`].
+pub type RuleId = usize;
+
+/// Why a graph became cheaper.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// A rule applied.
+    Rule(RuleId),
+    /// A copy's users now read its source.
+    Copy,
+    /// Two nodes did the same.
+    Cse,
+    /// A search found cheaper code.
+    Search,
+}
+
+impl Reason {
+    /// The rule of the table, if it is one.
+    pub fn rule(self) -> Option<RuleId> {
+        if let Reason::Rule(rule) = self { Some(rule) } else { None }
+    }
+}
+
+/// Rules, indexed for matching.
+#[derive(Clone, Debug)]
+pub struct Rewriter<'a> {
+    dataflow: Dataflow<'a>,
+    metric: Metric,
+    /// One whose rules come before these.
+    base: Option<&'a Rewriter<'a>>,
+    /// How many rules that has.
+    first: RuleId,
+    recipes: Vec<Option<CompiledRule>>,
+    index: Index,
+}
+
+impl<'a> Rewriter<'a> {
+    /// One with no rules. It still removes copies and repeated nodes.
+    pub fn new(dataflow: &Dataflow<'a>, metric: Metric) -> Self {
+        Rewriter {
+            dataflow: dataflow.clone(),
+            metric,
+            base: None,
+            first: 0,
+            recipes: Vec::new(),
+            index: Index::default(),
+        }
+    }
+
+    /// One that starts with all the rules of this one, without copying them.
+    pub fn layer(&'a self) -> Self {
+        let first = self.first + self.recipes.len();
+        Rewriter { base: Some(self), first, ..Rewriter::new(&self.dataflow, self.metric) }
+    }
+
+    /// Adds the next rule. It will never fire if it makes no [`CompiledRule`].
+    pub fn add(&mut self, rule: &Rule) {
+        self.add_compiled(CompiledRule::new(&self.dataflow, rule));
+    }
+
+    /// Adds the next rule, as [`CompiledRule::new`] prepared it.
+    pub fn add_compiled(&mut self, recipe: Option<CompiledRule>) {
+        let id = self.first + self.recipes.len();
+        self.recipes.push(recipe.and_then(|mut recipe| {
+            self.index.insert(&self.dataflow, &mut recipe, id).map(|()| recipe)
+        }));
+    }
+
+    /// Stops a rule from firing. It must be one of this layer.
+    pub fn remove(&mut self, rule: RuleId) {
+        self.recipes[rule - self.first] = None;
+    }
+
+    /// The graph that steps for the `allowed` reasons end at.
+    pub fn improve(&self, mut graph: Graph, mut allowed: impl FnMut(Reason) -> bool) -> Graph {
+        while let Some((next, _)) = self.step(&graph, |_, reason| allowed(reason)) {
+            graph = next;
+        }
+        graph
+    }
+
+    /// A cheaper graph and the steps to it. It looks behind every step that saves nothing, so
+    /// the answer does not hang on the order of the rules; that suits only short graphs.
+    pub fn gain(
+        &self,
+        graph: &Graph,
+        accept: impl Fn(&Graph, Reason) -> bool,
+    ) -> Option<(Graph, Vec<Reason>)> {
+        let cost = graph.cost(&self.dataflow);
+        let mut level = vec![(Cow::Borrowed(graph), Vec::new())];
+        for visited in 0..MAX_LEVEL_GRAPHS {
+            let (graph, path) = level.get(visited)?.clone();
+            let via = |reason| path.iter().copied().chain([reason]).collect();
+            let found = self.step(&graph, |next, reason| {
+                let (allowed, saves) = (accept(next, reason), next.cost(&self.dataflow) != cost);
+                if allowed && !saves && level.iter().all(|(known, _)| **known != *next) {
+                    level.push((Cow::Owned(next.clone()), via(reason)));
+                }
+                allowed && saves
+            });
+            if let Some((next, reason)) = found {
+                return Some((next, via(reason)));
+            }
+        }
+        None
+    }
+
+    /// A cheaper graph that `accept` agrees to, from the rule that promises most. Failing that,
+    /// a shallower one of the same cost: where a pattern's inner value has other users, its
+    /// rule saves nothing, but may bring another within reach.
+    pub fn step(
+        &self,
+        graph: &Graph,
+        mut accept: impl FnMut(&Graph, Reason) -> bool,
+    ) -> Option<(Graph, Reason)> {
+        let cost = graph.cost(&self.dataflow);
+        let mut level = Vec::new();
+        let mut gains = |next: Option<Graph>, reason| {
+            let next = next?;
+            match self.metric.rank(next.cost(&self.dataflow)).cmp(&self.metric.rank(cost)) {
+                Ordering::Less if accept(&next, reason) => return Some((next, reason)),
+                Ordering::Equal if depth(&next) < depth(graph) => level.push((next, reason)),
+                _ => {}
+            }
+            None
+        };
+        let mut bypasses =
+            (0..graph.nodes.len()).filter_map(|position| self.bypass(graph, position));
+        let cheaper = bypasses.find_map(|(next, reason)| gains(next, reason)).or_else(|| {
+            let mut matches = self.matches(graph).into_iter();
+            matches.find_map(|found| gains(self.apply(graph, &found), Reason::Rule(found.rule)))
+        });
+        cheaper.or_else(|| level.into_iter().find(|(next, reason)| accept(next, *reason)))
+    }
+
+    fn recipe(&self, rule: RuleId) -> Option<&CompiledRule> {
+        match rule.checked_sub(self.first) {
+            Some(own) => self.recipes[own].as_ref(),
+            None => self.base?.recipe(rule),
+        }
+    }
+
+    fn matches(&self, graph: &Graph) -> Vec<Match> {
+        let mut matches = Vec::new();
+        for layer in std::iter::successors(Some(self), |layer| layer.base) {
+            layer.index.matches(&self.dataflow, graph, |found| {
+                if layer.recipe(found.rule).is_some_and(|recipe| recipe.applies(&found.bound)) {
+                    matches.push(found.clone());
+                }
+            });
+        }
+        let saving = |found: &Match| self.recipe(found.rule).map(|own| own.saving(self.metric));
+        matches.sort_by_key(|found| (Reverse(saving(found)), found.rule));
+        matches
+    }
+
+    /// Takes out the node at `position` if it is a copy, or repeats an earlier node.
+    fn bypass(&self, graph: &Graph, position: usize) -> Option<(Option<Graph>, Reason)> {
+        let node = &graph.nodes[position];
+        let source = graph.copied_by(&self.dataflow, node);
+        let twin = graph.nodes[..position]
+            .iter()
+            .rposition(|other| alike(&self.dataflow, graph, node, other));
+        let stand_in = |result| source.or(twin.map(|twin| Value::Result(twin as u16, result)));
+        stand_in(0)?;
+        let mut next = graph.clone();
+        next.redirect(|value| match value {
+            Value::Result(own, result) if usize::from(own) == position => {
+                stand_in(result).unwrap_or(value)
+            }
+            other => other,
+        });
+        let next = self.dataflow.schedule(next, 0..graph.nodes.len() as u16, &[]);
+        Some((next, if source.is_some() { Reason::Copy } else { Reason::Cse }))
+    }
+
+    /// `graph` with the match's outputs computed by the replacement, where its last node was.
+    fn apply(&self, graph: &Graph, found: &Match) -> Option<Graph> {
+        let next = self.recipe(found.rule)?.instantiate(&self.dataflow, graph, found)?;
+        let (old, all) = (graph.nodes.len() as u16, next.nodes.len() as u16);
+        self.dataflow.schedule(
+            next,
+            (0..=found.last()).chain(old..all).chain(found.last() + 1..old),
+            &[],
+        )
+    }
+}
+
+/// The sum, over all arguments, of the longest chain of nodes that leads to each.
+fn depth(graph: &Graph) -> usize {
+    let (mut depths, mut sum) = (SmallVec::<usize, 16>::new(), 0);
+    for node in &graph.nodes {
+        let of = |arg: &Value| {
+            if let Value::Result(own, _) = *arg { depths[usize::from(own)] } else { 0 }
+        };
+        sum += node.args.iter().map(of).sum::<usize>();
+        depths.push(1 + node.args.iter().map(of).max().unwrap_or(0));
+    }
+    sum
+}

@@ -1,0 +1,198 @@
+//! Finds the cheapest code that does what a fragment does.
+//!
+//! Candidates are dataflow graphs, tested on 64 `samples` and then proved by the `judge`, with
+//! their registers, against the code that they replace. `deepen` searches for the whole fragment,
+//! length by length, and can show that nothing is cheaper. `refine` searches windows of it. Both
+//! pose a `puzzle`, which `walk` solves. `schedule` shares the work out.
+
+mod backward;
+mod constant;
+mod deepen;
+mod fragment;
+mod immediates;
+mod index;
+mod judge;
+mod meter;
+mod operation;
+mod place;
+mod puzzle;
+mod refine;
+mod samples;
+mod schedule;
+mod scope;
+mod sweep;
+mod trace;
+mod values;
+mod walk;
+mod window;
+
+use synth_isa::{Claim, Error, Instruction, Metric, OpcodeId};
+use synth_program::Dataflow;
+use synth_solver::{Budget, Limit};
+
+use crate::lower::Lowered;
+use fragment::Fragment;
+use judge::Judge;
+use meter::Meter;
+use operation::Operations;
+use samples::Samples;
+pub use scope::Scope;
+
+/// The most instructions in a fragment.
+pub const MAX_FRAGMENT: usize = 256;
+
+/// Searches the code of one machine, with some of its instructions.
+#[derive(Debug)]
+pub struct Superoptimizer<'m> {
+    operations: Operations<'m>,
+    /// Whether every word fits in 32 bits.
+    is_narrow: bool,
+}
+
+/// How to search.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// When to give up. With only work for a budget, every run gives the same outcome.
+    pub budget: Budget,
+    /// When to stop before that.
+    pub aim: Aim,
+    /// Threads to use besides the caller's. They change nothing but the time taken.
+    pub helpers: usize,
+    /// Which shortcuts to take.
+    pub pruning: Pruning,
+}
+
+/// What a search is after.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Aim {
+    /// What short replacements of windows gain.
+    Cheaper,
+    /// Code that nothing in the scope beats.
+    #[default]
+    Cheapest,
+    /// All such code.
+    Every,
+}
+
+/// Shortcuts that change no cost that a finished search finds. All are on by default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pruning {
+    /// Keep one of the instructions that do the same on the samples.
+    pub merge: bool,
+    /// Run the last instruction backwards.
+    pub meet: bool,
+    /// Give up on code that cannot come to read every input and result that it must.
+    pub unread: bool,
+}
+
+impl Default for Pruning {
+    fn default() -> Self {
+        Pruning { merge: true, meet: true, unread: true }
+    }
+}
+
+/// News from a search under way.
+#[derive(Clone, Copy, Debug)]
+pub enum Progress<'a> {
+    /// This code is proved, and is cheaper than any before it.
+    Improved(&'a [Instruction]),
+    /// All code in the scope of up to this many instructions has been tried.
+    Searched(usize),
+}
+
+/// What a search found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// The cheapest code that was proved; the original unless it costs strictly less.
+    pub code: Vec<Instruction>,
+    /// Other proved code of the same cost, under [`Aim::Every`].
+    pub equals: Vec<Vec<Instruction>>,
+    /// How far the search got.
+    pub searched: Searched,
+}
+
+/// How far a search got.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Searched {
+    /// Everything cheaper in the scope was ruled out, with no candidate undecided.
+    pub optimal: bool,
+    /// Everything in the scope that costs the same is listed, one register assignment for each graph.
+    pub listed_all: bool,
+    /// The search ended, but it held a result to its word even where that is poison.
+    pub may_be_poison: bool,
+    /// All code in the scope with fewer instructions than this was tried.
+    pub lengths: usize,
+    /// The candidates, no dearer than the result, that were neither proved nor refuted.
+    pub undecided: usize,
+    /// `None` if no exhaustive search began.
+    pub scope: Option<Scope>,
+    /// The part of the budget that ran out.
+    pub stopped: Option<Limit>,
+}
+
+impl<'m> Superoptimizer<'m> {
+    /// One that proposes only `opcodes`, and lowers `metric`.
+    pub fn new(dataflow: &'m Dataflow<'m>, opcodes: &[OpcodeId], metric: Metric) -> Self {
+        let is_narrow = Lowered::widest(dataflow.machine) <= u32::BITS;
+        Superoptimizer { operations: Operations::new(dataflow, opcodes, metric), is_narrow }
+    }
+
+    /// Searches for code to replace `claim.before`. `claim.after` is a first candidate, such as
+    /// what a rule table made of it; like any other, it counts only once it is proved.
+    pub fn search(
+        &self,
+        claim: &Claim,
+        options: &Options,
+        progress: &(dyn Fn(Progress<'_>) + Sync),
+    ) -> Result<Outcome, Error> {
+        if claim.before.len() > MAX_FRAGMENT {
+            let length = claim.before.len();
+            return Err(Error::new(format!(
+                "{length} instructions are too many to search at once, which takes {MAX_FRAGMENT}; `synth optimize` takes any number"
+            )));
+        }
+        let (operations, mut meter) = (&self.operations, Meter::new(&options.budget));
+        let original = &Fragment::new(operations.dataflow, claim, &claim.before)?;
+        let solving =
+            synth_solver::Options { budget: options.budget.clone(), ..Default::default() };
+        let is_hopeless = claim.assumptions.is_empty() && operations.dataflow.machine.is_partial();
+        let samples = Samples::new(original, &solving).map_err(|error| match is_hopeless {
+            true => Error::new("the code is always undefined or poison, so any code refines it"),
+            false => error,
+        });
+        let samples = match samples? {
+            Ok(samples) => samples,
+            Err(limit) => {
+                let searched = Searched { stopped: Some(limit), ..Searched::default() };
+                return Ok(Outcome { code: claim.before.clone(), equals: Vec::new(), searched });
+            }
+        };
+        let mut judge = Judge {
+            operations,
+            original,
+            samples,
+            best: claim.before.clone(),
+            equals: Vec::new(),
+            doubts: Vec::new(),
+            dispelled: 0,
+            allowance: schedule::FIRST_ALLOWANCE,
+            threads: options.helpers + 1,
+            pruning: options.pruning,
+            progress,
+        };
+        let dataflow = operations.dataflow;
+        let without_dead_code =
+            dataflow.regalloc(&original.graph, &original.boundary).map(|(code, _)| code);
+        for code in [claim.after.clone()].into_iter().chain(without_dead_code) {
+            judge.consider(code, &mut meter);
+        }
+        let search = if self.is_narrow { schedule::search::<u32> } else { schedule::search::<u64> };
+        let searched = search(&mut judge, options.aim, &mut meter);
+        // Free copies have a price here, so code that has some may cost less than it seemed to.
+        let [found, old] = [&judge.best, &claim.before].map(|code| dataflow.machine.cost(code));
+        if operations.metric.prefers(old, found) {
+            (judge.best, judge.equals) = (claim.before.clone(), Vec::new());
+        }
+        Ok(Outcome { code: judge.best, equals: judge.equals, searched })
+    }
+}

@@ -1,0 +1,184 @@
+//! What is known so far, and the one door through which code becomes a result: the solver.
+
+use synth_isa::{Claim, Instruction};
+use synth_program::Value;
+use synth_solver::{Limit, Options};
+
+use super::fragment::Fragment;
+use super::meter::{MICROSECOND, Meter, Ticks};
+use super::operation::{Operations, Price};
+use super::samples::{Sample, Samples};
+use super::window::structure;
+use super::{Progress, Pruning};
+use synth_check::{Verdict, check};
+
+/// What is charged for a question that the solver settles.
+const QUESTION: Ticks = 100 * MICROSECOND;
+
+/// What became of a candidate that passed the samples.
+#[derive(Clone, Debug)]
+pub enum Ruling {
+    Proved(Vec<Instruction>),
+    Refuted(Sample),
+    Undecided(Vec<Instruction>),
+    /// The registers do not let it run as it is, or it adds poison or undefined behaviour.
+    Unplaced,
+}
+
+/// What every way of searching shares.
+pub struct Judge<'a> {
+    pub operations: &'a Operations<'a>,
+    pub original: &'a Fragment<'a>,
+    pub samples: Samples,
+    /// The cheapest code that is proved.
+    pub best: Vec<Instruction>,
+    /// Other proved code of the same cost.
+    pub equals: Vec<Vec<Instruction>>,
+    /// Code that costs no more, and is neither proved nor refuted.
+    pub doubts: Vec<Vec<Instruction>>,
+    /// How many doubts have turned out to be wrong.
+    pub dispelled: usize,
+    /// The work for one proof.
+    pub allowance: Ticks,
+    pub threads: usize,
+    pub pruning: Pruning,
+    pub progress: &'a (dyn Fn(Progress<'_>) + Sync),
+}
+
+impl Judge<'_> {
+    /// The price to beat.
+    pub fn bound(&self) -> Price {
+        self.operations.price(&self.best)
+    }
+
+    /// Whether `code` can replace `known`, which is the original or is proved to replace it.
+    /// `None` if it is in doubt already, or uses a symbol at another width.
+    pub fn rule(
+        &self,
+        known: &[Instruction],
+        code: Vec<Instruction>,
+        meter: &mut Meter<'_>,
+    ) -> Option<Ruling> {
+        let code = self.operations.dataflow.machine.single_assignment(&code, &[]);
+        (!self.doubts.contains(&code)).then_some(())?;
+        if !self.original.can_supply(&code) {
+            return Some(Ruling::Unplaced);
+        }
+        let ruling = self
+            .ask(known, &code, meter)
+            .or_else(|| self.ask(self.original.code(), &code, meter))?;
+        // Code that is hard to compare with the original may be close to the best.
+        if matches!(ruling, Ruling::Undecided(_))
+            && known != self.best
+            && let proved @ Some(Ruling::Proved(_)) = self.ask(&self.best, &code, meter)
+        {
+            return proved;
+        }
+        Some(ruling)
+    }
+
+    fn ask(
+        &self,
+        known: &[Instruction],
+        code: &[Instruction],
+        meter: &mut Meter<'_>,
+    ) -> Option<Ruling> {
+        let claim =
+            Claim { before: known.to_vec(), after: code.to_vec(), ..self.original.claim.clone() };
+        let mut obligation = claim.obligation(self.operations.dataflow.machine).ok()?;
+        obligation.observe_footprint();
+        meter.spent += QUESTION;
+        let options = Options { budget: meter.budget(self.allowance), ..Options::default() };
+        Some(match check(&obligation, &options).ok()? {
+            Verdict::Equivalent | Verdict::Refines => Ruling::Proved(claim.after),
+            // Samples hold words, so none would tell it from code that is right.
+            Verdict::Different(inputs) if !obligation.differs_in_words(&inputs) => Ruling::Unplaced,
+            Verdict::Different(inputs) => Ruling::Refuted(Sample::of(&obligation.start, inputs)),
+            Verdict::Unknown(_) => {
+                meter.spent += self.allowance;
+                Ruling::Undecided(claim.after)
+            }
+        })
+    }
+
+    /// Whether an earlier counterexample refutes `code`.
+    pub fn is_refuted(&self, code: &[Instruction], meter: &mut Meter<'_>) -> bool {
+        let claim = Claim { after: code.to_vec(), ..self.original.claim.clone() };
+        claim.obligation(self.operations.dataflow.machine).is_ok_and(|mut obligation| {
+            obligation.observe_footprint();
+            let question = obligation.question();
+            self.samples.counterexamples.iter().rev().any(|sample| {
+                meter.spent += 10 * question.terms.ids().len() as Ticks;
+                question.is_refuted_by(&sample.bind(&obligation.start))
+            })
+        })
+    }
+
+    /// Whether `code` is the best or its equal, but for order and registers.
+    pub fn has_listed(&self, code: &[Instruction]) -> bool {
+        let own = self.identity(code);
+        self.equals.iter().chain([&self.best]).any(|listed| self.identity(listed) == own)
+    }
+
+    /// A hash of the graph of `code`.
+    pub fn identity(&self, code: &[Instruction]) -> u64 {
+        let dataflow = self.operations.dataflow;
+        let (mut graph, boundary) = dataflow.lift(code, &self.original.claim.live);
+        let by_register = |input: u16| {
+            boundary.inputs[usize::from(input)].map_or(u16::MAX, |register| register.index() as u16)
+        };
+        graph.redirect(|value| {
+            if let Value::Input(input) = value { Value::Input(by_register(input)) } else { value }
+        });
+        structure(dataflow, &graph).into_iter().fold(0, u64::wrapping_add)
+    }
+
+    /// Takes `code` if it is cheaper and can be proved.
+    pub fn consider(&mut self, code: Vec<Instruction>, meter: &mut Meter<'_>) {
+        if self.operations.price(&code) < self.bound()
+            && let Some(ruling) = self.rule(self.original.code(), code, meter)
+        {
+            self.record(ruling);
+        }
+    }
+
+    pub fn record(&mut self, ruling: Ruling) {
+        match ruling {
+            Ruling::Proved(code) if self.operations.price(&code) < self.bound() => {
+                (self.progress)(Progress::Improved(&code));
+                let (operations, price) = (self.operations, self.operations.price(&code));
+                self.doubts.retain(|doubt| operations.price(doubt) <= price);
+                self.equals.clear();
+                self.best = code;
+            }
+            Ruling::Proved(code) if self.operations.price(&code) == self.bound() => {
+                self.equals.push(code)
+            }
+            Ruling::Proved(_) | Ruling::Unplaced => {}
+            Ruling::Refuted(sample) => self.samples.join(sample),
+            Ruling::Undecided(code) => self.doubts.push(code),
+        }
+    }
+
+    /// Whether some code that costs less than `bound` is undecided.
+    pub fn is_in_doubt(&self, bound: Price) -> bool {
+        self.doubts.iter().any(|doubt| self.operations.price(doubt) < bound)
+    }
+
+    /// Asks again about the doubts, the cheapest first.
+    pub fn reconsider(&mut self, meter: &mut Meter<'_>) -> Result<(), Limit> {
+        let operations = self.operations;
+        self.doubts.sort_by_key(|doubt| operations.price(doubt));
+        for doubt in self.doubts.clone() {
+            meter.check()?;
+            if let Some(position) = self.doubts.iter().position(|own| *own == doubt) {
+                self.doubts.remove(position);
+                if let Some(ruling) = self.rule(self.original.code(), doubt, meter) {
+                    self.dispelled += usize::from(matches!(ruling, Ruling::Refuted(_)));
+                    self.record(ruling);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,191 @@
+//! Solves for a constant in one of the last two instructions, so that it need not be listed.
+//!
+//! Each sample, run backwards, pins down some of its bits. A constant that fits no immediate is
+//! loaded into a register.
+
+use synth_isa::Operand;
+use synth_program::{Graph, Node, Value};
+
+use super::super::backward::Wanted;
+use super::super::constant;
+use super::super::operation::Operation;
+use super::super::puzzle::{Args, Choice};
+use super::super::values::ValueId;
+use super::ends::End;
+use super::{Position, Step, Visitor, Walker};
+use crate::alphabet::Domain;
+use synth_isa::term::simd::{Lane, Lanes};
+
+/// If so many probes say nothing of the constant, the others will not either.
+const PATIENCE: usize = 4;
+
+/// Stands for the constant in a graph, until it is known how that is made.
+const CONSTANT: Value = Value::Immediate(u16::MAX);
+
+/// An instruction over a constant and at most one value.
+#[derive(Clone, Copy)]
+struct Sketch<'a> {
+    operation: &'a Operation<'a>,
+    /// The argument that is the constant.
+    slot: usize,
+    /// `None` if the constant is in a register.
+    domain: Option<Domain>,
+    /// Its other argument, if it has one.
+    value: ValueId,
+}
+
+impl<'a, L: Lane> Walker<'a, L> {
+    /// Reports endings of `at.left` plain instructions, the first of which has a solved constant.
+    pub(super) fn solve(
+        &mut self,
+        goal: usize,
+        at: Position,
+        visitor: &mut Visitor<'_, '_>,
+    ) -> Step {
+        let sketches = self.sketches(goal, at);
+        if at.left == 1 {
+            return sketches
+                .into_iter()
+                .try_for_each(|sketch| self.solve_for(sketch, None, goal, at, visitor));
+        }
+        self.update_ends(goal);
+        for end in 0..self.ends.all.len() {
+            let end = self.ends.all[end];
+            let is_telling = |wanted: Wanted| wanted.care != 0;
+            let probes = &self.puzzle.probes[..PATIENCE];
+            self.work += 200;
+            if probes.iter().any(|&lane| self.wanted_of(end, lane).is_some_and(is_telling)) {
+                sketches
+                    .iter()
+                    .try_for_each(|&sketch| self.solve_for(sketch, Some(end), goal, at, visitor))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sketches(&mut self, goal: usize, at: Position) -> Vec<Sketch<'a>> {
+        let (puzzle, class) = (self.puzzle, self.values[self.puzzle.goals[goal].value].class);
+        let mut sketches = Vec::new();
+        for shape in puzzle.shapes.iter().filter(|shape| shape.slots.len() <= 2) {
+            let is_value = |slot: &Choice| matches!(slot, Choice::Value(_));
+            for (slot, choice) in shape.slots.iter().enumerate() {
+                let other = shape.slots.get(1 - slot);
+                let (domain, loading) = match choice {
+                    Choice::Immediate(domain, _) if domain.counts().is_none() => (Some(*domain), 0),
+                    Choice::Value(_) if other.is_some() => (None, puzzle.cheapest),
+                    _ => continue,
+                };
+                let fits = |id: &&ValueId| match other {
+                    None => **id == self.held[0],
+                    Some(other) => {
+                        is_value(other)
+                            && self.values[**id].class == class
+                            && (at.left > 1 || at.unread & !self.values[**id].source == 0)
+                    }
+                };
+                for &operation in &shape.operations {
+                    let repeats =
+                        domain.is_none() && slot == 0 && operation.signature.commutes.is_some();
+                    if operation.plain == class
+                        && !repeats
+                        && puzzle.has_use_for(operation, self.pass.length)
+                        && !operation.is_count[slot]
+                        && self.affords(at, operation.price + loading)
+                    {
+                        sketches.extend(self.held.iter().filter(fits).map(|&value| Sketch {
+                            operation,
+                            slot,
+                            domain,
+                            value,
+                        }));
+                    }
+                }
+            }
+        }
+        self.work += 300;
+        sketches
+    }
+
+    fn solve_for(
+        &mut self,
+        sketch: Sketch<'a>,
+        end: Option<End<'a>>,
+        goal: usize,
+        at: Position,
+        visitor: &mut Visitor<'_, '_>,
+    ) -> Step {
+        let Sketch { operation, slot, domain, value } = sketch;
+        let reads = end.map_or(0, |end| end.reads)
+            | if operation.leaves.len() > 1 { self.values[value].source } else { 0 };
+        let spent = at.spent + operation.price + end.map_or(0, |end| end.operation.price);
+        if at.unread & !reads != 0 || spent >= self.pass.bound {
+            return Ok(());
+        }
+        let Some(wanted) = self.constant_of(sketch, end, goal) else { return self.settle(visitor) };
+        for word in wanted.completions(domain.map_or(operation.width(), Domain::width)) {
+            if domain.is_some_and(|domain| domain.admit(word).is_none()) {
+                continue;
+            }
+            let constant = self.values.push(None, &[Lanes::splat(word)]);
+            self.values.label(constant, CONSTANT, 0);
+            let mut args: Args = [value; _];
+            args[slot] = constant;
+            let steps: Vec<_> = [(operation, args)]
+                .into_iter()
+                .chain(end.map(|end| (end.operation, end.args)))
+                .collect();
+            let graph = self.finish(&steps, goal);
+            self.values.truncate(constant);
+            let Some(mut graph) = graph else { continue };
+            let made = if domain.is_some() {
+                Some(graph.add_immediate(Operand::Constant(word)))
+            } else {
+                self.settle(visitor)?;
+                let class = operation.plain.expect("a plain operation");
+                let loader = constant::Loader::new(self.puzzle.operations, class);
+                loader.load(word, self.pass.bound - spent, &mut graph, &mut visitor.meter)?
+            };
+            if let Some(made) = made {
+                graph.redirect(|value| if value == CONSTANT { made } else { value });
+                let (old, new) = (self.puzzle.base.nodes.len(), self.path.len() + steps.len());
+                return self.report(loads_first(graph, old, new), visitor);
+            }
+        }
+        Ok(())
+    }
+
+    /// What every sample requires of the constant.
+    fn constant_of(
+        &mut self,
+        sketch: Sketch<'_>,
+        end: Option<End<'_>>,
+        goal: usize,
+    ) -> Option<Wanted> {
+        let (puzzle, mut constant) = (self.puzzle, Wanted::default());
+        for (probe, &lane) in puzzle.probes.iter().enumerate() {
+            self.work += if end.is_some() { 60 } else { 30 };
+            let wanted =
+                end.map_or(Some(self.wanted(goal, lane)), |end| self.wanted_of(end, lane))?;
+            let arg = |position| {
+                (position != sketch.slot).then(|| self.values.word(sketch.value)[lane].get())
+            };
+            constant = constant.and(self.backward.solve(sketch.operation, arg, wanted)?)?;
+            (probe + 1 < PATIENCE || constant.care != 0).then_some(())?;
+        }
+        Some(constant)
+    }
+}
+
+/// Moves the nodes that follow the first `old + new` ahead of the `new` ones, which read them.
+fn loads_first(mut graph: Graph, old: usize, new: usize) -> Graph {
+    let added: &mut [Node] = &mut graph.nodes[old..];
+    let (all, loads) = (added.len(), added.len() - new);
+    added.rotate_right(loads);
+    graph.redirect(|value| match value {
+        Value::Result(node, result) if usize::from(node) >= old => {
+            Value::Result((old + (usize::from(node) - old + loads) % all) as u16, result)
+        }
+        other => other,
+    });
+    graph
+}
