@@ -106,6 +106,10 @@ impl Section<'_> {
         [".text", ".init", ".fini"].contains(&self.0) || self.0.starts_with(".text.")
     }
 
+    pub fn name(&self) -> &str {
+        self.0
+    }
+
     pub fn is_debug(self) -> bool {
         self.0.starts_with(".debug")
     }
@@ -120,15 +124,15 @@ impl<'t> Sections<'t> {
         self.stack[self.stack.len() - 1][0]
     }
 
-    /// Follows a [`Directive::Section`], and says whether its flags make the section executable.
-    pub fn follow(&mut self, name: &str, operands: &'t str) -> bool {
+    /// Follows a [`Directive::Section`], and gives the flags that it states.
+    pub fn follow(&mut self, name: &str, operands: &'t str) -> &'t str {
         let depth = self.stack.len();
         let [current, previous] = self.stack[depth - 1];
         let mut parts = operands.split(',').map(|part| part.trim().trim_matches('"'));
         let next = match name {
             "popsection" => {
                 self.stack.truncate((depth - 1).max(1));
-                return false;
+                return "";
             }
             "previous" => previous,
             "section" | "pushsection" => {
@@ -142,6 +146,6 @@ impl<'t> Sections<'t> {
             self.stack.pop();
         }
         self.stack.push([next, current]);
-        parts.next().is_some_and(|flags| flags.contains('x'))
+        parts.next().unwrap_or("")
     }
 }

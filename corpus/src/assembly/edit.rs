@@ -96,10 +96,12 @@ impl Assembly<'_> {
         let mut lines: Vec<String> =
             code.iter().map(|own| in_manner_of(&text[span.clone()], &machine.print(own))).collect();
         if has_comment {
+            // In front of a line, one `#` could make a directive or a line marker of the comment.
+            let moved = if comment.starts_with('#') { format!("#{comment}") } else { comment.into() };
             match heir {
                 Some(heir) => lines[heir] += &text[span.end..end],
-                None if above.ends_with(';') => lines.insert(0, new_line.clone() + comment),
-                None => lines.insert(0, comment.into()),
+                None if above.ends_with(';') => lines.insert(0, new_line.clone() + &moved),
+                None => lines.insert(0, moved),
             }
             (span.start..end, lines.join(&new_line))
         } else if !lines.is_empty() {
@@ -108,7 +110,8 @@ impl Assembly<'_> {
             (above.len()..end + ending.map_or(0, str::len), String::new())
         } else {
             let next = rest.strip_prefix(';').unwrap_or(rest).trim_start_matches(is_blank);
-            (span.start..text.len() - next.len(), String::new())
+            let shields_comment = next.lines().next().is_some_and(|line| line.contains('#'));
+            (span.start..text.len() - next.len(), if shields_comment { "; " } else { "" }.into())
         }
     }
 }

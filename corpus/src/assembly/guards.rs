@@ -18,7 +18,7 @@ pub(super) struct Reference<'t> {
 }
 
 /// A draft, and a position among its items.
-type Place = (usize, usize);
+type Position = (usize, usize);
 
 /// Marks the labels that control may reach from elsewhere, and freezes the code that must keep its
 /// layout. A computed address can lie anywhere, so that is the whole file unless it is known to be less.
@@ -29,7 +29,7 @@ pub(super) fn guard<'t>(
     references: &[Reference<'t>],
 ) {
     let places = define_labels(drafts, symbols);
-    let mut statements: Vec<(u64, Place)> = Vec::new();
+    let mut statements: Vec<(u64, Position)> = Vec::new();
     if references.iter().any(|reference| reference.name == ".") {
         for (index, draft) in drafts.iter().enumerate() {
             statements.extend(draft.items.iter().zip(0..).map(|(item, at)| (item.0, (index, at))));
@@ -48,6 +48,9 @@ pub(super) fn guard<'t>(
             _ => labels.find_map(|label| places.get(&*label).copied()),
         };
         let holder = taken.entry(origin).or_default();
+        if matches!(usage, Use::Offset(_) | Use::Other) && symbols.is_code_section(name) {
+            doubt.get_or_insert(Frozen { origin, reason: "arithmetic on a section's address" });
+        }
         let Some((index, position)) = place else { continue };
         *holder = Some(index);
         let draft = &mut drafts[index];
@@ -73,8 +76,7 @@ pub(super) fn guard<'t>(
     find_entries(machine, drafts, &places);
     let referent =
         |origin| taken.get(&origin).map(|holder| holder.map_or(Referent::Data, |_| Referent::Code));
-    let traces: Vec<_> =
-        drafts.iter_mut().map(|draft| trace_addresses(machine, draft, referent)).collect();
+    let traces = trace_addresses(machine, drafts, referent);
     for (index, trace) in traces.into_iter().enumerate() {
         doubt = doubt.or(trace.doubt);
         if let Some(origin) = trace.computes_with_code {
@@ -89,7 +91,7 @@ pub(super) fn guard<'t>(
 }
 
 /// Where each label is. What the directives say of it is noted on it.
-fn define_labels(drafts: &mut [Draft], symbols: &Symbols<'_>) -> FxHashMap<String, Place> {
+fn define_labels(drafts: &mut [Draft], symbols: &Symbols<'_>) -> FxHashMap<String, Position> {
     let (mut places, mut repeated) = (FxHashMap::default(), Vec::new());
     for (index, draft) in drafts.iter_mut().enumerate() {
         for (position, (origin, item)) in draft.items.iter_mut().enumerate() {
@@ -123,7 +125,7 @@ fn is_within(machine: &Machine, draft: &Draft, position: usize, bytes: i64) -> b
 }
 
 /// Marks the labels that control may reach other than by their own function's jumps.
-fn find_entries(machine: &Machine, drafts: &mut [Draft], places: &FxHashMap<String, Place>) {
+fn find_entries(machine: &Machine, drafts: &mut [Draft], places: &FxHashMap<String, Position>) {
     let usual_link = machine.convention().and_then(|rules| rules.link);
     let (mut jumped_to, mut entries) = (FxHashSet::default(), Vec::new());
     for (index, draft) in drafts.iter().enumerate() {

@@ -41,6 +41,9 @@ pub(super) fn statements(text: &str, comment: &str, is_preprocessed: bool) -> Ve
         if line.trim().contains('\r') {
             all.push(mark(Kind::Unclear("a carriage return within a line")));
         }
+        if is_preprocessed && line.contains("__LINE__") {
+            all.push(mark(Kind::Unclear("text that depends on its line number")));
+        }
         let mut has_code = false;
         scanner.parts(line, |part| match part {
             Part::Code(span) => {

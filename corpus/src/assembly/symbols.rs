@@ -20,6 +20,8 @@ pub(super) struct Symbol<'t> {
     pub is_function: bool,
     pub is_global: bool,
     pub is_hidden: bool,
+    /// It is defined in a COMDAT group, of which the linker keeps any one copy.
+    pub is_in_group: bool,
     /// It is weak or an indirect function, so that other code may run in its place.
     pub is_replaceable: bool,
     /// A directive gives it a value.
@@ -31,7 +33,7 @@ pub(super) struct Symbol<'t> {
 impl Symbol<'_> {
     /// Whether no other definition can take its place when the program is linked or loaded.
     pub fn is_bound(self) -> bool {
-        !self.is_replaceable && (!self.is_global || self.is_hidden)
+        !self.is_replaceable && (!self.is_global || self.is_hidden && !self.is_in_group)
     }
 }
 
@@ -64,7 +66,7 @@ impl<'t> Symbols<'t> {
     pub fn collect(machine: &Machine, assembly: &Assembly<'t>) -> Self {
         let (mut symbols, mut sections) = (Symbols::default(), Sections::new());
         let (mut conditionals, mut origin) = (Vec::new(), 0);
-        let mut conditional_spans = Vec::new();
+        let (mut conditional_spans, mut groups) = (Vec::new(), FxHashSet::default());
         while let Some(statement) = assembly.statements.get(origin) {
             let (text, section) = (assembly.text(statement), sections.current());
             let context = Context { section, is_template: false, condition: None };
@@ -76,11 +78,15 @@ impl<'t> Symbols<'t> {
                 Kind::Label if let Ok(number) = text.parse() => {
                     symbols.numeric.entry(number).or_default().push(origin);
                 }
+                Kind::Label if groups.contains(&section) || section.name().contains("linkonce") => {
+                    symbols.names.entry(text.trim_matches('"')).or_default().is_in_group = true;
+                }
                 Kind::Label | Kind::Inline(_) | Kind::Off(_) | Kind::Remark => {}
                 Kind::Directive => match classify(text) {
                     (Directive::Section, name, operands) => {
-                        let is_executable = sections.follow(&name, operands);
-                        symbols.executable.extend(is_executable.then(|| sections.current()));
+                        let flags = sections.follow(&name, operands);
+                        symbols.executable.extend(flags.contains('x').then(|| sections.current()));
+                        groups.extend(flags.contains(['G', '?']).then(|| sections.current()));
                     }
                     (Directive::Declaration, name, operands) => symbols.declare(&name, operands),
                     (Directive::Assignment, _, operands) => symbols.assign(operands, origin),
@@ -91,6 +97,10 @@ impl<'t> Symbols<'t> {
                     (kind @ (Directive::Macro | Directive::Repeat), _, operands) => {
                         let (length, is_straight) = symbols.template(machine, assembly, origin);
                         if let (Directive::Macro, Some(name)) = (kind, words(operands).next()) {
+                            // New code could call it by mistake.
+                            if machine.is_control(&name.to_lowercase()).is_some() {
+                                symbols.doubt(origin, "a macro with the name of an instruction");
+                            }
                             *symbols.macros.entry(name.to_lowercase()).or_insert(true) &=
                                 is_straight;
                         } else if !is_straight {
@@ -137,8 +147,12 @@ impl<'t> Symbols<'t> {
         self.is_executable(section) || self.with_instructions.contains(&section)
     }
 
-    /// If a mnemonic is a macro's name, whatever instruction has it too: whether that is known to
-    /// expand to straight-line code.
+    /// Whether a symbol stands for the start of a section with instructions.
+    pub fn is_code_section(&self, name: &str) -> bool {
+        self.with_instructions.iter().any(|section| section.name() == name)
+    }
+
+    /// If a mnemonic is a macro's name: whether that is known to expand to straight-line code.
     pub fn macro_is_straight(&self, mnemonic: &str) -> Option<bool> {
         if self.macros.is_empty() {
             return None;
@@ -209,7 +223,8 @@ impl<'t> Symbols<'t> {
     }
 
     /// How many statements follow the one at `opened` up to the end of its block, and whether they
-    /// are all instructions that go on to the next, and make no name out of pieces.
+    /// are all instructions that go on to the next, leave the return address alone, and make no
+    /// name out of pieces.
     fn template(
         &mut self,
         machine: &Machine,
@@ -239,7 +254,9 @@ impl<'t> Symbols<'t> {
                     let mnemonic = split(text).0;
                     let is_control =
                         self.macro_is_straight(mnemonic).map(|is_straight| !is_straight);
+                    let link = machine.convention().and_then(|rules| rules.link);
                     is_straight &= is_control.or(machine.is_control(mnemonic)) == Some(false)
+                        && !words(text).any(|word| link.is_some() && machine.register(word) == link)
                         && !joins_names(text);
                 }
                 Kind::Unclear(reason) => self.doubt(opened + length, reason),

@@ -8,10 +8,10 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use synth_isa::term::{BinaryOp, Term, TermId, to_signed};
-use synth_isa::{Instruction, Machine, Operand, Port, Reg};
+use synth_isa::{Binding, Instruction, Machine, Operand, Reg};
 
 use super::{Draft, Item, Label, Transfer};
 use crate::Frozen;
@@ -47,6 +47,8 @@ pub struct Trace {
     pub doubt: Option<Frozen>,
     /// A statement that computes with the address of a label, or reads the code there.
     pub computes_with_code: Option<u64>,
+    /// Each callee that can find this function's return address in a register, with that register.
+    exposed_returns: Vec<(String, Reg)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -69,19 +71,39 @@ struct Tracer<'a> {
     machine: &'a Machine,
     link: Option<Reg>,
     stack: Option<Reg>,
+    /// Besides the link register, those in which a caller may have its own return address.
+    outer_returns: &'a [Reg],
     origin: u64,
     trace: Trace,
 }
 
-/// Also tells each jump whether the link register still holds the return address.
+/// The trace of each function of a file. Also tells each jump whether the link register still
+/// holds the return address, and each function whether it restores the stack pointer.
 pub fn trace_addresses(
     machine: &Machine,
+    drafts: &mut [Draft],
+    referent: impl Fn(u64) -> Option<Referent>,
+) -> Vec<Trace> {
+    let trace_all = |drafts: &mut [Draft], outer_returns: &[Reg]| -> Vec<Trace> {
+        drafts.iter_mut().map(|draft| trace(machine, draft, outer_returns, &referent)).collect()
+    };
+    let traces = trace_all(drafts, &[]);
+    let exposed = traces.iter().flat_map(|trace| &trace.exposed_returns);
+    let names: FxHashSet<&str> = drafts.iter().map(|draft| &*draft.name).collect();
+    let outer_returns: BTreeSet<Reg> =
+        exposed.filter(|(callee, _)| names.contains(&**callee)).map(|&(_, reg)| reg).collect();
+    if outer_returns.is_empty() { traces } else { trace_all(drafts, &Vec::from_iter(outer_returns)) }
+}
+
+fn trace(
+    machine: &Machine,
     draft: &mut Draft,
+    outer_returns: &[Reg],
     referent: impl Fn(u64) -> Option<Referent>,
 ) -> Trace {
     let convention = machine.convention();
     let (link, stack) = convention.map_or((None, None), |rules| (rules.link, rules.stack));
-    let mut tracer = Tracer { machine, link, stack, origin: 0, trace: Trace::default() };
+    let mut tracer = Tracer { machine, link, stack, outer_returns, origin: 0, trace: Trace::default() };
     let items = &draft.items;
     let (mut labels, mut entries) = (FxHashMap::default(), Vec::new());
     let mut starts = FxHashMap::from_iter([(0, tracer.entry(true))]);
@@ -118,6 +140,12 @@ pub fn trace_addresses(
                 state.registers[link.index()].sources & !(RETURN | STACKED) == 0
             });
             changed_links.extend((!keeps_link).then_some(position));
+            let leaves = match &jump.target {
+                Some(target) => !labels.contains_key(&**target),
+                None => entries.is_empty() || crate::reads(machine, &jump.instruction).eq(link),
+            };
+            draft.moves_stack |= leaves
+                && stack.is_some_and(|stack| state.registers[stack.index()].number != Some(0));
             match &jump.target {
                 Some(target) => {
                     labels.get(&**target).into_iter().for_each(|&to| arrive(to, &state))
@@ -201,6 +229,9 @@ impl Tracer<'_> {
             if is_called { Value { sources: STACK, number: Some(0) } } else { Value::of(0) };
         self.stack.inspect(|reg| registers[reg.index()] = stack);
         let link = Value::of(if is_called { RETURN } else { STACKED });
+        for reg in self.outer_returns.iter().filter(|_| is_called) {
+            registers[reg.index()].sources |= RETURN;
+        }
         self.link.inspect(|reg| registers[reg.index()] = link);
         State { registers, saved_return: None }
     }
@@ -227,6 +258,12 @@ impl Tracer<'_> {
                 let results = self.machine.convention().map_or(&[][..], |rules| &rules.results);
                 let is_usual = Some(*link) == self.link;
                 for (reg, value) in self.machine.registers().zip(&mut state.registers) {
+                    if let Some(callee) = item.label()
+                        && value.is(RETURN)
+                        && Some(reg) != self.link
+                    {
+                        self.trace.exposed_returns.push((callee.into(), reg));
+                    }
                     match reg {
                         _ if reg == *link => *value = Value::of(0),
                         _ if is_usual && results.contains(&reg) => *value = Value::of(GIVEN),
@@ -242,7 +279,9 @@ impl Tracer<'_> {
             Item::Unknown(unknown) => {
                 for reg in &unknown.named {
                     let value = &mut state.registers[reg.index()];
-                    if unknown.touches_anything() && value.is(CODE) {
+                    if unknown.touches_anything() && value.is(RETURN) {
+                        self.doubt("a return address in a statement that is not understood");
+                    } else if unknown.touches_anything() && value.is(CODE) {
                         value.sources |= COMPUTED;
                         self.trace.computes_with_code.get_or_insert(self.origin);
                     }
@@ -263,16 +302,14 @@ impl Tracer<'_> {
         };
         let mut values = SmallVec::<Value, 16>::new();
         for id in terms.ids() {
-            let port = effect.reads.iter().find(|read| read.1 == id).map(|read| read.0);
-            values.push(match (terms[id], port) {
-                (Term::Const(word), _) => Value::constant(word, terms.width(id)),
-                (_, Some(port)) if let Some(reg) = instruction.register(port) => read(reg),
-                (_, Some(Port::Operand(at))) => match instruction.operands[usize::from(at)] {
-                    Operand::Constant(word) => Value::constant(word, terms.width(id)),
-                    // The halves of a relocation add up to their symbol.
-                    _ => Value::constant(0, 1),
-                },
-                (_, Some(Port::Stack(_))) => Value::of(GIVEN),
+            values.push(match (terms[id], instruction.binding(effect, id)) {
+                (Term::Const(word), _) | (_, Some(Binding::Constant(word))) => {
+                    Value::constant(word, terms.width(id))
+                }
+                (_, Some(Binding::Register(reg))) => read(reg),
+                // The halves of a relocation add up to their symbol.
+                (_, Some(Binding::Symbolic)) => Value::constant(0, 1),
+                (Term::Var(_), Some(Binding::State)) => Value::of(GIVEN),
                 _ => Value::default(),
             });
         }
@@ -310,6 +347,10 @@ impl Tracer<'_> {
                             if saved.is_some() || of(value).is(RETURN) =>
                         {
                             state.saved_return = Some((at, of(value).sources));
+                            continue;
+                        }
+                        (Term::Store(.., value), _) if of(value).is(RETURN) && !address.is(STACK) => {
+                            self.doubt("a return address that is stored outside the stack");
                             continue;
                         }
                         _ if let Some((_, sources)) = saved => Value::of(sources),

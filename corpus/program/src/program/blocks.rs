@@ -9,7 +9,7 @@ use synth_isa::{Live, Machine};
 use super::calls::Calls;
 use super::draft::Transfer;
 use super::{Draft, Item};
-use crate::{Action, Barrier, Block, BlockId, Edge, Function, Step};
+use crate::{Action, Barrier, Block, BlockId, Edge, Function, Step, writes};
 
 /// Longer runs are cut, so that work on a block stays in proportion to its length.
 const MAX_STEPS: usize = 256;
@@ -50,6 +50,12 @@ pub(super) fn cut(draft: &Draft, calls: &Calls<'_>, end: Live) -> Function {
                 starts.insert(&*label.name, block);
             }
             (Item::Label(_), _) => {}
+            // No change may reach across the write of a register that an unwinder reads.
+            (Item::Plain(Action::Free(inst)), _)
+                if writes(calls.machine, inst).any(|reg| draft.always_live.contains(&reg)) =>
+            {
+                cutter.push(step(Action::Pinned(inst.clone())));
+            }
             (Item::Plain(action), _) => drop(cutter.push(step(action.clone()))),
             (Item::Unknown(unknown), _) => {
                 cutter.push(step(Action::Barrier(calls.unknown(unknown))));

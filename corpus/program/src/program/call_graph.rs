@@ -2,7 +2,7 @@
 
 use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::{DfsPostOrder, EdgeRef};
+use petgraph::visit::{Dfs, DfsPostOrder, EdgeRef, Reversed};
 use rustc_hash::FxHashMap;
 use synth_isa::{Live, Machine};
 
@@ -53,6 +53,13 @@ impl CallGraph {
     /// Whether the file's own code leads to a function.
     pub fn is_reached(&self, function: usize) -> bool {
         self.0.edges_directed(NodeIndex::new(function), Incoming).next().is_some()
+    }
+
+    /// The functions that `is_wanted`, and those that lead to one.
+    pub fn leading_to(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<usize> {
+        let mut search = Dfs::empty(Reversed(&self.0));
+        search.stack.extend(self.0.node_indices().filter(|node| is_wanted(node.index())));
+        std::iter::from_fn(|| search.next(Reversed(&self.0))).map(NodeIndex::index).collect()
     }
 
     /// Every function, each after those that it leads to, but for recursion.

@@ -11,7 +11,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::{Convention, Live, Machine, Reg};
 
 use super::call_graph::{CallGraph, symbol};
@@ -25,6 +25,8 @@ pub(super) struct Calls<'a> {
     pub anything: Arc<Barrier>,
     /// Every label of the file that may be called, with what a call to it does once that is known.
     callees: FxHashMap<&'a str, Option<Arc<Barrier>>>,
+    /// The functions that may come back with another stack pointer.
+    stack_movers: FxHashSet<&'a str>,
     /// A call of which nothing is known but that it comes back.
     opaque: Arc<Barrier>,
     /// A call that the convention describes, if that is trusted.
@@ -142,6 +144,7 @@ impl<'a> Calls<'a> {
             machine,
             anything: reading_all(all_but(&[])),
             callees: labels.chain(aliases.iter().copied()).map(|name| (name, None)).collect(),
+            stack_movers: FxHashSet::default(),
             opaque: reading_all(all_but(stack.as_slice())),
             conventional: convention.map(conventional),
             returning: None,
@@ -158,6 +161,10 @@ impl<'a> Calls<'a> {
         live_out: &Live,
     ) -> Vec<Function> {
         let machine = self.machine;
+        if self.conventional.is_none() {
+            let movers = graph.leading_to(|index| drafts[index].moves_stack);
+            self.stack_movers.extend(movers.into_iter().map(|index| &*drafts[index].name));
+        }
         let mut functions: Vec<Option<Function>> = vec![None; drafts.len()];
         for index in graph.callees_first() {
             let draft = &drafts[index];
@@ -209,12 +216,15 @@ impl<'a> Calls<'a> {
         let conventional = self.conventional.as_ref().filter(|_| self.returning.is_some());
         // `None` for code of this file that has no summary: recursion, mostly.
         let callee = match target.and_then(|target| self.callees.get(symbol(target))) {
-            Some(summary) => summary.as_ref().or(conventional.filter(|_| self.is_closed)),
+            Some(None) if transfer.link.is_none() => return self.anything.clone(),
+            Some(summary) => summary.as_ref(),
             None => conventional,
         };
         let is_call = is_plain && transfer.link == Some(link);
         let is_jump = is_plain && transfer.link.is_none() && transfer.keeps_link;
+        let moves_stack = target.is_some_and(|target| self.stack_movers.contains(symbol(target)));
         match (callee, &self.returning) {
+            _ if is_call && moves_stack => self.anything.clone(),
             (Some(callee), _) if is_call && target.is_some() => callee.clone(),
             (Some(callee), _) if is_call => widened(machine, callee, &operands),
             (None, _) if is_call => match conventional {

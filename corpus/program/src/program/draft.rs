@@ -24,6 +24,8 @@ pub struct Draft {
     pub has_hidden_handlers: bool,
     /// It is millicode or an interrupt handler, to which the convention does not apply.
     pub is_unconventional: bool,
+    /// It may leave with another stack pointer than it got.
+    pub moves_stack: bool,
     /// The next draft follows it directly.
     pub runs_on: bool,
     /// It is bare instructions.
