@@ -36,7 +36,7 @@ OPTIONS = [
 PASSES = {
     "dead code",
     "windows",
-    "stretches",
+    "peephole",
     "copy propagation",
     "substitution",
     "renaming",

@@ -11,7 +11,7 @@ pub use self::object::{architecture_of_object, is_object, read_object};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::term::Valuation;
-use synth_isa::{Instruction, Machine, Operand, Port, Reg};
+use synth_isa::{Binding, Instruction, Machine, Operand, Port, Reg};
 
 use synth_program::{Draft, Item, Label, Unknown};
 use synth_program::{Program, Surroundings};
@@ -110,16 +110,13 @@ fn outcome(
 ) -> Option<u64> {
     let effect = &machine[instruction.opcode].effect;
     let control = effect.control.unwrap_or_default();
-    let value = |&var| match effect.reads.iter().find(|read| read.1 == var) {
+    let value = |&var| match (instruction.binding(effect, var), known) {
         _ if Some(var) == control.pc => address,
         _ if Some(var) == control.next_pc => {
             address.wrapping_add(machine.exact_cost(instruction).size.into())
         }
-        Some(&(Port::Operand(at), _)) => match (&instruction.operands[usize::from(at)], known) {
-            (&Operand::Constant(word), _) => word,
-            (&Operand::Register(own), Some((register, word))) if own == register => word,
-            _ => 0,
-        },
+        (Some(Binding::Constant(word)), _) => word,
+        (Some(Binding::Register(reg)), Some((held_in, word))) if reg == held_in => word,
         _ => 0,
     };
     let inputs =

@@ -10,7 +10,7 @@ mod plain;
 
 use std::ops::Range;
 
-pub use body::{Body, Definition};
+pub use body::{Body, Region, RegionCode};
 pub use pair::Pair;
 use synth_isa::term::Width;
 use synth_isa::{Diagnostic, Error, Source, name_at, span_in};

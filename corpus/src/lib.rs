@@ -3,6 +3,7 @@
 
 mod assembly;
 pub mod binary;
+mod config;
 pub mod harvest;
 pub mod ir;
 mod switch;

@@ -26,10 +26,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use anyhow::Context;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use synth_reports::OutputFile;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use io::{Io, is_closed_pipe, tell, tell_error};
 
@@ -104,6 +107,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: &Cli, io: &mut Io) -> Result<Status> {
+    start_log()?;
     // Any command may print, and should not find out only at its end that it cannot.
     OutputFile::new("-".as_ref())?;
     match &cli.command {
@@ -123,6 +127,14 @@ fn run(cli: &Cli, io: &mut Io) -> Result<Status> {
         Some(Command::Completions(args)) => manual::completions(args, io),
         Some(Command::Man(args)) => manual::man(args, io),
     }
+}
+
+/// `SYNTH_LOG` has a level, or levels for crates as in `synth_optimize=debug,synth_solver=trace`.
+fn start_log() -> Result<()> {
+    let Ok(filter) = std::env::var("SYNTH_LOG") else { return Ok(()) };
+    let targets: Targets = filter.parse().context("SYNTH_LOG should be a level, such as debug")?;
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).without_time();
+    Ok(tracing_subscriber::registry().with(lines).with(targets).try_init()?)
 }
 
 /// A flag that Ctrl-C and SIGTERM set from now on, in place of ending the process.

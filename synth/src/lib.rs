@@ -57,7 +57,7 @@
 //! | Learn rules | [`learn::learn`]; [`learn::Run`] to resume, shard or learn from a corpus |
 //! | Verify or apply a table | [`rules::verify`], [`rules::Rulebook`] |
 //! | Find the cheapest code | [`superopt::superoptimize`] |
-//! | Optimize files | [`assembly::AssemblyOptimizer`], [`ir::optimize`] |
+//! | Optimize files | [`assembly::AssemblyOptimizer`], [`ir::IrOptimizer`] |
 //! | Count the windows of programs | [`harvest::census`] |
 //! | Compare two machines | [`compare::Request`] |
 //! | Make a report or an export | [`report`] |
@@ -79,14 +79,14 @@ pub use synth_solver as solver;
 
 /// Optimizes assembly.
 pub mod assembly {
-    pub use synth_optimize::assembly::*;
-    pub use synth_optimize::improve::Permissions;
+    pub use synth_optimize::Options;
+    pub use synth_optimize::assembly::{AssemblyOptimizer, Optimized, read};
     pub use synth_search::alphabet::Repertoire;
 }
 
 /// Optimizes LLVM IR.
 pub mod ir {
-    pub use synth_optimize::ir::*;
+    pub use synth_optimize::ir::{Change, IrOptimizer, Rewritten};
 }
 
 /// Learns a rule table.

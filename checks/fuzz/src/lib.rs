@@ -109,9 +109,12 @@ pub fn ir(bytes: &[u8]) {
                 &ambiguous,
                 &Body::switched_off(&source.text),
             );
-            if let Some(last) = body.values().last() {
-                body.delete(last);
+            for region in body.regions() {
+                let last = region.code.text.lines().next_back().expect("a region has a value");
+                let real = |name: &str| region.names.get(name).map_or(name, |real| real).into();
+                body.replace(&[synth_corpus::ir::with_names(last, real)], &[]);
             }
+            body.propagate_copies();
             body.edits();
         }
         for pair in Pair::within(source)? {

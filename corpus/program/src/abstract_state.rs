@@ -1,5 +1,10 @@
-//! What is known of the registers at a point of a program: bits, extensions, and which differ by
-//! a constant. It flows forwards through the instructions' terms, and errs towards unknown.
+//! A forward dataflow analysis, by abstract interpretation of the instructions' terms. It finds each
+//! register's known bits, its sign bits, and the registers that differ from it by a constant.
+//!
+//! ```text
+//! lbu  a0, 0(a1)      the upper 56 bits of a0 are 0
+//! addi a2, a0, 4      a2 == a0 + 4
+//! ```
 
 mod assumption;
 mod dependence;
@@ -9,17 +14,15 @@ pub use assumption::Assumption;
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::visit::EdgeRef;
 use smallvec::SmallVec;
-use synth_isa::term::{CompareOp, KnownBits, Term, TermId, UnaryOp, Width, mask};
-use synth_isa::{Instruction, Live, Machine, Operand, Port, Reg};
+use synth_isa::term::{CompareOp, KnownBits, Term, UnaryOp, Width, mask};
+use synth_isa::{Binding, Instruction, Live, Machine, Reg};
 pub use word::Fact;
 
 use dependence::Source;
 
+use crate::config::CONFIG;
 use crate::worklist::Worklist;
 use crate::{Action, Block, BlockId, Edge, Function, Step};
-
-/// After so many changes at a loop's head, what still changes is given up.
-const PATIENCE: u8 = 2;
 
 /// Whether a branch adds what it compared to the facts. A processor may run past a branch that it
 /// has predicted wrongly, and code that guards against that must not be simplified by them.
@@ -90,7 +93,7 @@ impl AbstractState {
                 let mut new = old.unwrap_or(&arriving).meet(machine, &arriving);
                 if old != Some(&new) {
                     changes[next] = changes[next].saturating_add(visited[next].into());
-                    if let Some(old) = old.filter(|_| changes[next] > PATIENCE) {
+                    if let Some(old) = old.filter(|_| changes[next] > CONFIG.widening_delay) {
                         new.widen(machine, old);
                     }
                     (starts[next], visited[next]) = (Some(new), false);
@@ -190,14 +193,9 @@ impl AbstractState {
         let effect = &machine[instruction.opcode].effect;
         let mut facts = SmallVec::<Fact, 16>::new();
         for id in effect.terms.ids() {
-            let port = effect.reads.iter().find(|read| read.1 == id).map(|read| read.0);
-            let fact = match (port, port.and_then(|port| instruction.register(port))) {
-                (_, Some(register)) => self.get(register),
-                (Some(Port::Operand(at)), _)
-                    if let Operand::Constant(word) = instruction.operands[usize::from(at)] =>
-                {
-                    Fact::constant(word, effect.terms.width(id))
-                }
+            let fact = match instruction.binding(effect, id) {
+                Some(Binding::Register(register)) => self.get(register),
+                Some(Binding::Constant(word)) => Fact::constant(word, effect.terms.width(id)),
                 _ => Fact::of(&effect.terms, id, &facts, self.family()),
             };
             facts.push(fact);
@@ -223,10 +221,9 @@ impl AbstractState {
         while let Term::Unary(UnaryOp::Not, inner) = effect.terms[bit] {
             (bit, holds) = (inner, !holds);
         }
-        let register =
-            |leaf: TermId| instruction.register(effect.reads.iter().find(|read| read.1 == leaf)?.0);
         if let Term::Compare(op, a, b) = effect.terms[bit]
-            && let (Some(a), Some(b)) = (register(a), register(b))
+            && let [Some(Binding::Register(a)), Some(Binding::Register(b))] =
+                [a, b].map(|leaf| instruction.binding(effect, leaf))
         {
             match (op, holds) {
                 (CompareOp::Eq, true) => facts.equate(machine, a, b),

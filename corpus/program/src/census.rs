@@ -45,7 +45,7 @@ impl Census {
             self.steps += steps.len() as u64;
             for (root, step) in steps.iter().enumerate() {
                 let of_size = |size| {
-                    Windows { dataflow, steps, live }
+                    Windows { dataflow, steps, live, keeps_accesses: true }
                         .at(root, size)
                         .filter(|own| own.members.len() == size)
                 };

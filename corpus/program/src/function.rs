@@ -177,6 +177,11 @@ pub fn writes(machine: &Machine, instruction: &Instruction) -> impl Iterator<Ite
         .filter(|&register| !machine[register].zero)
 }
 
+/// Whether `instruction` accesses a memory that may be volatile.
+pub fn is_volatile(machine: &Machine, instruction: &Instruction) -> bool {
+    machine[instruction.opcode].effect.accesses.iter().any(|&(memory, _)| machine[memory].volatile)
+}
+
 impl Function {
     /// Every step, in the order of the file.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use synth_isa::{Cost, FileId, OpcodeId, Operand, Reg};
 
 pub use lift::{Boundary, MAX_BLOCK};
-pub use signature::{Class, Dataflow, Signature, Slot};
+pub use signature::{Class, Dataflow, Location, Signature, Slot};
 
 /// An argument of a node, or an output of a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -79,6 +79,11 @@ impl Graph {
             .iter()
             .zip(0..)
             .map(move |(&(_, class), result)| (Value::Result(position as u16, result), class))
+    }
+
+    /// Whether it computes one register from registers and immediates alone.
+    pub fn is_expression(&self, dataflow: &Dataflow<'_>) -> bool {
+        self.outputs.len() == 1 && self.nodes.iter().all(|node| dataflow.is_pure(node.opcode))
     }
 
     /// The operand behind an `Immediate`.

@@ -7,6 +7,7 @@
 
 mod abstract_state;
 mod census;
+mod config;
 mod function;
 mod graph;
 mod liveness;
@@ -16,10 +17,14 @@ mod worklist;
 
 pub use abstract_state::{AbstractState, Assumption, Branches, Fact};
 pub use census::{Census, Tally};
-pub use function::{Action, Barrier, Block, BlockId, Edge, Frozen, Function, Step, reads, writes};
-pub use graph::{Boundary, Class, Dataflow, Graph, MAX_BLOCK, Node, Signature, Slot, Value};
-pub use liveness::{BitLiveness, step_backward, transfer_backward};
+pub use function::{
+    Action, Barrier, Block, BlockId, Edge, Frozen, Function, Step, is_volatile, reads, writes,
+};
+pub use graph::{
+    Boundary, Class, Dataflow, Graph, Location, MAX_BLOCK, Node, Signature, Slot, Value,
+};
+pub use liveness::{BitLiveness, live_before, step_backward, transfer_backward};
 pub use program::{
     Draft, Item, Label, Program, Referent, Surroundings, Trace, Transfer, Unknown, trace_addresses,
 };
-pub use window::{MAX_WINDOW, Spelled, Window, Windows};
+pub use window::{MAX_WINDOW, Window, WindowCode, Windows};

@@ -4,7 +4,7 @@
 use petgraph::Direction::{Incoming, Outgoing};
 use smallvec::SmallVec;
 use synth_isa::term::{BinaryOp, KnownBits, Term, TermId, Terms, UnaryOp, mask};
-use synth_isa::{Holds, Instruction, Live, Machine, Operand, Port};
+use synth_isa::{Binding, Holds, Instruction, Live, Machine};
 
 use crate::worklist::Worklist;
 use crate::{Action, BlockId, Function, Step, reads, writes};
@@ -122,6 +122,17 @@ pub fn step_backward(machine: &Machine, function: &Function, step: &Step, live: 
     keep(machine, function, live);
 }
 
+/// What is live before straight-line `code`, given what is live after it.
+pub fn live_before<'c>(
+    machine: &Machine,
+    code: impl IntoIterator<Item = &'c Instruction, IntoIter: DoubleEndedIterator>,
+    after: &Live,
+) -> Live {
+    let mut live = after.clone();
+    code.into_iter().rev().for_each(|inst| transfer_backward(machine, inst, &mut live));
+    live
+}
+
 fn instruction_back(machine: &Machine, step: &Step, live: &mut Live) {
     let Some(instruction) = step.instruction() else { return };
     let is_used = writes(machine, instruction).any(|reg| live.contains(reg));
@@ -201,17 +212,10 @@ fn immediates_known(machine: &Machine, instruction: &Instruction) -> SmallVec<Kn
     let effect = &machine[instruction.opcode].effect;
     let mut known = SmallVec::<KnownBits, 24>::new();
     for id in effect.terms.ids() {
-        let operand = effect.reads.iter().find_map(|&(port, leaf)| match port {
-            Port::Operand(position) if leaf == id => {
-                Some(&instruction.operands[usize::from(position)])
-            }
-            _ => None,
-        });
-        let own = match operand {
-            Some(&Operand::Constant(word)) => KnownBits::constant(word),
+        known.push(match instruction.binding(effect, id) {
+            Some(Binding::Constant(word)) => KnownBits::constant(word),
             _ => KnownBits::of(&effect.terms, id, |operand| known[operand.index()]),
-        };
-        known.push(own);
+        });
     }
     known
 }

@@ -1,60 +1,131 @@
-//! Windows: an instruction with those whose results only it needs, however far apart they stand.
+//! Cuts windows: small dataflow subgraphs that end in one instruction, the root.
+//!
+//! A window grows backwards from its root along def-use edges, through registers, flags, the stack
+//! and memory. A producer joins only if nothing else needs its value, so that it dies with the root:
+//!
+//! ```text
+//! slli t0, a0, 48     member: only the root reads t0
+//! ld   a1, 0(a2)      not in the window
+//! srli a0, t0, 48     root
+//! ```
+
+mod code;
 
 use smallvec::SmallVec;
-use synth_isa::term::mask;
-use synth_isa::{Instruction, Live, Machine, Port, Reg};
+use synth_isa::{Instruction, Live, Port};
 
-use crate::Step;
-use crate::{Boundary, Class, Dataflow, Graph, Node, Slot, Value};
+pub use code::WindowCode;
+
+use crate::config::CONFIG;
+use crate::{Class, Dataflow, Graph, Location, Node, Step, Value};
 
 /// The most instructions in a window.
 pub const MAX_WINDOW: usize = 6;
 
-/// How far above its last instruction a window reaches.
-const REACH: usize = 48;
+type Positions = SmallVec<usize, MAX_WINDOW>;
 
-/// Some steps of a block that compute one register from others. Without the last of them,
-/// nothing reads what the rest compute.
-#[derive(Clone, Debug)]
+/// Some steps of a basic block, and the function that they compute.
+#[derive(Clone, Debug, Default)]
 pub struct Window {
-    /// Their positions, in order.
-    pub members: SmallVec<usize, MAX_WINDOW>,
-    /// The same for every naming, order and spacing of them.
+    /// The positions of the steps that a replacement removes, in order. The last is the root.
+    pub members: Positions,
+    /// Those of the steps that feed a member but stay, since other code needs them too.
+    pub context: Positions,
+    /// The same for every naming and spacing of these steps.
     pub graph: Graph,
-    /// For each input, its register, and a member that reads it there.
-    pub inputs: SmallVec<(Reg, usize), 4>,
-    /// What the last member writes.
-    pub output: Reg,
+    /// For each input of the graph, where it is held, and a step that reads it there.
+    pub inputs: SmallVec<(Location, usize), 4>,
+    /// For each output of the graph, where it is left, and the step that writes it. The context's
+    /// come last, one for each step.
+    pub outputs: SmallVec<(Location, usize), 2>,
 }
 
-/// A block's steps, with what is live before each and after the last.
+/// Cuts windows out of a basic block.
 #[derive(Clone, Copy, Debug)]
 pub struct Windows<'a> {
     /// The machine.
     pub dataflow: &'a Dataflow<'a>,
-    /// The steps.
+    /// The block's steps.
     pub steps: &'a [Step],
-    /// One more than there are steps.
+    /// What is live before each step, and after the last.
     pub live: &'a [Live],
+    /// Whether accesses to volatile memory stay out of windows.
+    pub keeps_accesses: bool,
+}
+
+/// What becomes of a value between its producer and the root.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    /// Only members read it.
+    Dies,
+    /// Code after the root reads it too, so the root's replacement can produce it.
+    Escapes,
+    /// Another step needs it before the root.
+    Shared,
+}
+
+impl Window {
+    /// The position of its last step.
+    pub fn root(&self) -> usize {
+        self.members[self.members.len() - 1]
+    }
+
+    fn has(&self, position: usize) -> bool {
+        self.members.contains(&position) || self.context.contains(&position)
+    }
 }
 
 impl Windows<'_> {
-    /// The window of up to `limit` steps that ends at `root`, nearer producers first.
+    /// The window of up to `limit` members that ends at `root`, nearer producers first.
     pub fn at(&self, root: usize, limit: usize) -> Option<Window> {
-        let output = self.result(root)?;
-        let mut members = SmallVec::<usize, MAX_WINDOW>::from([root]);
-        let mut rounds = 0;
+        let members = self
+            .grow(root, limit, |producer, link, members| self.can_move(producer, link, members))?;
+        self.window(members, &[])
+    }
+
+    /// A small window that ends at `root` and has some context, if there is one.
+    pub fn with_context(&self, root: usize) -> Option<Window> {
+        let cone = self.grow(root, CONFIG.context_window, |_, _, _| true)?;
+        let (mut members, mut context) = (Positions::from([root]), Vec::new());
+        for &producer in cone.iter().rev().skip(1) {
+            let link = self.writes(producer).next()?;
+            if self.can_move(producer, link, &members) {
+                members.push(producer);
+            } else if !self.dataflow.is_exclusive(link.class)
+                && self.writes(producer).all(|location| location.register.is_some())
+            {
+                context.push((link, producer));
+            } else {
+                return None;
+            }
+        }
+        members.reverse();
+        if context.is_empty() { None } else { self.window(members, &context) }
+    }
+
+    /// `root` and the producers behind it that `joins` lets in, in order.
+    fn grow(
+        &self,
+        root: usize,
+        limit: usize,
+        joins: impl Fn(usize, Location, &[usize]) -> bool,
+    ) -> Option<Positions> {
+        if !self.may_change(root) {
+            return None;
+        }
+        let (mut members, mut known) = (Positions::from([root]), 0);
         // A producer with two users can join only after both have.
-        while members.len() < limit && std::mem::replace(&mut rounds, members.len()) < members.len()
+        while members.len() < limit && std::mem::replace(&mut known, members.len()) < members.len()
         {
             for user in members.clone() {
-                for register in crate::reads(self.dataflow.machine, self.steps[user].free()?) {
-                    if let Some(producer) =
-                        self.producer(register, user).filter(|own| !members.contains(own))
-                        && members.len() < limit
-                        && root - producer <= REACH
-                        && self.result(producer) == Some(register)
-                        && self.only_feeds(producer, register, &members)
+                for link in self.dataflow.reads(self.instruction(user)) {
+                    if members.len() < limit
+                        && let Some(producer) = self.producer(link, user)
+                        && !members.contains(&producer)
+                        && root - producer <= CONFIG.window_reach
+                        && self.may_change(producer)
+                        && self.are_related(producer, link, user)
+                        && joins(producer, link, &members)
                     {
                         members.push(producer);
                     }
@@ -62,176 +133,168 @@ impl Windows<'_> {
             }
         }
         members.sort_unstable();
-        let mut window =
-            Window { members, graph: Graph::default(), inputs: SmallVec::new(), output };
-        let result = self.add(&mut window, root, &mut SmallVec::new());
-        window.graph.outputs.push(result);
+        Some(members)
+    }
+
+    fn instruction(&self, position: usize) -> &Instruction {
+        self.steps[position].straight().expect("a window spans only straight-line code")
+    }
+
+    fn writes(&self, position: usize) -> impl Iterator<Item = Location> {
+        self.dataflow.writes(self.instruction(position))
+    }
+
+    /// An instruction that makes a choice, as `freeze` does, must make the same one for all users.
+    fn may_change(&self, position: usize) -> bool {
+        let machine = self.dataflow.machine;
+        self.steps[position].free().is_some_and(|inst| {
+            let partial = &machine[inst.opcode].effect.partial;
+            !(self.keeps_accesses && crate::is_volatile(machine, inst))
+                && !partial.as_ref().is_some_and(|partial| partial.chooses())
+        })
+    }
+
+    /// The step above `user` that last wrote `location`, with only straight-line code between.
+    fn producer(&self, location: Location, user: usize) -> Option<usize> {
+        let above = (user.saturating_sub(CONFIG.window_reach)..user).rev();
+        above
+            .take_while(|&at| self.steps[at].straight().is_some())
+            .find(|&at| self.writes(at).any(|written| written == location))
+    }
+
+    /// Every access depends on the last store, but they are worth a search only if they share an operand.
+    fn are_related(&self, producer: usize, link: Location, user: usize) -> bool {
+        let [stored, used] = [producer, user].map(|at| &self.instruction(at).operands);
+        let is_named = |operand: &&_| !matches!(operand, synth_isa::Operand::Constant(_));
+        !matches!(link.class, Class::Memory(_))
+            || stored.iter().filter(is_named).any(|operand| used.contains(operand))
+    }
+
+    /// Whether `producer` can sink to the root, which is the first of `members`.
+    fn can_move(&self, producer: usize, link: Location, members: &[usize]) -> bool {
+        self.writes(producer).all(|location| {
+            match self.fate(producer, location, members, members[0]) {
+                Fate::Dies => true,
+                Fate::Escapes => location != link || link.register.is_none(),
+                Fate::Shared => false,
+            }
+        })
+    }
+
+    fn fate(&self, producer: usize, location: Location, members: &[usize], root: usize) -> Fate {
+        let is_dead = |at: usize| location.register.is_some_and(|reg| !self.live[at].contains(reg));
+        for at in producer + 1..=root {
+            let is_member = members.contains(&at);
+            if is_dead(at) || is_member && self.writes(at).any(|written| written == location) {
+                return Fate::Dies;
+            } else if !is_member && self.dataflow.touches(self.instruction(at), location) {
+                return Fate::Shared;
+            }
+        }
+        if is_dead(root + 1) { Fate::Dies } else { Fate::Escapes }
+    }
+
+    fn window(&self, members: Positions, context: &[(Location, usize)]) -> Option<Window> {
+        let positions = context.iter().map(|&(_, at)| at).collect();
+        let mut window = Window { members, context: positions, ..Window::default() };
+        let root = window.root();
+        for &member in window.members.iter().rev() {
+            for location in self.writes(member) {
+                if self.fate(member, location, &window.members, root) == Fate::Escapes
+                    && !window.outputs.contains(&(location, member))
+                {
+                    window.outputs.push((location, member));
+                }
+            }
+        }
+        if window.outputs.is_empty() {
+            window.outputs.push((self.writes(root).next()?, root));
+        }
+        window.outputs.extend(context.iter().copied());
+
+        // Depth-first order hides how the code was scheduled. But flags, memory and the stack hold
+        // one value at a time, so code that uses them keeps its order.
+        let mut steps: Positions = window.members.iter().chain(&window.context).copied().collect();
+        let mut nodes = Positions::new();
+        if !steps.iter().all(|&at| self.dataflow.is_pure(self.instruction(at).opcode)) {
+            steps.sort_unstable();
+            steps.into_iter().for_each(|at| _ = self.node(&mut window, at, &mut nodes));
+        }
+        for (location, writer) in window.outputs.clone() {
+            let value = self.result(&mut window, writer, location, &mut nodes);
+            window.graph.outputs.push(value);
+        }
         Some(window)
     }
 
-    /// The register that a step writes, if it may change and does nothing else.
-    fn result(&self, position: usize) -> Option<Reg> {
-        let instruction = self.steps[position].free()?;
-        let signature = self.dataflow.signature(instruction.opcode);
-        let is_pure = |&(port, _): &(Port, Slot)| matches!(port, Port::Operand(_));
-        match signature.results[..] {
-            [(port @ Port::Operand(_), _)] if signature.args.iter().all(is_pure) => {
-                instruction.register(port)
-            }
-            _ => None,
-        }
-    }
-
-    /// The step above `user` that gives `register` its value, with only straight-line code between.
-    fn producer(&self, register: Reg, user: usize) -> Option<usize> {
-        let above = (user.saturating_sub(REACH)..user)
-            .rev()
-            .take_while(|&at| self.steps[at].straight().is_some());
-        above.into_iter().find(|&at| self.steps[at].writes(self.dataflow.machine, register))
-    }
-
-    fn only_feeds(&self, producer: usize, register: Reg, members: &[usize]) -> bool {
-        let machine = self.dataflow.machine;
-        for (at, step) in self.steps.iter().enumerate().skip(producer + 1) {
-            let is_member = members.contains(&at);
-            if !self.live[at].contains(register) || is_member && step.writes(machine, register) {
-                return true;
-            } else if !is_member
-                && (step.reads(machine, register) || step.writes(machine, register))
-            {
-                return false;
-            }
-        }
-        !self.live[self.steps.len()].contains(register)
-    }
-
-    /// Adds a member's node after those that it uses. `added` has the member of each node.
-    fn add(
+    /// The value that the step at `writer` leaves in `location`.
+    fn result(
         &self,
         window: &mut Window,
-        member: usize,
-        added: &mut SmallVec<usize, MAX_WINDOW>,
+        writer: usize,
+        location: Location,
+        nodes: &mut Positions,
     ) -> Value {
-        if let Some(node) = added.iter().position(|&own| own == member) {
-            return Value::Result(node as u16, 0);
+        let instruction = self.instruction(writer);
+        let results = &self.dataflow.signature(instruction.opcode).results;
+        let result = results
+            .iter()
+            .rposition(|&(port, class)| Location::of(instruction, port, class) == location);
+        Value::Result(self.node(window, writer, nodes), result.expect("it is written there") as u8)
+    }
+
+    /// The node of a step, which is added after those that it uses. `nodes` has the step of each.
+    fn node(&self, window: &mut Window, position: usize, nodes: &mut Positions) -> u16 {
+        if let Some(node) = nodes.iter().position(|&at| at == position) {
+            return node as u16;
         }
-        let (machine, instruction) =
-            (self.dataflow.machine, self.steps[member].free().expect("a member is free"));
-        let signature = self.dataflow.signature(instruction.opcode);
-        let mut ports: SmallVec<Port, 4> = signature.args.iter().map(|arg| arg.0).collect();
-        let inner = |window: &Window, port| {
-            self.producer(instruction.register(port)?, member)
-                .filter(|own| window.members.contains(own))
+        let (machine, instruction) = (self.dataflow.machine, self.instruction(position));
+        let (mut opcode, signature) =
+            (instruction.opcode, self.dataflow.signature(instruction.opcode));
+        let mut slots = SmallVec::<_, 4>::from(&signature.args[..]);
+        let inner = |window: &Window, (port, slot): (Port, crate::Slot)| {
+            let location = Location::of(instruction, port, slot.class()?);
+            Some((self.producer(location, position).filter(|&at| window.has(at))?, location))
         };
-        if let Some((a, b)) = signature.commutes {
-            let key = |port| {
-                inner(window, port).and_then(|own| self.steps[own].free()).map(|own| own.opcode)
-            };
-            if key(ports[a]) < key(ports[b]) {
-                ports.swap(a, b);
+        // Commutative operands go in one order, with a constant on the right as in rules.
+        if let Some(commuted) = self.dataflow.commuted(opcode) {
+            opcode = commuted;
+            slots.swap(0, 1);
+        } else if let Some((a, b)) = signature.commutes.filter(|_| !signature.is_two_address()) {
+            let key = |slot| inner(window, slot).map(|(at, _)| self.instruction(at).opcode);
+            if key(slots[a]) < key(slots[b]) {
+                slots.swap(a, b);
             }
         }
         let mut args = SmallVec::new();
-        for port in ports {
-            args.push(match (port, instruction.register(port), inner(window, port)) {
-                (_, _, Some(producer)) => self.add(window, producer, added),
-                (_, Some(register), _) if machine[register].zero => {
-                    Value::Zero(machine[register].file)
-                }
-                (_, Some(register), _) => self.input(window, register, member),
-                (Port::Operand(at), None, _) => {
+        for (port, slot) in slots {
+            args.push(match (slot.class(), instruction.register(port), port) {
+                (None, _, Port::Operand(at)) => {
                     window.graph.add_immediate(instruction.operands[usize::from(at)].clone())
                 }
-                _ => unreachable!("a member reads only its operands"),
+                (None, ..) => unreachable!("an immediate is an operand"),
+                (_, Some(reg), _) if machine[reg].zero => Value::Zero(machine[reg].file),
+                (Some(class), ..) => match inner(window, (port, slot)) {
+                    Some((producer, location)) => self.result(window, producer, location, nodes),
+                    None => self.input(window, Location::of(instruction, port, class), position),
+                },
             });
         }
-        window.graph.nodes.push(Node { opcode: instruction.opcode, args, home: None });
-        added.push(member);
-        Value::Result(added.len() as u16 - 1, 0)
+        window.graph.nodes.push(Node { opcode, args, home: None });
+        nodes.push(position);
+        nodes.len() as u16 - 1
     }
 
-    fn input(&self, window: &mut Window, register: Reg, reader: usize) -> Value {
-        let machine = self.dataflow.machine;
-        let is_same = |&(own, other): &(Reg, usize)| {
-            own == register
-                && !self.steps[other.min(reader)..other.max(reader)]
-                    .iter()
-                    .any(|step| step.writes(machine, register))
+    fn input(&self, window: &mut Window, location: Location, reader: usize) -> Value {
+        let is_same = |&(known, other): &(Location, usize)| {
+            let mut between = other.min(reader)..other.max(reader);
+            known == location
+                && !between.any(|at| self.writes(at).any(|written| written == location))
         };
         Value::Input(window.inputs.iter().position(is_same).unwrap_or_else(|| {
-            window.inputs.push((register, reader));
-            window.graph.inputs.push(Class::Register(machine[register].file));
+            window.inputs.push((location, reader));
+            window.graph.inputs.push(location.class);
             window.inputs.len() - 1
         }) as u16)
-    }
-}
-
-/// A window's graph as code of its own.
-#[derive(Clone, Debug)]
-pub struct Spelled {
-    /// Its instructions.
-    pub code: Vec<Instruction>,
-    /// The register of each input.
-    pub inputs: Vec<Reg>,
-    /// That of the result, which is no input's.
-    pub output: Reg,
-}
-
-impl Spelled {
-    /// These bits of its result, and nothing else.
-    pub fn live(&self, machine: &Machine, bits: u64) -> Live {
-        let mut live = Live::none(machine);
-        live.set(self.output, bits & mask(machine[self.output].width));
-        live
-    }
-}
-
-impl Dataflow<'_> {
-    /// Other `code` for a spelled window, as a graph over the window's inputs. `None` if it is the
-    /// same code, or reads anything else.
-    pub fn replacement(
-        &self,
-        window: &Graph,
-        spelled: &Spelled,
-        code: &[Instruction],
-    ) -> Option<Graph> {
-        (code != spelled.code).then_some(())?;
-        let (graph, boundary) = self.lift(code, &spelled.live(self.machine, u64::MAX));
-        (boundary.outputs == [Some(spelled.output)]).then_some(())?;
-        let position = |&own| spelled.inputs.iter().position(|&input| Some(input) == own);
-        let inputs: Vec<usize> = boundary.inputs.iter().map(position).collect::<Option<_>>()?;
-        let mut graph = Graph { inputs: window.inputs.clone(), ..graph.without_copies(self) };
-        graph.redirect(|value| {
-            if let Value::Input(own) = value {
-                Value::Input(inputs[usize::from(own)] as u16)
-            } else {
-                value
-            }
-        });
-        graph.nodes.iter_mut().for_each(|node| node.home = None);
-        Some(graph)
-    }
-
-    /// Gives a graph with one output the first scratch registers: the result, then the inputs.
-    pub fn spell(&self, graph: &Graph) -> Option<Spelled> {
-        let machine = self.machine;
-        let mut spare: Vec<Reg> =
-            machine.files().flat_map(|file| &machine[file].scratch).copied().collect();
-        let mut take =
-            |class| {
-                Some(spare.remove(
-                    spare.iter().position(|&own| Class::Register(machine[own].file) == class)?,
-                ))
-            };
-        let output = take(graph.class(self, graph.outputs[0])?)?;
-        let inputs: Vec<Reg> =
-            graph.inputs.iter().map(|&class| take(class)).collect::<Option<_>>()?;
-        spare.insert(0, output);
-        let boundary = Boundary {
-            inputs: inputs.iter().copied().map(Some).collect(),
-            outputs: vec![Some(output)],
-            writable: spare,
-        };
-        Some(Spelled { code: self.regalloc(graph, &boundary)?.0, inputs, output })
     }
 }

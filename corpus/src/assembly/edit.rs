@@ -97,7 +97,8 @@ impl Assembly<'_> {
             code.iter().map(|own| in_manner_of(&text[span.clone()], &machine.print(own))).collect();
         if has_comment {
             // In front of a line, one `#` could make a directive or a line marker of the comment.
-            let moved = if comment.starts_with('#') { format!("#{comment}") } else { comment.into() };
+            let moved =
+                if comment.starts_with('#') { format!("#{comment}") } else { comment.into() };
             match heir {
                 Some(heir) => lines[heir] += &text[span.end..end],
                 None if above.ends_with(';') => lines.insert(0, new_line.clone() + &moved),

@@ -12,11 +12,9 @@ use super::reference::{Use, references};
 use super::scan::words;
 use super::symbols::{Symbols, assignment};
 use super::{Architecture, Assembly, Kind, split};
+use crate::config::CONFIG;
 use synth_program::{Draft, Item, Label, Unknown};
 use synth_program::{Program, Surroundings};
-
-/// How many faults are kept to show.
-const MAX_FAULTS: usize = 20;
 
 /// What `.option` has changed.
 #[derive(Clone, Copy, Default)]
@@ -342,7 +340,7 @@ impl<'t> Reader<'_, 't> {
                 if machine.is_control(words(mnemonic).next().unwrap_or("")) == Some(true) {
                     self.symbols.doubt(origin, "a jump that is not understood");
                 }
-                if self.faults.len() < MAX_FAULTS
+                if self.faults.len() < CONFIG.faults
                     && !machine.is_unmodelled(mnemonic)
                     && !text.contains('%')
                 {

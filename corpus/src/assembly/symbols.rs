@@ -9,10 +9,8 @@ use super::directive::{Directive, Section, Sections, classify};
 use super::reference::{Use, numeric, references};
 use super::scan::{is_name_char, words};
 use super::{Assembly, Kind, split};
+use crate::config::CONFIG;
 use synth_program::Frozen;
-
-/// The longest chain of names for one place that is followed.
-const MAX_ALIASES: usize = 64;
 
 /// What is said of one name.
 #[derive(Clone, Copy, Debug, Default)]
@@ -193,7 +191,7 @@ impl<'t> Symbols<'t> {
     pub fn aliases(&self, name: &'t str, origin: usize) -> impl Iterator<Item = Cow<'t, str>> {
         let chain =
             std::iter::successors(Some((name, origin)), |(name, _)| self.get(name).alias_of);
-        chain.take(MAX_ALIASES).map(|(name, origin)| self.meant(name, origin))
+        chain.take(CONFIG.aliases).map(|(name, origin)| self.meant(name, origin))
     }
 
     fn declare(&mut self, directive: &str, operands: &'t str) {
@@ -256,7 +254,8 @@ impl<'t> Symbols<'t> {
                         self.macro_is_straight(mnemonic).map(|is_straight| !is_straight);
                     let link = machine.convention().and_then(|rules| rules.link);
                     is_straight &= is_control.or(machine.is_control(mnemonic)) == Some(false)
-                        && !words(text).any(|word| link.is_some() && machine.register(word) == link)
+                        && !words(text)
+                            .any(|word| link.is_some() && machine.register(word) == link)
                         && !joins_names(text);
                 }
                 Kind::Unclear(reason) => self.doubt(opened + length, reason),

@@ -3,21 +3,21 @@
 //! Every line keeps its text until it is changed. A name is used wherever it is written, so
 //! instructions that are not understood keep their operands alive.
 
+mod regions;
+
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use petgraph::graph::{DiGraph, NodeIndex};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use synth_isa::Machine;
 use synth_isa::term::Width;
 
+use crate::config::CONFIG;
+pub use regions::{Region, RegionCode};
+
 use super::plain::Plain;
 use super::{Function, defined, is_debug, label, names, renamed};
-
-/// A line with more names is never written again, so the values that it uses stay.
-const MAX_NAMES: usize = 1000;
-/// A search for a way round a loop gives up after so many blocks.
-const MAX_LOOP: usize = 1000;
 
 /// One function's lines.
 #[derive(Clone, Debug)]
@@ -31,7 +31,9 @@ pub struct Body<'a> {
     users: FxHashMap<String, BTreeSet<usize>>,
     /// Names that must keep their text: a type has one too, or a `blockaddress`.
     ambiguous: &'a HashSet<&'a str>,
-    /// Values whose lines must stay, since other text depends on them without naming them.
+    /// The line of each value that was defined anew since copies were last propagated.
+    changed: FxHashMap<String, usize>,
+    /// Values whose lines must stay: other text depends on them without naming them, or they never had a use.
     fixed: HashSet<&'a str>,
     /// Each with the number of its strongly connected component.
     blocks: DiGraph<usize, ()>,
@@ -50,23 +52,26 @@ struct Line {
     block: NodeIndex,
 }
 
-/// A value whose instruction the machine understands.
+/// A value whose instruction the machine understands, and that no attribute can make poison.
 #[derive(Clone, Debug)]
-pub struct Definition {
+struct Definition {
     /// The instruction, without attributes or metadata.
-    pub text: String,
+    text: String,
     /// The place in `text` and the width of each value that it names, its own first.
     values: Vec<(Range<usize>, Width)>,
-    /// Whether it has no attribute that could make it poison or undefined.
-    pub is_complete: bool,
     line: usize,
 }
 
 impl Definition {
-    /// The name and width of each value that it uses.
-    pub fn operands(&self) -> impl Iterator<Item = (&str, Width)> {
-        self.values[1..].iter().map(|(place, width)| (&self.text[place.clone()], *width))
+    fn operands(&self) -> impl Iterator<Item = &str> {
+        self.values[1..].iter().map(|(place, _)| &self.text[place.clone()])
     }
+}
+
+/// The name or the constant after the `=` of a copy.
+fn copied(line: &str) -> Option<&str> {
+    let source = line[defined(line)?.len()..].strip_prefix(" = ")?;
+    (source.starts_with('%') || !source.contains(' ')).then_some(source)
 }
 
 /// Values that go on over another line or are used by a huge one, and numbered ones if a value or
@@ -93,8 +98,9 @@ fn fixed_values<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
     let is_numbered = |name: &&str| counts && name[1..].bytes().all(|byte| byte.is_ascii_digit());
     let is_continued = |pair: &&[&str]| pair[0].ends_with(',') || pair[1].starts_with(',');
     let continued = lines.windows(2).filter(is_continued).filter_map(|pair| defined(pair[0]));
-    let huge =
-        lines.iter().filter(|line| line.len() > MAX_NAMES && names(line).nth(MAX_NAMES).is_some());
+    let huge = lines.iter().filter(|line| {
+        line.len() > CONFIG.line_names && names(line).nth(CONFIG.line_names).is_some()
+    });
     let crowded = huge.flat_map(|&line| names(line).map(move |place| &line[place]));
     let numbered = lines.iter().filter_map(|line| defined(line)).filter(is_numbered);
     numbered.chain(continued).chain(crowded).collect()
@@ -136,7 +142,7 @@ impl<'a> Body<'a> {
         ambiguous: &'a HashSet<&'a str>,
         switched_off: &[Range<usize>],
     ) -> Self {
-        let (lines, definitions, users, blocks) = Default::default();
+        let (lines, definitions, users, changed, blocks) = Default::default();
         let texts: Vec<&str> = function.lines.iter().map(|span| &text[span.clone()]).collect();
         let mut fixed = fixed_values(&texts);
         let off = function
@@ -157,6 +163,7 @@ impl<'a> Body<'a> {
             definitions,
             users,
             ambiguous,
+            changed,
             fixed,
             blocks,
             taken,
@@ -171,6 +178,12 @@ impl<'a> Body<'a> {
             }
             body.lines.push(Line { text: None, span: span.clone(), is_new: false, block });
             body.set(body.lines.len() - 1, Some(line.into()));
+        }
+        for name in function.lines.iter().filter_map(|span| defined(&text[span.clone()])) {
+            if body.users_of(name).next().is_none() {
+                body.definitions.remove(name);
+                body.fixed.insert(name);
+            }
         }
         for Line { span, block, .. } in &body.lines {
             let line = &text[span.clone()];
@@ -187,49 +200,6 @@ impl<'a> Body<'a> {
         body
     }
 
-    /// The understood values, in the order of the text.
-    pub fn values(&self) -> Vec<String> {
-        let mut values: Vec<(&String, &Definition)> = self.definitions.iter().collect();
-        values.sort_by_key(|(_, own)| self.order(own.line));
-        values.into_iter().map(|(name, _)| name.clone()).collect()
-    }
-
-    /// `None` if the machine does not understand how `name` is computed.
-    pub fn definition(&self, name: &str) -> Option<&Definition> {
-        self.definitions.get(name)
-    }
-
-    /// Where the definition stands in the file.
-    pub fn span(&self, definition: &Definition) -> Range<usize> {
-        self.lines[definition.line].span.clone()
-    }
-
-    /// Whether `name` is used by nothing but the definitions of `values`.
-    pub fn is_used_only_by(&self, name: &str, values: &[String]) -> bool {
-        let is_listed = |line: usize| {
-            let text = self.lines[line].text.as_deref().unwrap_or("");
-            defined(text)
-                .map_or_else(|| is_debug(text), |own| values.iter().any(|name| name == own))
-        };
-        self.users.get(name).is_none_or(|users| users.iter().copied().all(is_listed))
-    }
-
-    /// Whether `late` can run again before `early`, which dominates it, does.
-    pub fn runs_more_often(&self, late: &Definition, early: &Definition) -> bool {
-        let [late, early] = [late, early].map(|own| self.lines[own.line].block);
-        let (mut pending, mut seen) = (vec![late], FxHashSet::from_iter([early]));
-        while let Some(block) = pending.pop().filter(|_| late != early) {
-            let in_loop = |&next: &NodeIndex| self.blocks[next] == self.blocks[late];
-            for next in self.blocks.neighbors(block).filter(in_loop) {
-                if next == late || seen.len() > MAX_LOOP {
-                    return true;
-                }
-                pending.extend(seen.insert(next).then_some(next));
-            }
-        }
-        false
-    }
-
     /// A name that the function does not have.
     pub fn invent_name(&mut self) -> String {
         loop {
@@ -241,31 +211,49 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Puts `code` in place of the definition of `name`. If that leaves `name` undefined, its
-    /// users get `stand_in`. New lines have the old one's place in the source.
-    pub fn replace(&mut self, name: &str, code: &[String], stand_in: Option<&str>) {
-        let at = self.definitions[name].line;
-        let old = self.lines[at].clone();
-        let metadata = Plain::read(old.text.as_deref().unwrap_or("")).unwrap_or_default().metadata;
-        let place = metadata.iter().find(|own| own.starts_with("!dbg "));
-        let place = place.map_or(String::new(), |own| format!(", {own}"));
-        self.set(at, None);
-        for text in code {
-            let line = if defined(text) == Some(name) { at } else { self.lines.len() };
-            self.lines.extend((line != at).then(|| Line {
-                text: None,
-                is_new: true,
-                ..old.clone()
-            }));
-            self.set(line, Some(format!("{text}{place}")));
+    /// Deletes the definitions `old`, and puts `new` where the last of them stood. Gives that
+    /// offset in the file. Until [`Body::propagate_copies`], a copy may be written as `%a = %b`.
+    pub fn replace(&mut self, old: &[String], new: &[String]) -> usize {
+        let (mut at, mut root) = (0, "");
+        for name in old.iter().filter_map(|line| defined(line)) {
+            (at, root) =
+                (self.changed.remove(name).unwrap_or_else(|| self.definitions[name].line), name);
+            self.set(at, None);
+            if new.iter().all(|line| defined(line) != Some(name)) {
+                self.changed.insert(name.into(), at);
+            }
         }
-        stand_in.inspect(|stand_in| self.redirect(name, stand_in));
+        let place = self.lines[at].clone();
+        let metadata = Plain::read(&self.text[place.span.clone()]).unwrap_or_default().metadata;
+        let position = metadata.iter().find(|item| item.starts_with("!dbg "));
+        let position = position.map_or(String::new(), |item| format!(", {item}"));
+        for text in new {
+            let name = defined(text).expect("new code defines values");
+            let line = if name == root { at } else { self.lines.len() };
+            self.lines.extend((line != at).then(|| Line { is_new: true, ..place.clone() }));
+            self.set(
+                line,
+                Some(if copied(text).is_some() {
+                    text.clone()
+                } else {
+                    format!("{text}{position}")
+                }),
+            );
+            self.changed.insert(name.into(), line);
+        }
+        place.span.start
     }
 
-    /// Deletes the definition of `name`, which only debug information mentions.
-    pub fn delete(&mut self, name: &str) {
-        self.set(self.definitions[name].line, None);
-        self.redirect(name, "poison");
+    /// Has the users of each new copy read its source, and the debug records of each deleted value
+    /// read `poison`.
+    pub fn propagate_copies(&mut self) {
+        for (name, line) in std::mem::take(&mut self.changed) {
+            let text = self.lines[line].text.clone();
+            if let Some(source) = text.as_deref().map_or(Some("poison"), copied) {
+                self.set(line, None);
+                self.redirect(&name, source);
+            }
+        }
     }
 
     /// Each changed stretch of the file, in order, with its new text.
@@ -342,11 +330,10 @@ impl<'a> Body<'a> {
         if let Some(name) = defined(&text)
             .filter(|name| !self.ambiguous.contains(name) && !self.fixed.contains(name))
             && let Ok(plain) = Plain::read(&text)
+            && plain.is_complete()
             && let Ok(values) = self.machine.values_in(&plain.text)
         {
-            let is_complete = plain.is_complete();
-            self.definitions
-                .insert(name.into(), Definition { text: plain.text, values, is_complete, line });
+            self.definitions.insert(name.into(), Definition { text: plain.text, values, line });
         }
         self.lines[line].text = Some(text);
     }

@@ -78,6 +78,36 @@ impl RuleText {
             [&self.pattern, &self.replacement].map(|own| machine.retyped(own, width).into());
         RuleText { pattern, replacement, ..self.clone() }
     }
+
+    /// [`RuleText::retyped`], and with a number for the parameter that is the width, so that a machine
+    /// with any word can read it.
+    pub fn at_width(&self, machine: &Machine, width: u32) -> Self {
+        let is_width =
+            |word: &str| machine.params().any(|param| param == (word, machine.word().into()));
+        let is_name = |c: char| c.is_alphanumeric() || "_%.".contains(c);
+        let resolved =
+            |text: &str| -> String {
+                let words = text
+                    .split_inclusive(|c| !is_name(c))
+                    .map(|word| word.split_at(word.trim_end_matches(|c| !is_name(c)).len()));
+                words
+                    .map(|(word, mark)| {
+                        if is_width(word) {
+                            format!("{width}{mark}")
+                        } else {
+                            [word, mark].concat()
+                        }
+                    })
+                    .collect()
+            };
+        let RuleText { pattern, replacement, condition, dead } = self.retyped(machine, width);
+        RuleText {
+            pattern: resolved(&pattern),
+            replacement: resolved(&replacement),
+            condition: resolved(&condition),
+            dead,
+        }
+    }
 }
 
 impl fmt::Display for RuleText {

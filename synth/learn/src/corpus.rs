@@ -34,6 +34,7 @@ impl<L: Lane> Learner<'_, L> {
         let opcodes = self.shapes.grammar.opcodes;
         let is_wanted = |graph: &&Graph| {
             graph.nodes.len() <= self.settings.max_length
+                && graph.is_expression(self.dataflow)
                 && self.settings.max_inputs.is_none_or(|most| graph.inputs.len() <= most)
                 && graph.nodes.iter().all(|node| opcodes.contains(&node.opcode))
                 && graph.immediates.iter().all(|own| matches!(own, Operand::Constant(_)))
@@ -139,8 +140,8 @@ impl<L: Lane> Learner<'_, L> {
 
     /// A cheaper graph over the same inputs.
     fn superoptimized(&self, searcher: &Superoptimizer<'_>, window: &Graph) -> Option<Graph> {
-        let (machine, spelled) = (self.dataflow.machine, self.dataflow.spell(window)?);
-        let live = spelled.live(machine, u64::MAX);
+        let (machine, spelled) = (self.dataflow.machine, self.dataflow.window_code(window)?);
+        let live = spelled.live(machine);
         let claim = Claim {
             before: spelled.code.clone(),
             after: spelled.code.clone(),

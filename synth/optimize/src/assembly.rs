@@ -1,4 +1,4 @@
-//! Optimizes files of assembly: [`crate::improve`], with a rule table, from text to text.
+//! The front end for assembly: runs the [`Optimizer`] on files, from text to text.
 
 mod findings;
 
@@ -7,16 +7,15 @@ use synth_corpus::Assembly;
 use synth_isa::{Error, Instruction, Machine, Metric, Source};
 use synth_program::{Function, Step, Surroundings};
 
-use crate::improve::{Gain, Improver, Log, Permissions};
+use crate::log::{Gain, Log};
+use crate::optimizer::{Optimizer, Options};
 use crate::rules::Rulebook;
 
 /// Applies a table to the assembly of one machine, and searches for more.
 #[derive(Debug)]
 pub struct AssemblyOptimizer<'a> {
     book: Rulebook<'a>,
-    /// The machine as the search prices it; `None` to apply only the table.
-    least: Option<Machine>,
-    permissions: Permissions,
+    options: Options,
 }
 
 /// One file, improved.
@@ -50,10 +49,9 @@ pub fn read<'t>(
 }
 
 impl<'a> AssemblyOptimizer<'a> {
-    /// One that applies `book`, and then `searches`.
-    pub fn new(book: Rulebook<'a>, searches: bool, permissions: Permissions) -> Self {
-        let least = searches.then(|| book.machine().at_least_sizes());
-        AssemblyOptimizer { book, least, permissions }
+    /// One that applies `book`.
+    pub fn new(book: Rulebook<'a>, options: Options) -> Self {
+        AssemblyOptimizer { book, options }
     }
 
     /// Its machine and its rules.
@@ -66,21 +64,19 @@ impl<'a> AssemblyOptimizer<'a> {
         &self,
         files: Vec<(&'t Source, Assembly<'t>)>,
     ) -> Result<Vec<Optimized<'t>>, Error> {
-        let optimizer = self.book.optimizer();
-        let least = self.least.as_ref().map(|machine| optimizer.dataflow.repriced(machine));
-        let improver = Improver::new(optimizer, least.as_ref(), self.permissions.clone())?;
-        let improve = |(source, assembly): (&'t Source, Assembly<'t>)| {
-            let improved = improver.program(&assembly.program)?;
-            let (functions, logs) = improved.into_iter().map(|own| (own.function, own.log)).unzip();
-            Ok(Optimized { source, assembly, functions, logs })
-        };
-        files.into_par_iter().with_max_len(1).map(improve).collect()
+        Optimizer::with(&self.book, &self.options, |optimizer| {
+            let improve = |(source, assembly): (&'t Source, Assembly<'t>)| {
+                let improved = optimizer.program(&assembly.program).into_iter();
+                let (functions, logs) = improved.map(|done| (done.function, done.log)).unzip();
+                Optimized { source, assembly, functions, logs }
+            };
+            files.into_par_iter().with_max_len(1).map(improve).collect()
+        })
     }
 
     /// The id of each rule that made a change, in order.
     pub fn fired(&self, gain: &Gain) -> Vec<String> {
-        let reasons = gain.why.reasons().into_iter();
-        reasons.filter_map(|reason| Some(self.book.row(reason)?.name())).collect()
+        gain.reasons.iter().filter_map(|&reason| Some(self.book.row(reason)?.name())).collect()
     }
 }
 

@@ -1,10 +1,21 @@
 //! Improves assembly and LLVM IR, with a proof of each change.
+//!
+//! There is one driver, the [`Optimizer`], over one kind of function. [`assembly`] and [`ir`] are
+//! its front ends, from text to text. Its passes only propose changes: each becomes a
+//! [`Replacement`], which the checker proves before the code is touched.
 
 pub mod assembly;
-pub mod improve;
+mod config;
+mod findings;
 pub mod ir;
-pub mod optimize;
+mod log;
+mod memo;
+mod optimizer;
+mod replacement;
 pub mod rules;
-mod seeded;
+mod superoptimize;
 
-pub use seeded::superoptimize;
+pub use log::{Gain, Log, Pass};
+pub use optimizer::{Improved, Optimizer, Options};
+pub use replacement::Replacement;
+pub use superoptimize::superoptimize;

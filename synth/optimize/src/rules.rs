@@ -1,13 +1,16 @@
 //! A rule table that was read from a file: its rules for a machine, ready to apply or to verify.
 
+mod descent;
+
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
-use synth_isa::{Error, Machine, Metric, Rule};
+use synth_isa::term::Width;
+use synth_isa::{Error, Machine, Metric, Rule, RuleText};
 use synth_program::Dataflow;
 use synth_reports::{Origin, Table, TableRow};
 
-use crate::optimize::Optimizer;
 use synth_check::dataflow;
 use synth_search::rewrite::{CompiledRule, Reason, Rewriter};
 
@@ -16,10 +19,12 @@ use synth_search::rewrite::{CompiledRule, Reason, Rewriter};
 pub struct Rulebook<'a> {
     table: Option<&'a Table>,
     dataflow: Dataflow<'a>,
-    /// Its rule n is row n.
     rewriter: Rewriter<'a>,
     metric: Metric,
     left_out: usize,
+    /// By rule, where rules are applied at several widths: whether its row lists this width.
+    is_listed: Vec<bool>,
+    at_least_sizes: OnceLock<Machine>,
 }
 
 impl<'a> Rulebook<'a> {
@@ -30,23 +35,65 @@ impl<'a> Rulebook<'a> {
         table: Option<&'a Table>,
         metric: Metric,
     ) -> Result<Self, Error> {
-        let dataflow = dataflow(machine);
-        let (mut rewriter, mut left_out) = (Rewriter::new(&dataflow, metric), 0);
-        if let Some(table) = table {
-            let rules = each(table, machine);
-            left_out = rules.iter().filter(|rule| rule.is_err()).count();
-            if left_out > 0 && (left_out == rules.len() || foreign(table, machine)?.is_none()) {
-                return Err(Error::all(rules).expect_err("some rule is an error"));
-            }
-            let recipe = |(position, rule): (usize, &Result<Rule, Error>)| {
-                let rule = rule.as_ref().ok().filter(|_| !table.row(position).is_equality())?;
-                CompiledRule::new(&dataflow, rule)
-            };
-            let recipes: Vec<Option<CompiledRule>> =
-                rules.par_iter().enumerate().map(recipe).collect();
-            recipes.into_iter().for_each(|recipe| rewriter.add_compiled(recipe));
+        let rules = table.map_or_else(Vec::new, |table| each(table, machine));
+        let left_out = rules.iter().filter(|rule| rule.is_err()).count();
+        if let Some(table) = table
+            && left_out > 0
+            && (left_out == rules.len() || foreign(table, machine)?.is_none())
+        {
+            return Err(Error::all(rules).expect_err("some rule is an error"));
         }
-        Ok(Rulebook { table, dataflow, rewriter, metric, left_out })
+        let rules = rules.into_par_iter().map(Result::ok);
+        Ok(Rulebook { left_out, ..Rulebook::compile(machine, table, rules, metric) })
+    }
+
+    /// The rules of a table for `base`, once at each of `widths`, on a machine of named values.
+    /// Each use is proved, so they are also tried at the widths that they do not list.
+    pub(crate) fn at_widths(
+        machine: &'a mut Machine,
+        base: &Machine,
+        table: Option<&'a Table>,
+        widths: &[Width],
+        metric: Metric,
+    ) -> Self {
+        let rows = |width| table.into_iter().flat_map(Table::rows).map(move |row| (row, width));
+        let rows: Vec<(TableRow<'_>, Width)> = widths.iter().copied().flat_map(rows).collect();
+        let texts: Vec<RuleText> =
+            rows.par_iter().map(|&(row, width)| row.text().at_width(base, width)).collect();
+        texts.iter().flat_map(RuleText::code).for_each(|code| _ = machine.fit(&code));
+        let lists = |(row, width): (TableRow<'_>, _)| {
+            width == base.word() || row.widths().is_ok_and(|listed| listed.contains(&width))
+        };
+        let machine = &*machine;
+        let rules = texts.par_iter().map(|text| text.parse(machine).ok());
+        Rulebook {
+            is_listed: rows.into_iter().map(lists).collect(),
+            ..Rulebook::compile(machine, table, rules, metric)
+        }
+    }
+
+    fn compile(
+        machine: &'a Machine,
+        table: Option<&'a Table>,
+        rules: impl IndexedParallelIterator<Item = Option<Rule>>,
+        metric: Metric,
+    ) -> Self {
+        let dataflow = dataflow(machine);
+        let is_equality = |position: usize| {
+            table.is_some_and(|table| table.row(position % table.rows().len()).is_equality())
+        };
+        let compile = |(position, rule): (usize, Option<Rule>)| {
+            CompiledRule::new(&dataflow, &rule.filter(|_| !is_equality(position))?)
+        };
+        let mut rewriter = Rewriter::new(&dataflow, metric);
+        rules
+            .enumerate()
+            .map(compile)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|rule| rewriter.add_compiled(rule));
+        let (left_out, is_listed, at_least_sizes) = Default::default();
+        Rulebook { table, dataflow, rewriter, metric, left_out, is_listed, at_least_sizes }
     }
 
     /// The machine.
@@ -59,9 +106,25 @@ impl<'a> Rulebook<'a> {
         self.metric
     }
 
-    /// What applies the rules to straight-line code.
-    pub fn optimizer(&self) -> Optimizer<'_> {
-        Optimizer { dataflow: &self.dataflow, rewriter: &self.rewriter, metric: self.metric }
+    /// The machine's opcodes as dataflow.
+    pub fn dataflow(&self) -> &Dataflow<'a> {
+        &self.dataflow
+    }
+
+    /// The rules, indexed. Its rule n is row n.
+    pub fn rewriter(&self) -> &Rewriter<'a> {
+        &self.rewriter
+    }
+
+    /// The machine with each opcode at its least size, so that a search also finds what only a
+    /// short form gains.
+    pub(crate) fn at_least_sizes(&self) -> Dataflow<'_> {
+        self.dataflow.repriced(self.at_least_sizes.get_or_init(|| self.machine().at_least_sizes()))
+    }
+
+    /// Whether a step is said to be right, so that it is a fault if it is refuted.
+    pub(crate) fn vouches_for(&self, reason: Reason) -> bool {
+        reason.rule().and_then(|rule| self.is_listed.get(rule)) != Some(&false)
     }
 
     /// The row that a step applied, if it applied one.

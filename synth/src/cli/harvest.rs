@@ -67,20 +67,20 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
         HumanCount(census.steps),
         HumanCount(windows.len() as u64)
     ));
-    let spelled = windows
-        .iter()
-        .filter_map(|&(graph, tally)| Some((dataflow.spell(graph)?, graph.nodes.len(), tally)));
+    let coded = windows.iter().filter_map(|&(graph, tally)| {
+        Some((dataflow.window_code(graph)?, graph.nodes.len(), tally))
+    });
     let columns = ["id", "count", "executed", "length", "before", "live_out", "example"];
     let mut text = Vec::new();
     let mut print = printer(&columns, args.json.on, &mut text)?;
-    for ((window, length, tally), rank) in spelled.take(args.top.count()).zip(1u64..) {
+    for ((window, length, tally), rank) in coded.take(args.top.count()).zip(1u64..) {
         print(&json!({
             "id": format!("w{rank}"),
             "count": tally.count,
             "executed": weights.as_ref().map(|_| tally.weight),
             "length": length,
             "before": machine.print_all(&window.code),
-            "live_out": machine[window.output].name,
+            "live_out": window.live(&machine).print(&machine, machine.registers()),
             "example": tally.example,
         }))?;
     }

@@ -12,6 +12,7 @@ use synth_corpus::Assembly;
 use synth_corpus::ir::is_module;
 use synth_isa::description::Description;
 use synth_isa::{Error, Machine, Source, code_bytes};
+use synth_optimize::Options;
 use synth_reports::{OutputFile, Row, Table, TableRow};
 use synth_search::alphabet::Repertoire;
 use synth_search::rewrite::Reason;
@@ -112,8 +113,7 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     ];
     let (machine, jobs, json) = (&args.machine, &args.jobs, args.json.on);
     let batch = Batch { path, machine, jobs, json, reads: &["before"], writes };
-    let repertoire = &args.repertoire();
-    let prepare = |description, machine| row_job(args, table, description, machine, repertoire);
+    let prepare = |description, machine| row_job(args, table, description, machine);
     batch.run_prepared(&batch.load(io)?, io, prepare, |job, row| job(row))
 }
 
@@ -122,10 +122,9 @@ fn row_job<'a>(
     table: Option<&'a Table>,
     description: &'a Description,
     machine: &'a Machine,
-    repertoire: &'a Repertoire,
 ) -> Result<RowJob<'a>, Error> {
     Ok(if machine.values().is_some() {
-        let job = ir::Job { args, table, description, machine, repertoire };
+        let job = ir::Job::new(args, table, description, machine);
         Box::new(move |row| job.row(row))
     } else {
         let job = assembly::Job::new(args, table, machine)?;
@@ -145,15 +144,12 @@ fn files(args: &Args, table: Option<&Table>, io: &mut Io) -> Result<Status> {
         &args.machine.or_stated(sources.iter().map(|source| (&*source.name, stated(source))))?;
     let description = &io.locate(isa)?;
     let machine = &description.build(&args.machine.params.settings)?;
-    let repertoire = &args.repertoire();
     let weights = args.profile.read(io)?;
     let (findings, html) = (io.optional(&args.findings.path)?, io.optional(&args.html.path)?);
     let outputs = args.outputs(io)?;
 
     let (done, found) = match machine.values() {
-        Some(_) => {
-            (ir::Job { args, table, description, machine, repertoire }.files(&sources)?, None)
-        }
+        Some(_) => (ir::Job::new(args, table, description, machine).files(&sources)?, None),
         None => {
             assembly::files(args, table, (isa, description, machine), &sources, weights.as_ref())?
         }
@@ -182,13 +178,10 @@ fn files(args: &Args, table: Option<&Table>, io: &mut Io) -> Result<Status> {
 }
 
 impl Args {
-    fn repertoire(&self) -> Repertoire {
-        let AlphabetArgs { only, without } = &self.alphabet;
-        Repertoire {
-            only: only.clone(),
-            without: without.clone(),
-            allows_division: self.allow_division,
-        }
+    fn options(&self) -> Options {
+        let (only, without) = (self.alphabet.only.clone(), self.alphabet.without.clone());
+        let repertoire = Repertoire { only, without, allows_division: self.allow_division };
+        Options { searches: !self.no_search, plain_memory: self.plain_memory, repertoire }
     }
 
     /// Where each input's result goes; nowhere, if only a diff or JSON is printed.
@@ -218,6 +211,18 @@ fn explain(place: String, why: &str, removed: &[String], added: &[String]) -> St
         code.iter().map(|own| format!("\n  {sign} {own}")).collect::<String>()
     };
     format!("{place}: {why}{}{}", lines('-', removed), lines('+', added))
+}
+
+/// What to say of the changes that were left out.
+fn left_out(name: &str, refuted: usize, undecided: usize) -> impl Iterator<Item = String> {
+    let remarks = [
+        (refuted, "failed their proof and were left out; `synth verify` checks the table"),
+        (undecided, "could not be decided and were left out"),
+    ];
+    remarks
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(move |(count, what)| format!("{name}: {count} changes {what}"))
 }
 
 /// The steps of a change in words. `rule` finds the row that one applied.

@@ -6,7 +6,7 @@ use synth_isa::expr::{Expr, Infix, Kind, Prefix};
 use synth_isa::term::{
     BinaryOp, CompareOp, KnownBits, Question, Term, TermId, Terms, UnaryOp, Width, to_signed,
 };
-use synth_program::Spelled;
+use synth_program::WindowCode;
 use synth_solver::{Answer, decide};
 
 use synth_check::within;
@@ -17,11 +17,13 @@ const WORK: u64 = 200_000;
 const MAX_TERMS: usize = 200;
 
 /// The window's result over `names`, one for each input, if the expression is proved to be that.
-pub(super) fn effect(machine: &Machine, window: &Spelled, names: &[String]) -> Option<Expr> {
-    let mut start = Start::new(machine);
-    let inputs: Vec<TermId> = window.inputs.iter().map(|&own| start.register(own)).collect();
-    let result = start.run(&window.code).ok()?.register(&mut start, window.output);
-    let registers: Vec<&str> = window.inputs.iter().map(|&own| &*machine[own].name).collect();
+pub(super) fn effect(machine: &Machine, window: &WindowCode, names: &[String]) -> Option<Expr> {
+    let (mut start, output) = (Start::new(machine), window.outputs[0]?);
+    let inputs: Vec<TermId> =
+        window.inputs.iter().flatten().map(|&reg| start.register(reg)).collect();
+    let result = start.run(&window.code).ok()?.register(&mut start, output);
+    let registers: Vec<&str> =
+        window.inputs.iter().flatten().map(|&reg| &*machine[reg].name).collect();
     let mut writer = Writer {
         terms: &start.terms,
         known: start.terms.known_bits(),
@@ -31,7 +33,7 @@ pub(super) fn effect(machine: &Machine, window: &Spelled, names: &[String]) -> O
     let expr = writer.write(result)?;
 
     let read = Expr::parse(&expr.to_string()).ok()?;
-    let pairs = vec![(result, start.lower(&read, machine[window.output].width).ok()?)];
+    let pairs = vec![(result, start.lower(&read, machine[output].width).ok()?)];
     let question = Question { terms: start.terms, assumptions: Vec::new(), pairs };
     let name = |register: &str| {
         Some(Expr::name(&names[registers.iter().position(|&own| own == register)?]))

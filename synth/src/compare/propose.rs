@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use synth_isa::{Claim, Cost, Error, Machine, Metric, Operand, Reg};
-use synth_program::{Census, Dataflow, Graph, Spelled, Tally};
+use synth_program::{Census, Dataflow, Graph, Tally, WindowCode};
 
 use super::effect::effect;
 use synth_check::within;
@@ -34,7 +34,7 @@ pub struct Proposal {
     /// That of the window's slowest and largest instructions.
     pub cost: Cost,
     /// The window.
-    pub window: Spelled,
+    pub window: WindowCode,
     /// Where that stands, together with others of the same effect and cost.
     pub tally: Tally,
     /// The cost saved, times the window's weight.
@@ -106,9 +106,11 @@ fn draft(
 ) -> Option<Proposal> {
     let machine = dataflow.machine;
     let is_known = graph.immediates.iter().all(|own| matches!(own, Operand::Constant(_)));
-    (is_known && graph.nodes.len() > 1 && (1..=MAX_INPUTS).contains(&graph.inputs.len()))
-        .then_some(())?;
-    let window = dataflow.spell(graph)?;
+    let fits = graph.nodes.len() > 1 && (1..=MAX_INPUTS).contains(&graph.inputs.len());
+    if !is_known || !fits || !graph.is_expression(dataflow) {
+        return None;
+    }
+    let window = dataflow.window_code(graph)?;
     let costs = || graph.nodes.iter().map(|node| machine[node.opcode].cost);
     let cost = Cost {
         time: costs().map(|own| own.time).max()?,
@@ -127,7 +129,7 @@ fn draft(
     let operand = |(&register, letter): (&Reg, char)| {
         format!("{}{letter}", machine[machine[register].file].name)
     };
-    let registers = std::iter::once(&window.output).chain(&window.inputs);
+    let registers = window.outputs.iter().chain(&window.inputs).flatten();
     let mnemonics = graph.nodes.iter().map(|node| machine[node.opcode].mnemonic().replace('.', ""));
     (saving > 0).then_some(Proposal {
         mnemonic: mnemonics.collect::<Vec<_>>().join("_"),
@@ -147,7 +149,7 @@ fn unbeaten(
     searcher: &Superoptimizer<'_>,
     proposal: &Proposal,
 ) -> Result<Option<Proposal>, Error> {
-    let (code, live) = (&proposal.window.code, proposal.window.live(machine, u64::MAX));
+    let (code, live) = (&proposal.window.code, proposal.window.live(machine));
     let claim = Claim { before: code.clone(), after: code.clone(), live, assumptions: Vec::new() };
     let options = Options { budget: within(WORK).budget, ..Options::default() };
     let outcome = searcher.search(&claim, &options, &|_| {})?;

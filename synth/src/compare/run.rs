@@ -9,8 +9,8 @@ use synth_reports::{RuleText, Table};
 use super::{OwnRule, Proposal, Savings, added, own_rules, propose};
 use synth_corpus::harvest::{Code, CorpusFile, Weights, census};
 use synth_learn::{Settings, learn};
-use synth_optimize::improve::{Gain, Improved, Improver, Permissions};
 use synth_optimize::rules::{self, Rulebook};
+use synth_optimize::{Gain, Improved, Optimizer, Options};
 use synth_search::alphabet::Repertoire;
 
 /// One of the two machines.
@@ -96,7 +96,7 @@ impl Request<'_> {
         let [base, other] =
             self.sides.each_ref().map(|own| Rulebook::new(&own.machine, None, metric));
         let (base, other) = (base?, other?);
-        let dataflow = other.optimizer().dataflow;
+        let dataflow = other.dataflow();
         // The corpus comes first, so that a bad file is found before the long work.
         let mut windows = census(dataflow, self.corpus, MAX_WINDOW, self.weights)?;
         comparison.size = windows.steps;
@@ -143,29 +143,29 @@ impl Request<'_> {
 
     /// The gains of each function of the corpus, and the windows that are left.
     fn optimize(&self, book: &Rulebook<'_>) -> Result<(Vec<Gains>, Census), Error> {
-        let (machine, dataflow) = (book.machine(), book.optimizer().dataflow);
+        let (machine, dataflow) = (book.machine(), book.dataflow());
         (self.progress)(format!("Optimizing the corpus for {}", machine.name()));
-        let least = machine.at_least_sizes();
-        let least = dataflow.repriced(&least);
-        let improver = Improver::new(
-            book.optimizer(),
-            Some(&least),
-            Permissions { plain_memory: false, repertoire: Repertoire::any() },
-        )?;
-        let of_file = |Code { programs, weight, place }: Code<'_>| {
+        let options =
+            Options { searches: true, plain_memory: false, repertoire: Repertoire::any() };
+        let of_file = |optimizer: &Optimizer<'_>, Code { programs, weight, place }: Code<'_>| {
             let (mut gains, mut census) = (Vec::<Gains>::new(), Census::default());
             for program in programs {
-                for Improved { function, log } in improver.program(program)? {
+                for Improved { function, log } in optimizer.program(program) {
                     let runs = |origin| weight(&function, origin);
                     gains.push(log.gains.into_iter().map(|own| (runs(own.origin), own)).collect());
                     let place = |step: &Step| place(&function, step.origin);
                     census.add(dataflow, &function, MAX_WINDOW, |step| runs(step.origin), place);
                 }
             }
-            Ok((gains, census))
+            (gains, census)
         };
         let files = self.corpus.par_iter().with_max_len(1);
-        let files: Vec<_> = files.map(|file| file.open(machine, self.weights, of_file)?).collect();
+        let files = Optimizer::with(book, &options, |optimizer| {
+            let open = |file: &CorpusFile| {
+                file.open(machine, self.weights, |code| of_file(optimizer, code))
+            };
+            files.map(open).collect::<Vec<_>>()
+        })?;
         let (gains, windows): (Vec<_>, Vec<_>) = Error::all(files)?.into_iter().unzip();
         let windows = windows.into_iter().fold(Census::default(), Census::merged);
         Ok((gains.into_iter().flatten().collect(), windows))

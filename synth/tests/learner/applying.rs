@@ -17,7 +17,7 @@ fn expect(learned: &Learned, cases: &[(&str, &str, &str)]) {
     for &(before, live, after) in cases {
         let result = applier.optimize(&learned.parse(before), &learned.live(live));
         assert_eq!(
-            learned.machine.print_all(&result.code),
+            learned.machine.print_all(&result.code()),
             if after == "=" { before } else { after },
             "{before}"
         );
@@ -176,9 +176,9 @@ fn random_applications_are_proved(learned: &Learned, programs: usize, longest: u
         let (length, registers) = (rng.usize(1..=longest), rng.usize(2..=4));
         let code = random_code(machine, &mut rng, length, registers);
         let mut live = Live::all(machine);
-        let (graph, boundary) = applier.dataflow.lift(&code, &live);
+        let (graph, boundary) = applier.0.dataflow().lift(&code, &live);
         assert_eq!(
-            applier.dataflow.regalloc(&graph, &boundary).unwrap().0,
+            applier.0.dataflow().regalloc(&graph, &boundary).unwrap().0,
             code,
             "{}",
             machine.print_all(&code)
@@ -189,11 +189,12 @@ fn random_applications_are_proved(learned: &Learned, programs: usize, longest: u
             .for_each(|register| live.set(register, 0));
         let result = applier.optimize(&code, &live);
         assert!(
-            result.code == code
-                || learned.metric.prefers(machine.cost(&result.code), machine.cost(&code))
+            result.code() == code
+                || learned.metric.prefers(machine.cost(&result.code()), machine.cost(&code))
         );
         fired += result
-            .changes
+            .log
+            .gains
             .iter()
             .filter(|change| change.reasons.iter().any(|reason| reason.rule().is_some()))
             .count();

@@ -177,12 +177,12 @@ fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, s
             sequences.iter().filter(|steps| cost(steps) > cost(&sequences[0])).step_by(stride)
         {
             improvable += 1;
-            if applier.optimize(&code(before), &observed).code != code(before) {
+            if applier.optimize(&code(before), &observed).code() != code(before) {
                 continue;
             }
             // The table may have a cheaper dataflow that would need a copy in these registers.
-            let graph = applier.dataflow.lift(&code(before), &observed).0;
-            if applier.rewriter.gain(&graph, |_, _| true).is_some() {
+            let graph = applier.0.dataflow().lift(&code(before), &observed).0;
+            if applier.0.rewriter().gain(&graph, |_, _| true).is_some() {
                 lost_to_copies += 1;
                 continue;
             }
@@ -199,7 +199,7 @@ fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, s
             };
             // A copy that only another order of the same dataflow saves is no matter for a rule.
             let dataflow_cost = |steps: &[usize]| {
-                let dataflow = &applier.dataflow;
+                let dataflow = applier.0.dataflow();
                 metric.rank(
                     dataflow
                         .lift(&code(steps), &observed)

@@ -4,14 +4,13 @@ mod applying;
 mod brute_force;
 mod tables;
 
-use synth_check::dataflow;
 use synth_isa::description::Description;
 use synth_isa::{Instruction, Live, Machine, Metric, Source};
-use synth_learn::{Settings, Table, learn};
-use synth_optimize::optimize::{Optimized, Optimizer};
-use synth_program::Dataflow;
-use synth_reports::RuleText;
-use synth_search::rewrite::Rewriter;
+use synth_learn::{Settings, Table, learn, to_csv};
+use synth_optimize::rules::Rulebook;
+use synth_optimize::{Improved, Optimizer, Options};
+use synth_reports::{Origin, RuleText};
+use synth_search::alphabet::Repertoire;
 
 /// An 8-bit machine with two-address forms and a carry flag.
 const FLAGS: &str = r#"
@@ -43,13 +42,11 @@ struct Learned {
     machine: Machine,
     metric: Metric,
     table: Table,
+    /// The rules go through their text, as they do for users.
+    csv: synth_reports::Table,
 }
 
-struct Applier<'a> {
-    dataflow: Dataflow<'a>,
-    rewriter: Rewriter<'a>,
-    metric: Metric,
-}
+struct Applier<'a>(Rulebook<'a>);
 
 fn settings(max_length: usize, only: &str) -> Settings {
     Settings {
@@ -68,7 +65,12 @@ fn learned(machine: &str, width: Option<i128>, settings: &Settings) -> Learned {
     let (description, params) =
         (description.unwrap(), Vec::from_iter(width.map(|width| ("W".to_owned(), width))));
     let table = learn(&description, &params, settings, &()).unwrap();
-    Learned { machine: description.build(&params).unwrap(), metric: settings.metric, table }
+    let (machine, metric) = (description.build(&params).unwrap(), settings.metric);
+    let csv = to_csv(&machine, &Origin::new(&machine, metric, settings.options()), &table.rules);
+    let csv =
+        synth_reports::Table::read(&Source::new("rules.csv", String::from_utf8(csv).unwrap()))
+            .unwrap();
+    Learned { machine, metric, table, csv }
 }
 
 impl Learned {
@@ -80,14 +82,8 @@ impl Learned {
             .collect()
     }
 
-    /// The rules go through their text, as they do for users.
     fn applier(&self) -> Applier<'_> {
-        let dataflow = dataflow(&self.machine);
-        let mut rewriter = Rewriter::new(&dataflow, self.metric);
-        for own in &self.table.rules {
-            rewriter.add(&RuleText::new(&self.machine, &own.rule).parse(&self.machine).unwrap());
-        }
-        Applier { dataflow, rewriter, metric: self.metric }
+        Applier(Rulebook::new(&self.machine, Some(&self.csv), self.metric).unwrap())
     }
 
     fn parse(&self, code: &str) -> Vec<Instruction> {
@@ -100,11 +96,13 @@ impl Learned {
 }
 
 impl Applier<'_> {
-    fn optimize(&self, code: &[Instruction], live: &Live) -> Optimized {
-        let Applier { dataflow, rewriter, metric } = self;
+    fn optimize(&self, code: &[Instruction], live: &Live) -> Improved {
+        let options =
+            Options { searches: false, plain_memory: true, repertoire: Repertoire::any() };
         let result =
-            Optimizer { dataflow, rewriter, metric: *metric }.optimize(code, live).unwrap();
-        assert_eq!(result.refuted, 0, "{}", dataflow.machine.print_all(code));
+            Optimizer::with(&self.0, &options, |optimizer| optimizer.straight(code.to_vec(), live))
+                .unwrap();
+        assert_eq!(result.log.refuted, 0, "{}", self.0.machine().print_all(code));
         result
     }
 }

@@ -105,10 +105,11 @@ fn every_rule_is_cheaper_has_an_example_and_is_needed() {
         );
         assert!(prove(machine, example.clone(), &Options::default()).unwrap().is_ok(), "{text}");
 
-        let graph = applier.dataflow.lift(&example.pattern, &example.live(machine)).0;
+        let graph = applier.0.dataflow().lift(&example.pattern, &example.live(machine)).0;
         let by = |allowed: &dyn Fn(Reason) -> bool| {
-            Metric::Size
-                .rank(applier.rewriter.improve(graph.clone(), allowed).cost(&applier.dataflow))
+            Metric::Size.rank(
+                applier.0.rewriter().improve(graph.clone(), allowed).cost(applier.0.dataflow()),
+            )
         };
         let is_plain = example.pattern == own.rule.pattern && example.pattern.len() > 2;
         if is_plain && by(&|reason| reason != Reason::Rule(number)) <= by(&|_| true) {

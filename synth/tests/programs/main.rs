@@ -8,13 +8,11 @@ mod hazards;
 mod random;
 mod reading;
 
-use synth_check::dataflow;
 use synth_corpus::Assembly;
 use synth_isa::{Live, Machine, Metric, Source};
-use synth_optimize::improve::{Improver, Permissions};
-use synth_optimize::optimize::Optimizer;
+use synth_optimize::rules::Rulebook;
+use synth_optimize::{Optimizer, Options};
 use synth_program::Surroundings;
-use synth_search::rewrite::Rewriter;
 
 /// What the optimizer is told.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,20 +25,20 @@ const TRUSTING: Told = Told { plain_memory: false, trusts_convention: true };
 
 /// Each text, made smaller by the search.
 fn optimized(machine: &Machine, told: Told, texts: &[String]) -> Vec<String> {
-    let (dataflow, least) = (dataflow(machine), machine.at_least_sizes());
-    let (rewriter, searcher) = (Rewriter::new(&dataflow, Metric::Size), dataflow.repriced(&least));
-    let optimizer = Optimizer { dataflow: &dataflow, rewriter: &rewriter, metric: Metric::Size };
-    let permissions = Permissions { plain_memory: told.plain_memory, ..Permissions::default() };
-    let improver = Improver::new(optimizer, Some(&searcher), permissions).unwrap();
+    let book = Rulebook::new(machine, None, Metric::Size).unwrap();
+    let options = Options { searches: true, plain_memory: told.plain_memory, ..Options::default() };
     let surroundings =
         Surroundings { live_out: Live::all(machine), trusts_convention: told.trusts_convention };
-    let optimize = |text: &String| {
+    let optimize = |optimizer: &Optimizer<'_>, text: &String| {
         let source = Source::new("test.S", text);
         let assembly = Assembly::read(machine, &source, &surroundings).unwrap();
-        let improved = improver.program(&assembly.program).unwrap();
+        let improved = optimizer.program(&assembly.program);
         assert!(improved.iter().all(|own| own.log.refuted == 0), "{text}");
         let functions: Vec<_> = improved.into_iter().map(|own| own.function).collect();
         assembly.rewritten(machine, &functions)
     };
-    texts.iter().map(optimize).collect()
+    Optimizer::with(&book, &options, |optimizer| {
+        texts.iter().map(|text| optimize(optimizer, text)).collect()
+    })
+    .unwrap()
 }

@@ -2,7 +2,7 @@
 
 use synth_isa::{Instruction, Live, Port, Reg};
 
-use crate::{Class, Dataflow, Graph, Node, Slot, Value};
+use crate::{Dataflow, Graph, Location, Node, Slot, Value};
 
 /// The most instructions in one graph.
 pub const MAX_BLOCK: usize = 2048;
@@ -18,10 +18,6 @@ pub struct Boundary {
     pub writable: Vec<Reg>,
 }
 
-/// What a value is held in while code is read.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place(Class, Option<Reg>);
-
 impl Dataflow<'_> {
     /// The graph of at most [`MAX_BLOCK`] instructions. Its outputs are what the code writes
     /// of memory, the stack and the `live` registers.
@@ -29,7 +25,7 @@ impl Dataflow<'_> {
         assert!(code.len() <= MAX_BLOCK);
         let machine = self.machine;
         let (mut graph, mut boundary) = (Graph::default(), Boundary::default());
-        let mut held = std::collections::BTreeMap::<Place, Value>::new();
+        let mut held = std::collections::BTreeMap::<Location, Value>::new();
         for (instruction, position) in code.iter().zip(0..) {
             let signature = self.signature(instruction.opcode);
             let mut read =
@@ -38,7 +34,7 @@ impl Dataflow<'_> {
                         Value::Zero(machine[register].file)
                     }
                     (Slot::Value(class), _, register) => {
-                        *held.entry(Place(class, register)).or_insert_with(|| {
+                        *held.entry(Location { class, register }).or_insert_with(|| {
                             graph.inputs.push(class);
                             boundary.inputs.push(register);
                             Value::Input(graph.inputs.len() as u16 - 1)
@@ -54,12 +50,12 @@ impl Dataflow<'_> {
             graph.nodes.push(Node { opcode: instruction.opcode, args, home });
             for (&(port, class), result) in signature.results.iter().zip(0..) {
                 held.insert(
-                    Place(class, instruction.register(port)),
+                    Location::of(instruction, port, class),
                     Value::Result(position, result),
                 );
             }
         }
-        for (Place(_, register), value) in held {
+        for (Location { register, .. }, value) in held {
             let observed =
                 register.is_none_or(|register| live.contains(register) && !machine[register].zero);
             if observed && matches!(value, Value::Result(..)) {

@@ -20,6 +20,21 @@ pub enum Class {
     Stack,
 }
 
+/// A register, a memory or the stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Location {
+    /// What it can hold.
+    pub class: Class,
+    /// `None` for a memory and the stack.
+    pub register: Option<Reg>,
+}
+
+impl Location {
+    pub(crate) fn of(instruction: &Instruction, port: Port, class: Class) -> Self {
+        Location { class, register: instruction.register(port) }
+    }
+}
+
 /// What an argument of a node may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slot {
@@ -27,6 +42,12 @@ pub enum Slot {
     Value(Class),
     /// An immediate, and the number modulo which it is read, if there is a small one.
     Immediate(Immediate, Option<u64>),
+}
+
+impl Slot {
+    pub(crate) fn class(self) -> Option<Class> {
+        if let Slot::Value(class) = self { Some(class) } else { None }
+    }
 }
 
 /// The arguments and results of an opcode's nodes.
@@ -80,6 +101,35 @@ impl<'m> Dataflow<'m> {
         &self.signatures[opcode.index()]
     }
 
+    /// The locations that `instruction` reads.
+    pub fn reads(&self, instruction: &Instruction) -> impl Iterator<Item = Location> {
+        let args = self.signature(instruction.opcode).args.iter();
+        args.filter_map(|&(port, slot)| self.location(instruction, port, slot.class()?))
+    }
+
+    /// The locations that `instruction` writes.
+    pub fn writes(&self, instruction: &Instruction) -> impl Iterator<Item = Location> {
+        let results = self.signature(instruction.opcode).results.iter();
+        results.filter_map(|&(port, class)| self.location(instruction, port, class))
+    }
+
+    /// Whether `instruction` reads or writes `location`.
+    pub fn touches(&self, instruction: &Instruction, location: Location) -> bool {
+        self.reads(instruction).chain(self.writes(instruction)).any(|other| other == location)
+    }
+
+    fn location(&self, instruction: &Instruction, port: Port, class: Class) -> Option<Location> {
+        Some(Location::of(instruction, port, class))
+            .filter(|location| location.register.is_none_or(|reg| !self.machine[reg].zero))
+    }
+
+    /// Whether `opcode` only computes one of its operands from its operands.
+    pub fn is_pure(&self, opcode: OpcodeId) -> bool {
+        let Signature { args, results, .. } = self.signature(opcode);
+        matches!(results[..], [(Port::Operand(_), _)])
+            && args.iter().all(|(port, _)| matches!(port, Port::Operand(_)))
+    }
+
     /// If `opcode` has its constant first and could as well have it second: the opcode that does.
     pub fn commuted(&self, opcode: OpcodeId) -> Option<OpcodeId> {
         let (exchanged, plain) = self.machine.exchanged(opcode)?;
@@ -124,6 +174,12 @@ impl<'m> Dataflow<'m> {
 }
 
 impl Signature {
+    /// Whether a result overwrites an operand that is read.
+    pub fn is_two_address(&self) -> bool {
+        let is_read = |written| self.args.iter().any(|&(port, _)| port == written);
+        self.results.iter().any(|&(port, _)| matches!(port, Port::Operand(_)) && is_read(port))
+    }
+
     fn new(machine: &Machine, opcode: &Opcode, holds: &impl Fn(&Question) -> bool) -> Self {
         let effect = &opcode.effect;
         let slot = |port| match port {
@@ -157,8 +213,7 @@ impl Signature {
         read.sort();
         read.dedup();
         let args: Vec<(Port, Slot)> = read.into_iter().map(|port| (port, slot(port))).collect();
-        let result =
-            |port| if let Slot::Value(class) = slot(port) { Some((port, class)) } else { None };
+        let result = |port| Some((port, slot(port).class()?));
         let registers =
             (0..args.len()).filter(|&n| matches!(args[n], (Port::Operand(_), Slot::Value(_))));
         let registers: Vec<usize> = registers.collect();

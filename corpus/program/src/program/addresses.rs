@@ -92,7 +92,11 @@ pub fn trace_addresses(
     let names: FxHashSet<&str> = drafts.iter().map(|draft| &*draft.name).collect();
     let outer_returns: BTreeSet<Reg> =
         exposed.filter(|(callee, _)| names.contains(&**callee)).map(|&(_, reg)| reg).collect();
-    if outer_returns.is_empty() { traces } else { trace_all(drafts, &Vec::from_iter(outer_returns)) }
+    if outer_returns.is_empty() {
+        traces
+    } else {
+        trace_all(drafts, &Vec::from_iter(outer_returns))
+    }
 }
 
 fn trace(
@@ -103,7 +107,8 @@ fn trace(
 ) -> Trace {
     let convention = machine.convention();
     let (link, stack) = convention.map_or((None, None), |rules| (rules.link, rules.stack));
-    let mut tracer = Tracer { machine, link, stack, outer_returns, origin: 0, trace: Trace::default() };
+    let mut tracer =
+        Tracer { machine, link, stack, outer_returns, origin: 0, trace: Trace::default() };
     let items = &draft.items;
     let (mut labels, mut entries) = (FxHashMap::default(), Vec::new());
     let mut starts = FxHashMap::from_iter([(0, tracer.entry(true))]);
@@ -349,7 +354,9 @@ impl Tracer<'_> {
                             state.saved_return = Some((at, of(value).sources));
                             continue;
                         }
-                        (Term::Store(.., value), _) if of(value).is(RETURN) && !address.is(STACK) => {
+                        (Term::Store(.., value), _)
+                            if of(value).is(RETURN) && !address.is(STACK) =>
+                        {
                             self.doubt("a return address that is stored outside the stack");
                             continue;
                         }

@@ -9,10 +9,8 @@ use synth_isa::{Live, Machine};
 use super::calls::Calls;
 use super::draft::Transfer;
 use super::{Draft, Item};
+use crate::config::CONFIG;
 use crate::{Action, Barrier, Block, BlockId, Edge, Function, Step, writes};
-
-/// Longer runs are cut, so that work on a block stays in proportion to its length.
-const MAX_STEPS: usize = 256;
 
 struct Cutter {
     blocks: DiGraph<Block, Edge>,
@@ -131,7 +129,7 @@ impl Cutter {
 
     fn push(&mut self, step: Step) -> BlockId {
         let block = match self.last {
-            Some((block, true)) if self.blocks[block].steps.len() < MAX_STEPS => block,
+            Some((block, true)) if self.blocks[block].steps.len() < CONFIG.block_steps => block,
             _ => self.start(),
         };
         self.blocks[block].steps.push(step);

@@ -6,7 +6,9 @@ use synth_isa::Machine;
 use synth_reports::{Findings, Missed, Place};
 
 use super::{AssemblyOptimizer, Optimized};
-use crate::improve::{Case, Gain, findings};
+use crate::findings::findings;
+use crate::log::Gain;
+use crate::replacement::Replacement;
 use synth_corpus::harvest::Weights;
 
 impl AssemblyOptimizer<'_> {
@@ -26,7 +28,7 @@ impl AssemblyOptimizer<'_> {
         };
         let saving =
             |at: usize| metric.of(places[at].2.costs[0]) - metric.of(places[at].2.costs[1]);
-        let place = |at: usize, case: &Case| {
+        let place = |at: usize, case: &Replacement| {
             let (done, function, gain) = places[at];
             Place {
                 saving: saving(at),
@@ -76,6 +78,6 @@ impl Optimized<'_> {
     }
 }
 
-fn assumed(machine: &Machine, case: &Case) -> String {
+fn assumed(machine: &Machine, case: &Replacement) -> String {
     case.assumptions.iter().map(|own| own.text(machine)).collect::<Vec<_>>().join(" && ")
 }

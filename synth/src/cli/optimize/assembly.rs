@@ -11,11 +11,11 @@ use synth_corpus::harvest::Weights;
 use synth_isa::description::Description;
 use synth_isa::{Error, Instruction, Live, Machine, Source};
 use synth_optimize::assembly::{self, AssemblyOptimizer, Optimized};
-use synth_optimize::improve::{Permissions, Why};
+use synth_optimize::{Gain, Pass};
 use synth_program::{Function, Surroundings};
 use synth_reports::{Findings, Place, Row, Table};
 
-use super::{Args, Done, describe, explain};
+use super::{Args, Done, describe, explain, left_out};
 use crate::cli::batch::Outcome;
 use crate::cli::options::Code;
 use crate::cli::table::rulebook;
@@ -116,13 +116,7 @@ impl<'a> Job<'a> {
         machine: &'a Machine,
     ) -> Result<Self, Error> {
         let book = rulebook(machine, table, args.cost.metric)?;
-        let permissions =
-            Permissions { plain_memory: args.plain_memory, repertoire: args.repertoire() };
-        Ok(Job {
-            args,
-            machine,
-            optimizer: AssemblyOptimizer::new(book, !args.no_search, permissions),
-        })
+        Ok(Job { args, machine, optimizer: AssemblyOptimizer::new(book, args.options()) })
     }
 
     pub fn row(&self, row: Row<'_>) -> Result<Outcome, Error> {
@@ -151,7 +145,7 @@ impl<'a> Job<'a> {
         let [before, after] = done.costs(self.machine, self.args.cost.metric);
         let is_straight = self.machine.parse(done.source).is_ok();
         let mut passes = BTreeMap::<&str, usize>::new();
-        done.gains().for_each(|gain| *passes.entry(gain.why.pass()).or_default() += 1);
+        done.gains().for_each(|gain| *passes.entry(gain.pass.name()).or_default() += 1);
         let left_alone = |&(function, line, reason): &(&str, usize, &str)| json!({"function": function, "line": line, "reason": reason});
         let frozen = frozen(done);
         json!({
@@ -209,43 +203,30 @@ impl<'a> Job<'a> {
 
     /// With `--explain` each change, and always what was left out.
     fn remarks(&self, done: &Optimized<'_>, name: &str) -> Vec<String> {
-        let mut remarks = Vec::new();
-        let describe = |reasons| describe(reasons, |own| self.optimizer.book().row(own));
         let print =
-            |code: &[Instruction]| Vec::from_iter(code.iter().map(|own| self.machine.print(own)));
-        let mut add = |origin: u64, why: &str, removed, added| {
+            |code: &[Instruction]| Vec::from_iter(code.iter().map(|inst| self.machine.print(inst)));
+        let remark = |gain: &Gain| {
             let place = match done.assembly.is_fragment() {
-                true => format!("{name}: at instruction {}", origin + 1),
-                false => format!("{name}: at line {}", done.assembly.line(origin)),
+                true => format!("{name}: at instruction {}", gain.origin + 1),
+                false => format!("{name}: at line {}", done.assembly.line(gain.origin)),
             };
-            remarks.push(explain(place, why, &print(removed), &print(added)));
-        };
-        for gain in done.gains().filter(|_| self.args.explain) {
-            let why = match &gain.why {
-                Why::Stretch(changes) => {
-                    for (origin, own) in changes {
-                        add(*origin, &describe(&own.reasons), &own.removed, &own.added);
-                    }
-                    continue;
+            let why = match gain.pass {
+                Pass::DeadCode | Pass::Peephole | Pass::Windows => {
+                    &describe(&gain.reasons, |reason| self.optimizer.book().row(reason))
                 }
-                Why::Unused => &describe(&[]),
-                Why::Window(reasons) => &describe(reasons),
-                Why::StrengthReduction => "a multiple of the counter becomes a running sum",
-                Why::CopyPropagation => "another register has the value",
-                Why::Substitution => "a cheaper instruction does as well here",
-                Why::Renaming => "the value is cheaper to have in another register",
+                Pass::StrengthReduction => "a multiple of the counter becomes a running sum",
+                Pass::CopyPropagation => "another register has the value",
+                Pass::Substitution => "a cheaper instruction does as well here",
+                Pass::Renaming => "the value is cheaper to have in another register",
             };
-            add(gain.origin, why, &gain.removed, &gain.added);
-        }
-        if let count @ 1.. = refuted(done) {
-            remarks.push(format!(
-                "{name}: {count} changes failed their proof and were left out; `synth verify` checks the table"
-            ));
-        }
-        if let count @ 1.. = done.logs.iter().map(|log| log.undecided).sum::<usize>() {
-            remarks.push(format!("{name}: {count} changes could not be decided and were left out"));
-        }
-        remarks
+            explain(place, why, &print(&gain.removed), &print(&gain.added))
+        };
+        let undecided = done.logs.iter().map(|log| log.undecided).sum();
+        done.gains()
+            .filter(|_| self.args.explain)
+            .map(remark)
+            .chain(left_out(name, refuted(done), undecided))
+            .collect()
     }
 
     fn findings(&self, all: &[Optimized<'_>], weights: Option<&Weights>, isa: &str) -> Findings {

@@ -5,73 +5,78 @@ use serde_json::json;
 use synth_corpus::ir::is_module;
 use synth_isa::description::Description;
 use synth_isa::{Cost, Error, Machine, Source};
-use synth_optimize::ir::{Change, Rewritten, Solver, optimize, optimize_code};
+use synth_optimize::ir::{Change, IrOptimizer, Rewritten};
 use synth_optimize::rules;
 use synth_reports::{Row, Table, TableRow};
-use synth_search::alphabet::Repertoire;
 use synth_search::rewrite::Reason;
 
-use super::{Args, Done, describe, explain};
+use super::{Args, Done, describe, explain, left_out};
 use crate::cli::batch::Outcome;
 use crate::cli::table::tell_caveats;
 use crate::cli::{Status, tell};
 
 pub struct Job<'a> {
-    pub args: &'a Args,
-    pub table: Option<&'a Table>,
-    pub description: &'a Description,
-    pub machine: &'a Machine,
-    pub repertoire: &'a Repertoire,
+    args: &'a Args,
+    optimizer: IrOptimizer<'a>,
 }
 
 impl<'a> Job<'a> {
+    pub fn new(
+        args: &'a Args,
+        table: Option<&'a Table>,
+        description: &'a Description,
+        machine: &'a Machine,
+    ) -> Self {
+        let (params, metric) = (&args.machine.params.settings, args.cost.metric);
+        Job {
+            args,
+            optimizer: IrOptimizer {
+                description,
+                params,
+                machine,
+                table,
+                metric,
+                options: args.options(),
+            },
+        }
+    }
+
     pub fn files(&self, sources: &[Source]) -> Result<Vec<Done>> {
-        let (args, solver) = (self.args, self.solver());
+        let Job { args, optimizer } = self;
         if args.findings.path.is_some() || args.html.path.is_some() {
             bail!("--findings and --html are for assembly; --explain lists the changes to IR");
         }
-        if let Some(table) = self.table {
-            tell_caveats(table, self.machine)?;
-            rules::read(table, &rules::fitted(table, self.machine))?;
+        if let Some(table) = optimizer.table {
+            tell_caveats(table, optimizer.machine)?;
+            rules::read(table, &rules::fitted(table, optimizer.machine))?;
         }
         let results = match sources {
             [code] if !is_module(&code.text) => {
-                vec![optimize_code(self.machine, code, &args.live.source(), &solver)?]
+                vec![optimizer.optimize_code(code, &args.live.source())?]
             }
             _ if args.live.live_out.is_some() => {
                 bail!("--live-out is for bare instructions, not for functions")
             }
-            _ => optimize(self.machine, sources, &solver)?,
+            _ => optimizer.optimize(sources)?,
         };
         Ok(sources.iter().zip(results).map(|(source, own)| self.done(&source.name, own)).collect())
     }
 
     pub fn row(&self, row: Row<'_>) -> Result<Outcome, Error> {
         let code = row.source("before");
-        let result = optimize_code(self.machine, &code, &row.source("live_out"), &self.solver())?;
+        let result = self.optimizer.optimize_code(&code, &row.source("live_out"))?;
         self.remarks(&row.place(), &result).into_iter().for_each(tell);
         let after = Source::new("the result", &result.text);
-        let machine = self.machine.fitted(&[&code, &after])?;
+        let machine = self.optimizer.machine.fitted(&[&code, &after])?;
         let (before, after) = (machine.parse(&code)?, machine.parse(&after)?);
         let cells = json!({
             "after": machine.print_all(&after),
             "cost_before": self.args.cost.metric.of(machine.cost(&before)),
             "cost_after": self.args.cost.metric.of(machine.cost(&after)),
             "rules": self.fired(&result).join(" "),
-            "refuted": 0,
+            "refuted": result.refuted,
         });
         Ok((Status::Success, cells))
-    }
-
-    fn solver(&self) -> Solver<'a> {
-        Solver {
-            description: self.description,
-            params: &self.args.machine.params.settings,
-            table: self.table,
-            searches: !self.args.no_search,
-            repertoire: self.repertoire,
-            metric: self.args.cost.metric,
-        }
     }
 
     fn done(&self, name: &str, result: Rewritten) -> Done {
@@ -80,7 +85,7 @@ impl<'a> Job<'a> {
         let saved = total(|own| own.removed.1) - total(|own| own.added.1);
         let json = || {
             let rules = self.fired(&result);
-            json!({"name": name, "after": result.text, "changes": changes, "saved": saved, "rules": rules})
+            json!({"name": name, "after": result.text, "changes": changes, "saved": saved, "rules": rules, "refuted": result.refuted})
         };
         Done {
             json: self.args.json.on.then(json).into(),
@@ -91,7 +96,7 @@ impl<'a> Job<'a> {
     }
 
     fn rule(&self, reason: Reason) -> Option<TableRow<'a>> {
-        Some(self.table?.row(reason.rule()?))
+        Some(self.optimizer.table?.row(reason.rule()?))
     }
 
     /// The id of each rule that fired, in order.
@@ -105,6 +110,12 @@ impl<'a> Job<'a> {
             let why = describe(reasons, |own| self.rule(own));
             explain(format!("{name}: at line {line}"), &why, &removed.0, &added.0)
         };
-        result.changes.iter().filter(|_| self.args.explain).map(remark).collect()
+        result
+            .changes
+            .iter()
+            .filter(|_| self.args.explain)
+            .map(remark)
+            .chain(left_out(name, result.refuted, result.undecided))
+            .collect()
     }
 }

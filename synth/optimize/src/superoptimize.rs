@@ -2,11 +2,10 @@
 
 use synth_isa::{Claim, Error, Instruction, Metric, OpcodeId};
 
-use crate::improve::{Improver, Permissions};
-use crate::optimize::Optimizer;
+use crate::optimizer::{self, Optimizer};
 use crate::rules::Rulebook;
 use synth_search::alphabet::{Repertoire, proposed};
-use synth_search::superopt::{Options, Outcome, Progress, Superoptimizer};
+use synth_search::superopt::{MAX_FRAGMENT, Options, Outcome, Progress, Superoptimizer};
 
 /// The cheapest code for `claim.before` that is found with `opcodes`, starting from what the rules
 /// make of it. `claim.after` is not read.
@@ -17,18 +16,20 @@ pub fn superoptimize(
     options: &Options,
     progress: &(dyn Fn(Progress<'_>) + Sync),
 ) -> Result<Outcome, Error> {
-    let optimizer = book.optimizer();
-    let rewritten = optimizer.propose(&claim.before, &claim.live);
+    let fits = claim.before.len() <= MAX_FRAGMENT;
+    let rewritten = fits.then(|| book.rewritten(&claim.before, &claim.live).0);
     // A rule may bring in an instruction that was ruled out.
     let is_allowed = |new: &Instruction| {
         opcodes.contains(&new.opcode) || claim.before.iter().any(|old| old.opcode == new.opcode)
     };
-    let after = if rewritten.iter().all(is_allowed) { rewritten } else { claim.before.clone() };
+    let after = rewritten
+        .filter(|code| code.iter().all(is_allowed))
+        .unwrap_or_else(|| claim.before.clone());
     let claim = Claim { after, ..claim.clone() };
-    let searcher = Superoptimizer::new(optimizer.dataflow, opcodes, optimizer.metric);
+    let searcher = Superoptimizer::new(book.dataflow(), opcodes, book.metric());
     let mut outcome = searcher.search(&claim, options, progress)?;
     if book.machine().has_short_forms() {
-        shorten(optimizer, opcodes.len(), &claim, &mut outcome)?;
+        shorten(book, opcodes.len(), &claim, &mut outcome)?;
     }
     Ok(outcome)
 }
@@ -36,25 +37,26 @@ pub fn superoptimize(
 /// The search counts every instruction at its full size. This picks among its result and the
 /// original by real bytes, once each has taken what short forms it can.
 fn shorten(
-    optimizer: Optimizer<'_>,
+    book: &Rulebook<'_>,
     opcodes: usize,
     claim: &Claim,
     outcome: &mut Outcome,
 ) -> Result<(), Error> {
-    let (machine, metric) = (optimizer.dataflow.machine, optimizer.metric);
+    let (machine, metric) = (book.machine(), book.metric());
     let mut options = vec![claim.before.clone(), outcome.code.clone()];
     // Polishing may bring in any instruction.
     if metric == Metric::Size && opcodes == proposed(machine, &[], &[])?.len() {
-        let least = machine.at_least_sizes();
-        let searcher = optimizer.dataflow.repriced(&least);
-        let improver = Improver::new(
-            optimizer,
-            Some(&searcher),
-            Permissions { plain_memory: true, repertoire: Repertoire::any() },
-        )?;
-        options.extend(Error::all(
-            options.clone().into_iter().map(|code| improver.polish(code, &claim.live)),
-        )?);
+        let anything = optimizer::Options {
+            searches: true,
+            plain_memory: true,
+            repertoire: Repertoire::any(),
+        };
+        let polish = |optimizer: &Optimizer<'_>| {
+            Vec::from_iter(
+                options.iter().map(|code| optimizer.straight(code.clone(), &claim.live).code()),
+            )
+        };
+        options.extend(Optimizer::with(book, &anything, polish)?);
     }
     let best = options
         .into_iter()

@@ -1,32 +1,30 @@
-//! Moves a value that lives within a block to another register, where that saves a copy or
+//! Register renaming and coalescing: moves a value that lives within a block to another register, where that saves a copy or
 //! lets instructions take a short form.
 
 use synth_isa::{Instruction, Operand, Port, Reg};
 use synth_program::{Action, Step, reads};
 
-use super::Why;
-use super::editor::{Edit, Editor};
-use super::simplify::{only_result, reading};
-
-/// The most values that move together, each computed from the one before in one register.
-const MAX_CHAIN: usize = 6;
+use super::substitution::reading;
+use crate::config::CONFIG;
+use crate::log::Pass;
+use crate::optimizer::editor::{Edit, Editor};
 
 impl Editor<'_> {
     /// Tries the value that the step at `position` computes, alone and with those that follow it.
     pub fn rename(&mut self, position: usize) -> bool {
         let machine = self.machine;
-        let result = |at: usize| only_result(machine, self.steps[at].free()?);
+        let result = |at: usize| self.only_result(self.steps[at].free()?);
         let Some(from) = result(position) else { return false };
         let (mut writers, mut users, mut best) = (vec![position], Vec::new(), None);
-        while writers.len() <= MAX_CHAIN
+        while writers.len() <= CONFIG.renaming_chain
             && let Some(more) = self.users(writers[writers.len() - 1], from)
             && let Some(&last) = more.last()
         {
             users.extend(more);
             let is_costly = |&at: &usize| {
-                let own = self.steps[at].instruction().expect("a user is an instruction");
-                self.copied(own).is_some()
-                    || machine.exact_cost(own).size > machine.least_size().unwrap_or(u32::MAX)
+                let inst = self.steps[at].instruction().expect("a user is an instruction");
+                self.copied(inst).is_some()
+                    || machine.exact_cost(inst).size > machine.least_size().unwrap_or(u32::MAX)
             };
             let homes = writers
                 .iter()
@@ -37,7 +35,7 @@ impl Editor<'_> {
                 let Some(steps) = self.renamed(&writers, &users, from, to) else { continue };
                 let [old, new] = self
                     .costs(&self.steps[position..=last], &steps)
-                    .map(|own| self.tools.optimizer.metric.rank(own));
+                    .map(|cost| self.metric.rank(cost));
                 let saving = [0, 1, 2].map(|part| i64::from(old[part]) - i64::from(new[part]));
                 if saving > best.as_ref().map_or([0; 3], |(most, _, _)| *most) {
                     best = Some((saving, last, steps));
@@ -49,13 +47,7 @@ impl Editor<'_> {
             writers.push(last);
         }
         best.is_some_and(|(_, last, steps)| {
-            self.commit(Edit {
-                range: position..last + 1,
-                steps,
-                why: Why::Renaming,
-                uses_facts: false,
-                is_guess: true,
-            })
+            self.commit(Edit::guess(Pass::Renaming, position..last + 1, steps)).is_ok()
         })
     }
 
@@ -68,19 +60,19 @@ impl Editor<'_> {
             machine.written(&steps.iter().filter_map(Step::free).cloned().collect::<Vec<_>>());
         let occupied = self.occupied(first + 1, &written);
         let is_free = |&to: &Reg| {
-            let is_spoilt_at = |at: usize| {
-                let copied = self.steps[at].free().and_then(|own| self.copied(own));
+            let is_clobbered_at = |at: usize| {
+                let copied = self.steps[at].free().and_then(|inst| self.copied(inst));
                 self.steps[at].writes(machine, to) && !(at > settled && copied == Some(from))
             };
             to != from
                 && machine[to].file == machine[from].file
                 && !machine[to].reserved
                 && !occupied.contains(to)
-                && !(first + 1..last).any(is_spoilt_at)
+                && !(first + 1..last).any(is_clobbered_at)
         };
         written
             .iter()
-            .chain(self.function.scratch.iter().filter(|own| !written.contains(own)))
+            .chain(self.function.scratch.iter().filter(|reg| !written.contains(reg)))
             .copied()
             .filter(is_free)
             .collect()
@@ -91,17 +83,17 @@ impl Editor<'_> {
         let (machine, mut steps) = (self.machine, Vec::new());
         for at in writers[0]..=users[users.len() - 1] {
             let mut step = self.steps[at].clone();
-            if let Action::Free(own) | Action::Jump(own) = &mut step.action {
+            if let Action::Free(inst) | Action::Jump(inst) = &mut step.action {
                 if users.contains(&at) {
-                    *own = reading(machine, own, from, to)?;
+                    *inst = reading(machine, inst, from, to)?;
                 }
                 if writers.contains(&at) {
-                    let Port::Operand(written) = machine[own.opcode].effect.writes[0].0 else {
+                    let Port::Operand(written) = machine[inst.opcode].effect.writes[0].0 else {
                         return None;
                     };
-                    own.operands[usize::from(written)] = Operand::Register(to);
+                    inst.operands[usize::from(written)] = Operand::Register(to);
                 }
-                if self.copied(own) == Some(to) && only_result(machine, own) == Some(to) {
+                if self.copied(inst) == Some(to) && self.only_result(inst) == Some(to) {
                     continue;
                 }
             }
@@ -112,10 +104,9 @@ impl Editor<'_> {
 
     /// The register that `instruction` only copies.
     fn copied(&self, instruction: &Instruction) -> Option<Reg> {
-        let dataflow = self.tools.optimizer.dataflow;
-        dataflow.is_copy(instruction.opcode).then_some(())?;
-        let from = reads(self.machine, instruction).next()?;
-        (dataflow.copy(only_result(self.machine, instruction)?, from)? == *instruction)
-            .then_some(from)
+        let from = reads(self.machine, instruction)
+            .next()
+            .filter(|_| self.dataflow.is_copy(instruction.opcode))?;
+        (self.dataflow.copy(self.only_result(instruction)?, from)? == *instruction).then_some(from)
     }
 }

@@ -11,48 +11,46 @@ use petgraph::visit::EdgeRef;
 use synth_isa::term::{Question, mask};
 use synth_isa::{Instruction, Live, Machine, Operand, Port, Reg};
 use synth_program::{
-    AbstractState, Action, BitLiveness, BlockId, Edge, Function, Step, reads, step_backward,
-    transfer_backward, writes,
+    AbstractState, Action, BitLiveness, BlockId, Edge, Function, Step, live_before, reads,
+    step_backward, writes,
 };
 use synth_solver::{Answer, decide};
 
 use super::multiple::{Multiple, may_write, substitute};
 use super::{Loop, Plan, splice};
-use crate::improve::case::Ruling;
-use crate::improve::{Case, Improver};
+use crate::config::CONFIG;
+use crate::optimizer::Optimizer;
+use crate::replacement::{Replacement, Ruling};
 use synth_check::within;
 
-/// The work for showing which way a branch goes.
-const BRANCH_WORK: u64 = 50_000;
-
 #[derive(Clone, Copy)]
-pub(super) struct Proof<'a> {
-    pub tools: &'a Improver<'a>,
+pub(super) struct Induction<'a> {
+    pub optimizer: &'a Optimizer<'a>,
     pub function: &'a Function,
     pub cycle: &'a Loop,
-    pub demands: &'a BitLiveness,
+    pub liveness: &'a BitLiveness,
     /// At the loop's head.
     pub known: &'a AbstractState,
     pub multiple: &'a Multiple,
 }
 
-impl<'a> Proof<'a> {
-    /// The code to run on entry, and the case of the step that computed the multiple.
-    pub fn of<'p>(&self, plan: &'p Plan) -> Option<(&'p [Instruction], Case)> {
+impl<'a> Induction<'a> {
+    /// The code to run on entry, and the replacement of the step that computed the multiple.
+    pub fn of<'p>(&self, plan: &'p Plan) -> Option<(&'p [Instruction], Replacement)> {
         (0..plan.invariants.len()).rev().find_map(|first| {
-            let case = self.steps_hold(plan, first)?;
+            let replacement = self.steps_hold(plan, first)?;
             self.entry_holds(plan, &plan.invariants[first])
-                .then(|| (&plan.invariants[first][..], case))
+                .then(|| (&plan.invariants[first][..], replacement))
         })
     }
 
     fn machine(&self) -> &'a Machine {
-        self.tools.machine()
+        self.optimizer.machine()
     }
 
     /// If the invariant `first` holds at the head, each block does what it did, and one invariant
     /// holds wherever it goes on in the loop.
-    fn steps_hold(&self, plan: &Plan, first: usize) -> Option<Case> {
+    fn steps_hold(&self, plan: &Plan, first: usize) -> Option<Replacement> {
         let graph = &self.function.blocks;
         let (mut invariants, mut pending) =
             (BTreeMap::from([(self.cycle.head, first)]), vec![self.cycle.head]);
@@ -67,7 +65,8 @@ impl<'a> Proof<'a> {
             for next in graph.neighbors(block).filter(|next| self.cycle.blocks.contains(next)) {
                 match invariants.insert(next, last) {
                     None => pending.push(next),
-                    Some(other) => (other == last).then_some(())?,
+                    Some(other) if other != last => return None,
+                    Some(_) => {}
                 }
             }
         }
@@ -81,7 +80,7 @@ impl<'a> Proof<'a> {
         block: BlockId,
         new: &[Step],
         mut invariant: usize,
-        shown: &mut Option<Case>,
+        shown: &mut Option<Replacement>,
     ) -> Option<usize> {
         let (machine, old) = (self.machine(), &self.function.blocks[block].steps);
         let matters = |step: &Step| {
@@ -92,8 +91,10 @@ impl<'a> Proof<'a> {
                 .any(|place| may_write(machine, step, place))
         };
         let is_opaque = |step: &Step| step.straight().is_none();
-        (!new.iter().any(|step| is_opaque(step) && matters(step))).then_some(())?;
-        let (live, mut start) = (self.demands.within(machine, self.function, block), 0);
+        if new.iter().any(|step| is_opaque(step) && matters(step)) {
+            return None;
+        }
+        let (live, mut start) = (self.liveness.within(machine, self.function, block), 0);
         for (old, new) in old.split(is_opaque).zip(new.split(is_opaque)) {
             let range = start..start + old.len();
             start = range.end + 1;
@@ -109,10 +110,12 @@ impl<'a> Proof<'a> {
                     .collect::<Vec<_>>()
             });
             if old != new {
-                let case = self.case(before, after.clone(), live_out);
-                self.holds(&case).then_some(())?;
+                let replacement = self.replacement(before, after.clone(), live_out);
+                if !self.holds(&replacement) {
+                    return None;
+                }
                 if block == self.multiple.block && range.contains(&self.multiple.range.start) {
-                    *shown = Some(case);
+                    *shown = Some(replacement);
                 }
             }
             invariant = plan.invariants.iter().position(|code| self.leaves(plan, &after, code))?;
@@ -139,11 +142,7 @@ impl<'a> Proof<'a> {
         }
         let mut live_in = Live::none(machine);
         for side in sides {
-            let mut live = live_out.clone();
-            side.iter()
-                .rev()
-                .filter_map(Step::straight)
-                .for_each(|inst| transfer_backward(machine, inst, &mut live));
+            let live = live_before(machine, side.iter().filter_map(Step::straight), &live_out);
             machine
                 .registers()
                 .for_each(|reg| live_in.set(reg, live_in.bits(reg) | live.bits(reg)));
@@ -174,12 +173,12 @@ impl<'a> Proof<'a> {
         if let Operand::Register(sum) = plan.sum {
             live.set(sum, mask(machine[sum].width));
         }
-        self.holds(&self.case(run.to_vec(), [run, code].concat(), live))
+        self.holds(&self.replacement(run.to_vec(), [run, code].concat(), live))
     }
 
     /// `setup` makes its invariant hold, and the original loop does not notice that it ran.
     fn entry_holds(&self, plan: &Plan, setup: &[Instruction]) -> bool {
-        let live = self.demands.before(self.cycle.head);
+        let live = self.liveness.before(self.cycle.head);
         let is_dead = matches!(plan.sum, Operand::Register(sum) if !live.contains(sum));
         self.spares(plan, setup, live)
             && self.leaves(plan, setup, setup)
@@ -224,16 +223,21 @@ impl<'a> Proof<'a> {
                 }
             }
             if is_last {
-                let mut live = self.demands.after(block).clone();
+                let mut live = self.liveness.after(block).clone();
                 let rest = steps[self.multiple.range.end..].iter().rev();
                 rest.for_each(|step| step_backward(machine, self.function, step, &mut live));
                 let [before, after] = runs;
                 return self
-                    .holds(&Case { assumptions: Vec::new(), ..self.case(before, after, live) })
+                    .holds(&Replacement {
+                        assumptions: Vec::new(),
+                        ..self.replacement(before, after, live)
+                    })
                     .then_some(());
             }
             block = graph.edges(block).find(|edge| *edge.weight() == way)?.target();
-            self.cycle.blocks.contains(&block).then_some(())?;
+            if !self.cycle.blocks.contains(&block) {
+                break;
+            }
         }
         None
     }
@@ -242,15 +246,21 @@ impl<'a> Proof<'a> {
     fn way(&self, run: &[Instruction], jump: &Instruction) -> Option<Edge> {
         let machine = self.machine();
         let code = [run, std::slice::from_ref(jump)].concat();
-        let claim =
-            Case { assumptions: Vec::new(), ..self.case(code, Vec::new(), Live::none(machine)) }
-                .claim(machine);
+        let code_length = code.len() as u64 + 1;
+        let claim = Replacement {
+            assumptions: Vec::new(),
+            ..self.replacement(code, Vec::new(), Live::none(machine))
+        }
+        .claim(machine);
         let mut obligation = claim.obligation(machine).ok()?;
         let Some(taken) = obligation.before.taken else { return Some(Edge::Taken) };
         let mut is_always = |bit| {
             let pairs = vec![(obligation.start.terms.constant(bit, 1), taken)];
             matches!(
-                decide(&Question { pairs, ..obligation.question() }, &within(BRANCH_WORK)),
+                decide(
+                    &Question { pairs, ..obligation.question() },
+                    &within(CONFIG.proof_work * code_length)
+                ),
                 Answer::Equal(_)
             )
         };
@@ -261,7 +271,12 @@ impl<'a> Proof<'a> {
     }
 
     /// It assumes what is known of the registers that the multiple reads and the loop leaves alone.
-    fn case(&self, before: Vec<Instruction>, after: Vec<Instruction>, live: Live) -> Case {
+    fn replacement(
+        &self,
+        before: Vec<Instruction>,
+        after: Vec<Instruction>,
+        live: Live,
+    ) -> Replacement {
         let machine = self.machine();
         let fixed = self.multiple.inputs.iter().filter_map(|place| match *place {
             Operand::Register(own)
@@ -272,11 +287,17 @@ impl<'a> Proof<'a> {
             _ => None,
         });
         let assumptions = self.known.about(machine, &fixed.collect::<Vec<_>>());
-        Case { before, after, live, assumptions, keeps_accesses: self.tools.keeps_accesses() }
+        Replacement {
+            before,
+            after,
+            live,
+            assumptions,
+            keeps_accesses: self.optimizer.keeps_accesses(),
+        }
     }
 
-    fn holds(&self, case: &Case) -> bool {
-        case.decide(self.machine()) == Ruling::Proved
+    fn holds(&self, replacement: &Replacement) -> bool {
+        replacement.decide(self.machine()) == Ruling::Proved
     }
 }
 

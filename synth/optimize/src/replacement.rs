@@ -1,18 +1,16 @@
-//! A change in its context, as a question for the checker.
+//! A change in its context, as a question for the checker. Every pass proves its changes this way.
 
 use synth_isa::term::{MemoryId, Term};
 use synth_isa::{Claim, Instruction, Live, Machine, Obligation, Observed};
 use synth_program::Assumption;
 
+use crate::config::CONFIG;
 use synth_check::within;
 use synth_check::{Verdict, check};
 
-/// The work allowed for each instruction of a proof.
-const WORK: u64 = 20_000;
-
 /// Given the assumptions, `after` does what `before` does, and touches no other address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Case {
+pub struct Replacement {
     /// The original.
     pub before: Vec<Instruction>,
     /// Its replacement.
@@ -25,26 +23,26 @@ pub struct Case {
     pub keeps_accesses: bool,
 }
 
-/// What the checker says of a case.
+/// What the checker says of a replacement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ruling {
+pub(crate) enum Ruling {
     Proved,
     Refuted,
     Undecided,
 }
 
-impl Case {
+impl Replacement {
     /// As `synth check` takes it.
     pub fn claim(&self, machine: &Machine) -> Claim {
         Claim {
             before: self.before.clone(),
             after: self.after.clone(),
             live: self.live.clone(),
-            assumptions: self.assumptions.iter().map(|own| own.expr(machine)).collect(),
+            assumptions: self.assumptions.iter().map(|known| known.expr(machine)).collect(),
         }
     }
 
-    pub(super) fn decide(&self, machine: &Machine) -> Ruling {
+    pub(crate) fn decide(&self, machine: &Machine) -> Ruling {
         let Ok(mut obligation) = self.claim(machine).obligation(machine) else {
             return Ruling::Undecided;
         };
@@ -55,7 +53,7 @@ impl Case {
         if machine.memories().any(is_plain) {
             obligation.observe_footprint();
         }
-        match check(&obligation, &within(WORK * (4 + self.before.len() as u64))) {
+        match check(&obligation, &within(CONFIG.proof_work * (4 + self.before.len() as u64))) {
             Ok(Verdict::Different(_)) => Ruling::Refuted,
             // Facts that contradict each other are of code that never runs.
             Ok(Verdict::Unknown(_)) | Err(_) => Ruling::Undecided,

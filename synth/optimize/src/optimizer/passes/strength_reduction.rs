@@ -1,4 +1,5 @@
-//! Strength reduction: a multiple of a loop's counter becomes a running sum.
+//! Loop strength reduction: a derived induction variable, which is a multiple of the loop's counter,
+//! becomes a running sum.
 //!
 //! `multiple` finds the statements that compute one, and the updates that could keep it. The sum is
 //! kept in the statement's own destination if that is written nowhere else, and otherwise in a
@@ -17,16 +18,11 @@ use petgraph::visit::EdgeRef;
 use synth_isa::{Cost, Instruction, Machine, Metric, Operand};
 use synth_program::{AbstractState, Action, BitLiveness, Block, BlockId, Edge, Function, Step};
 
-use super::{Gain, Improved, Improver, Why};
+use crate::config::CONFIG;
+use crate::log::{Gain, Pass};
+use crate::optimizer::{Improved, Optimizer};
 use multiple::Multiple;
-use proof::Proof;
-
-/// The most sums that one function gets.
-const MAX_SUMS: usize = 16;
-/// Every proof follows the whole loop, so larger ones are left alone.
-const MAX_STEPS: usize = 1024;
-/// How many of a loop's multiples are tried.
-const MAX_TRIED: usize = 16;
+use proof::Induction;
 
 /// Blocks that control enters by one edge.
 struct Loop {
@@ -48,17 +44,14 @@ struct Plan {
     edits: Vec<(BlockId, Range<usize>, Vec<Instruction>)>,
 }
 
-impl Improver<'_> {
+impl Optimizer<'_> {
     /// `original` with running sums, and the blocks of the loops that have them; `None` if none has.
-    pub(super) fn with_running_sums(
-        &self,
-        original: &Function,
-    ) -> Option<(Improved, BTreeSet<BlockId>)> {
-        if self.optimizer.metric != Metric::Time || original.frozen.is_some() {
+    pub fn reduce_strength(&self, original: &Function) -> Option<(Improved, BTreeSet<BlockId>)> {
+        if self.book.metric() != Metric::Time {
             return None;
         }
         let (mut improved, mut blocks) = (None::<Improved>, BTreeSet::new());
-        for _ in 0..MAX_SUMS {
+        for _ in 0..CONFIG.running_sums {
             let function = improved.as_ref().map_or(original, |own| &own.function);
             let Some((function, gain, own)) = self.reduce_one(function) else { break };
             let mut log = improved.take().map(|own| own.log).unwrap_or_default();
@@ -71,16 +64,18 @@ impl Improver<'_> {
 
     fn reduce_one(&self, function: &Function) -> Option<(Function, Gain, BTreeSet<BlockId>)> {
         let machine = self.machine();
-        let demands = LazyCell::new(|| BitLiveness::of(machine, function));
-        let facts = LazyCell::new(|| AbstractState::of(machine, function, self.branches()));
+        let liveness = LazyCell::new(|| BitLiveness::of(machine, function));
+        let states = LazyCell::new(|| AbstractState::of(machine, function, self.branches()));
         for cycle in Loop::all(function) {
-            for multiple in Multiple::all(machine, function, &cycle).into_iter().take(MAX_TRIED) {
-                let known = &facts[cycle.head.index()];
-                let proof = Proof {
-                    tools: self,
+            for multiple in
+                Multiple::all(machine, function, &cycle).into_iter().take(CONFIG.multiples)
+            {
+                let known = &states[cycle.head.index()];
+                let proof = Induction {
+                    optimizer: self,
                     function,
                     cycle: &cycle,
-                    demands: &demands,
+                    liveness: &liveness,
                     known,
                     multiple: &multiple,
                 };
@@ -90,7 +85,7 @@ impl Improver<'_> {
                 for plan in
                     self.plans(&proof).into_iter().filter(|plan| self.admits(plan, &multiple))
                 {
-                    if let Some((setup, case)) = proof.of(&plan) {
+                    if let Some((setup, replacement)) = proof.of(&plan) {
                         let mut changed = function.clone();
                         plan.edits.iter().for_each(|edit| {
                             splice(&mut changed.blocks[edit.0].steps, &edit.1, &edit.2)
@@ -102,8 +97,9 @@ impl Improver<'_> {
                         let gain = Gain {
                             origin: replaced[replaced.len() - 1].origin,
                             origins: replaced.iter().map(|step| step.origin).collect(),
-                            why: Why::StrengthReduction,
-                            case: case.into(),
+                            pass: Pass::StrengthReduction,
+                            reasons: Vec::new(),
+                            replacement: replacement.into(),
                             costs: [&multiple.code, &added].map(|code| machine.cost(code)),
                             removed: multiple.code,
                             added,
@@ -120,12 +116,12 @@ impl Improver<'_> {
     fn admits(&self, plan: &Plan, multiple: &Multiple) -> bool {
         let undoing = plan.invariants.iter().flat_map(|code| &code[multiple.code.len()..]);
         let new = plan.edits.iter().flat_map(|edit| &edit.2).chain(undoing);
-        self.permissions.repertoire.admits(self.machine(), std::iter::empty(), new)
+        self.options.repertoire.admits(self.machine(), std::iter::empty(), new)
     }
 
     /// The ways to keep a running sum that make an iteration cheaper, those in place first.
-    fn plans(&self, proof: &Proof<'_>) -> Vec<Plan> {
-        let Proof { function, cycle, multiple, known, .. } = *proof;
+    fn plans(&self, proof: &Induction<'_>) -> Vec<Plan> {
+        let Induction { function, cycle, multiple, known, .. } = *proof;
         let (machine, mut plans) = (self.machine(), Vec::new());
         let pays =
             |code: &[Instruction]| machine.cost(code).time < machine.cost(&multiple.code).time;
@@ -155,7 +151,7 @@ impl Improver<'_> {
         let is_spare = |&register: &_| {
             let touches =
                 |own: &Step| own.reads(machine, register) || own.writes(machine, register);
-            !proof.demands.before(cycle.head).contains(register)
+            !proof.liveness.before(cycle.head).contains(register)
                 && !cycle.steps(function).any(|own| touches(own.2))
         };
         let mut spare = function
@@ -168,7 +164,7 @@ impl Improver<'_> {
         else {
             return plans;
         };
-        let Some(copy) = self.optimizer.dataflow.copy(*destination, spare) else { return plans };
+        let Some(copy) = self.book.dataflow().copy(*destination, spare) else { return plans };
         let sum = Operand::Register(spare);
         for update in multiple.updates(machine, known, &sum, true) {
             if pays(&[&update[..], std::slice::from_ref(&copy)].concat()) {
@@ -196,7 +192,7 @@ fn splice(steps: &mut Vec<Step>, range: &Range<usize>, code: &[Instruction]) {
 }
 
 /// The cost of some blocks.
-pub(super) fn cost_of(machine: &Machine, function: &Function, blocks: &BTreeSet<BlockId>) -> Cost {
+pub fn loop_cost(machine: &Machine, function: &Function, blocks: &BTreeSet<BlockId>) -> Cost {
     let steps = blocks
         .iter()
         .filter_map(|&block| function.blocks.node_weight(block))
@@ -214,7 +210,9 @@ impl Loop {
         let natural = |(head, mut pending): (BlockId, Vec<BlockId>)| {
             let (mut blocks, mut steps) = (BTreeSet::from([head]), graph[head].steps.len());
             while let Some(block) = pending.pop() {
-                (!graph[block].is_entry && steps <= MAX_STEPS).then_some(())?;
+                if graph[block].is_entry || steps > CONFIG.loop_steps {
+                    return None;
+                }
                 if blocks.insert(block) {
                     steps += graph[block].steps.len().max(1);
                     pending.extend(graph.neighbors_directed(block, Incoming));

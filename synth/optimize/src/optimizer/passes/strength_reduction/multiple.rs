@@ -10,11 +10,7 @@ use synth_isa::{Instruction, Machine, OpcodeId, Operand, OperandType};
 use synth_program::{AbstractState, BlockId, Function, Step, reads, writes};
 
 use super::Loop;
-
-/// The most instructions in a statement.
-const MAX_LENGTH: usize = 6;
-/// The most updates that are offered for one sum.
-const MAX_UPDATES: usize = 3;
+use crate::config::CONFIG;
 
 /// Steps that set one register or variable from a counter, and from what the loop leaves alone.
 pub(super) struct Multiple {
@@ -69,13 +65,13 @@ impl Multiple {
         let mut writers_of = |place: &Operand| {
             let list = || {
                 let writers = cycle.steps(function).filter(|own| may_write(machine, own.2, place));
-                writers.map(|(block, at, _)| (block, at)).take(MAX_LENGTH + 1).collect()
+                writers.map(|(block, at, _)| (block, at)).take(CONFIG.multiple_length + 1).collect()
             };
             writers.entry(place.clone()).or_insert_with(list).clone()
         };
         let mut all = Vec::new();
         for (block, last, _) in cycle.steps(function).filter(|own| own.2.free().is_some()) {
-            for first in (last.saturating_sub(MAX_LENGTH - 1)..=last).rev() {
+            for first in (last.saturating_sub(CONFIG.multiple_length - 1)..=last).rev() {
                 all.extend(Multiple::new(
                     machine,
                     function,
@@ -230,7 +226,7 @@ impl Multiple {
         });
         candidates.sort_by_key(|code| (machine.cost(code).time, code.len()));
         candidates.dedup();
-        candidates.truncate(MAX_UPDATES);
+        candidates.truncate(CONFIG.updates);
         candidates
     }
 
@@ -297,7 +293,7 @@ fn outcome(
     let word = |unknown: &Unknown| match unknown {
         Unknown::Register(own) => {
             let constant = known
-                .map(|facts| facts.get(*own).known)
+                .map(|states| states.get(*own).known)
                 .filter(|bits| bits.certain == bits.possible)
                 .map(|bits| bits.certain);
             constant.unwrap_or(2 + trial + own.index() as u64 % 7)

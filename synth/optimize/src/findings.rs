@@ -9,12 +9,10 @@ use synth_isa::term::mask;
 use synth_isa::{Instruction, Machine};
 use synth_program::Assumption;
 
-use super::case::Ruling;
-use super::memo::Memo;
-use super::{Case, Gain, Why};
-
-/// A case of more instructions is given as it was proved.
-const MAX_TRIMMED: usize = 64;
+use crate::config::CONFIG;
+use crate::log::{Gain, Pass};
+use crate::memo::Memo;
+use crate::replacement::{Replacement, Ruling};
 
 /// Changes that do alike for alike reasons.
 #[derive(Clone, Debug)]
@@ -24,17 +22,19 @@ pub struct Finding {
     /// Of all its places, by the weight given.
     pub saving: u64,
     /// The position of each among the gains, with the least case that shows it. The heaviest is first.
-    pub places: Vec<(usize, Arc<Case>)>,
+    pub places: Vec<(usize, Arc<Replacement>)>,
 }
 
 /// The findings of `gains`, the heaviest first.
 pub fn findings(machine: &Machine, gains: &[&Gain], weight: impl Fn(usize) -> u64) -> Vec<Finding> {
     let least = Memo::default();
     let trimmed = |gain: &&Gain| {
-        let case = match gain.why {
+        let case = match gain.pass {
             // What both sides start with is the invariant, without which the case says nothing.
-            Why::StrengthReduction => gain.case.clone(),
-            _ => least.get(gain.case.clone(), || Arc::new(trim(machine, (*gain.case).clone()))),
+            Pass::StrengthReduction => gain.replacement.clone(),
+            _ => least.get(gain.replacement.clone(), || {
+                Arc::new(minimize(machine, (*gain.replacement).clone()))
+            }),
         };
         (rule(machine, gain, &case), case)
     };
@@ -44,7 +44,7 @@ pub fn findings(machine: &Machine, gains: &[&Gain], weight: impl Fn(usize) -> u6
     {
         groups.entry(rule).or_default().push((position, case));
     }
-    let finding = |(rule, mut places): (String, Vec<(usize, Arc<Case>)>)| {
+    let finding = |(rule, mut places): (String, Vec<(usize, Arc<Replacement>)>)| {
         places.sort_by_key(|(position, case)| (Reverse(weight(*position)), case.before.len()));
         Finding { rule, saving: places.iter().map(|&(position, _)| weight(position)).sum(), places }
     };
@@ -55,8 +55,8 @@ pub fn findings(machine: &Machine, gains: &[&Gain], weight: impl Fn(usize) -> u6
 
 /// Drops the instructions that both sides share and the assumptions, and makes registers wholly
 /// live, each as far as the case stays proved.
-fn trim(machine: &Machine, mut case: Case) -> Case {
-    let attempt = |case: &mut Case, change: &dyn Fn(&mut Case)| {
+fn minimize(machine: &Machine, mut case: Replacement) -> Replacement {
+    let attempt = |case: &mut Replacement, change: &dyn Fn(&mut Replacement)| {
         let mut next = case.clone();
         change(&mut next);
         let written = [machine.written(&next.before), machine.written(&next.after)].concat();
@@ -68,7 +68,7 @@ fn trim(machine: &Machine, mut case: Case) -> Case {
             *case = next;
         }
     };
-    let drop_assumptions = |case: &mut Case| {
+    let drop_assumptions = |case: &mut Replacement| {
         for position in (0..case.assumptions.len()).rev() {
             attempt(case, &|next| {
                 next.assumptions.remove(position);
@@ -77,7 +77,7 @@ fn trim(machine: &Machine, mut case: Case) -> Case {
     };
     drop_assumptions(&mut case);
     let length = case.before.len();
-    for position in (0..length).rev().take_while(|_| length <= MAX_TRIMMED) {
+    for position in (0..length).rev().take_while(|_| length <= CONFIG.minimized_length) {
         let shared = case.before[position].clone();
         // With what only it reads dead, a change could seem right that says nothing.
         let reads: Vec<_> = synth_program::reads(machine, &shared).collect();
@@ -106,7 +106,7 @@ fn trim(machine: &Machine, mut case: Case) -> Case {
     case
 }
 
-fn rule(machine: &Machine, gain: &Gain, case: &Case) -> String {
+fn rule(machine: &Machine, gain: &Gain, case: &Replacement) -> String {
     let mnemonics = |code: &[Instruction]| -> Vec<String> {
         code.iter()
             .filter_map(|own| machine.print(own).split_whitespace().next().map(str::to_owned))
@@ -122,15 +122,15 @@ fn rule(machine: &Machine, gain: &Gain, case: &Case) -> String {
     }
     let list =
         |names: &[String]| if names.is_empty() { "nothing".into() } else { names.join("; ") };
-    let mut text = match gain.why {
-        Why::Renaming if is_same => "another register allows short forms".into(),
-        Why::Renaming => format!("{} => {}, computed in place", list(&removed), list(&added)),
-        Why::Substitution if is_same => format!("{} from another register", list(&removed)),
-        Why::StrengthReduction => {
+    let mut text = match gain.pass {
+        Pass::Renaming if is_same => "another register allows short forms".into(),
+        Pass::Renaming => format!("{} => {}, computed in place", list(&removed), list(&added)),
+        Pass::Substitution if is_same => format!("{} from another register", list(&removed)),
+        Pass::StrengthReduction => {
             format!("{} => {}, as a running sum", list(&removed), list(&added))
         }
-        Why::Unused => format!("{} is not used", list(&removed)),
-        Why::Window(_) | Why::Stretch(_) | Why::Substitution | Why::CopyPropagation => {
+        Pass::DeadCode => format!("{} is not used", list(&removed)),
+        Pass::Windows | Pass::Peephole | Pass::Substitution | Pass::CopyPropagation => {
             format!("{} => {}", list(&removed), list(&added))
         }
     };
@@ -150,7 +150,7 @@ fn rule(machine: &Machine, gain: &Gain, case: &Case) -> String {
     context.extend(machine.registers().any(is_partial).then_some("unused bits"));
     context.sort_unstable();
     context.dedup();
-    if !context.is_empty() && !matches!(gain.why, Why::Renaming) {
+    if !context.is_empty() && !matches!(gain.pass, Pass::Renaming) {
         text += &format!(", given {}", context.join(" and "));
     }
     text

@@ -1,0 +1,151 @@
+//! Replaces windows by what the rules or the superoptimizer make of them, after Bansal and Aiken's
+//! peephole superoptimizer. `solver` finds a cheaper graph, and `place` puts it into the block.
+
+mod place;
+mod solver;
+
+use rayon::prelude::*;
+use synth_isa::term::mask;
+use synth_isa::{Live, Reg};
+use synth_program::{Class, MAX_WINDOW, Window, WindowCode, Windows};
+
+use crate::config::CONFIG;
+use crate::optimizer::editor::Editor;
+use solver::Task;
+pub use solver::{WindowSolver, window_search};
+
+/// What came of one window.
+#[derive(PartialEq)]
+enum Attempt {
+    /// Nothing is cheaper, and so nothing is for a part of it.
+    Settled,
+    /// Something is cheaper, but not with the registers that there are here.
+    Stuck,
+    Changed,
+}
+
+impl Editor<'_> {
+    /// From the end, the largest window of each root first.
+    pub fn rewrite_windows(&mut self) {
+        let is_long = self.steps.len() > CONFIG.parallel_block;
+        if self.optimizer.options.searches && is_long && rayon::current_num_threads() > 1 {
+            self.search_ahead();
+        }
+        let mut settled = vec![false; self.steps.len()];
+        for root in (0..self.steps.len()).rev() {
+            while root < self.steps.len() && self.rewrite_root(root, &mut settled) {
+                settled = vec![false; self.steps.len().max(root + 1)];
+            }
+        }
+    }
+
+    fn rewrite_root(&mut self, root: usize, settled: &mut [bool]) -> bool {
+        let mut limit = if settled[root] { 0 } else { MAX_WINDOW };
+        while limit > 0
+            && let Some(window) = self.windows().at(root, limit)
+        {
+            limit = match self.rewrite(&window) {
+                Attempt::Changed => return true,
+                Attempt::Stuck => window.members.len() - 1,
+                Attempt::Settled => {
+                    covered(&window).iter().for_each(|&member| settled[member] = true);
+                    0
+                }
+            };
+        }
+        let window = self.windows().with_context(root);
+        window.is_some_and(|window| self.rewrite(&window) == Attempt::Changed)
+    }
+
+    fn windows(&self) -> Windows<'_> {
+        let (dataflow, keeps_accesses) = (self.dataflow, self.optimizer.keeps_accesses());
+        Windows { dataflow, steps: &self.steps, live: &self.live, keeps_accesses }
+    }
+
+    /// Searches the windows that will be asked about if nothing changes. That only fills the memo.
+    fn search_ahead(&mut self) {
+        let (solver, mut tasks) = (&self.optimizer.windows, Vec::new());
+        let mut settled = vec![false; self.steps.len()];
+        for root in (0..self.steps.len()).rev() {
+            let whole = if settled[root] { None } else { self.windows().at(root, MAX_WINDOW) };
+            whole.iter().flat_map(covered).for_each(|&member| settled[member] = true);
+            for window in whole.into_iter().chain(self.windows().with_context(root)) {
+                if let Some(code) = solver.code(&window.graph) {
+                    tasks.extend(self.task(&window, &code).map(|task| (task, code)));
+                }
+            }
+        }
+        tasks
+            .into_par_iter()
+            .with_max_len(1)
+            .for_each(|(task, code)| drop(solver.by_search(task, &code)));
+    }
+
+    fn rewrite(&mut self, window: &Window) -> Attempt {
+        let solver = &self.optimizer.windows;
+        let Some(code) = solver.code(&window.graph) else { return Attempt::Stuck };
+        let by_rules = solver.by_rules(&window.graph, &code);
+        if by_rules.as_ref().is_some_and(|solution| self.place(window, solution)) {
+            return Attempt::Changed;
+        }
+        match self.task(window, &code).and_then(|task| solver.by_search(task, &code)) {
+            Some(solution) if self.place(window, &solution) => Attempt::Changed,
+            None if by_rules.is_none() => Attempt::Settled,
+            _ => Attempt::Stuck,
+        }
+    }
+
+    /// What to search for; `None` if there is no search, or it is left to substitution.
+    fn task(&mut self, window: &Window, code: &WindowCode) -> Option<Task> {
+        let (machine, dataflow, graph) = (self.machine, self.dataflow, &window.graph);
+        let is_trivial = matches!(&graph.nodes[..], [only] if machine[only.opcode].cost.time <= 1)
+            && graph.is_expression(dataflow)
+            && self.optimizer.has_state();
+        if !self.optimizer.options.searches || is_trivial {
+            return None;
+        }
+        let inputs = window.inputs.iter().zip(&code.inputs);
+        let inputs: Vec<(Reg, usize, Reg)> = inputs
+            .filter_map(|(&(input, reader), &name)| Some((input.register?, reader, name?)))
+            .collect();
+        let mut assumptions = Vec::new();
+        for &(register, reader, name) in inputs.iter().filter(|_| self.optimizer.has_state()) {
+            let known = self.state(reader).about(machine, &[register]);
+            assumptions.extend(known.into_iter().map(|assumption| assumption.renamed(|_| name)));
+        }
+        // No temporary can stand in for a flag, or for what a two-address instruction overwrites.
+        let is_flag = |reg: Reg| dataflow.is_exclusive(Class::Register(machine[reg].file));
+        let is_two_address =
+            graph.nodes.iter().any(|node| dataflow.signature(node.opcode).is_two_address());
+        let operands = inputs.iter().filter(|_| is_two_address).map(|&(reg, _, name)| (reg, name));
+        let flags =
+            machine.files().map(|file| machine[file].registers[0]).filter(|&reg| is_flag(reg));
+        let (after, mut live) = (&self.live[window.root() + 1], Live::none(machine));
+        for (reg, name) in operands.chain(flags.map(|flag| (flag, flag))) {
+            let is_written =
+                (window.members[0]..=window.root()).any(|at| self.steps[at].writes(machine, reg));
+            if !is_written && after.contains(reg) && !machine.written(&code.code).contains(&name) {
+                live.set(name, mask(machine[name].width));
+            }
+        }
+        for (&(output, writer), &name) in window.outputs.iter().zip(&code.outputs) {
+            if let (Some(reg), Some(name)) = (output.register, name) {
+                live.set(
+                    name,
+                    if window.context.contains(&writer) {
+                        mask(machine[reg].width)
+                    } else {
+                        after.bits(reg)
+                    },
+                );
+            }
+        }
+        Some(Task { graph: graph.clone(), assumptions, live })
+    }
+}
+
+/// The members that need no window of their own. A full window may have cut a pattern in two, so
+/// the next one overlaps it by half.
+fn covered(window: &Window) -> &[usize] {
+    &window.members[if window.members.len() == MAX_WINDOW { MAX_WINDOW / 2 } else { 0 }..]
+}
