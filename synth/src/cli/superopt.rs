@@ -127,7 +127,7 @@ fn single(args: &Args, table: Option<&Table>, io: &mut Io) -> Result<Status> {
         let seconds = elapsed.as_secs_f64();
         match news {
             Progress::Improved(code) => {
-                let cost = metric.of(exact_cost(&machine, code));
+                let cost = metric.of(machine.exact_total(code));
                 tell(format_args!("{seconds:8.3} s  {metric} {cost}: {}", machine.print_all(code)));
             }
             Progress::Searched(length) if seconds > 1.0 && length > 2 => {
