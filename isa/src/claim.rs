@@ -55,7 +55,7 @@ pub enum Observed {
     Aligned(MemoryId),
 }
 
-/// A claim, run.
+/// A proof obligation: both sides of a claim, executed symbolically from one start state.
 #[derive(Clone, Debug)]
 pub struct Obligation<'m> {
     /// The state that both runs start from.
@@ -74,7 +74,7 @@ pub struct Obligation<'m> {
     pub variables: Vec<TermId>,
     /// BEFORE's results that may be undef, where AFTER's may be too and BEFORE has fixed a choice.
     undef_results: Vec<TermId>,
-    /// Kept if it may have to run again, with undef inputs.
+    /// The claim, if it may have to be executed again with undef inputs.
     claim: Option<std::sync::Arc<Claim>>,
 }
 

@@ -21,7 +21,7 @@ use std::collections::HashSet;
 
 pub use canonical::canonical;
 pub(crate) use effect::lower_text as lower_effect;
-use entry::{Entry, Table};
+use entry::{TomlEntry, TomlTable};
 pub use locate::{BUNDLED, Description};
 pub use naming::versioned_extensions;
 
@@ -65,8 +65,8 @@ impl Description {
         let parsed = self.layers.iter().map(|layer| entry::parse(&layer.source));
         let parsed = parsed.collect::<Result<Vec<_>, _>>()?;
         let roots = self.layers.iter().zip(&parsed);
-        let roots: Vec<Table<'_>> = roots
-            .filter_map(|(layer, root)| Entry::root(&layer.source, root, &errors).table(KEYS))
+        let roots: Vec<TomlTable<'_>> = roots
+            .filter_map(|(layer, root)| TomlEntry::root(&layer.source, root, &errors).table(KEYS))
             .collect();
 
         let mut machine = self.blank(&roots);
@@ -95,36 +95,36 @@ impl Description {
         Ok(machine)
     }
 
-    fn blank(&self, roots: &[Table<'_>]) -> Machine {
+    fn blank(&self, roots: &[TomlTable<'_>]) -> Machine {
         let mut grammar = Grammar { comment: "#".into(), ..Grammar::default() };
         for root in roots {
             check_format(root);
             root.get("naming").and_then(|naming| naming.table(&naming::KEYS));
-            if let Some(comment) = root.get("comment").and_then(Entry::text) {
+            if let Some(comment) = root.get("comment").and_then(TomlEntry::text) {
                 grammar.comment = comment.text.into();
                 if grammar.comment.trim().is_empty() || grammar.comment.contains(';') {
                     comment.entry.fail("a comment starts with a mark other than `;`", None);
                 }
             }
-            if let Some(arithmetic) = root.get("arithmetic").and_then(Entry::text) {
+            if let Some(arithmetic) = root.get("arithmetic").and_then(TomlEntry::text) {
                 grammar.has_gnu_arithmetic = arithmetic.text == "gnu";
                 if !["exact", "gnu"].contains(&&*arithmetic.text) {
                     arithmetic.entry.fail("expected \"exact\" or \"gnu\"", None);
                 }
             }
         }
-        let own = roots.last().and_then(|root| root.require("name")?.text());
-        if let Some(own) = &own
-            && !(own.text.starts_with(char::is_alphanumeric)
-                && own.text.chars().all(|c| c.is_alphanumeric() || "_-.+".contains(c)))
+        let stated = roots.last().and_then(|root| root.require("name")?.text());
+        if let Some(stated) = &stated
+            && !(stated.text.starts_with(char::is_alphanumeric)
+                && stated.text.chars().all(|c| c.is_alphanumeric() || "_-.+".contains(c)))
         {
-            own.entry.fail(
+            stated.entry.fail(
                 "a name is letters and digits, with `_`, `-`, `.` or `+` after the first",
                 None,
             );
         }
         Machine {
-            name: self.name.clone().or(own.map(|own| own.text.into())).unwrap_or_default(),
+            name: self.name.clone().or(stated.map(|stated| stated.text.into())).unwrap_or_default(),
             library: Library {
                 params: Default::default(),
                 functions: Default::default(),
@@ -148,7 +148,7 @@ impl Description {
     }
 }
 
-fn check_format(root: &Table<'_>) {
+fn check_format(root: &TomlTable<'_>) {
     if let Some(format) = root.get("format")
         && format.integer().is_some_and(|version| version != FORMAT)
     {
@@ -156,7 +156,7 @@ fn check_format(root: &Table<'_>) {
     }
 }
 
-fn read_params(library: &mut Library, root: &Table<'_>) {
+fn read_params(library: &mut Library, root: &TomlTable<'_>) {
     for (key, value) in root.section("params") {
         if !is_name(&key.text) {
             key.entry.fail("a parameter's name is letters, digits and `_`", None);
@@ -166,11 +166,11 @@ fn read_params(library: &mut Library, root: &Table<'_>) {
 }
 
 /// In users' code `C` and `M` are unknown constants, whatever extensions have those names.
-fn hide_switches(machine: &mut Machine, roots: &[Table<'_>]) {
+fn hide_switches(machine: &mut Machine, roots: &[TomlTable<'_>]) {
     let params = &mut machine.library.params;
     machine.params = params.iter().map(|(name, &value)| (name.clone(), value)).collect();
     let extensions = roots.iter().filter_map(|root| root.get("naming")?.peek("extensions"));
-    let switches = extensions.flat_map(Entry::fields).flat_map(|(_, listed)| listed.words());
+    let switches = extensions.flat_map(TomlEntry::fields).flat_map(|(_, listed)| listed.words());
     let switches: HashSet<_> = switches.map(|switch| switch.text).collect();
     params.retain(|name, _| !switches.contains(name.as_str()));
 }
@@ -192,7 +192,7 @@ fn apply_settings(machine: &mut Machine, settings: &[(String, i128)]) -> Result<
     Ok(())
 }
 
-fn read_functions(library: &mut Library, root: &Table<'_>) {
+fn read_functions(library: &mut Library, root: &TomlTable<'_>) {
     for (head, body) in root.section("functions") {
         let (Some(call), Some(body)) = (head.expr(), body.text().and_then(|body| body.expr()))
         else {

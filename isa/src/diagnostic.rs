@@ -91,7 +91,8 @@ impl Error {
     /// Adds a fault, unless it is there already.
     pub fn add(&mut self, source: &Source, diagnostic: Diagnostic) {
         let is_same = |(name, known): &(String, _)| *name == source.name && *known == diagnostic;
-        if !self.is_full() && !self.problems.iter().flat_map(|own| &own.origin).any(is_same) {
+        if !self.is_full() && !self.problems.iter().flat_map(|problem| &problem.origin).any(is_same)
+        {
             self.problems.push(Problem::new(source, diagnostic));
         }
     }

@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use crate::syntax::{Form, Syntax};
+use crate::syntax::{Syntax, SyntaxForm};
 use crate::term::{mask, to_signed};
 use crate::{Cost, Diagnostic, Immediate, Instruction, Machine, Operand, OperandType, span_in};
 
@@ -50,8 +50,8 @@ impl Machine {
             }
             let operands = encoding.operands(self, self.syntax(*form), word)?;
             let instruction = match *form {
-                Form::Opcode(opcode) => Instruction { opcode, operands },
-                Form::Alias(alias) => {
+                SyntaxForm::Opcode(opcode) => Instruction { opcode, operands },
+                SyntaxForm::Alias(alias) => {
                     self.short_forms().find(|s| s.alias == alias)?.expand(self, &operands)?
                 }
             };
@@ -62,8 +62,8 @@ impl Machine {
     /// The shortest bytes of `instruction`. A symbolic immediate has none.
     pub fn encode(&self, instruction: &Instruction) -> Option<Vec<u8>> {
         let (form, operands) = match self.shortest(instruction) {
-            Some((short, operands)) => (Form::Alias(short.alias), operands),
-            None => (Form::Opcode(instruction.opcode), instruction.operands.clone()),
+            Some((short, operands)) => (SyntaxForm::Alias(short.alias), operands),
+            None => (SyntaxForm::Opcode(instruction.opcode), instruction.operands.clone()),
         };
         let (_, encoding) = self.grammar.encodings.iter().find(|(known, _)| *known == form)?;
         let mut word = encoding.fixed.1;
@@ -159,7 +159,7 @@ impl Encoding {
             let (least, most, step) = syntax.numbers(machine, position);
             let held = encoding.held(position);
             // Such an operand has each word twice, with and without a sign.
-            if matches!(syntax.operands[position], OperandType::Immediate(own) if own.is_any_word() && own.min == Immediate::any_word(own.width).min && held == mask(own.width))
+            if matches!(syntax.operands[position], OperandType::Immediate(imm) if imm.is_any_word() && imm.min == Immediate::any_word(imm.width).min && held == mask(imm.width))
             {
                 continue;
             }

@@ -46,7 +46,7 @@ pub struct Start<'m> {
     pub machine: &'m Machine,
     /// The arena of every run.
     pub terms: Terms,
-    /// In the order of their variables.
+    /// What each variable stands for.
     unknowns: Unknowns,
     /// The registers that runs take to be undef.
     pub undef: Vec<Reg>,
@@ -85,7 +85,7 @@ pub struct Run {
     pushed: Vec<TermId>,
     /// How many of the start state's values are gone.
     popped: u32,
-    /// With the position of the instruction that caused each.
+    /// What happened, each event with the position of the instruction that caused it.
     pub events: Vec<(usize, Event)>,
     /// Empty unless the machine is partial.
     pub hazards: Hazards,
@@ -260,7 +260,7 @@ impl Run {
             self.hazards.choose(unknowns, terms, Among::Words, width)
         });
         if effect.partial.as_ref().is_some_and(|partial| partial.chooses()) {
-            let operand = args.first().filter(|_| loose.is_empty()).map(|own| own.value);
+            let operand = args.first().filter(|_| loose.is_empty()).map(|arg| arg.value);
             self.hazards.fixed.extend(applied.writes.iter().map(|&word| (word, operand)));
             loose.clear();
         }

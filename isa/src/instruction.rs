@@ -76,7 +76,7 @@ impl Opcode {
         self.operands().iter().position(|kind| matches!(kind, OperandType::Immediate(i) if i.label))
     }
 
-    /// What it is, if straight-line code may not hold it.
+    /// Why straight-line code may not hold it, such as "a branch".
     pub fn obstacle(&self) -> Option<&'static str> {
         match self.effect.control {
             Some(Control { jump: Some(Jump { condition: Some(_), .. }), .. }) => Some("a branch"),
@@ -150,7 +150,7 @@ pub enum OperandType {
 /// The values of an immediate operand: `min`, `min + step`, and so on up to `max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Immediate {
-    /// Of the word that the effect sees.
+    /// The width of the word that the effect sees.
     pub width: Width,
     /// The least value.
     pub min: i128,

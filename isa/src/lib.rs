@@ -38,6 +38,6 @@ pub use partial::{Applied, Partial, Word};
 pub use pattern::{Formula, Input, Part, Pattern};
 pub use rule::{Rule, RuleText};
 pub use source::{Source, code_bytes, line_ends, span_in};
-pub use ssa::{Values, name_at};
+pub use ssa::{NamedValues, name_at};
 pub use syntax::{MAX_INSTRUCTIONS, Overlap, Statement, Touches};
 pub use synth_term as term;

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::expr::Library;
 use crate::syntax::Grammar;
 use crate::term::{MemoryId, Width};
-use crate::{Cost, Instruction, Opcode, OpcodeId, Values, suggest};
+use crate::{Cost, Instruction, NamedValues, Opcode, OpcodeId, suggest};
 
 /// A register, numbered across all files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,9 +66,9 @@ pub enum Holds {
 pub struct RegisterFile {
     /// Its key in `[state]`.
     pub name: String,
-    /// Of each register.
+    /// The width of each register.
     pub width: Width,
-    /// By number.
+    /// Its registers, by number.
     pub registers: Vec<Reg>,
     /// Those that may be taken for a temporary when dead, in order of preference.
     pub scratch: Vec<Reg>,
@@ -115,7 +115,7 @@ pub struct Convention {
 pub struct Machine {
     pub(crate) name: String,
     pub(crate) params: Vec<(String, i128)>,
-    /// Without the parameters that only switch an extension on.
+    /// What expressions may name. It lacks the parameters that only switch an extension on.
     pub(crate) library: Library,
     pub(crate) registers: Vec<Register>,
     /// Every spelling, in lower case.
@@ -128,7 +128,7 @@ pub struct Machine {
     pub(crate) straight: u16,
     pub(crate) convention: Option<Convention>,
     pub(crate) grammar: Grammar,
-    pub(crate) values: Option<Values>,
+    pub(crate) values: Option<NamedValues>,
     pub(crate) is_partial: bool,
     pub(crate) has_variables: bool,
 }

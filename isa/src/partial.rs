@@ -79,7 +79,8 @@ impl Partial {
             });
         }
         let copy = |id: TermId| copies[id.index()].expect("a root");
-        let ports = |list: &[(Port, TermId)]| list.iter().map(|own| (own.0, copy(own.1))).collect();
+        let ports =
+            |list: &[(Port, TermId)]| list.iter().map(|port| (port.0, copy(port.1))).collect();
         Effect {
             terms,
             reads: ports(reads),
@@ -94,7 +95,7 @@ impl Partial {
 impl Effect {
     /// The terms that [`Effect::apply`] copies.
     pub fn all_terms(&self) -> &Terms {
-        self.partial.as_ref().map_or(&self.terms, |own| &own.whole.terms)
+        self.partial.as_ref().map_or(&self.terms, |partial| &partial.whole.terms)
     }
 
     /// Its whole meaning on `args`, one for each of its reads. `choose` makes a free choice.
@@ -106,7 +107,9 @@ impl Effect {
     ) -> Applied {
         const NONE: &[TermId] = &[];
         let (effect, undefined, poison, choices) = match self.partial.as_deref() {
-            Some(own) => (&own.whole, &own.undefined[..], &own.poison[..], &own.choices[..]),
+            Some(partial) => {
+                (&partial.whole, &partial.undefined[..], &partial.poison[..], &partial.choices[..])
+            }
             None => (self, NONE, NONE, &[][..]),
         };
         let is_plain = args.iter().all(|arg| arg.sound.is_none());
@@ -115,21 +118,23 @@ impl Effect {
             let (term, width) = (effect.terms[id], effect.terms.width(id));
             let word = |id: TermId| words[id.index()];
             words.push(match term {
-                Term::Var(_) | Term::Memory(..) => match choices.iter().find(|own| own.0 == id) {
-                    None => match effect.reads.iter().position(|read| read.1 == id) {
-                        Some(position) => args[position],
-                        // Its own address, which may be any.
-                        None => choose(terms, width).into(),
-                    },
-                    Some((_, frozen)) => match frozen.map(word) {
-                        None => choose(terms, width).into(),
-                        Some(Word { value, sound: None }) => value.into(),
-                        Some(Word { value, sound: Some(sound) }) => {
-                            let instead = choose(terms, width);
-                            terms.ite(sound, value, instead).into()
-                        }
-                    },
-                },
+                Term::Var(_) | Term::Memory(..) => {
+                    match choices.iter().find(|choice| choice.0 == id) {
+                        None => match effect.reads.iter().position(|read| read.1 == id) {
+                            Some(position) => args[position],
+                            // Its own address, which may be any.
+                            None => choose(terms, width).into(),
+                        },
+                        Some((_, frozen)) => match frozen.map(word) {
+                            None => choose(terms, width).into(),
+                            Some(Word { value, sound: None }) => value.into(),
+                            Some(Word { value, sound: Some(sound) }) => {
+                                let instead = choose(terms, width);
+                                terms.ite(sound, value, instead).into()
+                            }
+                        },
+                    }
+                }
                 _ if is_plain => terms.intern(term.map(|id| word(id).value), width).into(),
                 _ => Word {
                     value: terms.intern(term.map(|id| word(id).value), width),
@@ -159,7 +164,8 @@ impl Effect {
             defined = terms.both(defined, word(access).sound);
         }
         let accesses = effect.accesses.iter().map(|&(_, access)| word(access).value).collect();
-        let taken = effect.control.and_then(|own| own.jump?.condition).map(|bit| word(bit).value);
+        let taken =
+            effect.control.and_then(|control| control.jump?.condition).map(|bit| word(bit).value);
         Applied { writes, accesses, defined, taken }
     }
 }

@@ -8,7 +8,7 @@ use crate::{OpcodeId, Operand, Reg};
 /// One `[[pattern]]`, or one member of its family.
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    /// Several patterns may share one.
+    /// Its name, which several patterns may share.
     pub name: String,
     /// Each instruction but the last writes a named register that a later one reads.
     pub shape: Vec<(OpcodeId, SmallVec<Part, 3>)>,
@@ -27,7 +27,7 @@ pub struct Pattern {
 pub enum Part {
     /// This register or number.
     Fixed(Operand),
-    /// Any, but the same wherever the name of this number stands.
+    /// A pattern variable, by number: any operand, but the same one at each use.
     Named(usize),
 }
 
@@ -47,7 +47,8 @@ pub struct Formula {
 /// A variable of a [`Formula`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Input {
-    /// An immediate; or the word that the shape finds in a register, failing that leaves in it.
+    /// A pattern variable: an immediate, or the word that the shape reads from a register, or
+    /// else the word that it writes there.
     Named(usize),
     /// What a register holds before the shape's last instruction.
     Register(Reg),

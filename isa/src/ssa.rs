@@ -33,23 +33,23 @@ const SPECIAL: [(&str, Holds); 2] = [("poison", Holds::Poison), ("undef", Holds:
 
 /// What a machine of named values has besides its registers and opcodes.
 #[derive(Clone, Debug)]
-pub struct Values {
+pub struct NamedValues {
     pub(crate) templates: Arc<Vec<Template>>,
     /// The key of the state entry, which scratch names start with.
     stem: String,
     /// What an input may be.
     holds: Holds,
-    /// One name may have two widths in two pieces of code.
+    /// The registers of each name, which may have two widths in two pieces of code.
     named: FxHashMap<String, Vec<Reg>>,
-    /// By opcode.
+    /// The instance of each opcode.
     instances: Vec<Instance>,
     opcodes: FxHashMap<Instance, OpcodeId>,
 }
 
-impl Values {
+impl NamedValues {
     pub(crate) fn new(stem: &str, holds: Holds) -> Self {
         let (templates, named, instances, opcodes) = Default::default();
-        Values { templates, stem: stem.into(), holds, named, instances, opcodes }
+        NamedValues { templates, stem: stem.into(), holds, named, instances, opcodes }
     }
 
     /// The first register of this name, which `$` may start in place of `%`.
@@ -61,11 +61,11 @@ impl Values {
 
 impl Machine {
     /// Present if its code names values.
-    pub fn values(&self) -> Option<&Values> {
+    pub fn values(&self) -> Option<&NamedValues> {
         self.values.as_ref()
     }
 
-    /// The machine that can read `sources`. Any but one of named values already can.
+    /// The machine with the opcodes and names of `sources` added. Only named values need that.
     pub fn fitted(&self, sources: &[&Source]) -> Result<Cow<'_, Machine>, Error> {
         if self.values.is_none() {
             return Ok(Cow::Borrowed(self));
@@ -74,7 +74,7 @@ impl Machine {
         sources
             .iter()
             .filter_map(|source| machine.fit(source).err())
-            .for_each(|own| errors.merge(own));
+            .for_each(|error| errors.merge(error));
         errors.or(Cow::Owned(machine))
     }
 
@@ -94,15 +94,15 @@ impl Machine {
     pub fn for_search(&self, code: &Source) -> Result<Cow<'_, Machine>, Error> {
         let mut machine = self.fitted(&[code])?;
         if let Cow::Owned(machine) = &mut machine {
-            let operands = machine.parse(code)?.into_iter().flat_map(|own| own.operands);
-            let width = |own| if let Operand::Register(own) = own { machine[own].width } else { 1 };
+            let operands = machine.parse(code)?.into_iter().flat_map(|inst| inst.operands);
+            let width = |arg| if let Operand::Register(reg) = arg { machine[reg].width } else { 1 };
             let widths: BTreeSet<Width> = operands.map(width).chain([1]).collect();
             machine.search_at(&Vec::from_iter(widths));
         }
         Ok(machine)
     }
 
-    /// Has searches work with values of these widths, each listed once, and of no other.
+    /// Makes searches work with values of these widths, each listed once, and of no other.
     pub fn search_at(&mut self, widths: &[Width]) {
         self.opcodes.iter_mut().for_each(|opcode| opcode.searched = false);
         // A template that is wrong at one of these widths is only left out.
@@ -116,7 +116,8 @@ impl Machine {
 
     /// `text`, which is code over the word and single bits, with `width` for the word's width.
     pub fn retyped<'t>(&self, text: &'t str, width: Width) -> Cow<'t, str> {
-        let prefix = self.values.iter().flat_map(|own| &*own.templates).find_map(Template::prefix);
+        let prefix =
+            self.values.iter().flat_map(|values| &*values.templates).find_map(Template::prefix);
         let Some(prefix) = prefix.filter(|_| width != self.word()) else { return text.into() };
         let (old, new) = (format!("{prefix}{}", self.word()), format!("{prefix}{width}"));
         let words = text.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '%');
@@ -131,17 +132,17 @@ impl Machine {
     /// scratch ones that are not among `taken`.
     pub fn single_assignment(&self, code: &[Instruction], taken: &[Reg]) -> Vec<Instruction> {
         let mut code = code.to_vec();
-        let result = |own: &Instruction| {
-            let written = self[own.opcode].effect.writes.first().filter(|_| self.values.is_some());
-            own.register(written?.0)
+        let result = |inst: &Instruction| {
+            let written = self[inst.opcode].effect.writes.first().filter(|_| self.values.is_some());
+            inst.register(written?.0)
         };
         for position in 0..code.len() {
             let Some(old) = result(&code[position]) else { continue };
             let again = (position + 1..code.len()).find(|&at| result(&code[at]) == Some(old));
             let is_named =
-                |own: Reg| code.iter().any(|all| all.operands.contains(&Operand::Register(own)));
+                |reg: Reg| code.iter().any(|inst| inst.operands.contains(&Operand::Register(reg)));
             let scratch = self[self[old].file].scratch.iter().copied();
-            let fresh = scratch.filter(|own| !taken.contains(own)).find(|&own| !is_named(own));
+            let fresh = scratch.filter(|reg| !taken.contains(reg)).find(|&reg| !is_named(reg));
             let (Some(again), Some(fresh)) = (again, fresh) else { continue };
             code[position].operands[0] = Operand::Register(fresh);
             for user in &mut code[position + 1..=again] {
@@ -170,10 +171,10 @@ impl Machine {
         let named = &self.values.as_ref()?.named;
         let name = text.get(at..)?.starts_with('%').then(|| name_at(text, at))?;
         (name.len() > 1 && !named.contains_key(name)).then(|| {
-            let is_used = |own: &&Register| {
-                !self[own.file].scratch.iter().any(|&spare| self[spare].name == own.name)
+            let is_used = |reg: &&Register| {
+                !self[reg.file].scratch.iter().any(|&spare| self[spare].name == reg.name)
             };
-            let known = self.registers.iter().filter(is_used).map(|own| own.name.as_str());
+            let known = self.registers.iter().filter(is_used).map(|reg| reg.name.as_str());
             let fault = Diagnostic::new(at..at + name.len(), format!("the code has no `{name}`"));
             fault.help(suggest(name, known))
         })
@@ -190,16 +191,16 @@ impl Machine {
         plain.into()
     }
 
-    fn ssa(&self) -> &Values {
+    fn ssa(&self) -> &NamedValues {
         self.values.as_ref().expect("a machine of named values")
     }
 
-    fn ssa_mut(&mut self) -> &mut Values {
+    fn ssa_mut(&mut self) -> &mut NamedValues {
         self.values.as_mut().expect("a machine of named values")
     }
 
     fn named(&self, name: &str, width: Width) -> Option<Reg> {
-        self.ssa().named.get(name)?.iter().copied().find(|&own| self[own].width == width)
+        self.ssa().named.get(name)?.iter().copied().find(|&reg| self[reg].width == width)
     }
 
     /// The file of values of `width`, which is made if it is new.
@@ -207,7 +208,7 @@ impl Machine {
         if let Some(file) = self.files().find(|&file| self[file].width == width) {
             return file;
         }
-        let Values { stem, holds, .. } = self.ssa();
+        let NamedValues { stem, holds, .. } = self.ssa();
         let stem = if self.files.is_empty() { stem.clone() } else { format!("{stem}{width}.") };
         let (file, holds) = (FileId(self.files.len() as u8), *holds);
         let (registers, scratch) = Default::default();

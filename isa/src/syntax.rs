@@ -28,13 +28,13 @@ pub(crate) const MAX_OPERANDS: usize = 8;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Grammar {
     /// The forms of each mnemonic, in the order in which they are tried.
-    pub forms: FxHashMap<String, Vec<Form>>,
+    pub forms: FxHashMap<String, Vec<SyntaxForm>>,
     pub aliases: Vec<Alias>,
     /// Mnemonics that these parameters leave out, each with the condition that failed.
     pub disabled: FxHashMap<String, String>,
     pub unmodelled: Vec<Unmodelled>,
     /// In the order in which they are tried.
-    pub encodings: Vec<(Form, Encoding)>,
+    pub encodings: Vec<(SyntaxForm, Encoding)>,
     /// The short forms of each opcode, the smallest first.
     pub shorts: Vec<Vec<Short>>,
     /// What starts a comment.
@@ -62,16 +62,16 @@ pub enum Touches {
     Anything,
     /// It may read and write the registers that it names.
     Operands,
-    /// Likewise, and the code from here to the next `Release` must stay as it is.
+    /// As `Operands`, and the code from here to the next `Release` must stay as it is.
     Reserve,
-    /// Likewise, and it ends what `Reserve` began.
+    /// As `Operands`, and it ends what `Reserve` began.
     Release,
     /// It may read any register, and returns from an interrupt.
     Resume,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Form {
+pub(crate) enum SyntaxForm {
     Opcode(OpcodeId),
     Alias(usize),
 }
@@ -84,7 +84,7 @@ pub(crate) struct Syntax {
     pub operands: Vec<OperandType>,
     pub names: Vec<String>,
     /// The operands that take only some registers of their file, with the numbers of those.
-    pub windows: Vec<(usize, RangeInclusive<u16>)>,
+    pub ranges: Vec<(usize, RangeInclusive<u16>)>,
     /// One more than there are operands: what stands before each, and after the last.
     gaps: Vec<Gap>,
 }
@@ -115,7 +115,7 @@ impl Syntax {
             mnemonic: pattern[mnemonic.clone()].into(),
             operands: Vec::new(),
             names: Vec::new(),
-            windows: Vec::new(),
+            ranges: Vec::new(),
             gaps: Vec::new(),
         };
         let mut start = mnemonic.end;
@@ -147,22 +147,22 @@ impl Syntax {
         Ok(syntax)
     }
 
-    /// Of an opcode over named values, which its template reads and prints.
+    /// The syntax of an opcode over named values. Its template does the reading and printing.
     pub(crate) fn named_values(
         pattern: String,
         mnemonic: String,
         names: Vec<String>,
         operands: Vec<OperandType>,
     ) -> Self {
-        Syntax { pattern, mnemonic, operands, names, windows: Vec::new(), gaps: Vec::new() }
+        Syntax { pattern, mnemonic, operands, names, ranges: Vec::new(), gaps: Vec::new() }
     }
 
     /// The least and greatest number that an operand can be, and the step between them.
     pub(crate) fn numbers(&self, machine: &Machine, position: usize) -> (i128, i128, u64) {
-        let window = self.windows.iter().find(|(at, _)| *at == position);
-        match (self.operands[position], window) {
+        let range = self.ranges.iter().find(|(at, _)| *at == position);
+        match (self.operands[position], range) {
             (OperandType::Immediate(kind), _) => (kind.min, kind.max, kind.step),
-            (_, Some((_, window))) => ((*window.start()).into(), (*window.end()).into(), 1),
+            (_, Some((_, range))) => ((*range.start()).into(), (*range.end()).into(), 1),
             (OperandType::Register(file), None) => {
                 (0, machine[file].registers.len() as i128 - 1, 1)
             }

@@ -57,7 +57,7 @@ impl Format {
 
     /// The format of files with this extension.
     pub fn of_extension(extension: &str) -> Option<Self> {
-        let known = Self::NAMES.iter().find(|(.., own)| own.eq_ignore_ascii_case(extension));
+        let known = Self::NAMES.iter().find(|(.., known)| known.eq_ignore_ascii_case(extension));
         known.map(|&(format, ..)| format)
     }
 
@@ -72,18 +72,18 @@ impl Format {
         match self {
             Format::Json => json::export(machine, entries),
             Format::Smtlib => {
-                each(machine, entries, smtlib::HEADING, |own| smtlib::rule(machine, own))
+                each(machine, entries, smtlib::HEADING, |entry| smtlib::rule(machine, entry))
             }
             Format::Egg => {
                 let language = egg::Language::new(machine);
-                each(machine, entries, egg::HEADING, |own| {
+                each(machine, entries, egg::HEADING, |entry| {
                     // An e-graph takes the two sides to be equal, whichever way the arrow points.
                     let is_equality = |text| {
-                        is_two_way(&own.rule)
+                        is_two_way(&entry.rule)
                             .then_some(text)
                             .ok_or("is not known to hold both ways")
                     };
-                    Ok(language.rule(own).and_then(is_equality))
+                    Ok(language.rule(entry).and_then(is_equality))
                 })
             }
             Format::Llvm => pairs::export(machine, entries),

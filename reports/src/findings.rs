@@ -33,10 +33,10 @@ const COLUMNS: [&str; 20] = [
     "lines",
 ];
 
-/// Changes that do alike for alike reasons.
+/// A missed optimization: the changes that one rule describes.
 #[derive(Clone, Debug)]
 pub struct Missed {
-    /// What they have in common.
+    /// The rule that the changes have in common.
     pub rule: String,
     /// The sum of each place's saving, times its executions where they are known.
     pub total_saving: u64,
@@ -47,7 +47,7 @@ pub struct Missed {
 /// One change.
 #[derive(Clone, Debug)]
 pub struct Place {
-    /// By the chosen cost.
+    /// What it saves, in the chosen cost.
     pub saving: u32,
     /// How often it runs, by a profile.
     pub executed: Option<u64>,
@@ -80,9 +80,9 @@ pub struct Place {
 pub struct Findings {
     /// The machine's name. A file with no findings does not say it.
     pub machine: String,
-    /// What they lower.
+    /// The cost that the changes lower.
     pub cost: String,
-    /// By rank.
+    /// The missed optimizations, the greatest saving first.
     pub missed: Vec<Missed>,
 }
 

@@ -6,14 +6,14 @@ use synth_isa::{Immediate, OpcodeId, Operand};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Flow {
     /// Each instruction with its arguments, after those whose results it uses.
-    pub nodes: Vec<(OpcodeId, Vec<Wire>)>,
+    pub nodes: Vec<(OpcodeId, Vec<FlowWire>)>,
     /// The name of each place that is observed, and what ends up there.
-    pub outputs: Vec<(String, Wire)>,
+    pub outputs: Vec<(String, FlowWire)>,
 }
 
 /// Where a value of a [`Flow`] comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Wire {
+pub enum FlowWire {
     /// What a register, a memory or the stack holds at the start.
     Input(String),
     /// A hard-wired register.
@@ -24,14 +24,16 @@ pub enum Wire {
     Result(usize, u8),
 }
 
-impl Wire {
+impl FlowWire {
     /// How the code spells it, unless it is a result.
     pub(crate) fn name(&self) -> Option<String> {
         match self {
-            Wire::Input(name) | Wire::Fixed(name) => Some(name.clone()),
-            Wire::Immediate(Operand::Constant(word), kind) => Some(kind.spell(*word).to_string()),
-            Wire::Immediate(Operand::Symbolic(expr), _) => Some(expr.to_string()),
-            Wire::Immediate(Operand::Register(_), _) | Wire::Result(..) => None,
+            FlowWire::Input(name) | FlowWire::Fixed(name) => Some(name.clone()),
+            FlowWire::Immediate(Operand::Constant(word), kind) => {
+                Some(kind.spell(*word).to_string())
+            }
+            FlowWire::Immediate(Operand::Symbolic(expr), _) => Some(expr.to_string()),
+            FlowWire::Immediate(Operand::Register(_), _) | FlowWire::Result(..) => None,
         }
     }
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use synth_isa::Machine;
 
-use crate::{Flow, Wire};
+use crate::{Flow, FlowWire};
 
 /// The most bars in a chart. The rest are summed into one.
 const MAX_BARS: usize = 12;
@@ -33,14 +33,14 @@ pub struct Page {
     columns: Vec<Column>,
     /// The label of each of a row's details.
     details: Vec<&'static str>,
-    rows: Vec<Line>,
+    rows: Vec<PageRow>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 struct Chart {
     title: String,
     note: &'static str,
-    kind: Kind,
+    kind: Style,
     is_logarithmic: bool,
     bars: Vec<(String, f64)>,
 }
@@ -48,7 +48,7 @@ struct Chart {
 #[derive(Clone, Debug, Serialize)]
 struct Column {
     name: String,
-    kind: Kind,
+    kind: Style,
     /// Whether rows can be chosen by its value.
     is_filter: bool,
 }
@@ -56,7 +56,7 @@ struct Column {
 /// How a value is shown.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+enum Style {
     Text,
     /// Instructions, with `;` between them.
     Code,
@@ -71,7 +71,7 @@ enum Kind {
 
 /// A row's cells, its details, and its dataflow before and after.
 #[derive(Clone, Debug, Serialize)]
-struct Line(Vec<Value>, Vec<String>, Option<Value>);
+struct PageRow(Vec<Value>, Vec<String>, Option<Value>);
 
 impl Page {
     /// Whether `text` is what [`Page::to_html`] gives.
@@ -96,11 +96,11 @@ impl Page {
 }
 
 impl Column {
-    fn new(name: impl Into<String>, kind: Kind) -> Self {
+    fn new(name: impl Into<String>, kind: Style) -> Self {
         Column { name: name.into(), kind, is_filter: false }
     }
 
-    fn filter(name: impl Into<String>, kind: Kind) -> Self {
+    fn filter(name: impl Into<String>, kind: Style) -> Self {
         Column { is_filter: true, ..Column::new(name, kind) }
     }
 }
@@ -111,7 +111,7 @@ impl Chart {
             let rest = bars.split_off(MAX_BARS - 1);
             bars.push((format!("{} others", rest.len()), rest.iter().map(|bar| bar.1).sum()));
         }
-        Chart { title: title.into(), note: "", kind: Kind::Number, is_logarithmic: false, bars }
+        Chart { title: title.into(), note: "", kind: Style::Number, is_logarithmic: false, bars }
     }
 
     /// The sum for each label, the largest first.
@@ -127,10 +127,10 @@ impl Chart {
 /// As `flow.js` takes them: a result is its node's number, an input its name, and a constant its
 /// text in a list.
 fn drawings(machine: &Machine, flows: &[Flow; 2]) -> Option<Value> {
-    let wire = |wire: &Wire| match wire {
-        Wire::Result(node, _) => json!(node),
-        Wire::Input(name) => json!(name),
-        Wire::Fixed(_) | Wire::Immediate(..) => json!([wire.name()]),
+    let wire = |wire: &FlowWire| match wire {
+        FlowWire::Result(node, _) => json!(node),
+        FlowWire::Input(name) => json!(name),
+        FlowWire::Fixed(_) | FlowWire::Immediate(..) => json!([wire.name()]),
     };
     let side = |flow: &Flow| {
         let nodes = flow.nodes.iter().map(|(opcode, args)| {

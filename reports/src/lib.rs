@@ -15,7 +15,7 @@ mod table;
 pub use counts::{Counts, FunctionCount, InstructionCount};
 pub use export::{Entry, Export, Format, Unfit};
 pub use findings::{Findings, Missed, Place};
-pub use flow::{Flow, Wire};
+pub use flow::{Flow, FlowWire};
 pub use html::Page;
 pub use output::{Files, OutputFile};
 pub use profile::{PatternTotal, Profile, ProfileFinding};

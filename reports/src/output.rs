@@ -90,7 +90,7 @@ impl Target {
     fn of(path: &Path) -> io::Result<Self> {
         let refuse = |cause| Err(io::Error::other(cause));
         let descriptor =
-            ["/dev/fd", "/proc/self/fd"].iter().find_map(|own| path.strip_prefix(own).ok());
+            ["/dev/fd", "/proc/self/fd"].iter().find_map(|folder| path.strip_prefix(folder).ok());
         match descriptor.unwrap_or(path).to_str() {
             Some("-" | "/dev/stdout") => return Ok(Target::StandardOutput),
             Some("/dev/stderr") => return Ok(Target::StandardError),

@@ -58,13 +58,13 @@ pub struct ProfileFinding {
     pub length: u64,
     /// The name of the shared library that it is in; empty for the program itself.
     pub object: String,
-    /// Of its last instruction, as the ELF file numbers it.
+    /// The address of its last instruction, as the ELF file numbers it.
     pub address: u64,
-    /// Empty where no symbol covers it.
+    /// Its function; empty where no symbol covers it.
     pub function: String,
     /// `file:line`; empty without DWARF.
     pub source: String,
-    /// With `;` between them.
+    /// Its instructions, with `;` between them.
     pub instructions: String,
     /// What was seen, in words.
     pub detail: String,

@@ -36,7 +36,7 @@ pub struct Sheet {
     text: String,
     /// Where each cell starts in `text`, and where the last ends.
     bounds: Vec<u32>,
-    /// The line on which each starts, and its part of `bounds`.
+    /// The line on which each row starts, and its part of `bounds`.
     rows: Vec<(usize, Range<u32>)>,
 }
 
@@ -61,7 +61,7 @@ impl Sheet {
         let (columns, mut records) = header(source, required)?;
         let name = &source.name;
         let mut seen = HashSet::new();
-        if let Some(twice) = columns.iter().find(|own| !own.is_empty() && !seen.insert(*own)) {
+        if let Some(twice) = columns.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
             return Err(Error::new(format!("{name} has two columns named `{twice}`")));
         }
         let required = (0..columns.len()).filter(|&at| required.contains(&&*columns[at])).collect();
@@ -71,10 +71,9 @@ impl Sheet {
         let (mut line, mut counted) = (1, 0);
         while let Some(record) = records.next() {
             // The reader's own line numbers are those of the blank lines that it passed over.
+            let start = record.position().map_or(counted, |at| at.byte() as usize).min(text.len());
             let start =
-                record.position().map_or(counted, |own| own.byte() as usize).min(text.len());
-            let start =
-                start + text[start..].iter().take_while(|own| b"\r\n".contains(own)).count();
+                start + text[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
             line += line_ends(&text[std::mem::replace(&mut counted, start)..start]);
             if !trimmed(record).eq(trimmed(&header)) {
                 sheet.push(line, record)?;
@@ -152,7 +151,9 @@ fn header<'s>(
         let reader = builder.from_reader(text.chain(END.as_bytes()));
         let mut records = Records { reader, current: StringRecord::new() };
         for _ in 0..=MAX_TITLE_ROWS {
-            let Some(record) = records.next().filter(|own| own.len() <= MAX_COLUMNS) else { break };
+            let Some(record) = records.next().filter(|record| record.len() <= MAX_COLUMNS) else {
+                break;
+            };
             let column = |cell: &str| cell.to_lowercase().replace([' ', '-'], "_");
             let columns: Vec<String> = trimmed(record).map(column).collect();
             let mut absent = required.to_vec();
@@ -176,14 +177,14 @@ fn header<'s>(
 /// The one of `columns` that was probably meant to be `meant`.
 fn slip_for<'c>(meant: &str, columns: &'c [String]) -> Option<&'c str> {
     // Other columns are free, so a name that is merely alike is no slip.
-    let is_near = |own: &&str| {
-        own.len() < 2 * meant.len()
-            && own.get(..1) == meant.get(..1)
-            && strsim::osa_distance(own, meant) <= 1 + meant.len() / 8
+    let is_near = |name: &&str| {
+        name.len() < 2 * meant.len()
+            && name.get(..1) == meant.get(..1)
+            && strsim::osa_distance(name, meant) <= 1 + meant.len() / 8
     };
     columns
         .iter()
-        .all(|own| own != meant)
+        .all(|name| name != meant)
         .then(|| columns.iter().map(String::as_str).find(is_near))?
 }
 

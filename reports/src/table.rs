@@ -46,7 +46,7 @@ pub enum Technique {
     ConstantFolding,
     /// An identity of the operators.
     AlgebraicLaw,
-    /// The dearest instruction goes away.
+    /// The costliest instruction goes away.
     StrengthReduction,
     /// One compound instruction does it all.
     SpecialInstruction,
@@ -94,7 +94,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Of a run on `machine`.
+    /// The origin of a complete run on `machine`.
     pub fn new(machine: &Machine, metric: Metric, options: String) -> Self {
         let params: Vec<String> =
             machine.params().map(|(name, value)| format!("{name}={value}")).collect();
@@ -130,7 +130,7 @@ pub struct NewRow<'a> {
     pub example: &'a Rule,
     /// What kind it is.
     pub technique: Technique,
-    /// Where it is proved.
+    /// The widths at which it is proved.
     pub widths: &'a [u32],
     /// In how many places of a corpus it applies.
     pub occurrences: Option<u64>,

@@ -8,7 +8,7 @@ mod diagram;
 
 use diagram::{Diagram, Edge};
 
-use crate::Outcome;
+use crate::Decision;
 use crate::blast::Circuit;
 use crate::gates::{Cone, Gate, Gates, Wire};
 use crate::strategy::Attempt;
@@ -41,10 +41,10 @@ pub fn decide(circuit: &Circuit, order: Order, meter: &Meter) -> Attempt {
         let differs = builder.build(difference)?;
         let refuted = builder.diagram.and(assumed, differs)?;
         if let Some(set) = builder.example(refuted) {
-            return Ok(Some(Outcome::Differ(circuit.valuation(|input| set.contains(&input)))));
+            return Ok(Some(Decision::Differ(circuit.valuation(|input| set.contains(&input)))));
         }
     }
-    Ok(Some(Outcome::Equal))
+    Ok(Some(Decision::Equal))
 }
 
 struct Builder<'a> {

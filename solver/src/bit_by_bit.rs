@@ -3,21 +3,21 @@
 //! What the solver learns about the carries into one bit is most of what it needs for the
 //! next, and gates are only encoded once some bit depends on them.
 
-use crate::Outcome;
+use crate::Decision;
 use crate::blast::Circuit;
 use crate::gates::Wire;
 use crate::sat::Sat;
 use synth_term::budget::{Limit, Meter};
 
-pub fn decide(circuit: &Circuit, meter: &Meter) -> Result<Outcome, Limit> {
+pub fn decide(circuit: &Circuit, meter: &Meter) -> Result<Decision, Limit> {
     let gates = &circuit.gates;
     let mut sat = Sat::new(meter);
     sat.assert(gates, circuit.assumed)?;
     for &difference in circuit.differences.iter().filter(|&&wire| wire != Wire::FALSE) {
         if let Some(model) = sat.solve(gates, &[difference])? {
-            return Ok(Outcome::Differ(circuit.valuation(|input| model[input])));
+            return Ok(Decision::Differ(circuit.valuation(|input| model[input])));
         }
         sat.assert(gates, !difference)?;
     }
-    Ok(Outcome::Equal)
+    Ok(Decision::Equal)
 }

@@ -1,7 +1,7 @@
 //! Bit-blasting: a question as gates, term by term, with no reasoning on words.
 //!
 //! Stores are taken out first. Each cell read from a start memory is then a new input, unless
-//! its address equals that of an earlier read.
+//! its address equals that of an earlier read (Ackermann's reduction).
 
 use rustc_hash::FxHashMap;
 use synth_term::{BinaryOp, CompareOp, MemoryId, Question, Term, TermId, Terms, Valuation};

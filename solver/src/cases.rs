@@ -1,4 +1,4 @@
-//! Splits a question on a term that has few values, and normalises each case.
+//! Case splitting: gives a term each of its few values in turn, and normalises each case.
 //!
 //! With a shift count, a narrow factor or a selector made constant, the normal forms can see
 //! through operators that were opaque to them. A split is dropped at its first case that stays
@@ -8,7 +8,7 @@ use synth_term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, UnaryOp};
 
 use crate::normal::normalise;
 use crate::strategy::{Attempt, attempt};
-use crate::{Outcome, trials};
+use crate::{Decision, trials};
 use synth_term::budget::Meter;
 
 /// How many splits are tried, one after another.
@@ -190,10 +190,10 @@ impl Split {
             }
             attempt!(trials::refute(&normal, 0..2, meter));
             match solve(&normal)? {
-                Some(Outcome::Equal) => {}
+                Some(Decision::Equal) => {}
                 open_or_refuted => return Ok(open_or_refuted),
             }
         }
-        Ok(Some(Outcome::Equal))
+        Ok(Some(Decision::Equal))
     }
 }

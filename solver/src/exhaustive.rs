@@ -1,6 +1,6 @@
 //! Tries every input, 64 at a time, where few bits matter.
 
-use crate::Outcome;
+use crate::Decision;
 use crate::blast::Circuit;
 use crate::gates::{Cone, Gate};
 use crate::strategy::Attempt;
@@ -42,8 +42,8 @@ pub fn decide(circuit: &mut Circuit, allowance: Ticks, meter: &Meter) -> Attempt
         }
         if let lane @ ..64 = refuted.read(&values).trailing_zeros() {
             let inputs = circuit.valuation(|input| values[input] >> lane & 1 == 1);
-            return Ok(Some(Outcome::Differ(inputs)));
+            return Ok(Some(Decision::Differ(inputs)));
         }
     }
-    Ok(Some(Outcome::Equal))
+    Ok(Some(Decision::Equal))
 }

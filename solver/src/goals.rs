@@ -1,15 +1,15 @@
-//! Takes a question apart, when it assumes much and has much to show.
+//! Splits a question with many assumptions and many goals, and proves each goal alone.
 //!
-//! A refinement assumes that no instruction of BEFORE made poison, and must show that of each of
-//! AFTER's. Most of those goals need few of the assumptions, and the others only burden the solver.
-//! What is equal only under the assumptions also escapes sweeping, which is fatal under a
-//! multiplication. So the operands of such operators are compared first.
+//! A refinement assumes that no instruction of BEFORE made poison, and must show the same for each
+//! of AFTER's. Most of those goals need few of the assumptions, and the rest only slow the solver.
+//! SAT sweeping misses terms that are equal only under the assumptions, and SAT cannot make up for
+//! that under a multiplication. So the operands of such operators are proved equal first.
 
 use synth_term::{BinaryOp, Question, Term, TermId, Terms};
 
 use crate::normal::normalise;
 use crate::strategy::{Attempt, attempt};
-use crate::{Outcome, cases, strategy, trials};
+use crate::{Decision, cases, strategy, trials};
 use synth_term::budget::{Limit, MICROSECOND, Meter, Ticks};
 
 /// The work for the question as a whole, and then for each first try at a part.
@@ -23,12 +23,12 @@ type Goal = (TermId, TermId);
 
 struct Parts<'a> {
     terms: Terms,
-    /// Each with the number of hard operators under it, the easiest first.
+    /// The assumptions, each with its number of multiplications and divisions, the fewest first.
     facts: Vec<(usize, TermId)>,
     meter: &'a Meter<'a>,
 }
 
-pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
+pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
     let within = |allowance, part: &Question| {
         meter.within(allowance, || strategy::decide(part, meter).map(Some))
     };
@@ -55,18 +55,18 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
     while !goals.is_empty() {
         for goal in std::mem::take(&mut goals) {
             match parts.prove(&[goal], allowance)? {
-                Some(Outcome::Equal) => {}
+                Some(Decision::Equal) => {}
                 Some(refuted) => return Ok(refuted),
                 None => goals.push(goal),
             }
         }
         allowance = allowance.saturating_mul(4).min(Ticks::MAX >> 8);
     }
-    Ok(Outcome::Equal)
+    Ok(Decision::Equal)
 }
 
 impl Parts<'_> {
-    /// Tries with no facts, and then with more and more. Only with all can it be refuted.
+    /// Tries `goals` under no assumption, then under more and more. A refutation needs them all.
     fn prove(&self, goals: &[Goal], allowance: Ticks) -> Attempt {
         let mut counts = vec![0];
         for alike in self.facts.chunk_by(|a, b| a.0 == b.0) {
@@ -77,7 +77,7 @@ impl Parts<'_> {
             let part = Question { terms: self.terms.clone(), assumptions, pairs: goals.to_vec() };
             let search = || strategy::decide(&part.compacted(), self.meter).map(Some);
             match self.meter.within(allowance, search)? {
-                Some(Outcome::Differ(_)) if count < self.facts.len() => {}
+                Some(Decision::Differ(_)) if count < self.facts.len() => {}
                 None => {}
                 decided => return Ok(decided),
             }
@@ -104,13 +104,14 @@ impl Parts<'_> {
                 && !known.contains(&copy)
             {
                 for &other in known.iter().filter(|&&other| old.width(other) == old.width(id)) {
-                    let Term::Binary(own, x, y) = old[other] else { continue };
+                    let Term::Binary(other_op, x, y) = old[other] else { continue };
                     let orders = [[(x, a), (y, b)], [(y, a), (x, b)]];
-                    for goals in
-                        orders.iter().take(usize::from(own == op) << usize::from(op.commutes()))
+                    for goals in orders
+                        .iter()
+                        .take(usize::from(other_op == op) << usize::from(op.commutes()))
                     {
                         if copy != other
-                            && matches!(self.prove(goals, LEMMA_ALLOWANCE)?, Some(Outcome::Equal))
+                            && matches!(self.prove(goals, LEMMA_ALLOWANCE)?, Some(Decision::Equal))
                         {
                             copy = other;
                         }

@@ -4,7 +4,7 @@
 //! In their normal form a multiplication by a reciprocal is the division that it stands for,
 //! and a product assembled from halves is the whole product. SAT can do neither.
 
-mod floors;
+mod floor_division;
 mod polynomial;
 
 use dashu_int::IBig;
@@ -13,10 +13,10 @@ use synth_term::{
     BinaryOp, CompareOp, KnownBits, Question, Term, TermId, Terms, UnaryOp, Width, mask, to_signed,
 };
 
-use crate::Outcome;
+use crate::Decision;
 use crate::normal::normalise;
 use crate::strategy::Attempt;
-use floors::{Floors, MAX_MONOMIALS};
+use floor_division::{FloorDivision, MAX_MONOMIALS};
 use polynomial::Polynomial;
 use synth_term::budget::{Limit, Meter, Ticks};
 
@@ -46,7 +46,7 @@ pub fn prove(question: &Question, meter: &Meter) -> Attempt {
         if holds_on_every_path(question, &used, &cuts, meter)?
             || holds_on_every_path(question, &used, &whole, meter)?
         {
-            return Ok(Some(Outcome::Equal));
+            return Ok(Some(Decision::Equal));
         }
     }
     Ok(None)
@@ -80,15 +80,15 @@ fn holds_on_every_path(
     meter: &Meter,
 ) -> Result<bool, Limit> {
     let (terms, known) = (&question.terms, question.terms.known_bits());
-    let mut next = Some(Floors::default());
-    while let Some(floors) = next {
+    let mut next = Some(FloorDivision::default());
+    while let Some(division) = next {
         let values = Vec::with_capacity(used.len());
         let mut reader =
-            Reader { terms, known: &known, cuts, floors, values, opaque: <_>::default() };
+            Reader { terms, known: &known, cuts, division, values, opaque: <_>::default() };
         for id in terms.ids() {
             let value = if used[id.index()] { reader.value(id) } else { Polynomial::default() };
             meter.charge(
-                (std::mem::take(&mut reader.floors.steps) + value.terms().len()) as Ticks
+                (std::mem::take(&mut reader.division.steps) + value.terms().len()) as Ticks
                     * TICKS_PER_STEP
                     + 10,
             )?;
@@ -98,11 +98,11 @@ fn holds_on_every_path(
             let difference = reader.values[a.index()].clone() - &reader.values[b.index()];
             let possible = known[a.index()].possible | known[b.index()].possible;
             let difference = reader.low_bits(&difference, u64::BITS - possible.leading_zeros());
-            if reader.floors.bounds(&difference).1 > IBig::ZERO {
+            if reader.division.bounds(&difference).1 > IBig::ZERO {
                 return Ok(false);
             }
         }
-        next = reader.floors.into_next_path();
+        next = reader.division.into_next_path();
     }
     Ok(true)
 }
@@ -112,15 +112,15 @@ fn holds_on_every_path(
 fn cuts(terms: &Terms, used: &[bool]) -> Vec<u64> {
     let mut cuts = vec![0u64; used.len()];
     for id in terms.ids().rev().filter(|id| used[id.index()]) {
-        let own = cuts[id.index()];
+        let above = cuts[id.index()];
         let (operand, inherited) = match terms[id] {
             Term::Binary(op, a, b) => match (op, terms.as_const(b)) {
-                (BinaryOp::And, Some(kept)) => (a, own | (kept ^ kept << 1)),
-                (BinaryOp::LShr, Some(count @ ..64)) => (a, (own | 1) << count),
+                (BinaryOp::And, Some(kept)) => (a, above | (kept ^ kept << 1)),
+                (BinaryOp::LShr, Some(count @ ..64)) => (a, (above | 1) << count),
                 _ => continue,
             },
-            Term::Extract(a, low) => (a, (own | 1 | 1u64.unbounded_shl(terms.width(id))) << low),
-            Term::ZeroExtend(a) => (a, own),
+            Term::Extract(a, low) => (a, (above | 1 | 1u64.unbounded_shl(terms.width(id))) << low),
+            Term::ZeroExtend(a) => (a, above),
             _ => continue,
         };
         cuts[operand.index()] |= inherited;
@@ -133,7 +133,7 @@ struct Reader<'a> {
     terms: &'a Terms,
     known: &'a [KnownBits],
     cuts: &'a [u64],
-    floors: Floors,
+    division: FloorDivision,
     values: Vec<Polynomial>,
     /// The unknowns for operators that have no polynomial.
     opaque: FxHashMap<Term, Polynomial>,
@@ -156,7 +156,7 @@ impl Reader<'_> {
                     CompareOp::ULt => (self.unsigned(a), self.unsigned(b)),
                     CompareOp::SLt => (self.signed(a), self.signed(b)),
                 };
-                Some(-&self.floors.floor(&(a - &b), &power(64)))
+                Some(-&self.division.floor(&(a - &b), &power(64)))
             }
             Term::Extract(a, low) => Some(self.field(a, low, low + width)),
             Term::ZeroExtend(a) => Some(self.unsigned(a)),
@@ -179,7 +179,7 @@ impl Reader<'_> {
         Some(match op {
             Add => x + &y,
             Sub => x - &y,
-            Mul => self.floors.product(&x, &y)?,
+            Mul => self.division.product(&x, &y)?,
             And => self.and(a, b),
             Or => x + &y - &self.and(a, b),
             Xor => x + &y - &(&self.and(a, b) * &power(1)),
@@ -187,29 +187,29 @@ impl Reader<'_> {
             LShr => self.field(a, count?, width),
             AShr => {
                 let (count, x) = (count?, self.signed(a));
-                self.floors.floor(&x, &power(count))
+                self.division.floor(&x, &power(count))
             }
             UMulHigh | SMulHigh => {
                 let [x, y] = [a, b]
                     .map(|id| if op == SMulHigh { self.signed(id) } else { self.unsigned(id) });
-                let product = self.floors.product(&x, &y)?;
-                self.floors.floor(&product, &power(width))
+                let product = self.division.product(&x, &y)?;
+                self.division.floor(&product, &power(width))
             }
             UDiv => {
                 let (divisor, x) = (constant.filter(|&divisor| divisor != 0)?, self.unsigned(a));
-                self.floors.floor(&x, &divisor.into())
+                self.division.floor(&x, &divisor.into())
             }
             SDiv => {
                 let divisor = to_signed(constant.filter(|&divisor| divisor != 0)?, width);
                 let x = self.signed(a);
-                let is_negative = !self.floors.floor(&x, &power(width)).as_const()?.is_zero();
+                let is_negative = !self.division.floor(&x, &power(width)).as_const()?.is_zero();
                 let sign = IBig::from(if is_negative { -1 } else { 1 });
-                let magnitude = self.floors.floor(&(&x * &sign), &divisor.unsigned_abs().into());
+                let magnitude = self.division.floor(&(&x * &sign), &divisor.unsigned_abs().into());
                 &magnitude * &(sign * divisor.signum())
             }
             URem | SRem => {
                 let quotient = self.binary(if op == URem { UDiv } else { SDiv }, a, b)?;
-                x - &self.floors.product(&quotient, &y)?
+                x - &self.division.product(&quotient, &y)?
             }
         })
     }
@@ -225,7 +225,7 @@ impl Reader<'_> {
                 return self
                     .opaque
                     .entry(key)
-                    .or_insert_with(|| self.floors.unknown(possible))
+                    .or_insert_with(|| self.division.unknown(possible))
                     .clone();
             }
         };
@@ -244,7 +244,8 @@ impl Reader<'_> {
         let (mut total, mut high) = (Polynomial::default(), self.terms.width(id));
         while high > 0 {
             let low = (self.cuts[id.index()] & mask(high) | 1).ilog2();
-            let piece = self.floors.unknown((self.known[id.index()].possible & mask(high)) >> low);
+            let piece =
+                self.division.unknown((self.known[id.index()].possible & mask(high)) >> low);
             total = total + &(&piece * &power(low));
             high = low;
         }
@@ -273,9 +274,9 @@ impl Reader<'_> {
         // A sign bit is best chosen for the word as a whole, and a quotient is best
         // recognised without the wraps.
         if high - low == 1 && high == self.terms.width(id) {
-            return self.floors.floor(&(value - &(&wraps * &power(high))), &power(low));
+            return self.division.floor(&(value - &(&wraps * &power(high))), &power(low));
         }
-        self.floors.floor(&value, &power(low)) - &(&wraps * &power(high - low))
+        self.division.floor(&value, &power(low)) - &(&wraps * &power(high - low))
     }
 
     /// Exactly `value` modulo 2^`width`.
@@ -288,7 +289,7 @@ impl Reader<'_> {
     fn unwrap(&mut self, value: &Polynomial, width: Width) -> (Polynomial, Polynomial) {
         let matters = |c: &IBig| c.trailing_zeros().is_some_and(|zeros| zeros < width as usize);
         let value = value.map(|c| if matters(c) { c.clone() } else { IBig::ZERO });
-        let wraps = self.floors.floor(&value, &power(width));
+        let wraps = self.division.floor(&value, &power(width));
         (value, wraps)
     }
 }

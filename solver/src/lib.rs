@@ -3,15 +3,14 @@
 //! `strategy` calls the techniques in order, each from a file of its own. `plain` is the path
 //! with none of them, which they are tested against and which `audit` exports and certifies.
 
-mod aim;
 mod audit;
 mod bdd;
 mod bit_by_bit;
 mod blast;
 mod cases;
-mod choices;
 mod cnf;
 mod exhaustive;
+mod exists_forall;
 mod gates;
 mod goals;
 mod integers;
@@ -20,13 +19,13 @@ mod modular;
 mod normal;
 mod plain;
 mod sat;
+mod sat_sweeping;
 mod stores;
 mod strategy;
-mod sweep;
 #[cfg(test)]
 mod tests;
 mod trials;
-mod window;
+mod value_propagation;
 
 use synth_term::{Choice, Question, TermId, Terms, Valuation};
 
@@ -69,9 +68,9 @@ pub fn decide(question: &Question, options: &Options) -> Answer {
 
 /// Decides whether, whatever the other variables are, some values of `choices` keep `question`
 /// from being refuted. A counterexample is proved to defeat every choice, and replayed with one.
-pub fn decide_choosing(question: &Question, choices: &[Choice], options: &Options) -> Answer {
+pub fn decide_exists_forall(question: &Question, choices: &[Choice], options: &Options) -> Answer {
     let meter = Meter::new(&options.budget);
-    answer(question, choices::decide(question, choices, options.search_in_parts(), &meter))
+    answer(question, exists_forall::decide(question, choices, options.search_in_parts(), &meter))
 }
 
 /// Whether `inputs` are proved to refute `question` for all values of `choices`.
@@ -82,19 +81,19 @@ pub fn defeats(
     options: &Options,
 ) -> bool {
     let meter = Meter::new(&options.budget);
-    choices::answer(question, choices, inputs, options.search_in_parts(), &meter) == Ok(None)
+    exists_forall::answer(question, choices, inputs, options.search_in_parts(), &meter) == Ok(None)
 }
 
 impl Options {
-    fn search_in_parts(&self) -> choices::Search {
+    fn search_in_parts(&self) -> exists_forall::Search {
         if self.sat_only { plain::decide } else { goals::decide }
     }
 }
 
-fn answer(question: &Question, outcome: Result<Outcome, Limit>) -> Answer {
-    match outcome {
-        Ok(Outcome::Equal) => Answer::Equal(Proof(())),
-        Ok(Outcome::Differ(mut inputs)) => {
+fn answer(question: &Question, decision: Result<Decision, Limit>) -> Answer {
+    match decision {
+        Ok(Decision::Equal) => Answer::Equal(Proof(())),
+        Ok(Decision::Differ(mut inputs)) => {
             inputs.vars.resize(question.terms.vars().len(), 0);
             assert!(question.is_refuted_by(&inputs), "a counterexample failed its replay");
             Answer::Differ(inputs)
@@ -108,9 +107,9 @@ pub fn simplify(terms: &Terms, roots: &[TermId]) -> (Terms, Vec<TermId>) {
     normal::simplify(terms, roots)
 }
 
-/// What a stage found, before it is replayed.
+/// What a technique found, before a counterexample is replayed.
 #[derive(Debug)]
-enum Outcome {
+enum Decision {
     Equal,
     Differ(Valuation),
 }

@@ -1,11 +1,11 @@
 //! Normal forms on words. Most true claims end here, with both sides the same term.
 //!
-//! Each term gets a [`Form`]: bitwise logic in [`bits`], or a polynomial in [`sum`], over
+//! Each term gets a [`Form`]: an ANF of bitwise logic ([`anf`]), or a polynomial ([`sum`]), over
 //! atoms that are themselves normal terms. The forms are not complete, and need not be: equal
 //! words that end up different are left to later stages.
 
+mod anf;
 mod atoms;
-mod bits;
 mod compare;
 mod convert;
 mod expand;
@@ -19,9 +19,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use synth_term::{CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
 
-use atoms::{Atoms, Origin};
-use bits::Bits;
-use memory::Memory;
+use anf::Anf;
+use atoms::{AtomKind, Atoms};
+use memory::WriteLog;
 use sum::Sum;
 use synth_term::budget::{Budget, Limit, Meter, Ticks};
 
@@ -58,17 +58,17 @@ pub fn simplify(terms: &Terms, roots: &[TermId]) -> (Terms, Vec<TermId>) {
     (normaliser.atoms.terms, roots)
 }
 
-/// A word, in whichever form its last operator gave it. `Bits` has no position beyond the
+/// A word, in whichever form its last operator gave it. `Anf` has no position beyond the
 /// word's width; `Sum` is right modulo 2 to that width.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Form {
-    Bits(Bits),
+    Anf(Anf),
     Sum(Sum),
 }
 
 impl Form {
     fn constant(value: u64) -> Form {
-        Form::Bits(Bits::constant(value))
+        Form::Anf(Anf::constant(value))
     }
 
     fn of_sum(sum: &Sum, width: Width) -> Form {
@@ -78,14 +78,14 @@ impl Form {
 
     fn as_const(&self) -> Option<u64> {
         match self {
-            Form::Bits(bits) => bits.as_const(),
+            Form::Anf(bits) => bits.as_const(),
             Form::Sum(_) => None,
         }
     }
 
     fn truncate(&self, width: Width) -> Form {
         match self {
-            Form::Bits(bits) => Form::Bits(bits.keep(mask(width))),
+            Form::Anf(bits) => Form::Anf(bits.keep(mask(width))),
             Form::Sum(sum) => Form::of_sum(sum, width),
         }
     }
@@ -97,8 +97,8 @@ struct Normaliser<'a> {
     atoms: Atoms,
     /// By source term. Only what the last visit reached is meaningful.
     forms: Vec<Form>,
-    memories: FxHashMap<TermId, Rc<Memory>>,
-    /// Source terms that an assumption equates with a constant.
+    memories: FxHashMap<TermId, Rc<WriteLog>>,
+    /// BitSource terms that an assumption equates with a constant.
     pinned: FxHashMap<TermId, u64>,
 }
 
@@ -118,7 +118,7 @@ impl<'a> Normaliser<'a> {
         if self.source[id].is_memory() {
             return self.memories[&id].term(&mut self.atoms);
         }
-        let bits = self.bits(id);
+        let bits = self.anf(id);
         self.atoms.term(&bits, self.source.width(id))
     }
 
@@ -141,7 +141,7 @@ impl<'a> Normaliser<'a> {
                 None => self.form(id),
             };
             self.atoms.steps += match &form {
-                Form::Bits(bits) => bits.products().len(),
+                Form::Anf(bits) => bits.products().len(),
                 Form::Sum(sum) => sum.monomials().len(),
             };
             self.forms.push(form);
@@ -154,11 +154,11 @@ impl<'a> Normaliser<'a> {
         let Normaliser { source, atoms, forms, memories, .. } = self;
         let width = source.width(id);
         let form = |id: TermId| &forms[id.index()];
-        let bits = |atoms: &mut Atoms, id| atoms.bits(form(id), source.width(id));
-        Form::Bits(match source[id] {
-            Term::Const(value) => Bits::constant(value),
+        let anf = |atoms: &mut Atoms, id| atoms.anf(form(id), source.width(id));
+        Form::Anf(match source[id] {
+            Term::Const(value) => Anf::constant(value),
             Term::Var(var) => {
-                atoms.opaque(atoms.terms.vars()[var.index()], Origin::Opaque, mask(width))
+                atoms.opaque(atoms.terms.vars()[var.index()], AtomKind::Opaque, mask(width))
             }
             Term::Unary(op, a) => return atoms.unary(op, form(a), width),
             Term::Binary(op, a, b) => return atoms.binary(op, form(a), form(b), width),
@@ -171,24 +171,25 @@ impl<'a> Normaliser<'a> {
             Term::Compare(op, a, b) => atoms.compare(op, form(a), form(b), source.width(a)),
             Term::Ite(bit, a, b) => return self.select(bit, a, b),
             Term::Extract(a, 0) => return form(a).truncate(width),
-            Term::Extract(a, low) => bits(atoms, a).field(low, width),
-            Term::ZeroExtend(a) => bits(atoms, a),
-            Term::SignExtend(a) => bits(atoms, a).sign_extend(source.width(a), width),
+            Term::Extract(a, low) => anf(atoms, a).field(low, width),
+            Term::ZeroExtend(a) => anf(atoms, a),
+            Term::SignExtend(a) => anf(atoms, a).sign_extend(source.width(a), width),
             Term::Concat(high, low) => {
-                let (above, below) = (bits(atoms, high), bits(atoms, low));
-                atoms.logic(above.raise(source.width(low), width), below, Bits::xor)
+                let (above, below) = (anf(atoms, high), anf(atoms, low));
+                atoms.logic(above.raise(source.width(low), width), below, Anf::xor)
             }
             Term::Load(memory, address) => memories[&memory].load(atoms, form(address), width),
             Term::Memory(memory, address_width) => {
                 let start = atoms.terms.memory(memory, address_width, width);
-                memories.insert(id, Rc::new(Memory::new(start, address_width, width)));
-                Bits::default()
+                memories.insert(id, Rc::new(WriteLog::new(start, address_width, width)));
+                Anf::default()
             }
             Term::Store(earlier, address, value) => {
-                let (mut memory, stored) = (Memory::clone(&memories[&earlier]), bits(atoms, value));
+                let (mut memory, stored) =
+                    (WriteLog::clone(&memories[&earlier]), anf(atoms, value));
                 memory.store(atoms, form(address), &stored, source.width(value));
                 memories.insert(id, Rc::new(memory));
-                Bits::default()
+                Anf::default()
             }
         })
     }
@@ -202,7 +203,7 @@ impl<'a> Normaliser<'a> {
             && rank(x) > rank(y)
         {
             let [x, y, a, b] = [x, y, a, b].map(|id| &self.forms[id.index()]);
-            let reversed = Form::Bits(self.atoms.compare(op, y, x, width));
+            let reversed = Form::Anf(self.atoms.compare(op, y, x, width));
             return self.atoms.select(&reversed, b, a, width);
         }
         let [bit, a, b] = [bit, a, b].map(|id| &self.forms[id.index()]);
@@ -211,13 +212,13 @@ impl<'a> Normaliser<'a> {
 
     /// Takes a visited bit to be 1 from now on. Returns its normal term from before that.
     fn assume(&mut self, bit: TermId) -> TermId {
-        let (normal, form) = (self.term(bit), self.bits(bit));
+        let (normal, form) = (self.term(bit), self.anf(bit));
         self.atoms.assume(&form);
         if let Term::Compare(CompareOp::Eq, word, value) = self.source[bit]
             && let Some(value) = self.source.as_const(value)
         {
             if let Term::Unary(op @ (UnaryOp::Ctz | UnaryOp::Clz), counted) = self.source[word] {
-                let bits = self.bits(counted);
+                let bits = self.anf(counted);
                 self.atoms.assume_zero_count(op, &bits, self.source.width(word), value);
             }
             self.pinned.insert(word, value);
@@ -254,7 +255,7 @@ impl<'a> Normaliser<'a> {
         (left != right).then_some((left, right))
     }
 
-    fn bits(&mut self, id: TermId) -> Bits {
-        self.atoms.bits(&self.forms[id.index()], self.source.width(id))
+    fn anf(&mut self, id: TermId) -> Anf {
+        self.atoms.anf(&self.forms[id.index()], self.source.width(id))
     }
 }

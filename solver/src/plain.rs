@@ -2,18 +2,18 @@
 
 use synth_term::Question;
 
-use crate::Outcome;
+use crate::Decision;
 use crate::blast::Circuit;
 use crate::sat::Sat;
 use synth_term::budget::{Limit, Meter};
 
-pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
+pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
     let mut circuit = Circuit::new(question, meter)?;
     let refuted = circuit.refuted();
     let mut sat = Sat::new(meter);
     sat.assert(&circuit.gates, refuted)?;
     Ok(match sat.solve(&circuit.gates, &[])? {
-        Some(model) => Outcome::Differ(circuit.valuation(|input| model[input])),
-        None => Outcome::Equal,
+        Some(model) => Decision::Differ(circuit.valuation(|input| model[input])),
+        None => Decision::Equal,
     })
 }

@@ -1,4 +1,4 @@
-//! Takes the stores out of a question, by the axioms of memory and nothing else.
+//! Takes the stores out of a question, by the read-over-write axioms of arrays and nothing else.
 //!
 //! A load picks each cell from the latest store to its address, or else from the start
 //! memory. Two memories differ if they differ at a new variable, the probe address.
@@ -9,7 +9,7 @@ use synth_term::budget::{Limit, Meter, Ticks};
 
 const TICKS_PER_CELL: Ticks = 80;
 
-/// Whether there is anything to take out.
+/// Whether the question has a store, or compares memories.
 pub fn are_in(question: &Question) -> bool {
     let (terms, used) = (&question.terms, question.terms.reachable(question.roots()));
     terms.ids().any(|id| used[id.index()] && matches!(terms[id], Term::Store(..)))

@@ -8,8 +8,11 @@ use synth_term::{Question, Term};
 
 use crate::blast::Circuit;
 use crate::normal::normalise;
-use crate::sweep::Sweep;
-use crate::{Outcome, aim, bdd, bit_by_bit, cases, exhaustive, integers, plain, stores, trials};
+use crate::sat_sweeping::Sweep;
+use crate::{
+    Decision, bdd, bit_by_bit, cases, exhaustive, integers, plain, stores, trials,
+    value_propagation,
+};
 use synth_term::budget::{Limit, MICROSECOND, Meter, Ticks};
 
 const FIRST_ALLOWANCE: Ticks = 800 * MICROSECOND;
@@ -21,19 +24,19 @@ pub const LONG: usize = 1200;
 const LAST_ALLOWANCE: Ticks = 1 << 56;
 
 /// `None` if the allowance was too small, or the technique does not apply.
-pub type Attempt = Result<Option<Outcome>, Limit>;
+pub type Attempt = Result<Option<Decision>, Limit>;
 
 /// Returns from the caller as soon as an [`Attempt`] decides.
 macro_rules! attempt {
     ($attempt:expr) => {
-        if let Some(outcome) = $attempt? {
-            return Ok(outcome.into());
+        if let Some(decision) = $attempt? {
+            return Ok(decision.into());
         }
     };
 }
 pub(crate) use attempt;
 
-pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
+pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
     attempt!(trials::refute(question, 0..2, meter));
     // The normal form of a long block can be large, and sweeping may not need it.
     let normal_within = |allowance, question: &Question| {
@@ -78,7 +81,7 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
         left = sweep.run(&left)?;
         let mut simplest = normal_within(16 * allowance, &left)?.unwrap_or_else(|| left.clone());
         attempt!(glance(&simplest, allowance, meter));
-        // Windows know nothing of assumptions, but the normal form has made use of them.
+        // Local miters know nothing of assumptions, but the normal form has made use of them.
         if !simplest.assumptions.is_empty() {
             simplest = Sweep { nested: false, ..sweep }.run(&simplest)?;
         }
@@ -86,7 +89,11 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
         next_trial = trials.end;
         attempt!(trials::refute(&simplest, trials, meter));
         attempt!(directly(&simplest, allowance, meter));
-        attempt!(aim::refute_by_solving(&simplest, |test| on_gates(test, allowance / 2, meter)));
+        attempt!(value_propagation::refute_by_solving(&simplest, |test| on_gates(
+            test,
+            allowance / 2,
+            meter
+        )));
         allowance = LAST_ALLOWANCE.min(4 * allowance);
     }
 }
@@ -94,17 +101,17 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
 /// What a few microseconds can tell about a question in normal form.
 pub fn glance(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
     if normal.pairs.is_empty() {
-        return Ok(Some(Outcome::Equal));
+        return Ok(Some(Decision::Equal));
     }
     attempt!(trials::refute(normal, 2..10, meter));
-    attempt!(aim::refute(normal, allowance, meter));
+    attempt!(value_propagation::refute(normal, allowance, meter));
     trials::refute(normal, 10..40, meter)
 }
 
 /// Each technique that takes a normal question whole, with about `allowance` for each.
 pub fn directly(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
     if normal.pairs.is_empty() {
-        return Ok(Some(Outcome::Equal));
+        return Ok(Some(Decision::Equal));
     }
     if stores::are_in(normal) {
         let eliminate = || normalise(&stores::eliminate(normal, meter)?, meter).map(Some);

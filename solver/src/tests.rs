@@ -10,11 +10,11 @@ use synth_term::{BinaryOp, Question, Terms, Width, mask};
 
 use crate::blast::Circuit;
 use crate::normal::normalise;
+use crate::sat_sweeping::Sweep;
 use crate::strategy::Attempt;
-use crate::sweep::Sweep;
 use crate::trials::Trial;
 use crate::{
-    Certificate, Outcome, bdd, bit_by_bit, cases, exhaustive, integers, plain, simplify, stores,
+    Certificate, Decision, bdd, bit_by_bit, cases, exhaustive, integers, plain, simplify, stores,
     strategy,
 };
 use random::Pool;
@@ -22,30 +22,30 @@ use synth_term::budget::{Budget, MICROSECOND, Meter, Ticks};
 
 const ALLOWANCE: Ticks = 2000 * MICROSECOND;
 
-type Technique = fn(&Question, &Meter) -> Attempt;
+type Decider = fn(&Question, &Meter) -> Attempt;
 
 fn seeds(count: u64) -> std::ops::Range<u64> {
     0..count * std::env::var("SYNTH_TEST_SCALE").map_or(1, |scale| scale.parse().expect("a number"))
 }
 
-fn closed(normal: &Question) -> Option<Outcome> {
-    normal.pairs.is_empty().then_some(Outcome::Equal)
+fn closed(normal: &Question) -> Option<Decision> {
+    normal.pairs.is_empty().then_some(Decision::Equal)
 }
 
 fn with_diagrams(question: &Question, order: bdd::Order, meter: &Meter) -> Attempt {
     bdd::decide(&Circuit::new(question, meter)?, order, meter)
 }
 
-const TECHNIQUES: [(&str, Technique); 14] = [
+const TECHNIQUES: [(&str, Decider); 14] = [
     ("plain", |q, meter| plain::decide(q, meter).map(Some)),
     ("strategy", |q, meter| strategy::decide(q, meter).map(Some)),
     ("certificates", |q, _| {
         let certificate = Certificate::find(q, &Budget::default())?;
-        Ok(certificate.map(|found| found.check(q).map(|_| Outcome::Equal).expect("it is sound")))
+        Ok(certificate.map(|found| found.check(q).map(|_| Decision::Equal).expect("it is sound")))
     }),
     ("normal forms", |q, meter| Ok(closed(&normalise(q, meter)?))),
     ("normal forms, then SAT", |q, meter| plain::decide(&normalise(q, meter)?, meter).map(Some)),
-    ("sweep", |q, meter| {
+    ("SAT sweeping", |q, meter| {
         let sweep = Sweep { allowance: ALLOWANCE, thorough: true, nested: true, meter };
         plain::decide(&sweep.run(q)?, meter).map(Some)
     }),
@@ -69,11 +69,11 @@ const TECHNIQUES: [(&str, Technique); 14] = [
 ];
 
 /// Runs a technique, checks it against the truth, and says whether it gave a proof.
-fn proves(name: &str, technique: Technique, question: &Question, holds: bool) -> bool {
+fn proves(name: &str, technique: Decider, question: &Question, holds: bool) -> bool {
     let show = || format!("{name}:\n{}", question.to_smtlib(|var| var.0.to_string()));
     match technique(question, &Meter::new(&Budget::default())).expect("there is no limit") {
-        Some(Outcome::Equal) => assert!(holds, "a false claim was proved by {}", show()),
-        Some(Outcome::Differ(inputs)) => {
+        Some(Decision::Equal) => assert!(holds, "a false claim was proved by {}", show()),
+        Some(Decision::Differ(inputs)) => {
             assert!(question.is_refuted_by(&inputs), "a wrong counterexample from {}", show());
             return false;
         }

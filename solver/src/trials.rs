@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use synth_term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, Width, mask};
 
-use crate::Outcome;
+use crate::Decision;
 use crate::strategy::Attempt;
 use synth_term::budget::{Meter, Ticks};
 
@@ -20,7 +20,7 @@ pub fn refute(question: &Question, numbers: Range<u64>, meter: &Meter) -> Attemp
         meter.charge(cost)?;
         let trial = Trial { terms, number };
         if question.is_refuted_by(&trial) {
-            return Ok(Some(Outcome::Differ(write_out(question, &trial))));
+            return Ok(Some(Decision::Differ(write_out(question, &trial))));
         }
     }
     Ok(None)

@@ -15,12 +15,12 @@ use crate::execute::Run;
 use crate::term::{BinaryOp, CompareOp, MemoryId, Term, TermId, Terms, UnaryOp, mask};
 
 /// A term and a constant that is added to it. A constant address has no base.
-type Place = (Option<TermId>, u64);
+type BaseOffset = (Option<TermId>, u64);
 
 #[derive(Clone, Copy)]
 struct Access {
     address: TermId,
-    place: Place,
+    place: BaseOffset,
     cells: u32,
     is_store: bool,
 }
@@ -63,8 +63,8 @@ pub fn alignment(cells: u32) -> u64 {
 }
 
 /// Each term as a base and an offset.
-fn places(terms: &Terms) -> Vec<Place> {
-    let mut places = Vec::<Place>::with_capacity(terms.ids().len());
+fn places(terms: &Terms) -> Vec<BaseOffset> {
+    let mut places = Vec::<BaseOffset>::with_capacity(terms.ids().len());
     for id in terms.ids() {
         let (base, offset) = match terms[id] {
             Term::Const(word) => (None, word),
@@ -82,7 +82,7 @@ fn places(terms: &Terms) -> Vec<Place> {
     places
 }
 
-fn accesses(terms: &Terms, places: &[Place], run: &Run, memory: MemoryId) -> Vec<Access> {
+fn accesses(terms: &Terms, places: &[BaseOffset], run: &Run, memory: MemoryId) -> Vec<Access> {
     let access = |id: TermId| {
         let operands = terms[id].operands();
         let (address, stored) = (operands[1], operands.get(2));
@@ -104,7 +104,7 @@ fn covered(
     let cells = |&Access { place: (base, offset), cells, .. }: &Access| {
         (0..cells).map(move |n| (base, offset.wrapping_add(n.into()) & wrap))
     };
-    let known: FxHashSet<Place> = old.iter().flat_map(cells).collect();
+    let known: FxHashSet<BaseOffset> = old.iter().flat_map(cells).collect();
     let mut open = new.to_vec();
     open.retain(|access| cells(access).any(|place| !known.contains(&place)));
     if open.is_empty() {

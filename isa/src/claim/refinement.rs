@@ -40,9 +40,10 @@ impl<'m> Obligation<'m> {
         let matters = |(var, _): &&(TermId, Among)| reached[var.index()];
         let choice = |&(var, among): &(TermId, Among)| {
             let others = self.after.hazards.choices.iter().filter(matters);
-            let kin = others.filter(|own| own.1 == among && terms.width(own.0) == terms.width(var));
-            let kin: Vec<TermId> = kin.map(|own| own.0).collect();
-            let is_input = matches!(among, Among::Undef(own) if machine[own].holds != Holds::Undef);
+            let kin =
+                others.filter(|other| other.1 == among && terms.width(other.0) == terms.width(var));
+            let kin: Vec<TermId> = kin.map(|other| other.0).collect();
+            let is_input = matches!(among, Among::Undef(reg) if machine[reg].holds != Holds::Undef);
             Choice { var, is_free: !is_input || kin.is_empty(), kin }
         };
         self.before.hazards.choices.iter().filter(matters).map(choice).collect()
@@ -50,9 +51,10 @@ impl<'m> Obligation<'m> {
 
     /// Stronger questions, of which a proof needs one; none if [`Obligation::question`] will do.
     ///
-    /// One frozen word must serve every read of an undef result, and that question has only two
-    /// reads. Here BEFORE must freeze to what no read affects: AFTER's like word, its operand or 0;
-    /// or else the word that it gets if each of its choices is 0.
+    /// A `freeze` of BEFORE must pick one word for any number of reads of an undef result, and the
+    /// plain question models only two reads. So these pin the word to one that no read affects. In
+    /// the first it is that of a `freeze` of AFTER, or else its operand, or else 0. In the second it
+    /// is the word that results if each choice of BEFORE is 0.
     pub fn questions_for_all_reads(&self) -> Vec<Question> {
         if self.undef_results.is_empty() {
             return Vec::new();
@@ -62,9 +64,9 @@ impl<'m> Obligation<'m> {
         let Question { terms, pairs, .. } = &mut question;
         let reached = terms.reachable(self.undef_results.iter().copied());
         for &(Word { value, sound }, operand) in &self.before.hazards.fixed {
-            if sound.into_iter().chain([value]).any(|own| reached[own.index()]) {
-                let is_as_wide = |own: &TermId| terms.width(*own) == terms.width(value);
-                let twin = theirs.iter().position(|own| is_as_wide(&own.0.value));
+            if sound.into_iter().chain([value]).any(|term| reached[term.index()]) {
+                let is_as_wide = |term: &TermId| terms.width(*term) == terms.width(value);
+                let twin = theirs.iter().position(|fixed| is_as_wide(&fixed.0.value));
                 let pinned =
                     twin.map(|at| theirs.remove(at).0.value).or(operand.filter(is_as_wide));
                 pairs
@@ -78,7 +80,9 @@ impl<'m> Obligation<'m> {
         }
         let Question { terms, pairs, .. } = &mut plainest;
         let below = terms.reachable(frozen);
-        for &(choice, _) in self.before.hazards.choices.iter().filter(|own| below[own.0.index()]) {
+        for &(choice, _) in
+            self.before.hazards.choices.iter().filter(|choice| below[choice.0.index()])
+        {
             pairs.push((choice, terms.constant(0, terms.width(choice))));
         }
         vec![question, plainest]
@@ -99,7 +103,8 @@ impl<'m> Obligation<'m> {
         let reached = all.start.terms.reachable(all.question().roots());
         inputs.retain(|&input| {
             let uses = all.after.hazards.choices.iter();
-            let uses = uses.filter(|own| own.1 == Among::Undef(input) && reached[own.0.index()]);
+            let uses =
+                uses.filter(|choice| choice.1 == Among::Undef(input) && reached[choice.0.index()]);
             all.overflowed() || uses.count() > 1
         });
         inputs

@@ -80,7 +80,7 @@ impl Obligation<'_> {
         let unknowns = self.start.unknowns().zip(terms.vars());
         let is_named = |unknown: &Unknown| matches!(unknown, Unknown::Symbol(name) if names.contains_key(name.as_str()));
         let variables: FxHashSet<TermId> =
-            unknowns.filter(|own| is_named(own.0)).map(|own| *own.1).collect();
+            unknowns.filter(|pair| is_named(pair.0)).map(|pair| *pair.1).collect();
         let is_variable = |id: &TermId| variables.contains(id);
         let is_plain = |id: TermId| match terms[id] {
             Term::Load(memory, address) => {

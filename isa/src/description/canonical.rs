@@ -22,7 +22,7 @@ impl Description {
         self.layers.iter().map(|layer| canonical(&layer.source)).collect()
     }
 
-    /// The same, but with its name for a bundled file, which another release may word otherwise.
+    /// As [`Description::canonical`], but a bundled file is only named: releases may reword it.
     pub fn canonical_across_releases(&self) -> Result<Vec<String>, Error> {
         let form = |layer: &Layer| match layer.is_bundled() {
             true => Ok(layer.source.name.clone()),

@@ -1,9 +1,9 @@
 //! `[convention]`: what calls and returns keep.
 
-use super::entry::Table;
+use super::entry::TomlTable;
 use crate::{Convention, Machine, Reg};
 
-pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
+pub(super) fn read(machine: &mut Machine, roots: &[TomlTable<'_>]) {
     let keys = ["link", "arguments", "results", "saved", "stack", "frame"];
     let tables = roots.iter().filter_map(|root| root.get("convention")?.table(&keys));
     for table in tables {

@@ -5,7 +5,7 @@
 
 use super::entry::Text;
 use crate::diagnostic::MAX_SHOWN;
-use crate::expr::parse::{Statement, statements};
+use crate::expr::parse::{EffectStatement, statements};
 use crate::expr::{Expr, Kind, Lowerer, MemoryView, Scope, Value};
 use crate::syntax::Syntax;
 use crate::term::{Term, TermId, Terms, Width};
@@ -27,7 +27,7 @@ struct Ports<'a> {
 }
 
 pub(super) fn lower(machine: &Machine, syntax: &Syntax, text: &Text<'_>) -> Option<Effect> {
-    let report = |faults: Vec<Diagnostic>| faults.into_iter().for_each(|own| text.report(own));
+    let report = |faults: Vec<Diagnostic>| faults.into_iter().for_each(|fault| text.report(fault));
     lower_text(machine, syntax, &text.text).map_err(report).ok()
 }
 
@@ -42,7 +42,7 @@ pub(crate) fn lower_text(
     let (mut terms, mut faults) = (Terms::default(), Vec::new());
     let mut lowerer = Lowerer::new(&machine.library, &mut terms, &mut ports);
     for statement in statements(text) {
-        let binds = matches!(statement, Ok(Statement::Let(..)) | Err(_));
+        let binds = matches!(statement, Ok(EffectStatement::Let(..)) | Err(_));
         if let Err(fault) = statement.and_then(|statement| run(&mut lowerer, &statement)) {
             faults.push(fault);
             if binds || faults.len() == MAX_SHOWN || machine.library.fuel.is_spent() {
@@ -73,9 +73,12 @@ pub(crate) fn lower_text(
     Ok(if is_total { whole } else { Partial { whole, ..partial }.into_effect() })
 }
 
-fn run(lowerer: &mut Lowerer<'_, Ports<'_>>, statement: &Statement) -> Result<(), Diagnostic> {
+fn run(
+    lowerer: &mut Lowerer<'_, Ports<'_>>,
+    statement: &EffectStatement,
+) -> Result<(), Diagnostic> {
     match statement {
-        Statement::Let(name, value) => {
+        EffectStatement::Let(name, value) => {
             let ports = &*lowerer.scope;
             if ports.port(name).is_some()
                 || ports.machine.memory(name).is_some()
@@ -93,20 +96,20 @@ fn run(lowerer: &mut Lowerer<'_, Ports<'_>>, statement: &Statement) -> Result<()
             }
             lowerer.scope.locals.push((name.clone(), value.value));
         }
-        Statement::Push(value) => {
+        EffectStatement::Push(value) => {
             let no_stack = || Diagnostic::new(value.span(), "the machine has no stack");
             let value = lowerer.word(value, lowerer.scope.machine.stack.ok_or_else(no_stack)?)?;
             lowerer.scope.pushed.push(value);
         }
-        Statement::Undefined(condition) => {
+        EffectStatement::Undefined(condition) => {
             let bit = lowerer.word(condition, 1)?;
             lowerer.scope.partial.undefined.push(bit);
         }
-        Statement::Poison(condition) => {
+        EffectStatement::Poison(condition) => {
             let bit = lowerer.word(condition, 1)?;
             lowerer.scope.partial.poison.push(bit);
         }
-        Statement::Goto(target, condition) => {
+        EffectStatement::Goto(target, condition) => {
             let jump = Jump {
                 target: lowerer.word(target, lowerer.scope.code_width())?,
                 condition: condition.as_ref().map(|bit| lowerer.word(bit, 1)).transpose()?,
@@ -115,7 +118,7 @@ fn run(lowerer: &mut Lowerer<'_, Ports<'_>>, statement: &Statement) -> Result<()
                 return Err(Diagnostic::new(target.span(), "an effect has at most one `goto`"));
             }
         }
-        Statement::Assign(place, value) => {
+        EffectStatement::Assign(place, value) => {
             let (port, value) = assignment(lowerer, place, value)?;
             lowerer.scope.writes.retain(|&(written, _)| written != port);
             lowerer.scope.writes.push((port, value));
@@ -168,8 +171,8 @@ impl Ports<'_> {
         let Some(position) = self.syntax.names.iter().position(|known| known == name) else {
             // Exact case, so that `let c` and a flag `C` can stand side by side.
             let register = self.machine.register(name)?;
-            let own = &self.machine[register].name;
-            let spelled = own == name || !own.eq_ignore_ascii_case(name);
+            let printed = &self.machine[register].name;
+            let spelled = printed == name || !printed.eq_ignore_ascii_case(name);
             return spelled.then(|| (Port::Register(register), self.machine[register].width));
         };
         let width = match self.syntax.operands[position] {

@@ -13,7 +13,7 @@ use crate::{Diagnostic, Error, Source, suggest};
 
 /// The largest description.
 const MAX_BYTES: usize = 4 << 20;
-/// In a larger one only the first fault of syntax is reported, since each takes room.
+/// In a larger file only the first syntax error is reported, since each takes memory.
 const MAX_RECOVERED: usize = 256 << 10;
 /// The most keys in a table, and words in a list.
 const MAX_ITEMS: usize = 4096;
@@ -45,36 +45,36 @@ fn pasted(text: &str) -> Option<String> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Entry<'a> {
+pub(super) struct TomlEntry<'a> {
     source: &'a Source,
     errors: &'a RefCell<Error>,
     value: &'a DeValue<'a>,
     span: (usize, usize),
 }
 
-pub(super) struct Table<'a> {
-    pub entry: Entry<'a>,
-    fields: Vec<(Text<'a>, Entry<'a>)>,
+pub(super) struct TomlTable<'a> {
+    pub entry: TomlEntry<'a>,
+    fields: Vec<(Text<'a>, TomlEntry<'a>)>,
 }
 
 /// A string or a key.
 #[derive(Clone)]
 pub(super) struct Text<'a> {
     pub text: Cow<'a, str>,
-    pub entry: Entry<'a>,
+    pub entry: TomlEntry<'a>,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> TomlEntry<'a> {
     pub(super) fn root(
         source: &'a Source,
         value: &'a DeValue<'a>,
         errors: &'a RefCell<Error>,
     ) -> Self {
-        Entry { source, errors, value, span: (0, 0) }
+        TomlEntry { source, errors, value, span: (0, 0) }
     }
 
     fn child(self, value: &'a Spanned<DeValue<'a>>) -> Self {
-        Entry { value: value.get_ref(), span: (value.span().start, value.span().end), ..self }
+        TomlEntry { value: value.get_ref(), span: (value.span().start, value.span().end), ..self }
     }
 
     pub(super) fn span(self) -> Range<usize> {
@@ -139,7 +139,7 @@ impl<'a> Entry<'a> {
         self.formula()?.number(library, range)
     }
 
-    pub(super) fn list(self) -> Vec<Entry<'a>> {
+    pub(super) fn list(self) -> Vec<TomlEntry<'a>> {
         let items = self.expect("a list", self.value.as_array());
         items.into_iter().flatten().map(|item| self.child(item)).collect()
     }
@@ -147,7 +147,7 @@ impl<'a> Entry<'a> {
     /// The words of a string, or of each string in a list.
     pub(super) fn words(self) -> Vec<Text<'a>> {
         let strings = if self.is_text() { vec![self] } else { self.list() };
-        let split = |entry: Entry<'a>| {
+        let split = |entry: TomlEntry<'a>| {
             let words =
                 entry.expect("a string", entry.value.as_str()).unwrap_or("").split_whitespace();
             words.map(move |word| Text { text: word.into(), entry })
@@ -156,9 +156,9 @@ impl<'a> Entry<'a> {
     }
 
     /// The keys and values of a table, whatever the keys are.
-    pub(super) fn fields(self) -> Vec<(Text<'a>, Entry<'a>)> {
+    pub(super) fn fields(self) -> Vec<(Text<'a>, TomlEntry<'a>)> {
         let field = |(key, value): (&'a Spanned<Cow<'a, str>>, _)| {
-            let entry = Entry { span: (key.span().start, key.span().end), ..self };
+            let entry = TomlEntry { span: (key.span().start, key.span().end), ..self };
             (Text { text: Cow::Borrowed(key.get_ref()), entry }, self.child(value))
         };
         let fields = self.expect("a table", self.value.as_table());
@@ -177,8 +177,8 @@ impl<'a> Entry<'a> {
     /// About how many bytes it has.
     pub(super) fn size(self) -> usize {
         match self.value {
-            DeValue::Table(table) => table.values().map(|own| 1 + self.child(own).size()).sum(),
-            DeValue::Array(list) => list.iter().map(|own| 1 + self.child(own).size()).sum(),
+            DeValue::Table(table) => table.values().map(|item| 1 + self.child(item).size()).sum(),
+            DeValue::Array(list) => list.iter().map(|item| 1 + self.child(item).size()).sum(),
             _ => self.span().len(),
         }
     }
@@ -189,28 +189,28 @@ impl<'a> Entry<'a> {
     }
 
     /// One field of a table that is checked elsewhere.
-    pub(super) fn peek(self, key: &str) -> Option<Entry<'a>> {
+    pub(super) fn peek(self, key: &str) -> Option<TomlEntry<'a>> {
         Some(self.child(self.value.get(key)?))
     }
 
     /// A table that may have only the keys `known`.
-    pub(super) fn table(self, known: &[&str]) -> Option<Table<'a>> {
+    pub(super) fn table(self, known: &[&str]) -> Option<TomlTable<'a>> {
         let mut fields = self.fields();
         for (key, _) in fields.extract_if(.., |(key, _)| !known.contains(&&*key.text)) {
             let help = suggest(&key.text, known.iter().copied());
             let help = help.unwrap_or_else(|| format!("the keys here are {}", known.join(", ")));
             key.entry.fail(format!("unknown key `{}`", key.text), help);
         }
-        self.is_table().then_some(Table { entry: self, fields })
+        self.is_table().then_some(TomlTable { entry: self, fields })
     }
 }
 
-impl<'a> Table<'a> {
-    pub(super) fn get(&self, key: &str) -> Option<Entry<'a>> {
+impl<'a> TomlTable<'a> {
+    pub(super) fn get(&self, key: &str) -> Option<TomlEntry<'a>> {
         self.fields.iter().find(|(known, _)| known.text == key).map(|&(_, value)| value)
     }
 
-    pub(super) fn require(&self, key: &str) -> Option<Entry<'a>> {
+    pub(super) fn require(&self, key: &str) -> Option<TomlEntry<'a>> {
         self.get(key).or_else(|| {
             self.entry.fail(format!("`{key}` is missing"), None);
             None
@@ -222,13 +222,13 @@ impl<'a> Table<'a> {
     }
 
     /// The fields of the table at `key`, if there is one.
-    pub(super) fn section(&self, key: &str) -> Vec<(Text<'a>, Entry<'a>)> {
-        self.get(key).map_or(Vec::new(), Entry::fields)
+    pub(super) fn section(&self, key: &str) -> Vec<(Text<'a>, TomlEntry<'a>)> {
+        self.get(key).map_or(Vec::new(), TomlEntry::fields)
     }
 
     /// The words at `key`, if there are any.
     pub(super) fn words(&self, key: &str) -> Vec<Text<'a>> {
-        self.get(key).map_or(Vec::new(), Entry::words)
+        self.get(key).map_or(Vec::new(), TomlEntry::words)
     }
 }
 
@@ -236,7 +236,7 @@ impl Text<'_> {
     /// Logs a fault whose span is in this text. If the file spells the text otherwise, through
     /// escapes or a `for` variable, the whole string is marked.
     pub(super) fn report(&self, fault: Diagnostic) {
-        let Entry { source, errors, .. } = self.entry;
+        let TomlEntry { source, errors, .. } = self.entry;
         let span = self.entry.span();
         let placed = match source.text[span.clone()].find(&*self.text) {
             Some(offset) => fault.shifted(span.start + offset),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::entry::{Entry, Table, Text};
+use super::entry::{Text, TomlEntry, TomlTable};
 use crate::expr::Library;
 use crate::fuel::{BYTES_PER_STEP, Fuel};
 use crate::{Diagnostic, suggest};
@@ -26,12 +26,12 @@ pub(super) struct Member<'a> {
 /// The members of `table`. Its `for` holds lists of one length, which are read side by side.
 /// They end early once the fuel is spent, or there are errors enough.
 pub(super) fn members<'a>(
-    table: &Table<'a>,
+    table: &TomlTable<'a>,
     fuel: &Fuel,
 ) -> Option<impl Iterator<Item = Member<'a>> + use<'a>> {
-    let values = |list: Entry<'a>| match list.is_text() {
+    let values = |list: TomlEntry<'a>| match list.is_text() {
         true => list.words(),
-        false => list.list().into_iter().filter_map(Entry::formula).collect(),
+        false => list.list().into_iter().filter_map(TomlEntry::formula).collect(),
     };
     let columns: Vec<_> =
         table.section("for").into_iter().map(|(name, list)| (name, values(list))).collect();
@@ -52,7 +52,7 @@ pub(super) fn members<'a>(
     }
     let variables = columns.into_iter().map(|(name, values)| (name.text, values));
     let (variables, entry, fuel) = (Rc::new(variables.collect()), table.entry, fuel.clone());
-    let steps = 1 + (entry.size() - table.get("for").map_or(0, Entry::size)) / BYTES_PER_STEP;
+    let steps = 1 + (entry.size() - table.get("for").map_or(0, TomlEntry::size)) / BYTES_PER_STEP;
     Some((0..count).map_while(move |row| {
         if fuel.is_spent() || entry.has_failed_enough() {
             return None;
@@ -101,7 +101,7 @@ impl Member<'_> {
     /// The number at `key`, or else `default`.
     pub(super) fn cost(
         &self,
-        table: &Table<'_>,
+        table: &TomlTable<'_>,
         library: &Library,
         key: &str,
         least: u32,

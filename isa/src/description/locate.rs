@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use super::entry::{self, Entry};
+use super::entry::{self, TomlEntry};
 use super::naming::{self, Named};
 use crate::diagnostic::nearest;
 use crate::{Error, Source};
@@ -61,19 +61,19 @@ impl Description {
         let machine = self.build(settings)?;
         let source = &self.layers.last().expect("at least one layer").source;
         let (root, errors) = (entry::parse(source)?, RefCell::default());
-        let root = Entry::root(source, &root, &errors);
+        let root = TomlEntry::root(source, &root, &errors);
         let mut edits = Vec::new();
-        let own = root.peek("params").map_or(Vec::new(), Entry::fields);
+        let params = root.peek("params").map_or(Vec::new(), TomlEntry::fields);
         for (name, _) in settings {
-            if !own.iter().any(|(known, _)| known.text.eq_ignore_ascii_case(name)) {
+            if !params.iter().any(|(known, _)| known.text.eq_ignore_ascii_case(name)) {
                 let file = &source.name;
                 return Err(Error::new(format!(
                     "{file} inherits `{name}`; to change it, add it to its `[params]`"
                 )));
             }
         }
-        for (name, old) in own {
-            let new = machine.params().find(|own| own.0 == name.text).expect("a parameter").1;
+        for (name, old) in params {
+            let new = machine.params().find(|param| param.0 == name.text).expect("a parameter").1;
             edits.extend((old.integer() != Some(new)).then(|| (old.span(), new.to_string())));
         }
         let renamed = root.peek("name").zip(self.name.as_ref());
@@ -115,7 +115,7 @@ impl Layer {
             });
         }
         let Some((path, chosen)) =
-            name.rsplit_once(':').and_then(|own| Some((file(own.0)?, own.1)))
+            name.rsplit_once(':').and_then(|parts| Some((file(parts.0)?, parts.1)))
         else {
             return Self::bundled(name, folder);
         };
@@ -123,7 +123,8 @@ impl Layer {
         match naming::read(&source, &bare(chosen))? {
             Named::Chooses(settings) => Ok(Layer { source, path: Some(path), settings }),
             Named::Other(meant) => {
-                let help = meant.map_or(String::new(), |own| format!("; did you mean `{own}`?"));
+                let help =
+                    meant.map_or(String::new(), |meant| format!("; did you mean `{meant}`?"));
                 let file = source.name;
                 Err(Error::new(format!(
                     "`{chosen}` starts with no `[naming]` base of {file}{help}"
@@ -134,24 +135,24 @@ impl Layer {
 
     fn bundled(name: &str, folder: Option<&Path>) -> Result<Layer, Error> {
         let wanted = bare(name);
-        let source = |own: &str, text: &str| Source::new(format!("{own}.toml"), text);
-        if let Some((own, text)) = BUNDLED.into_iter().find(|&(own, _)| own == wanted) {
-            return Ok(Layer { source: source(own, text), path: None, settings: Vec::new() });
+        let source = |stem: &str, text: &str| Source::new(format!("{stem}.toml"), text);
+        if let Some((stem, text)) = BUNDLED.into_iter().find(|&(stem, _)| stem == wanted) {
+            return Ok(Layer { source: source(stem, text), path: None, settings: Vec::new() });
         }
         let mut meant = folder.and_then(|folder| nearest_file(name, folder));
-        meant = meant.or(nearest(&wanted, BUNDLED.map(|(own, _)| own)).map(String::from));
-        for (own, text) in BUNDLED {
+        meant = meant.or(nearest(&wanted, BUNDLED.map(|(stem, _)| stem)).map(String::from));
+        for (stem, text) in BUNDLED {
             // Each has its naming before its state, which spares parsing the rest.
             let head = text.split_once("\n[state").map_or(text, |(head, _)| head);
-            match naming::read(&source(own, head), &wanted)? {
+            match naming::read(&source(stem, head), &wanted)? {
                 Named::Chooses(settings) => {
-                    return Ok(Layer { source: source(own, text), path: None, settings });
+                    return Ok(Layer { source: source(stem, text), path: None, settings });
                 }
                 Named::Other(mended) => meant = meant.or(mended),
             }
         }
-        let help = meant.map_or("`synth isa` lists the bundled ones".into(), |own| {
-            format!("did you mean `{own}`?")
+        let help = meant.map_or("`synth isa` lists the bundled ones".into(), |meant| {
+            format!("did you mean `{meant}`?")
         });
         Err(Error::new(format!("`{name}` is neither a file nor a bundled machine; {help}")))
     }
@@ -163,8 +164,8 @@ impl Layer {
             return Ok(None);
         }
         let (root, errors) = (entry::parse(&self.source)?, RefCell::default());
-        let extends = Entry::root(&self.source, &root, &errors).peek("extends");
-        let Some(name) = extends.and_then(Entry::text) else { return errors.take().or(None) };
+        let extends = TomlEntry::root(&self.source, &root, &errors).peek("extends");
+        let Some(name) = extends.and_then(TomlEntry::text) else { return errors.take().or(None) };
         let folder = self.path.as_deref().and_then(Path::parent);
         let found = match depth {
             ..MAX_LAYERS => Layer::find(&name.text, folder),
@@ -182,8 +183,8 @@ fn nearest_file(name: &str, folder: &Path) -> Option<String> {
     let typed = Path::new(name);
     let entries = Path::new(".").join(folder).join(typed.parent()?).read_dir().ok()?;
     let names: Vec<_> =
-        entries.flatten().filter_map(|own| own.file_name().into_string().ok()).collect();
-    let stems = names.iter().filter_map(|own| own.strip_suffix(".toml"));
+        entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let stems = names.iter().filter_map(|name| name.strip_suffix(".toml"));
     let stem = nearest(&bare(typed.file_name()?.to_str()?), stems)?;
     Some(typed.with_file_name(format!("{stem}.toml")).display().to_string())
 }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::entry::{self, Entry, Text};
+use super::entry::{self, Text, TomlEntry};
 use crate::diagnostic::nearest;
 use crate::{Error, Source, suggest};
 
@@ -13,17 +13,17 @@ type Settings = Vec<(String, i128)>;
 /// What a description makes of a name.
 pub(super) enum Named {
     Chooses(Settings),
-    /// It starts with no base. With the name that was perhaps meant.
+    /// The name starts with none of the bases. Holds the name that was perhaps meant.
     Other(Option<String>),
 }
 
 /// Extensions follow the base, run together or separated by `_`; the others are set to 0.
 pub(super) fn read(source: &Source, name: &str) -> Result<Named, Error> {
     let (root, errors) = (entry::parse(source)?, RefCell::default());
-    let naming = Entry::root(source, &root, &errors).peek("naming");
+    let naming = TomlEntry::root(source, &root, &errors).peek("naming");
     let key = |key| naming.and_then(|naming| naming.peek(key));
-    let [bases, extensions, profiles] =
-        ["bases", "extensions", "profiles"].map(|name| key(name).map_or(Vec::new(), Entry::fields));
+    let [bases, extensions, profiles] = ["bases", "extensions", "profiles"]
+        .map(|name| key(name).map_or(Vec::new(), TomlEntry::fields));
     let expanded = profiles.iter().find_map(|(profile, meaning)| {
         let rest = name.strip_prefix(&*profile.text)?;
         Some(format!("{}_{rest}", meaning.text()?.text))
@@ -39,9 +39,10 @@ pub(super) fn read(source: &Source, name: &str) -> Result<Named, Error> {
         let meant = profile.map(String::from).or_else(|| bases.iter().find_map(mended));
         return errors.take().or(Named::Other(meant));
     };
-    let setting = |(name, value): (Text<'_>, Entry<'_>)| Some((name.text.into(), value.integer()?));
+    let setting =
+        |(name, value): (Text<'_>, TomlEntry<'_>)| Some((name.text.into(), value.integer()?));
     let mut settings: Settings = values.fields().into_iter().filter_map(setting).collect();
-    let switch = |params: Entry<'_>, on| {
+    let switch = |params: TomlEntry<'_>, on| {
         params.words().iter().map(|word| (word.text.to_string(), on)).collect::<Vec<_>>()
     };
     settings.extend(extensions.iter().flat_map(|&(_, params)| switch(params, 0)));
@@ -54,7 +55,7 @@ pub(super) fn read(source: &Source, name: &str) -> Result<Named, Error> {
     };
     let rest = &full[base.text.len()..];
     let mut named = Vec::new();
-    match key("open").and_then(Entry::text) {
+    match key("open").and_then(TomlEntry::text) {
         None => {
             for part in rest.split('_') {
                 named.extend(run_together(part, &known).map_err(unknown)?);

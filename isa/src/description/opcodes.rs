@@ -1,12 +1,12 @@
 //! `[[instruction]]`, `[[alias]]` and `[unmodelled]`.
 
 use super::effect;
-use super::entry::{Entry, Table, Text};
+use super::entry::{Text, TomlEntry, TomlTable};
 use super::family::{Member, members};
-use super::operands::{Operands, operand_type, read_operand};
+use super::operands::{OperandTypes, operand_type, read_operand};
 use crate::encoding::Encoding;
 use crate::expr::Expr;
-use crate::syntax::{Alias, Form, Short, Syntax, Touches, Unmodelled, mnemonic};
+use crate::syntax::{Alias, Short, Syntax, SyntaxForm, Touches, Unmodelled, mnemonic};
 use crate::{Cost, Holds, Machine, Opcode, OpcodeId, OperandType};
 
 /// The most instructions, and the most aliases.
@@ -14,8 +14,8 @@ pub(super) const MAX_FORMS: usize = 4096;
 /// The printer tries every way to fill an alias's operands.
 const MAX_PRINTED_OPERANDS: usize = 4;
 
-pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
-    let mut operands = Operands::new();
+pub(super) fn read(machine: &mut Machine, roots: &[TomlTable<'_>]) {
+    let mut operands = OperandTypes::new();
     let (mut opcodes, mut aliases) = (Vec::new(), Vec::new());
     let mut complete = true;
     for root in roots {
@@ -62,9 +62,9 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
     // Opcodes come first, but one that is never searched only catches what no alias does.
     for forms in machine.grammar.forms.values_mut() {
         forms.sort_by_key(|form| match form {
-            Form::Opcode(id) if machine.opcodes[id.index()].searched => 0,
-            Form::Alias(_) => 1,
-            Form::Opcode(_) => 2,
+            SyntaxForm::Opcode(id) if machine.opcodes[id.index()].searched => 0,
+            SyntaxForm::Alias(_) => 1,
+            SyntaxForm::Opcode(_) => 2,
         });
     }
     machine.grammar.shorts = vec![Vec::new(); machine.opcodes.len()];
@@ -80,13 +80,13 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
             let shorts = &mut machine.grammar.shorts[short.sample.opcode.index()];
             shorts.push(short);
             shorts.sort_by_key(|short| short.size);
-            machine.grammar.encodings.push((Form::Alias(index), encoding));
+            machine.grammar.encodings.push((SyntaxForm::Alias(index), encoding));
         }
     }
 }
 
 /// A list of mnemonics, or a table that also says what they touch.
-fn read_unmodelled(machine: &mut Machine, what: &str, entry: Entry<'_>) {
+fn read_unmodelled(machine: &mut Machine, what: &str, entry: TomlEntry<'_>) {
     let lists = [
         ("anything", Touches::Anything),
         ("operands", Touches::Operands),
@@ -112,13 +112,13 @@ fn read_unmodelled(machine: &mut Machine, what: &str, entry: Entry<'_>) {
     }
 }
 
-pub(super) fn tables<'a>(root: &Table<'a>, key: &str, known: &[&str]) -> Vec<Table<'a>> {
+pub(super) fn tables<'a>(root: &TomlTable<'a>, key: &str, known: &[&str]) -> Vec<TomlTable<'a>> {
     let entries = match root.get(key) {
         Some(single) if single.is_table() => {
             single.fail(format!("write `[[{key}]]`, with two brackets"), None);
             vec![single]
         }
-        list => list.map_or(Vec::new(), Entry::list),
+        list => list.map_or(Vec::new(), TomlEntry::list),
     };
     entries.into_iter().filter_map(|entry| entry.table(known)).collect()
 }
@@ -126,8 +126,8 @@ pub(super) fn tables<'a>(root: &Table<'a>, key: &str, known: &[&str]) -> Vec<Tab
 /// The member's syntax: `Some(None)` if its `when` leaves it out, and `None` after an error.
 fn read_syntax(
     machine: &mut Machine,
-    operands: &Operands,
-    table: &Table<'_>,
+    operands: &OperandTypes,
+    table: &TomlTable<'_>,
     member: &Member<'_>,
 ) -> Option<Option<Syntax>> {
     let pattern = member.fill(table.require("syntax")?.text())?;
@@ -149,9 +149,9 @@ fn read_syntax(
     let syntax =
         Syntax::parse(&pattern.text, |name, span| operand_type(machine, operands, name, span));
     let mut syntax = pattern.check(syntax)?;
-    let window = |name: &String| operands.get(name)?.as_ref()?.1.clone();
-    syntax.windows =
-        (0..).zip(&syntax.names).filter_map(|(at, name)| Some((at, window(name)?))).collect();
+    let range = |name: &String| operands.get(name)?.as_ref()?.1.clone();
+    syntax.ranges =
+        (0..).zip(&syntax.names).filter_map(|(at, name)| Some((at, range(name)?))).collect();
     Some(Some(syntax))
 }
 
@@ -159,7 +159,7 @@ fn read_syntax(
 fn read_encoding(
     machine: &Machine,
     syntax: &Syntax,
-    table: &Table<'_>,
+    table: &TomlTable<'_>,
     member: &Member<'_>,
 ) -> Option<Option<Encoding>> {
     let Some(entry) = table.get("encoding") else { return Some(None) };
@@ -169,17 +169,17 @@ fn read_encoding(
 
 fn read_opcode(
     machine: &mut Machine,
-    operands: &Operands,
-    table: &Table<'_>,
+    operands: &OperandTypes,
+    table: &TomlTable<'_>,
     member: &Member<'_>,
 ) -> Option<Option<(Opcode, Option<Encoding>)>> {
     let Some(syntax) = read_syntax(machine, operands, table, member)? else { return Some(None) };
-    if !syntax.windows.is_empty() {
+    if !syntax.ranges.is_empty() {
         table.get("syntax")?.fail("only an alias may take just some registers of a file", None);
     }
     let encoding = read_encoding(machine, &syntax, table, member);
     let bytes = encoding.iter().flatten().next().map_or(4, Encoding::size);
-    let effect = member.fill(table.require("effect").and_then(Entry::text));
+    let effect = member.fill(table.require("effect").and_then(TomlEntry::text));
     let effect = effect.and_then(|text| effect::lower(machine, &syntax, &text));
     let cost = |key, least, default| member.cost(table, &machine.library, key, least, default);
     let accesses = effect.as_ref().map_or(0, |effect| effect.accesses.len() as u32);
@@ -195,8 +195,12 @@ fn read_opcode(
     Some(Some((opcode, encoding?)))
 }
 
-/// `search`: false is 0, and true has no limit.
-pub(super) fn read_reach(machine: &Machine, table: &Table<'_>, member: &Member<'_>) -> Option<u8> {
+/// The longest sequence that is enumerated with it: 0 for `search = false`, no limit for true.
+pub(super) fn read_reach(
+    machine: &Machine,
+    table: &TomlTable<'_>,
+    member: &Member<'_>,
+) -> Option<u8> {
     match table.get("search") {
         Some(entry) if entry.is_integer() || entry.is_text() => {
             member.fill(entry.formula())?.number(&machine.library, 1..=u8::MAX)
@@ -210,26 +214,26 @@ fn add_opcode(
     machine: &mut Machine,
     opcode: Opcode,
     encoding: Option<Encoding>,
-    table: Entry<'_>,
+    table: TomlEntry<'_>,
 ) -> bool {
     let key = opcode.mnemonic().to_ascii_lowercase();
     let forms = machine.grammar.forms.get(&key).map_or(&[][..], Vec::as_slice);
-    let is_twin = |&form: &Form| {
-        matches!(form, Form::Opcode(_)) && machine.syntax(form).same_shape(&opcode.syntax)
+    let is_twin = |&form: &SyntaxForm| {
+        matches!(form, SyntaxForm::Opcode(_)) && machine.syntax(form).same_shape(&opcode.syntax)
     };
     if forms.iter().any(is_twin) {
         let message = format!("`{}` is defined twice", opcode.pattern());
         table.peek("syntax").unwrap_or(table).fail(message, None);
         return false;
     }
-    let form = Form::Opcode(OpcodeId(machine.opcodes.len() as u16));
+    let form = SyntaxForm::Opcode(OpcodeId(machine.opcodes.len() as u16));
     machine.grammar.forms.entry(key).or_default().push(form);
     machine.grammar.encodings.extend(encoding.map(|encoding| (form, encoding)));
     machine.is_partial |= opcode.effect.partial.is_some();
     machine.has_variables |= opcode
         .operands()
         .iter()
-        .any(|kind| matches!(kind, OperandType::Immediate(own) if own.variable));
+        .any(|kind| matches!(kind, OperandType::Immediate(imm) if imm.variable));
     if opcode.effect.partial.as_ref().is_some_and(|partial| partial.makes_poison()) {
         let writable = machine.registers.iter_mut().filter(|register| !register.zero);
         writable.for_each(|register| register.holds = Holds::WordOrPoison);
@@ -242,8 +246,8 @@ fn add_opcode(
 /// Adds an alias, and gives the text of what it means and its encoding.
 fn read_alias<'a>(
     machine: &mut Machine,
-    operands: &Operands,
-    table: &Table<'a>,
+    operands: &OperandTypes,
+    table: &TomlTable<'a>,
     member: &Member<'_>,
 ) -> Option<(Text<'a>, Option<Encoding>)> {
     let syntax = read_syntax(machine, operands, table, member)??;
@@ -266,7 +270,7 @@ fn read_alias<'a>(
         condition.check(alias.restrict(machine, &condition.expr()?))?;
     }
     let grammar = &mut machine.grammar;
-    grammar.forms.entry(key).or_default().push(Form::Alias(grammar.aliases.len()));
+    grammar.forms.entry(key).or_default().push(SyntaxForm::Alias(grammar.aliases.len()));
     grammar.aliases.push(alias);
     Some((means, encoding))
 }

@@ -4,16 +4,19 @@ use std::ops::{Range, RangeInclusive};
 
 use indexmap::IndexMap;
 
-use super::entry::Entry;
+use super::entry::TomlEntry;
 use crate::term::MAX_WIDTH;
 use crate::{Diagnostic, FileId, Immediate, Machine, OperandType, suggest};
 
 /// A declaration that had an error is `None`, so that its uses are not errors too.
-pub(super) type Operands = IndexMap<String, Option<(OperandType, Window)>>;
+pub(super) type OperandTypes = IndexMap<String, Option<(OperandType, RegRange)>>;
 /// The numbers of the registers that an operand takes, unless it takes all of its file.
-type Window = Option<RangeInclusive<u16>>;
+type RegRange = Option<RangeInclusive<u16>>;
 
-pub(super) fn read_operand(machine: &Machine, entry: Entry<'_>) -> Option<(OperandType, Window)> {
+pub(super) fn read_operand(
+    machine: &Machine,
+    entry: TomlEntry<'_>,
+) -> Option<(OperandType, RegRange)> {
     if entry.is_text() {
         return Some((OperandType::Register(read_file(machine, entry)?), None));
     }
@@ -66,7 +69,7 @@ pub(super) fn read_operand(machine: &Machine, entry: Entry<'_>) -> Option<(Opera
 /// file whose name it starts with. A lone register is named in full.
 pub(super) fn operand_type(
     machine: &Machine,
-    operands: &Operands,
+    operands: &OperandTypes,
     name: &str,
     span: Range<usize>,
 ) -> Result<OperandType, Diagnostic> {
@@ -98,7 +101,7 @@ fn file_named(machine: &Machine, name: &str) -> Option<FileId> {
     machine.files().find(|&file| machine[file].name == name)
 }
 
-fn read_file(machine: &Machine, entry: Entry<'_>) -> Option<FileId> {
+fn read_file(machine: &Machine, entry: TomlEntry<'_>) -> Option<FileId> {
     let name = entry.text()?.text;
     file_named(machine, &name).or_else(|| {
         let known = machine.files.iter().map(|file| file.name.as_str());

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use super::check_format;
-use super::entry::{self, Entry, Table, Text};
+use super::entry::{self, Text, TomlEntry, TomlTable};
 use super::family::{Member, members};
 use super::opcodes::tables;
 use crate::expr::lex::is_name;
@@ -39,7 +39,7 @@ impl Machine {
     /// The patterns in `source` whose `when` holds and whose instructions this machine has.
     pub fn patterns(&self, source: &Source) -> Result<Vec<Pattern>, Error> {
         let (root, errors) = (entry::parse(source)?, RefCell::default());
-        let root = Entry::root(source, &root, &errors).table(&["format", "pattern"]);
+        let root = TomlEntry::root(source, &root, &errors).table(&["format", "pattern"]);
         let root = root.expect("a document is a table");
         check_format(&root);
         let mut machine = self.clone();
@@ -60,14 +60,14 @@ impl Machine {
     }
 }
 
-fn read_pattern(machine: &Machine, table: &Table<'_>, member: &Member<'_>) -> Option<Pattern> {
+fn read_pattern(machine: &Machine, table: &TomlTable<'_>, member: &Member<'_>) -> Option<Pattern> {
     if let Some(when) = table.get("when") {
         let when = member.fill(when.formula())?;
         if when.check(machine.library.number(&when.expr()?))? == 0 {
             return None;
         }
     }
-    let name = member.fill(table.require("name").and_then(Entry::text));
+    let name = member.fill(table.require("name").and_then(TomlEntry::text));
     if let Some(name) =
         name.as_ref().filter(|name| name.text.trim().is_empty() || name.text.contains(','))
     {

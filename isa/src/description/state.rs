@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::entry::{Entry, Table, Text};
+use super::entry::{Text, TomlEntry, TomlTable};
 use crate::expr::lex::is_name;
-use crate::ssa::Values;
+use crate::ssa::NamedValues;
 use crate::term::{MAX_WIDTH, Width};
 use crate::{FileId, Holds, Machine, Memory, Reg, Register, RegisterFile, suggest};
 
@@ -13,7 +13,7 @@ const MAX_ENTRIES: usize = 64;
 const MAX_REGISTERS: u16 = 256;
 
 /// Adds the state to `machine`, and says whether all of it could be read.
-pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) -> bool {
+pub(super) fn read(machine: &mut Machine, roots: &[TomlTable<'_>]) -> bool {
     let declared = roots.iter().flat_map(|root| root.section("state"));
     let entries: IndexMap<String, _> =
         declared.map(|(name, entry)| (name.text.to_string(), (name, entry))).collect();
@@ -22,14 +22,15 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) -> bool {
         roots.last().inspect(|root| root.entry.fail(message, None));
         return false;
     }
-    let is_values = |entry: Entry<'_>| {
+    let is_values = |entry: TomlEntry<'_>| {
         entry
             .peek("kind")
             .filter(|kind| kind.is_text())
-            .and_then(Entry::text)
+            .and_then(TomlEntry::text)
             .is_some_and(|kind| kind.text == "values")
     };
-    if let Some((name, _)) = entries.values().find(|own| entries.len() > 1 && is_values(own.1)) {
+    if let Some((name, _)) = entries.values().find(|field| entries.len() > 1 && is_values(field.1))
+    {
         name.entry.fail("a machine of named values has no other state", None);
         return false;
     }
@@ -41,7 +42,7 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) -> bool {
     complete
 }
 
-fn read_entry(machine: &mut Machine, name: &Text<'_>, entry: Entry<'_>) -> Option<()> {
+fn read_entry(machine: &mut Machine, name: &Text<'_>, entry: TomlEntry<'_>) -> Option<()> {
     if !is_name(&name.text) || machine.library.params.contains_key(&*name.text) {
         name.entry.fail("expected a name of letters, digits and `_` that no parameter has", None);
     }
@@ -71,7 +72,8 @@ fn read_entry(machine: &mut Machine, name: &Text<'_>, entry: Entry<'_>) -> Optio
             let has_undef = table.flag("undef") == Some(true);
             let holds = if has_undef { Holds::Anything } else { Holds::WordOrPoison };
             let width = width(machine, &table, "width")?;
-            (machine.values, machine.is_partial) = (Some(Values::new(&name.text, holds)), true);
+            (machine.values, machine.is_partial) =
+                (Some(NamedValues::new(&name.text, holds)), true);
             machine.file_of(width);
             Some(())
         }
@@ -91,13 +93,13 @@ fn read_entry(machine: &mut Machine, name: &Text<'_>, entry: Entry<'_>) -> Optio
     }
 }
 
-fn width(machine: &Machine, table: &Table<'_>, key: &str) -> Option<Width> {
+fn width(machine: &Machine, table: &TomlTable<'_>, key: &str) -> Option<Width> {
     table.require(key)?.number(&machine.library, 1..=MAX_WIDTH)
 }
 
-fn read_memory(machine: &mut Machine, name: &Text<'_>, table: &Table<'_>) -> Option<()> {
+fn read_memory(machine: &mut Machine, name: &Text<'_>, table: &TomlTable<'_>) -> Option<()> {
     let (address, cell) = (width(machine, table, "address"), width(machine, table, "cell"));
-    let endian = table.get("endian").and_then(Entry::text);
+    let endian = table.get("endian").and_then(TomlEntry::text);
     if let Some(endian) =
         endian.as_ref().filter(|endian| !["little", "big"].contains(&&*endian.text))
     {
@@ -116,7 +118,7 @@ fn read_memory(machine: &mut Machine, name: &Text<'_>, table: &Table<'_>) -> Opt
     Some(())
 }
 
-fn read_file(machine: &mut Machine, name: &Text<'_>, table: &Table<'_>) -> Option<()> {
+fn read_file(machine: &mut Machine, name: &Text<'_>, table: &TomlTable<'_>) -> Option<()> {
     let width = width(machine, table, "width");
     let names = table.words("names");
     let count = match table.get("count") {
@@ -211,8 +213,8 @@ fn add_spelling(machine: &mut Machine, name: &Text<'_>, register: Reg) {
 fn member(machine: &Machine, file: FileId, name: &Text<'_>) -> Option<Reg> {
     machine.register(&name.text).filter(|&register| machine[register].file == file).or_else(|| {
         let message = format!("`{}` is not a register of `{}`", name.text, machine[file].name);
-        let own = machine[file].registers.iter().map(|&own| machine[own].name.as_str());
-        name.entry.fail(message, suggest(&name.text, own));
+        let names = machine[file].registers.iter().map(|&reg| machine[reg].name.as_str());
+        name.entry.fail(message, suggest(&name.text, names));
         None
     })
 }

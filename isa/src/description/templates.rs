@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::entry::{Entry, Table, Text};
+use super::entry::{Text, TomlEntry, TomlTable};
 use super::family::{Member, members};
 use super::opcodes::{MAX_FORMS, read_reach, tables};
 use crate::ssa::template::{Template, VARIABLES};
@@ -24,12 +24,12 @@ const KEYS: &[&str] = &[
 ];
 const MAX_FLAGS: usize = 4;
 
-pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
+pub(super) fn read(machine: &mut Machine, roots: &[TomlTable<'_>]) {
     let (mut templates, mut effects) = (Vec::new(), Vec::new());
     for root in roots {
         for key in ["operands", "alias", "unmodelled", "convention"] {
             root.get(key)
-                .inspect(|own| own.fail("a machine of named values has no such part", None));
+                .inspect(|part| part.fail("a machine of named values has no such part", None));
         }
         for table in tables(root, "instruction", KEYS) {
             for member in members(&table, &machine.library.fuel).into_iter().flatten() {
@@ -64,24 +64,24 @@ pub(super) fn read(machine: &mut Machine, roots: &[Table<'_>]) {
     let mut faults =
         machine.offer(&[machine.word(), 1][..1 + usize::from(machine.word() > 1)], false);
     let unsearched = (0..effects.len())
-        .filter(|&n| machine.values().is_some_and(|own| own.templates[n].reach == 0));
+        .filter(|&n| machine.values().is_some_and(|values| values.templates[n].reach == 0));
     for template in unsearched.collect::<Vec<_>>() {
         if !machine.library.fuel.is_spent() {
             faults.push((template, machine.try_template(template)));
         }
     }
-    for (template, own) in faults {
-        own.into_iter().for_each(|fault| report(&effects[template], fault));
+    for (template, found) in faults {
+        found.into_iter().for_each(|fault| report(&effects[template], fault));
     }
 }
 
-/// With the text of its effect.
+/// Reads a template, and gives the text of its effect too.
 fn read_template<'a>(
     machine: &Machine,
-    table: &Table<'a>,
+    table: &TomlTable<'a>,
     member: &Member<'_>,
 ) -> Option<(Template, Text<'a>)> {
-    let text = |entry: Entry<'a>| member.fill(entry.text());
+    let text = |entry: TomlEntry<'a>| member.fill(entry.text());
     let (syntax, effect) = (text(table.require("syntax")?)?, text(table.require("effect")?)?);
     let mut template = syntax.check(Template::parse(&syntax.text))?;
     template.effect = effect.text.to_string();
@@ -110,12 +110,13 @@ fn read_template<'a>(
             None
         })
     };
-    let set = |entry: Entry<'a>| {
+    let set = |entry: TomlEntry<'a>| {
         entry.words().iter().try_fold(0, |set, name| Some(set | 1 << argument(name)?))
     };
-    let sets = table.get("constants").map_or(Vec::new(), Entry::list);
+    let sets = table.get("constants").map_or(Vec::new(), TomlEntry::list);
     let constants = Vec::from_iter(sets.into_iter().map(set).collect::<Option<IndexSet<u8>>>()?);
-    let count = table.get("count").map_or(Some(None), |own| argument(&own.text()?).map(Some))?;
+    let count =
+        table.get("count").map_or(Some(None), |entry| argument(&entry.text()?).map(Some))?;
     let cost = |key, least| member.cost(table, &machine.library, key, least, 1);
     let cost = Cost { time: cost("time", 0)?, size: cost("size", 1)?, memory: 0 };
     Some((Template { constants, count, cost, ..template }, effect))

@@ -209,8 +209,8 @@ impl<S: Scope> Lowerer<'_, S> {
 
 /// A shift count for a word of `width` bits. It may be narrower than the word.
 pub(super) fn count(terms: &mut Terms, count: &Located, width: Width) -> Lowered<TermId> {
-    let own = count.width(terms).map_or(width, |own| own.min(width));
-    let count = count.at(terms, own)?;
+    let bits = count.width(terms).map_or(width, |bits| bits.min(width));
+    let count = count.at(terms, bits)?;
     Ok(terms.zero_extend(count, width))
 }
 

@@ -12,7 +12,7 @@ const MAX_DEPTH: u32 = 128;
 type Parsed<T> = Result<T, Diagnostic>;
 
 /// One step of an instruction's effect.
-pub(crate) enum Statement {
+pub(crate) enum EffectStatement {
     /// `let name = value`
     Let(String, Expr),
     /// `place = value`
@@ -43,7 +43,7 @@ impl Expr {
 }
 
 /// Reads statements that are separated by `;` or line ends, each on its own.
-pub(crate) fn statements(text: &str) -> impl Iterator<Item = Parsed<Statement>> {
+pub(crate) fn statements(text: &str) -> impl Iterator<Item = Parsed<EffectStatement>> {
     let mut parts = Vec::new();
     let (mut start, mut open) = (0, 0i64);
     for (at, byte) in text.bytes().enumerate() {
@@ -135,32 +135,33 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn statement(&mut self) -> Parsed<Statement> {
+    fn statement(&mut self) -> Parsed<EffectStatement> {
         if let (Some((_, "let")), Some((TokenKind::Name, name))) = (self.peek(0), self.peek(1)) {
             self.skip(2);
             self.expect("=")?;
-            return Ok(Statement::Let(name.into(), self.expression(level::CHOICE)?));
+            return Ok(EffectStatement::Let(name.into(), self.expression(level::CHOICE)?));
         }
         if let (Some((_, word @ ("undefined" | "poison"))), Some((_, "if"))) =
             (self.peek(0), self.peek(1))
         {
             self.skip(2);
-            let statement = if word == "poison" { Statement::Poison } else { Statement::Undefined };
+            let statement =
+                if word == "poison" { EffectStatement::Poison } else { EffectStatement::Undefined };
             return self.expression(level::CHOICE).map(statement);
         }
         if self.eat("goto") {
             let target = self.expression(level::CHOICE)?;
             let condition = self.eat("if").then(|| self.expression(level::CHOICE)).transpose()?;
-            return Ok(Statement::Goto(target, condition));
+            return Ok(EffectStatement::Goto(target, condition));
         }
         let place = self.expression(level::POSTFIX)?;
         if let Kind::Call(name, arguments) = place.kind()
             && let ("push", [value]) = (name.as_str(), arguments.as_slice())
         {
-            return Ok(Statement::Push(value.clone()));
+            return Ok(EffectStatement::Push(value.clone()));
         }
         self.expect("=")?;
-        Ok(Statement::Assign(place, self.expression(level::CHOICE)?))
+        Ok(EffectStatement::Assign(place, self.expression(level::CHOICE)?))
     }
 
     /// The longest expression whose operators bind at least as tightly as `least`.

@@ -16,7 +16,7 @@ const MAX_SIDE: usize = 256;
 pub struct RuleText {
     /// Instructions, with `;` between them.
     pub pattern: String,
-    /// Likewise; empty for nothing.
+    /// Instructions, with `;` between them; empty for nothing.
     pub replacement: String,
     /// Empty if there is none.
     pub condition: String,
@@ -75,7 +75,7 @@ impl RuleText {
     /// The rule of `machine` with its types changed to a word of `width`, if its code has types.
     pub fn retyped(&self, machine: &Machine, width: u32) -> Self {
         let [pattern, replacement] =
-            [&self.pattern, &self.replacement].map(|own| machine.retyped(own, width).into());
+            [&self.pattern, &self.replacement].map(|side| machine.retyped(side, width).into());
         RuleText { pattern, replacement, ..self.clone() }
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use crate::term::mask;
 use crate::{Claim, Error, Holds, Instruction, Live, Machine, Reg, Source};
 
-type Values = IndexSet<Reg, FxBuildHasher>;
+type RegSet = IndexSet<Reg, FxBuildHasher>;
 
 impl Claim {
     /// As [`Claim::parse`], with the machine that is fitted to the code.
@@ -34,10 +34,10 @@ impl Claim {
 
     fn observe_values(&mut self, machine: &Machine, has_after: bool) -> Result<(), Error> {
         let [old, new] =
-            [&self.before, &self.after].map(|code| Values::from_iter(machine.written(code)));
+            [&self.before, &self.after].map(|code| RegSet::from_iter(machine.written(code)));
         if self.live == Live::all(machine) {
             self.live = Live::none(machine);
-            for &value in old.iter().filter(|&own| new.contains(own)).chain(old.last()) {
+            for &value in old.iter().filter(|&reg| new.contains(reg)).chain(old.last()) {
                 self.live.set(value, mask(machine[value].width));
             }
         }
@@ -49,7 +49,7 @@ impl Claim {
             match (old.contains(&value), new.contains(&value) || !has_after) {
                 (true, false) => {
                     let cause =
-                        match new.iter().find(|own| machine[**own].name == machine[value].name) {
+                        match new.iter().find(|reg| machine[**reg].name == machine[value].name) {
                             Some(&other) => format!("has {} bits in AFTER", machine[other].width),
                             None => "is observed, and AFTER does not define it".into(),
                         };
@@ -62,7 +62,7 @@ impl Claim {
             }
         }
         let given = inputs(machine, &self.before, &old);
-        let names = |values: &Values| values.iter().map(|&own| &machine[own].name).collect();
+        let names = |values: &RegSet| values.iter().map(|&reg| &machine[reg].name).collect();
         let [old_names, given_names]: [FxHashSet<&String>; 2] = [&old, &given].map(names);
         for value in inputs(machine, &self.after, &new) {
             if old_names.contains(&machine[value].name) {
@@ -79,11 +79,11 @@ impl Claim {
 }
 
 /// The named values that `code` uses and does not define.
-fn inputs(machine: &Machine, code: &[Instruction], defined: &Values) -> Values {
-    let read = |own: &Instruction| {
-        let reads = machine[own.opcode].effect.reads.iter();
-        reads.filter_map(|read| own.register(read.0)).collect::<Vec<_>>()
+fn inputs(machine: &Machine, code: &[Instruction], defined: &RegSet) -> RegSet {
+    let read = |inst: &Instruction| {
+        let reads = machine[inst.opcode].effect.reads.iter();
+        reads.filter_map(|read| inst.register(read.0)).collect::<Vec<_>>()
     };
     let is_named = |value: &Reg| !matches!(machine[*value].holds, Holds::Poison | Holds::Undef);
-    code.iter().flat_map(read).filter(is_named).filter(|own| !defined.contains(own)).collect()
+    code.iter().flat_map(read).filter(is_named).filter(|reg| !defined.contains(reg)).collect()
 }

@@ -20,7 +20,7 @@ const SECOND: u8 = 0b100;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Instance {
     pub template: usize,
-    /// Of each variable; 1 if the template lacks it.
+    /// The value of each width variable; 1 if the template lacks it.
     pub widths: [Width; 2],
     /// A bit for each flag that is set.
     pub flags: u8,
@@ -39,12 +39,12 @@ impl Instance {
 impl Machine {
     /// The same opcode with fewer flags. Each may stand for it.
     pub fn relaxations(&self, opcode: OpcodeId) -> impl Iterator<Item = OpcodeId> {
-        self.reflagged(opcode, |own, other| own & other == other)
+        self.reflagged(opcode, |flags, other| flags & other == other)
     }
 
     /// The same opcode with more flags, those with the most first.
     pub fn tightenings(&self, opcode: OpcodeId) -> impl Iterator<Item = OpcodeId> {
-        self.reflagged(opcode, |own, other| own & other == own)
+        self.reflagged(opcode, |flags, other| flags & other == flags)
     }
 
     fn reflagged(
@@ -53,20 +53,25 @@ impl Machine {
         suits: fn(u8, u8) -> bool,
     ) -> impl Iterator<Item = OpcodeId> {
         self.values.iter().flat_map(move |values| {
-            let own = values.instances[opcode.index()];
-            let all = (0..1u8 << values.templates[own.template].flags.len()).rev();
-            let others = all.filter(move |&flags| flags != own.flags && suits(own.flags, flags));
-            others.filter_map(move |flags| values.opcodes.get(&Instance { flags, ..own }).copied())
+            let instance = values.instances[opcode.index()];
+            let all = (0..1u8 << values.templates[instance.template].flags.len()).rev();
+            let others =
+                all.filter(move |&flags| flags != instance.flags && suits(instance.flags, flags));
+            others.filter_map(move |flags| {
+                values.opcodes.get(&Instance { flags, ..instance }).copied()
+            })
         })
     }
 
-    /// For an opcode whose first argument alone is a constant: the one whose second is, and the one
-    /// that takes two values, by which to tell whether the two do the same.
+    /// For `op C, %x`: the opcodes of `op %x, C` and of `op %x, %y`. The latter tells whether the
+    /// operands commute.
     pub fn exchanged(&self, opcode: OpcodeId) -> Option<(OpcodeId, OpcodeId)> {
         let values = self.values.as_ref()?;
-        let own = values.instances[opcode.index()];
-        (own.constants == FIRST && self[opcode].operands().len() == 3).then_some(())?;
-        let opcode = |constants| values.opcodes.get(&Instance { constants, ..own }).copied();
+        let instance = values.instances[opcode.index()];
+        if instance.constants != FIRST || self[opcode].operands().len() != 3 {
+            return None;
+        }
+        let opcode = |constants| values.opcodes.get(&Instance { constants, ..instance }).copied();
         Some((opcode(SECOND)?, opcode(0)?))
     }
 
@@ -78,7 +83,7 @@ impl Machine {
         either: bool,
     ) -> Vec<(usize, Vec<Diagnostic>)> {
         let (templates, mut faults) = (self.ssa().templates.clone(), Vec::new());
-        for (number, template) in templates.iter().enumerate().filter(|own| own.1.reach > 0) {
+        for (number, template) in templates.iter().enumerate().filter(|pair| pair.1.reach > 0) {
             let choices = |variable| if template.has_width(variable) { widths } else { &[1] };
             let pairs = choices(0).iter().flat_map(|&t| choices(1).iter().map(move |&u| [t, u]));
             for widths in pairs.filter(|&pair| pair != [1, 1] || template.boolean) {
@@ -96,7 +101,7 @@ impl Machine {
                     match self.instantiate(instance) {
                         Ok(Some(id)) => self.opcodes[id.index()].searched = true,
                         Ok(None) => {}
-                        Err(own) => faults.push((number, own)),
+                        Err(found) => faults.push((number, found)),
                     }
                     if self.library.fuel.is_spent() {
                         return faults;
@@ -115,7 +120,7 @@ impl Machine {
             trials.map(|widths| Instance { template, widths, flags, ..Instance::default() });
         trials
             .into_iter()
-            .find_map(|own| self.opcode_of(own).transpose())
+            .find_map(|trial| self.opcode_of(trial).transpose())
             .and_then(Result::err)
             .unwrap_or_default()
     }
@@ -178,7 +183,8 @@ impl Machine {
         let pattern = spell(template, instance, operand);
         let names = template.operands.iter().map(|(name, _)| name.clone()).collect();
         let syntax = Syntax::named_values(pattern, template.name.clone(), names, kinds);
-        let set = template.flags.iter().enumerate().filter(|own| instance.flags >> own.0 & 1 == 1);
+        let set =
+            template.flags.iter().enumerate().filter(|flag| instance.flags >> flag.0 & 1 == 1);
         let text = set.fold(template.effect.clone(), |text, (_, (_, condition))| {
             format!("{text}\npoison if {condition}")
         });
@@ -187,7 +193,7 @@ impl Machine {
         let effect = lower_effect(self, &syntax, &text)?;
         let result = template.has_result.then_some(Port::Operand(0));
         let reads_result = effect.reads.iter().any(|read| Some(read.0) == result);
-        if !effect.writes.iter().map(|own| own.0).eq(result)
+        if !effect.writes.iter().map(|write| write.0).eq(result)
             || reads_result
             || effect.control.is_some()
         {
@@ -231,7 +237,7 @@ fn spell(template: &Template, instance: Instance, operand: impl Fn(usize) -> Str
         Piece::Operand(position) => operand(position),
         Piece::Flags | Piece::Text(_) => {
             let set =
-                template.flags.iter().enumerate().filter(|own| instance.flags >> own.0 & 1 == 1);
+                template.flags.iter().enumerate().filter(|flag| instance.flags >> flag.0 & 1 == 1);
             set.map(|(_, (name, _))| name.as_str()).collect::<Vec<_>>().join(" ")
         }
     })

@@ -48,9 +48,9 @@ impl Machine {
         }
         // One that only lacks its `%` is an error, and must not vanish as a comment.
         let mended = format!("%{text}");
-        self.ssa().templates.iter().any(|own| {
-            let text = if own.has_result { &mended } else { text };
-            Cursor { text, at: 0 }.follow(own, &mut Instance::default()).is_ok()
+        self.ssa().templates.iter().any(|template| {
+            let text = if template.has_result { &mended } else { text };
+            Cursor { text, at: 0 }.follow(template, &mut Instance::default()).is_ok()
         })
     }
 
@@ -64,7 +64,7 @@ impl Machine {
             let help = when.as_ref().map(|when| format!("its widths must meet `{when}`"));
             return Err(fault(format!("there is no `{name}` of these widths")).help(help));
         }
-        for (place, width, _) in operands.into_iter().filter(|own| own.2.is_none()) {
+        for (place, width, _) in operands.into_iter().filter(|operand| operand.2.is_none()) {
             let (name, file) = (&text[place], self.file_of(width));
             if self.registers.len() > MAX_NAMES {
                 return Err(fault(format!("code has at most {MAX_NAMES} names")));
@@ -74,7 +74,7 @@ impl Machine {
             // A name that the code has is no longer spare.
             for register in self.ssa().named.get(name).cloned().unwrap_or_default() {
                 let file = usize::from(self[register].file.0);
-                self.files[file].scratch.retain(|&own| own != register);
+                self.files[file].scratch.retain(|&spare| spare != register);
             }
         }
         Ok(())
@@ -83,10 +83,13 @@ impl Machine {
     /// The place and width of each value that a statement names, its result first.
     pub fn values_in(&self, statement: &str) -> Result<Vec<(Range<usize>, Width)>, Diagnostic> {
         let operands = self.reading(statement, 0..statement.len())?.operands.into_iter();
-        Ok(operands.filter(|own| own.2.is_none()).map(|(place, width, _)| (place, width)).collect())
+        Ok(operands
+            .filter(|operand| operand.2.is_none())
+            .map(|(place, width, _)| (place, width))
+            .collect())
     }
 
-    /// `widths` has each name so far.
+    /// Reads one statement. `widths` has the width of each name met so far.
     pub(crate) fn parse_value<'t>(
         &self,
         text: &'t str,
@@ -132,7 +135,7 @@ impl Machine {
             match (Cursor { text, at: span.start }).follow(template, &mut instance) {
                 Ok(places) => return self.with_operands(text, template, instance, places),
                 Err(fault)
-                    if nearest.as_ref().is_none_or(|own| own.span.start < fault.span.start) =>
+                    if nearest.as_ref().is_none_or(|best| best.span.start < fault.span.start) =>
                 {
                     let form = template.spell(|piece| match *piece {
                         Piece::Operand(at) => format!("%{}", template.operands[at].0),
@@ -235,7 +238,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Skips spaces.
+    /// Skips spaces, and gives the text that is left.
     fn rest(&mut self) -> &'a str {
         self.at = self.text.len() - self.text[self.at..].trim_start().len();
         &self.text[self.at..]
@@ -259,7 +262,7 @@ impl<'a> Cursor<'a> {
         Diagnostic::new(span, format!("expected {what}, found {found}"))
     }
 
-    /// `known` is 0 the first time.
+    /// Reads a width into `known`. Unless that is 0, the two must agree.
     fn width(&mut self, known: &mut Width) -> Result<(), Diagnostic> {
         let digits = self.rest().bytes().take_while(u8::is_ascii_digit).count();
         let span = self.at..self.at + digits;

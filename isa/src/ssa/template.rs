@@ -70,7 +70,7 @@ impl Template {
             .keyword()
             .ok_or_else(|| whole("a syntax starts with a mnemonic, or with `{d} =` and one"))?
             .into();
-        let is_unseen = |&(_, size): &(String, Size)| matches!(size, Size::Variable(own) if !template.pieces.contains(&Piece::Width(own)));
+        let is_unseen = |&(_, size): &(String, Size)| matches!(size, Size::Variable(at) if !template.pieces.contains(&Piece::Width(at)));
         if template.operands.iter().any(is_unseen) {
             return Err(whole("each width of an operand must stand in the syntax, as in `i{T}`"));
         }
@@ -78,7 +78,7 @@ impl Template {
     }
 
     fn hole(&mut self, text: &str, span: Range<usize>) -> Result<Piece, Diagnostic> {
-        let variable = |name: &str| VARIABLES.iter().position(|&own| own == name.trim());
+        let variable = |name: &str| VARIABLES.iter().position(|&known| known == name.trim());
         if let Some(variable) = variable(text) {
             return Ok(Piece::Width(variable));
         } else if text == "flags" {

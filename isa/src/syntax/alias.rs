@@ -117,7 +117,8 @@ impl Alias {
             tokens.push(Token { kind: TokenKind::Hole(index), span: hole.clone() });
             start = hole.end + 1;
             let expr = Expr::parse_part(means, hole)?;
-            let is_named = |name: &String| matches!(expr.kind(), Kind::Name(own) if own == name);
+            let is_named =
+                |name: &String| matches!(expr.kind(), Kind::Name(found) if found == name);
             if let Some(position) = self.syntax.names.iter().position(is_named) {
                 self.holes.push(Hole::Operand(position));
                 continue;

@@ -141,7 +141,7 @@ impl<'a> Matcher<'a> {
     ) -> Result<Operand, Mismatch<'a>> {
         let register = self.register_at(0).filter(|&register| self.machine[register].file == file);
         let register = Operand::Register(register.ok_or(Mismatch::Register(file))?);
-        if !syntax.windows.is_empty() && !syntax.allows(self.machine, position, &register) {
+        if !syntax.ranges.is_empty() && !syntax.allows(self.machine, position, &register) {
             let (least, most, _) = syntax.numbers(self.machine, position);
             let [first, last] =
                 [least, most].map(|n| &self.machine[self.machine[file].registers[n as usize]].name);

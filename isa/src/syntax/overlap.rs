@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::{Form, mnemonic};
+use super::{SyntaxForm, mnemonic};
 use crate::expr::lex::lex;
 use crate::term::{Inputs, MemoryId, VarId, mask};
 use crate::{Claim, Instruction, Live, Machine, OpcodeId, Operand, OperandType};
@@ -29,7 +29,8 @@ pub struct Overlap {
 impl Machine {
     /// The overlaps that corner operands and a few start states show, one for each hidden opcode.
     pub fn overlaps(&self) -> Vec<Overlap> {
-        let opcode = |form: &Form| if let Form::Opcode(id) = *form { Some(id) } else { None };
+        let opcode =
+            |form: &SyntaxForm| if let SyntaxForm::Opcode(id) = *form { Some(id) } else { None };
         let mut overlaps = Vec::new();
         for forms in self.grammar.forms.values() {
             let rivals: Vec<_> = forms.iter().filter_map(opcode).take(MAX_COMPARED).collect();
@@ -53,13 +54,13 @@ impl Machine {
             Some(Instruction { opcode, operands })
         });
         let Some(first) = readings.next() else { return Vec::new() };
-        let overlap = |own: Instruction| Overlap {
-            hidden: own.opcode,
+        let overlap = |inst: Instruction| Overlap {
+            hidden: inst.opcode,
             text: text.clone(),
             read_as: first.opcode,
         };
         readings
-            .filter(|own| self[own.opcode].reach > 0 && self.differ(own, &first))
+            .filter(|inst| self[inst.opcode].reach > 0 && self.differ(inst, &first))
             .map(overlap)
             .collect()
     }
@@ -87,7 +88,8 @@ impl Machine {
             live: Live::all(self),
             assumptions: Vec::new(),
         };
-        let Ok(question) = claim.obligation(self).map(|own| own.question()) else { return true };
+        let Ok(obligation) = claim.obligation(self) else { return true };
+        let question = obligation.question();
         (0..STATES).any(|seed| question.is_refuted_by(&Scattered(seed)))
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::alias::Filling;
 use super::operand::{Matcher, Mismatch};
-use super::{Alias, Form, Syntax, Touches, Unmodelled, mnemonic};
+use super::{Alias, Syntax, SyntaxForm, Touches, Unmodelled, mnemonic};
 use crate::expr::is_builtin;
 use crate::expr::lex::{Token, lex};
 use crate::expr::parse::Parser;
@@ -49,7 +49,7 @@ impl Machine {
         for span in self.statements(text) {
             let read = match self.values {
                 Some(_) => {
-                    self.parse_value(text, span.clone(), &mut widths).map(|own| code.push(own))
+                    self.parse_value(text, span.clone(), &mut widths).map(|inst| code.push(inst))
                 }
                 None => self.parse_straight(text, span.clone(), &mut code),
             };
@@ -89,16 +89,16 @@ impl Machine {
     /// What an instruction that cannot be read may do, given the names among its operands.
     pub fn touches(&self, mnemonic: &str, names: &[&str]) -> Touches {
         let name = lower_case(mnemonic);
-        let is_explicit = |form: &Form| match *form {
-            Form::Opcode(id) => {
+        let is_explicit = |form: &SyntaxForm| match *form {
+            SyntaxForm::Opcode(id) => {
                 let effect = &self[id].effect;
                 let mut ports = effect.reads.iter().chain(&effect.writes);
                 effect.control.is_none_or(|control| control.jump.is_none())
                     && ports.all(|(port, _)| matches!(port, Port::Operand(_) | Port::Memory(_)))
             }
-            Form::Alias(_) => true,
+            SyntaxForm::Alias(_) => true,
         };
-        let is_opcode = |form: &Form| matches!(form, Form::Opcode(_));
+        let is_opcode = |form: &SyntaxForm| matches!(form, SyntaxForm::Opcode(_));
         match self.grammar.forms.get(&*name) {
             Some(forms) if forms.iter().any(is_opcode) && forms.iter().all(is_explicit) => {
                 Touches::Operands
@@ -131,9 +131,9 @@ impl Machine {
             seen.push(name);
             for &form in forms {
                 match form {
-                    Form::Opcode(id) if is_control(&self[id]) => return Some(true),
-                    Form::Opcode(_) => {}
-                    Form::Alias(index) => {
+                    SyntaxForm::Opcode(id) if is_control(&self[id]) => return Some(true),
+                    SyntaxForm::Opcode(_) => {}
+                    SyntaxForm::Alias(index) => {
                         let alias = &self.grammar.aliases[index];
                         let meant = alias.lines.iter().map(|(span, _)| &alias.means[span.clone()]);
                         pending.extend(meant.map(lower_case).filter(|name| !seen.contains(name)));
@@ -176,9 +176,9 @@ impl Machine {
 
     /// What a mnemonic is, if straight-line code may hold none of its forms.
     fn obstacle(&self, mnemonic: &str, depth: u32) -> Option<&'static str> {
-        let of_form = |form: &Form| match *form {
-            Form::Opcode(id) => Some(self[id].obstacle()),
-            Form::Alias(index) => {
+        let of_form = |form: &SyntaxForm| match *form {
+            SyntaxForm::Opcode(id) => Some(self[id].obstacle()),
+            SyntaxForm::Alias(index) => {
                 let alias = &self.grammar.aliases[index];
                 let next = &alias.means[alias.lines.last()?.0.clone()];
                 (depth < 2 && next != mnemonic).then(|| self.obstacle(next, depth + 1))
@@ -205,14 +205,14 @@ impl Machine {
         is_builtin(name) || self.library.functions.contains_key(name)
     }
 
-    pub(crate) fn syntax(&self, form: Form) -> &Syntax {
+    pub(crate) fn syntax(&self, form: SyntaxForm) -> &Syntax {
         match form {
-            Form::Opcode(id) => &self[id].syntax,
-            Form::Alias(index) => &self.grammar.aliases[index].syntax,
+            SyntaxForm::Opcode(id) => &self[id].syntax,
+            SyntaxForm::Alias(index) => &self.grammar.aliases[index].syntax,
         }
     }
 
-    fn forms(&self, text: &str, mnemonic: &Range<usize>) -> Result<&[Form], Diagnostic> {
+    fn forms(&self, text: &str, mnemonic: &Range<usize>) -> Result<&[SyntaxForm], Diagnostic> {
         let typed = &text[mnemonic.clone()];
         let (name, grammar) = (lower_case(typed), &self.grammar);
         if let Some(forms) = grammar.forms.get(&*name) {
@@ -237,7 +237,7 @@ impl Machine {
 
     fn read(
         &self,
-        forms: &[Form],
+        forms: &[SyntaxForm],
         line: &Line<'_>,
         code: &mut Vec<Instruction>,
         expansions: &mut u32,
@@ -251,11 +251,11 @@ impl Machine {
             let parser = Parser::new(line.text, line.tokens, whole.end, &is_function);
             let mut matcher = Matcher::new(self, parser, line.holes);
             match (matcher.operands(self.syntax(form)), form) {
-                (Ok(operands), Form::Opcode(opcode)) => {
+                (Ok(operands), SyntaxForm::Opcode(opcode)) => {
                     code.push(Instruction { opcode, operands });
                     return Ok(matcher.is_portable);
                 }
-                (Ok(operands), Form::Alias(index)) => {
+                (Ok(operands), SyntaxForm::Alias(index)) => {
                     let alias = &self.grammar.aliases[index];
                     self.library.fuel.spend(alias.size(), whole.clone())?;
                     if let Some(holes) = alias.fill(self, &operands) {

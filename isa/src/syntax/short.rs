@@ -95,7 +95,7 @@ fn resized(operand: &Operand, from: OperandType, to: OperandType) -> Option<Oper
         {
             let readings = [from.value(word), to_signed(word, from.width).into()];
             let is_held =
-                |value: &i128| [from, to].iter().all(|own| (own.min..=own.max).contains(value));
+                |value: &i128| [from, to].iter().all(|imm| (imm.min..=imm.max).contains(value));
             Some(Operand::Constant(readings.into_iter().find(is_held)? as u64 & mask(to.width)))
         }
         _ => Some(operand.clone()),

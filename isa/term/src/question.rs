@@ -18,9 +18,9 @@ pub struct Question {
 pub struct Choice {
     /// The variable.
     pub var: TermId,
-    /// Variables that are no choices, and that it is likely to have to equal.
+    /// Variables that it is likely to have to equal. None of them is a choice.
     pub kin: Vec<TermId>,
-    /// If not, it must equal one of its kin.
+    /// Whether it may be any word. If not, it must equal one of `kin`.
     pub is_free: bool,
 }
 

@@ -55,7 +55,7 @@ fn every_opcode_prints_as_text_that_reads_back() {
             let symbolic = round % 4 == 0 || !machine[opcode].searched;
             let kinds = machine[opcode].operands().iter();
             let is_bit =
-                |kind: &OperandType| matches!(kind, OperandType::Immediate(own) if own.width == 1);
+                |kind: &OperandType| matches!(kind, OperandType::Immediate(imm) if imm.width == 1);
             let symbolic = symbolic && !kinds.clone().any(is_bit);
             let operands = kinds.map(|kind| operand(&mut rng, &machine, kind, symbolic)).collect();
             let mut instruction = Instruction { opcode, operands };
@@ -66,8 +66,8 @@ fn every_opcode_prints_as_text_that_reads_back() {
                 let unused = machine[file]
                     .scratch
                     .iter()
-                    .map(|&own| Operand::Register(own))
-                    .find(|own| !instruction.operands.contains(own));
+                    .map(|&reg| Operand::Register(reg))
+                    .find(|operand| !instruction.operands.contains(operand));
                 instruction.operands[0] = unused.unwrap();
             }
             let text = machine.print(&instruction);

@@ -185,7 +185,7 @@ fn a_form_that_reads_as_something_else_is_not_searched() {
     ] {
         let forms = instruction(first, effect) + &instruction("put {rd}, {imm}", "rd = imm");
         let machine = valid(load(&[HEAD, operands, &forms].concat()));
-        assert_eq!(machine.overlaps().first().map(|own| &own.text[..]), hidden, "{forms}");
+        assert_eq!(machine.overlaps().first().map(|first| &first.text[..]), hidden, "{forms}");
         let searched: Vec<bool> = machine.opcodes().map(|id| machine[id].searched).collect();
         assert_eq!(searched, [true, hidden.is_none()], "{forms}");
     }

@@ -64,7 +64,7 @@ fn operators_bind_as_in_rust() {
 
 /// The operands as unsigned and as signed integers, and their width.
 #[derive(Clone, Copy)]
-struct Operands {
+struct Arguments {
     a: i128,
     b: i128,
     sa: i128,
@@ -72,7 +72,7 @@ struct Operands {
     w: i128,
 }
 
-impl Operands {
+impl Arguments {
     fn bit(self, position: i128) -> i128 {
         self.a >> position.rem_euclid(self.w) & 1
     }
@@ -87,7 +87,7 @@ impl Operands {
     }
 }
 
-type Meaning = fn(Operands) -> i128;
+type Meaning = fn(Arguments) -> i128;
 
 const MEANINGS: &[(&str, Meaning)] = &[
     ("r0 + r1", |o| o.a + o.b),
@@ -127,7 +127,7 @@ const MEANINGS: &[(&str, Meaning)] = &[
     ("rotl(r0, r1)", |o| o.permuted(|n| n - o.b)),
     ("rotr(r0, r1)", |o| o.permuted(|n| n + o.b)),
     ("width(r0) - width(r0[1:0])", |o| o.w - 2),
-    ("clz(r0)", Operands::leading_zeros),
+    ("clz(r0)", Arguments::leading_zeros),
     ("ctz(r0)", |o| (0..o.w).take_while(|&n| o.bit(n) == 0).count() as i128),
     ("popcount(r0)", |o| (0..o.w).map(|n| o.bit(n)).sum()),
     ("log2(r0)", |o| o.a.checked_ilog2().map_or(-1, i128::from)),
@@ -151,7 +151,7 @@ fn operators_and_builtins_agree_with_integers() {
         words.extend((0..6).map(|_| rng.i128(0..size)));
         let signed = |word: i128| if word < size / 2 { word } else { word - size };
         for (&a, &b) in words.iter().flat_map(|a| words.iter().map(move |b| (a, b))) {
-            let operands = Operands { a, b, sa: signed(a), sb: signed(b), w: width.into() };
+            let operands = Arguments { a, b, sa: signed(a), sb: signed(b), w: width.into() };
             for (text, meaning) in MEANINGS {
                 let found = value(&machine, &[("r0", a as u64), ("r1", b as u64)], text, width);
                 let expected = meaning(operands).rem_euclid(size) as u64;

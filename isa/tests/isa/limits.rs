@@ -147,7 +147,7 @@ fn long_lines_give_short_messages() {
 fn obligation(machine: &Machine, code: &str) -> Result<bool, Error> {
     let (code, live) = (Source::new("code", code), Source::new("live", ""));
     let (machine, claim) = Claim::read(machine, &code, Some(&code), &live, &[])?;
-    claim.obligation(&machine).map(|own| own.overflowed())
+    claim.obligation(&machine).map(|obligation| obligation.overflowed())
 }
 
 #[test]

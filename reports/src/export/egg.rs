@@ -9,7 +9,7 @@ use synth_isa::expr::Kind;
 use synth_isa::{Immediate, Machine, OpcodeId, Operand, OperandType};
 
 use super::{Entry, Unfit};
-use crate::{Flow, Wire};
+use crate::{Flow, FlowWire};
 
 pub(super) const HEADING: &str = "Each line is `name: searcher => applier`.";
 
@@ -43,7 +43,7 @@ impl Language {
 
     pub(super) fn rule(&self, entry: &Entry<'_>) -> Result<String, Unfit> {
         let is_short =
-            |sides: &&[Flow; 2]| sides.iter().all(|own| own.nodes.len() <= MAX_INSTRUCTIONS);
+            |sides: &&[Flow; 2]| sides.iter().all(|side| side.nodes.len() <= MAX_INSTRUCTIONS);
         let [before, after] = entry.flows.as_ref().filter(is_short).ok_or("is too long")?;
         if entry.rule.condition.is_some() {
             return Err("has a condition");
@@ -60,13 +60,15 @@ impl Language {
             appliers.push(new);
         }
         for (name, kind) in &used {
-            let mut sources = bound.iter().filter(|(own, _)| own == name).peekable();
+            let mut sources = bound.iter().filter(|(known, _)| known == name).peekable();
             sources.peek().ok_or("uses a value that its pattern does not")?;
             let fits = |(_, source): &Variable| match (source, kind) {
                 (Some(source), Some(kind)) => source.width == kind.width && holds(kind, source),
                 _ => true,
             };
-            sources.any(fits).then_some(()).ok_or("needs an immediate to fit a narrower range")?;
+            if !sources.any(fits) {
+                return Err("needs an immediate to fit a narrower range");
+            }
         }
         if searchers == appliers {
             return Err("changes nothing in a dataflow graph");
@@ -85,12 +87,12 @@ impl Language {
     fn term(
         &self,
         flow: &Flow,
-        wire: &Wire,
+        wire: &FlowWire,
         variables: &mut Vec<Variable>,
     ) -> Result<String, Unfit> {
         let name = wire.name().unwrap_or_default();
         let kind = match wire {
-            &Wire::Result(node, result) => {
+            &FlowWire::Result(node, result) => {
                 let (opcode, args) = &flow.nodes[node];
                 let mut term = format!("({}", self.0[opcode]);
                 if result > 0 {
@@ -101,13 +103,13 @@ impl Language {
                 }
                 return (term.len() < MAX_BYTES).then(|| term + ")").ok_or("is too long");
             }
-            Wire::Fixed(_) => return Ok(word(&name)),
-            Wire::Input(_) => None,
-            Wire::Immediate(Operand::Symbolic(expr), kind) => match expr.kind() {
+            FlowWire::Fixed(_) => return Ok(word(&name)),
+            FlowWire::Input(_) => None,
+            FlowWire::Immediate(Operand::Symbolic(expr), kind) => match expr.kind() {
                 Kind::Name(_) => Some(*kind),
                 _ => return Err("computes an immediate"),
             },
-            Wire::Immediate(..) => return Ok(name),
+            FlowWire::Immediate(..) => return Ok(name),
         };
         let variable = format!("?{}", word(&name));
         variables.push((name, kind));

@@ -29,15 +29,15 @@ pub(super) fn export(machine: &Machine, entries: &[Entry<'_>]) -> Result<Export,
 fn rule(machine: &Machine, entry: &Entry<'_>) -> Result<Result<String, Unfit>, Error> {
     let is_concrete = |rule: &Rule| {
         let mut operands =
-            rule.pattern.iter().chain(&rule.replacement).flat_map(|own| &own.operands);
-        rule.condition.is_none() && !operands.any(|own| matches!(own, Operand::Symbolic(_)))
+            rule.pattern.iter().chain(&rule.replacement).flat_map(|inst| &inst.operands);
+        rule.condition.is_none() && !operands.any(|operand| matches!(operand, Operand::Symbolic(_)))
     };
     let (mut rule, mut text) = (entry.rule.clone(), String::new());
     if !is_concrete(&rule) {
         let general = entry.row.text();
         text = format!("\n; An example of {}", general.to_string().replace(char::is_control, " "));
-        let [pattern, replacement] =
-            ["example_pattern", "example_replacement"].map(|own| entry.row.0.cell(own).into());
+        let [pattern, replacement] = ["example_pattern", "example_replacement"]
+            .map(|column| entry.row.0.cell(column).into());
         let example = RuleText { pattern, replacement, condition: String::new(), ..general };
         match example.parse(machine) {
             Ok(example) if !example.pattern.is_empty() && is_concrete(&example) => rule = example,
@@ -52,7 +52,7 @@ fn rule(machine: &Machine, entry: &Entry<'_>) -> Result<Result<String, Unfit>, E
     let mut results = machine.written(&rule.pattern);
     results.retain(|register| !rule.dead.contains(register));
     if results.is_empty()
-        || !results.iter().all(|own| machine.written(&rule.replacement).contains(own))
+        || !results.iter().all(|reg| machine.written(&rule.replacement).contains(reg))
     {
         return Ok(Err("has no result, or a side that does not define one"));
     }
@@ -74,15 +74,15 @@ fn rule(machine: &Machine, entry: &Entry<'_>) -> Result<Result<String, Unfit>, E
 fn inputs(machine: &Machine, code: &[Instruction]) -> BTreeSet<Reg> {
     let defined = machine.written(code);
     let input = |operand: &Operand| match *operand {
-        Operand::Register(own) if !defined.contains(&own) && machine[own].name.starts_with('%') => {
-            Some(own)
+        Operand::Register(reg) if !defined.contains(&reg) && machine[reg].name.starts_with('%') => {
+            Some(reg)
         }
         _ => None,
     };
-    code.iter().flat_map(|own| &own.operands).filter_map(input).collect()
+    code.iter().flat_map(|inst| &inst.operands).filter_map(input).collect()
 }
 
-/// That of the intrinsic that a line calls.
+/// The declaration of the intrinsic that `line` calls, if it calls one.
 fn declaration(line: &str) -> Option<String> {
     let (callee, arguments) = line.strip_prefix(' ')?.split_once(" call ")?.1.split_once('(')?;
     let types = arguments.split(',').filter_map(|argument| argument.split_whitespace().next());

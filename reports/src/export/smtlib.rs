@@ -13,7 +13,7 @@ pub(super) fn rule(machine: &Machine, entry: &Entry<'_>) -> Result<Result<String
     if !obligation.is_one_question() {
         return Ok(Err("involves a choice or an undef input, which no one formula decides"));
     }
-    let names: Vec<_> = obligation.start.unknowns().map(|own| own.name(machine)).collect();
+    let names: Vec<_> = obligation.start.unknowns().map(|unknown| unknown.name(machine)).collect();
     let script = obligation.question().to_smtlib(|var| names[var.index()].clone());
     let text = RuleText::new(machine, &entry.rule).to_string().replace(char::is_control, " ");
     Ok(Ok(format!("\n; {text}\n(echo \"{}\")\n{script}(reset)\n", entry.name())))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use synth_isa::Machine;
 
-use super::{Chart, Column, Kind, Line, Page, drawings};
+use super::{Chart, Column, Page, PageRow, Style, drawings};
 use crate::findings::Findings;
 use crate::{Flow, Missed, Place};
 
@@ -18,9 +18,9 @@ impl Page {
         machine: &Machine,
         flows: impl Fn(&Place) -> Option<[Flow; 2]>,
     ) -> Self {
-        let places = || missed.iter().flat_map(|own| &own.places);
-        let is_weighted = places().any(|own| own.executed.is_some());
-        let weight = |own: &Place| f64::from(own.saving) * own.executed.unwrap_or(1) as f64;
+        let places = || missed.iter().flat_map(|finding| &finding.places);
+        let is_weighted = places().any(|place| place.executed.is_some());
+        let weight = |place: &Place| f64::from(place.saving) * place.executed.unwrap_or(1) as f64;
         let line = |(finding, rank): (&Missed, u64)| {
             let first = finding.places.first()?;
             let cells = vec![
@@ -33,17 +33,19 @@ impl Page {
             ];
             let Place { assume, live_out, table_rules, check, .. } = first.clone();
             let drawn = flows(first).and_then(|flows| drawings(machine, &flows));
-            Some(Line(
+            Some(PageRow(
                 cells,
                 vec![assume, live_out, table_rules, check, listed(&finding.places)],
                 drawn,
             ))
         };
-        let by_rule = missed.iter().map(|own| (own.rule.as_str(), own.total_saving as f64));
+        let by_rule =
+            missed.iter().map(|finding| (finding.rule.as_str(), finding.total_saving as f64));
         let by = |title, name: fn(&Place) -> &str| {
-            Chart::of_sums(title, places().map(|own| (name(own), weight(own))))
+            Chart::of_sums(title, places().map(|place| (name(place), weight(place))))
         };
-        let total = missed.iter().fold(0u64, |sum, own| sum.saturating_add(own.total_saving));
+        let total =
+            missed.iter().fold(0u64, |sum, finding| sum.saturating_add(finding.total_saving));
         let weighting = if is_weighted { ", times executions" } else { "" };
         Page {
             title: format!("Findings for {}", machine.name()),
@@ -53,21 +55,21 @@ impl Page {
             figures: vec![
                 ("findings", missed.len().into()),
                 ("places", places().count().into()),
-                ("files", places().map(|own| &own.file).collect::<BTreeSet<_>>().len().into()),
+                ("files", places().map(|place| &place.file).collect::<BTreeSet<_>>().len().into()),
                 ("saved in all", total.into()),
             ],
             charts: vec![
                 Chart::of_sums("Saving by rule", by_rule),
-                by("Saving by function", |own| &own.function),
-                by("Saving by file", |own| own.file.rsplit(['/', '\\']).next().unwrap_or("")),
+                by("Saving by function", |place| &place.function),
+                by("Saving by file", |place| place.file.rsplit(['/', '\\']).next().unwrap_or("")),
             ],
             columns: vec![
-                Column::new("Rank", Kind::Number),
-                Column::new("Rule", Kind::Literal),
-                Column::new("Before", Kind::Code),
-                Column::new("After", Kind::Code),
-                Column::filter("Places", Kind::Number),
-                Column::new("Saving", Kind::Number),
+                Column::new("Rank", Style::Number),
+                Column::new("Rule", Style::Literal),
+                Column::new("Before", Style::Code),
+                Column::new("After", Style::Code),
+                Column::filter("Places", Style::Number),
+                Column::new("Saving", Style::Number),
             ],
             details: vec!["Given", "Live afterwards", "Table rules", "Check", "Places"],
             rows: missed.iter().zip(1..).filter_map(line).collect(),
@@ -76,8 +78,10 @@ impl Page {
 }
 
 fn listed(places: &[Place]) -> String {
-    let line = |own: &Place| {
-        format!("{}:{} {} {}", own.file, own.line, own.function, own.source).trim_end().to_owned()
+    let line = |place: &Place| {
+        format!("{}:{} {} {}", place.file, place.line, place.function, place.source)
+            .trim_end()
+            .to_owned()
     };
     let mut lines: Vec<String> = places.iter().take(MAX_PLACES).map(line).collect();
     lines.extend(

@@ -1,6 +1,6 @@
 //! The report on a profile.
 
-use super::{Chart, Column, Kind, Line, MAX_BARS, Page};
+use super::{Chart, Column, MAX_BARS, Page, PageRow, Style};
 use crate::{Profile, ProfileFinding};
 
 impl Page {
@@ -10,7 +10,7 @@ impl Page {
         let shares = totals.iter().map(|(&name, total)| (name, profile.share(total.instructions)));
         let sites = totals.iter().map(|(&name, total)| (name, total.sites as f64));
         let hottest = findings.iter().take(MAX_BARS - 2);
-        let hottest = hottest.map(|own| (place(own), profile.hot_score(own))).collect();
+        let hottest = hottest.map(|finding| (place(finding), profile.hot_score(finding))).collect();
         let line = |finding: &ProfileFinding| {
             let cells = vec![
                 profile.hot_score(finding).into(),
@@ -21,7 +21,7 @@ impl Page {
                 finding.instructions.as_str().into(),
             ];
             let ProfileFinding { detail, source, object, address, .. } = finding.clone();
-            Line(cells, vec![detail, source, format!("{address:#x}"), object], None)
+            PageRow(cells, vec![detail, source, format!("{address:#x}"), object], None)
         };
         Page {
             title: format!(
@@ -38,27 +38,30 @@ impl Page {
             figures: vec![
                 ("instructions executed", profile.executed.into()),
                 ("findings", findings.len().into()),
-                ("proved for every input", findings.iter().filter(|own| own.proved).count().into()),
+                (
+                    "proved for every input",
+                    findings.iter().filter(|site| site.proved).count().into(),
+                ),
             ],
             charts: vec![
                 Chart {
-                    kind: Kind::Score,
+                    kind: Style::Score,
                     note: "A site's count over that of the hottest instruction",
                     ..Chart::new("Highest hot-scores", hottest)
                 },
                 Chart {
-                    kind: Kind::Percent,
+                    kind: Style::Percent,
                     ..Chart::of_sums("Share of executed instructions", shares)
                 },
                 Chart::of_sums("Sites by pattern", sites),
             ],
             columns: vec![
-                Column::new("Hot-score", Kind::Score),
-                Column::new("Count", Kind::Number),
-                Column::filter("Pattern", Kind::Text),
-                Column::filter("Status", Kind::Text),
-                Column::filter("Function", Kind::Literal),
-                Column::new("Instructions", Kind::Code),
+                Column::new("Hot-score", Style::Score),
+                Column::new("Count", Style::Number),
+                Column::filter("Pattern", Style::Text),
+                Column::filter("Status", Style::Text),
+                Column::filter("Function", Style::Literal),
+                Column::new("Instructions", Style::Code),
             ],
             details: vec!["Seen", "Source", "Address", "Library"],
             rows: findings.iter().map(line).collect(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use synth_isa::{Error, Machine};
 
-use super::{Chart, Column, Kind, Line, Page, drawings};
+use super::{Chart, Column, Page, PageRow, Style, drawings};
 use crate::{Entry, Origin};
 
 impl Page {
@@ -15,18 +15,23 @@ impl Page {
         entries: &[Entry<'_>],
         funnel: &[(&str, u64)],
     ) -> Result<Self, Error> {
-        let origins = entries.iter().map(|own| own.row.origin()).collect::<Result<Vec<_>, _>>()?;
-        let (metric, options) =
-            origins.first().map_or(Default::default(), |own| (own.metric, own.options.clone()));
+        let origins =
+            entries.iter().map(|entry| entry.row.origin()).collect::<Result<Vec<_>, _>>()?;
+        let (metric, options) = origins
+            .first()
+            .map_or(Default::default(), |origin| (origin.metric, origin.options.clone()));
         let saving = |Entry { rule, .. }: &Entry<'_>| {
             let [before, after] =
                 [&rule.pattern, &rule.replacement].map(|code| metric.of(machine.cost(code)));
             i64::from(before) - i64::from(after)
         };
         let mut savings = BTreeMap::<i64, f64>::new();
-        entries.iter().for_each(|own| *savings.entry(saving(own)).or_default() += 1.0);
+        entries.iter().for_each(|entry| *savings.entry(saving(entry)).or_default() += 1.0);
         let mut charts = vec![
-            Chart::of_sums("Rules by technique", entries.iter().map(|own| (technique(own), 1.0))),
+            Chart::of_sums(
+                "Rules by technique",
+                entries.iter().map(|entry| (technique(entry), 1.0)),
+            ),
             Chart {
                 note: if savings.contains_key(&0) {
                     "0: an equality, or a gain in another cost"
@@ -56,17 +61,17 @@ impl Page {
                 saving(entry).into(),
             ];
             let drawn = entry.flows.as_ref().and_then(|flows| drawings(machine, flows));
-            Line(cells, details(machine, entry).into(), drawn)
+            PageRow(cells, details(machine, entry).into(), drawn)
         };
         let count =
-            |has: fn(&Entry<'_>) -> bool| json!(entries.iter().filter(|own| has(own)).count());
+            |has: fn(&Entry<'_>) -> bool| json!(entries.iter().filter(|entry| has(entry)).count());
         let params = Origin::new(machine, metric, String::new()).params;
         let mut subtitle = vec![params, format!("cost={metric}"), options];
         subtitle.retain(|part| !part.is_empty());
         Ok(Page {
             title: format!("Rules for {}", machine.name()),
             subtitle: subtitle.join(" "),
-            warning: match origins.iter().find(|own| !own.is_complete) {
+            warning: match origins.iter().find(|origin| !origin.is_complete) {
                 Some(_) => Some("This table is incomplete: the run that made it was cut short."),
                 None => origins
                     .is_empty()
@@ -75,22 +80,22 @@ impl Page {
             noun: ["rule", "rules"],
             figures: vec![
                 ("rules", entries.len().into()),
-                ("with a condition", count(|own| own.rule.condition.is_some())),
+                ("with a condition", count(|entry| entry.rule.condition.is_some())),
                 (
                     "remove instructions",
-                    count(|own| own.rule.replacement.len() < own.rule.pattern.len()),
+                    count(|entry| entry.rule.replacement.len() < entry.rule.pattern.len()),
                 ),
-                ("equalities", count(|own| own.row.is_equality())),
+                ("equalities", count(|entry| entry.row.is_equality())),
                 ("largest saving", entries.iter().map(saving).max().map_or(0.into(), Value::from)),
             ],
             charts,
             columns: vec![
-                Column::new("Pattern", Kind::Code),
-                Column::new("Replacement", Kind::Code),
-                Column::new("Condition", Kind::Literal),
-                Column::filter("Technique", Kind::Text),
-                Column::filter("Length", Kind::Number),
-                Column::filter("Saving", Kind::Number),
+                Column::new("Pattern", Style::Code),
+                Column::new("Replacement", Style::Code),
+                Column::new("Condition", Style::Literal),
+                Column::filter("Technique", Style::Text),
+                Column::filter("Length", Style::Number),
+                Column::filter("Saving", Style::Number),
             ],
             details: vec![
                 "Id",
@@ -114,7 +119,8 @@ fn details(machine: &Machine, Entry { row, rule, .. }: &Entry<'_>) -> [String; 6
         let cost = machine.cost(code);
         format!("{}, {}, {}", cost.time, cost.size, cost.memory)
     });
-    let [example, dead, widths] = ["example_pattern", "dead", "widths"].map(|own| row.0.cell(own));
+    let [example, dead, widths] =
+        ["example_pattern", "dead", "widths"].map(|name| row.0.cell(name));
     let becomes = match row.0.cell("example_replacement") {
         "" if !example.is_empty() => "(nothing)",
         code => code,

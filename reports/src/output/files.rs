@@ -19,7 +19,7 @@ pub struct Files {
     writes_standard_output: bool,
 }
 
-/// Only ordinary files have one, so any number of outputs can go to `/dev/null`.
+/// What identifies an ordinary file. Devices have none, so many outputs can go to `/dev/null`.
 #[derive(Debug, PartialEq, Eq, Hash)]
 enum Identity {
     Path(PathBuf),
@@ -36,7 +36,7 @@ enum Role {
 }
 
 impl Files {
-    /// None but those that this process's standard output and standard error are sent to.
+    /// Starts with only the files that standard output and standard error are sent to.
     pub fn new() -> Self {
         let streams = [
             (redirection(io::stderr()), Role::Redirected("standard error")),
@@ -102,9 +102,9 @@ impl Files {
 
     /// Gives a file its role, unless it has one, which is returned.
     fn assign(&mut self, identities: Vec<Identity>, role: &Role) -> Option<Role> {
-        let old = identities.iter().find_map(|own| self.roles.get(own)).cloned();
+        let old = identities.iter().find_map(|identity| self.roles.get(identity)).cloned();
         if old.is_none() {
-            self.roles.extend(identities.into_iter().map(|own| (own, role.clone())));
+            self.roles.extend(identities.into_iter().map(|identity| (identity, role.clone())));
         }
         old
     }
@@ -121,7 +121,7 @@ fn identities(path: &Path) -> Vec<Identity> {
     found.as_ref().and_then(inode).into_iter().chain(resolve(path).map(Identity::Path)).collect()
 }
 
-/// A table that is damaged, or in a later format, is one too.
+/// Whether the file is a rule table, even a damaged one or one in a later format.
 fn is_rule_table(path: &Path) -> bool {
     Source::open(path).is_ok_and(|old| Sheet::has_header(&old, &["pattern", "replacement"]))
 }

@@ -40,14 +40,14 @@ impl Not for Edge {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Node {
+struct BddNode {
     level: u32,
     low: Edge,
     high: Edge,
 }
 
 pub struct Diagram<'a> {
-    nodes: Vec<Node>,
+    nodes: Vec<BddNode>,
     interned: HashTable<u32>,
     /// Recent results of `choose`, placed by hash. Its length is a power of two.
     recent: Vec<([Edge; 3], Edge)>,
@@ -57,7 +57,7 @@ pub struct Diagram<'a> {
 impl<'a> Diagram<'a> {
     pub fn new(meter: &'a Meter) -> Self {
         let (interned, recent) = (HashTable::with_capacity(1024), vec![Default::default(); 1024]);
-        Diagram { nodes: vec![Node::default()], interned, recent, meter }
+        Diagram { nodes: vec![BddNode::default()], interned, recent, meter }
     }
 
     pub fn variable(&mut self, level: u32) -> Edge {
@@ -120,7 +120,7 @@ impl<'a> Diagram<'a> {
         (edge == Edge::TRUE).then_some(set)
     }
 
-    fn top(&self, edge: Edge) -> Node {
+    fn top(&self, edge: Edge) -> BddNode {
         self.nodes[edge.0 as usize / 2]
     }
 
@@ -139,7 +139,7 @@ impl<'a> Diagram<'a> {
             return low;
         }
         let invert = low.is_inverted();
-        let node = Node { level, low: low.invert_if(invert), high: high.invert_if(invert) };
+        let node = BddNode { level, low: low.invert_if(invert), high: high.invert_if(invert) };
         let Diagram { nodes, interned, recent, .. } = self;
         if nodes.len() > recent.len() {
             // Doubling by copy leaves each entry in whichever slot its hash now picks.

@@ -1,4 +1,4 @@
-//! The gates that some wires depend on.
+//! The cone of influence: the gates that some wires depend on.
 
 use super::{Gates, Wire};
 
@@ -16,7 +16,7 @@ impl Cone {
         self.extend_by(gates, wire, |_| 0)
     }
 
-    /// The same, following each gate's operands in order of falling `priority`.
+    /// As [`Cone::extend`], following each gate's operands in order of falling `priority`.
     pub fn extend_by(
         &mut self,
         gates: &Gates,

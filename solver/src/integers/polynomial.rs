@@ -11,12 +11,12 @@ use smallvec::SmallVec;
 pub struct Symbol(pub u32);
 
 /// A product of symbols, sorted.
-pub type Monomial = SmallVec<Symbol, 4>;
+pub type PowerProduct = SmallVec<Symbol, 4>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Polynomial {
     /// Sorted by monomial, which are distinct and not empty. No coefficient is 0.
-    terms: Vec<(Monomial, IBig)>,
+    terms: Vec<(PowerProduct, IBig)>,
     pub constant: IBig,
 }
 
@@ -31,7 +31,7 @@ impl Polynomial {
         Polynomial { terms: vec![(SmallVec::from([symbol]), IBig::ONE)], constant: IBig::ZERO }
     }
 
-    pub fn terms(&self) -> &[(Monomial, IBig)] {
+    pub fn terms(&self) -> &[(PowerProduct, IBig)] {
         &self.terms
     }
 
@@ -61,14 +61,14 @@ impl Polynomial {
     /// `(scale, core)` such that this is `scale * core + constant`, and `core` has no
     /// constant, no common factor, and a positive first coefficient. It must not be constant.
     pub fn primitive(&self) -> (IBig, Polynomial) {
-        let common = |so_far: IBig, (_, next): &(Monomial, IBig)| IBig::from(so_far.gcd(next));
+        let common = |so_far: IBig, (_, next): &(PowerProduct, IBig)| IBig::from(so_far.gcd(next));
         let scale = self.terms.iter().fold(IBig::ZERO, common) * self.terms[0].1.signum();
         let core =
             Polynomial { constant: IBig::ZERO, ..self.map(|coefficient| coefficient / &scale) };
         (scale, core)
     }
 
-    fn collect(mut terms: Vec<(Monomial, IBig)>, constant: IBig) -> Self {
+    fn collect(mut terms: Vec<(PowerProduct, IBig)>, constant: IBig) -> Self {
         terms.sort_by(|a, b| a.0.cmp(&b.0));
         terms.dedup_by(|next, kept| {
             let same = next.0 == kept.0;
@@ -123,7 +123,7 @@ impl Mul for &Polynomial {
         let mut terms = [(self * &other.constant).terms, (other * &self.constant).terms].concat();
         for (a, x) in &self.terms {
             for (b, y) in &other.terms {
-                let mut monomial: Monomial = a.iter().chain(b).copied().collect();
+                let mut monomial: PowerProduct = a.iter().chain(b).copied().collect();
                 monomial.sort_unstable();
                 terms.push((monomial, x * y));
             }

@@ -10,29 +10,29 @@ use rustc_hash::FxHashMap;
 use synth_term::{BinaryOp, Term, TermId, Terms, UnaryOp, Width, mask, to_signed};
 
 use super::Form;
-use super::bits::{Bits, Product, Source, Tap};
+use super::anf::{Anf, BitSource, Product, Tap};
 use super::facts::ProductFact;
 use super::sum::{Monomial, Sum};
 
 /// How a term that forms refer to was made.
 #[derive(Clone)]
-pub enum Origin {
+pub enum AtomKind {
     /// A variable, or an operator that no form describes.
     Opaque,
-    Bits(Rc<Bits>),
+    Anf(Rc<Anf>),
     /// Its coefficients are sign-extended to 64 bits.
     Sum(Rc<Sum>),
     /// 1 if the word is 0, else 0.
-    ZeroTest(Rc<Bits>),
+    ZeroTest(Rc<Anf>),
     /// 1 if the first word is below the second, else 0.
-    Below(Rc<[Bits; 2]>),
+    Below(Rc<[Anf; 2]>),
     /// What is left over by this division.
     Remainder(Rc<(BinaryOp, Form, Form)>),
 }
 
 #[derive(Clone)]
 pub struct Atom {
-    pub origin: Origin,
+    pub kind: AtomKind,
     /// The bits that may be set.
     pub possible: u64,
     /// Nothing is gained by narrowing it to this many bits or more.
@@ -44,8 +44,8 @@ pub struct Atoms {
     /// The width of every atom.
     pub width: Width,
     /// What the assumptions say that some atoms equal.
-    pub facts: FxHashMap<TermId, Bits>,
-    /// What they say that some products equal.
+    pub facts: FxHashMap<TermId, Anf>,
+    /// What the assumptions say that some products equal.
     pub products: Vec<ProductFact>,
     /// The low bits of atoms, as far as they have been asked for.
     pub narrowed: FxHashMap<(TermId, Width), Form>,
@@ -93,34 +93,34 @@ impl Atoms {
     }
 
     /// The form of a term that is not looked into, and can only have the bits `possible`.
-    pub fn opaque(&mut self, id: TermId, origin: Origin, possible: u64) -> Bits {
+    pub fn opaque(&mut self, id: TermId, kind: AtomKind, possible: u64) -> Anf {
         let id = self.terms.zero_extend(id, self.width);
-        self.record(id, Atom { origin, possible, narrowest: 0 });
-        self.facts.get(&id).cloned().unwrap_or_else(|| Bits::atom(id, possible))
+        self.record(id, Atom { kind, possible, narrowest: 0 });
+        self.facts.get(&id).cloned().unwrap_or_else(|| Anf::atom(id, possible))
     }
 
     /// A factor with the value of `bits`, which is in normal form down to `narrowest` bits.
-    pub fn factor(&mut self, bits: &Bits, narrowest: Width) -> TermId {
+    pub fn factor(&mut self, bits: &Anf, narrowest: Width) -> TermId {
         let id = self.write(bits);
         if let Some(Some(known)) = self.table.get_mut(id.index()) {
             known.narrowest = known.narrowest.min(narrowest);
         } else {
-            let origin = Origin::Bits(Rc::new(bits.clone()));
-            self.record(id, Atom { origin, possible: bits.support(), narrowest });
+            let kind = AtomKind::Anf(Rc::new(bits.clone()));
+            self.record(id, Atom { kind, possible: bits.support(), narrowest });
         }
         id
     }
 
     /// The bits of a factor.
-    pub fn bits_of_factor(&self, factor: TermId) -> Bits {
-        match &self[factor].origin {
-            Origin::Bits(bits) => Bits::clone(bits),
-            _ => Bits::atom(factor, self[factor].possible),
+    pub fn anf_of_factor(&self, factor: TermId) -> Anf {
+        match &self[factor].kind {
+            AtomKind::Anf(bits) => Anf::clone(bits),
+            _ => Anf::atom(factor, self[factor].possible),
         }
     }
 
     /// A term of `width` bits for `bits`.
-    pub fn term(&mut self, bits: &Bits, width: Width) -> TermId {
+    pub fn term(&mut self, bits: &Anf, width: Width) -> TermId {
         if let Some(value) = bits.as_const() {
             return self.terms.constant(value, width);
         }
@@ -133,8 +133,8 @@ impl Atoms {
         }
     }
 
-    /// The plainest word with the same low `width` bits: masks that reach the top run on.
-    pub fn open(&self, bits: &Bits, width: Width) -> Bits {
+    /// The simplest word with the same low `width` bits: a mask that reaches the top is extended.
+    pub fn open(&self, bits: &Anf, width: Width) -> Anf {
         bits.remask(|product| {
             let reaches_top = product.mask >> (width - 1) & 1 == 1;
             product.mask | if reaches_top { self.extent(product) & !mask(width) } else { 0 }
@@ -207,7 +207,7 @@ impl Atoms {
     }
 
     /// The term for a word, exactly as it stands.
-    pub fn write(&mut self, bits: &Bits) -> TermId {
+    pub fn write(&mut self, bits: &Anf) -> TermId {
         self.steps += bits.products().len();
         let products = bits.products();
         let mut whole = None;
@@ -232,8 +232,8 @@ impl Atoms {
 
     /// Pulls out the commonest source, which recovers the ors and selections that were
     /// multiplied out. SAT finds those much easier.
-    fn write_factored(&mut self, bits: &Bits) -> TermId {
-        let count = |source: &Source| {
+    fn write_factored(&mut self, bits: &Anf) -> TermId {
+        let count = |source: &BitSource| {
             let users = bits.products().iter().filter(|product| product.sources.contains(source));
             (users.count(), matches!(source.tap, Tap::Fixed(_)))
         };
@@ -271,7 +271,7 @@ impl Atoms {
         }
     }
 
-    fn write_source(&mut self, Source { tap, atom }: Source) -> TermId {
+    fn write_source(&mut self, BitSource { tap, atom }: BitSource) -> TermId {
         match tap {
             Tap::Sliding(offset) => self.slid(atom, offset),
             Tap::Fixed(bit) => {
@@ -283,7 +283,7 @@ impl Atoms {
 
     /// The positions at which a product could be set if it had no mask.
     pub fn extent(&self, product: &Product) -> u64 {
-        let positions = |source: &Source| source.positions_of(self[source.atom].possible);
+        let positions = |source: &BitSource| source.positions_of(self[source.atom].possible);
         product.sources.iter().map(positions).fold(mask(self.width), |all, some| all & some)
     }
 

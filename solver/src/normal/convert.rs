@@ -1,4 +1,4 @@
-//! Between the two forms. What one form cannot describe becomes an atom of the other.
+//! Converts between ANF and polynomials. What one form cannot describe becomes an atom of it.
 //!
 //! Low bits of a sum depend only on low bits of its factors, so each atom is narrowed to the
 //! bits that are used. That is what makes `addw` and `add` agree under a mask.
@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use synth_term::{TermId, Width, mask, to_signed};
 
 use super::Form;
-use super::atoms::{Atom, Atoms, Origin};
-use super::bits::{Bits, Source, Tap, bit_length};
+use super::anf::{Anf, BitSource, Tap, bit_length};
+use super::atoms::{Atom, AtomKind, Atoms};
 use super::sum::Sum;
 
 /// The most products that a word may have before its operands become atoms.
@@ -22,26 +22,26 @@ const MAX_DEPTH: u32 = 8;
 
 impl Atoms {
     /// The low `width` bits of a form.
-    pub fn bits(&mut self, form: &Form, width: Width) -> Bits {
+    pub fn anf(&mut self, form: &Form, width: Width) -> Anf {
         match form {
-            Form::Bits(bits) => bits.clone(),
-            Form::Sum(sum) => self.bits_of_sum(sum, width),
+            Form::Anf(bits) => bits.clone(),
+            Form::Sum(sum) => self.anf_of_sum(sum, width),
         }
     }
 
     /// A sum that agrees with a form in its low `width` bits.
     pub fn sum(&mut self, form: &Form, width: Width) -> Sum {
         match form {
-            Form::Bits(bits) => self.sum_of_bits(bits, width),
+            Form::Anf(bits) => self.sum_of_anf(bits, width),
             Form::Sum(sum) => sum.clone(),
         }
     }
 
-    pub fn bits_of_sum(&mut self, sum: &Sum, width: Width) -> Bits {
+    pub fn anf_of_sum(&mut self, sum: &Sum, width: Width) -> Anf {
         let sum = self.narrow_factors(sum, width);
         let low = sum.constant_bits();
         if low >= width {
-            return Bits::constant(sum.constant_part());
+            return Anf::constant(sum.constant_part());
         }
         let (rest, rest_width) = (sum.map(|coefficient| coefficient >> low), width - low);
         let negative = rest.leads_negative(rest_width);
@@ -60,7 +60,7 @@ impl Atoms {
     }
 
     /// The bits of a sum whose parts never carry into one another.
-    pub fn without_carries(&mut self, sum: &Sum, width: Width) -> Option<Bits> {
+    pub fn without_carries(&mut self, sum: &Sum, width: Width) -> Option<Anf> {
         let constant = sum.constant_part();
         let is_bit = |factor: &TermId| width == 1 || self[*factor].possible == 1;
         let mut taken = constant;
@@ -87,11 +87,11 @@ impl Atoms {
             taken |= place;
             places.push(place & mask(width));
         }
-        let mut whole = Bits::constant(constant);
+        let mut whole = Anf::constant(constant);
         for (monomial, place) in sum.varying().iter().zip(places) {
-            let mut part = Bits::constant(place);
+            let mut part = Anf::constant(place);
             for factor in &monomial.factors {
-                let bits = self.bits_of_factor(*factor);
+                let bits = self.anf_of_factor(*factor);
                 part = part.and(&if is_bit(factor) {
                     bits.spread(0, place)
                 } else {
@@ -106,7 +106,7 @@ impl Atoms {
         (whole.products().len() <= 2 * MAX_PRODUCTS).then_some(whole)
     }
 
-    fn atom_of_sum(&mut self, sum: &Sum, width: Width) -> Bits {
+    fn atom_of_sum(&mut self, sum: &Sum, width: Width) -> Anf {
         let sum = sum.map(|coefficient| to_signed(coefficient, width) as u64);
         let id = self.write_sum(&sum);
         let range = self.range(&sum);
@@ -114,34 +114,34 @@ impl Atoms {
             Some((0.., high)) => mask(bit_length(high as u64).min(self.width)),
             _ => mask(self.width),
         };
-        self.record(id, Atom { origin: Origin::Sum(Rc::new(sum)), possible, narrowest: width });
+        self.record(id, Atom { kind: AtomKind::Sum(Rc::new(sum)), possible, narrowest: width });
         if let Some(known) = self.facts.get(&id) {
             return known.keep(mask(width));
         }
         match range.filter(|&(low, _)| low < 0).map(signed_length) {
             Some(length) if length < width => {
-                Bits::atom(id, mask(length)).sign_extend(length, width)
+                Anf::atom(id, mask(length)).sign_extend(length, width)
             }
-            _ => Bits::atom(id, possible & mask(width)),
+            _ => Anf::atom(id, possible & mask(width)),
         }
     }
 
-    pub fn sum_of_bits(&mut self, bits: &Bits, width: Width) -> Sum {
+    pub fn sum_of_anf(&mut self, bits: &Anf, width: Width) -> Sum {
         if let Some(value) = bits.as_const() {
             return Sum::constant(value);
         }
-        if let Some((Source { tap: Tap::Sliding(0), atom }, kept)) = bits.as_source()
+        if let Some((BitSource { tap: Tap::Sliding(0), atom }, kept)) = bits.as_source()
             && kept == self[atom].possible & mask(width)
-            && matches!(self[atom].origin, Origin::Opaque)
+            && matches!(self[atom].kind, AtomKind::Opaque)
         {
             return Sum::factor(atom);
         }
         let bits = self.narrow_atoms(bits.clone());
         if let [choice] = bits.varying()
-            && let [source @ Source { tap: Tap::Fixed(_), .. }] = choice.sources[..]
+            && let [source @ BitSource { tap: Tap::Fixed(_), .. }] = choice.sources[..]
         {
             let (if_clear, if_set) = (bits.constant_part(), bits.constant_part() ^ choice.mask);
-            let bit = self.sum_of_fields(&Bits::source(source, 1), width);
+            let bit = self.sum_of_fields(&Anf::source(source, 1), width);
             return Sum::constant(if_clear).add(&bit, if_set.wrapping_sub(if_clear));
         }
         // Copies of a sign bit get a monomial of their own, which vanishes on narrowing.
@@ -155,7 +155,7 @@ impl Atoms {
     }
 
     /// Adds up the parts of a word that lie side by side.
-    fn sum_of_fields(&mut self, bits: &Bits, width: Width) -> Sum {
+    fn sum_of_fields(&mut self, bits: &Anf, width: Width) -> Sum {
         let mut total = Sum::constant(bits.known().certain);
         for group in bits.groups() {
             let low = group.trailing_zeros();
@@ -171,9 +171,9 @@ impl Atoms {
     }
 
     /// A field as one factor, or as the sum that it came from if no bit of that was lost.
-    fn sum_of_field(&mut self, field: &Bits, width: Width) -> Sum {
-        if let Some((Source { tap: Tap::Sliding(0), atom }, kept)) = field.as_source()
-            && let Origin::Sum(sum) = &self[atom].origin
+    fn sum_of_field(&mut self, field: &Anf, width: Width) -> Sum {
+        if let Some((BitSource { tap: Tap::Sliding(0), atom }, kept)) = field.as_source()
+            && let AtomKind::Sum(sum) = &self[atom].kind
         {
             if self[atom].possible & mask(width) & !kept == 0 {
                 return Sum::clone(sum);
@@ -188,7 +188,7 @@ impl Atoms {
         self.opened_factor(field, width)
     }
 
-    fn opened_factor(&mut self, field: &Bits, width: Width) -> Sum {
+    fn opened_factor(&mut self, field: &Anf, width: Width) -> Sum {
         let opened = self.open(field, width);
         Sum::factor(self.factor(&opened, width))
     }
@@ -221,15 +221,15 @@ impl Atoms {
     }
 
     /// `bits`, with each sum among its atoms cut down to the bits that are read.
-    pub fn narrow_atoms(&mut self, mut bits: Bits) -> Bits {
+    pub fn narrow_atoms(&mut self, mut bits: Anf) -> Anf {
         let limit = bits.products().len().max(MAX_PRODUCTS);
         let mut done = None;
         // Latest first, since narrowing an atom can bring in earlier ones.
         while let Some((atom, need)) = self.latest_sum(&bits, done) {
             done = Some(atom);
             self.steps += bits.products().len() / 8;
-            if let Some(Form::Bits(narrowed)) = self.narrow(atom, need, false)
-                && narrowed != Bits::atom(atom, self[atom].possible & mask(need))
+            if let Some(Form::Anf(narrowed)) = self.narrow(atom, need, false)
+                && narrowed != Anf::atom(atom, self[atom].possible & mask(need))
             {
                 self.steps += 2 * bits.products().len();
                 let replaced = bits.substitute(atom, &narrowed);
@@ -242,11 +242,11 @@ impl Atoms {
     }
 
     /// The latest sum in `bits` that comes before `done`, and how many of its bits are read.
-    fn latest_sum(&self, bits: &Bits, done: Option<TermId>) -> Option<(TermId, Width)> {
+    fn latest_sum(&self, bits: &Anf, done: Option<TermId>) -> Option<(TermId, Width)> {
         let mut latest = None;
         for product in bits.varying() {
             for source in &product.sources {
-                let is_sum = matches!(self[source.atom].origin, Origin::Sum(_));
+                let is_sum = matches!(self[source.atom].kind, AtomKind::Sum(_));
                 if is_sum && done.is_none_or(|done| source.atom < done) {
                     latest =
                         latest.max(Some((source.atom, source.bit_at(product.mask.ilog2()) + 1)));
@@ -263,9 +263,9 @@ impl Atoms {
         }
         let form = self.narrowed.get(&(atom, width)).cloned().unwrap_or_else(|| {
             self.depth += 1;
-            let form = match self[atom].origin.clone() {
-                Origin::Sum(sum) => Form::Bits(self.bits_of_sum(&sum, width)),
-                Origin::Bits(bits) => Form::Sum(self.sum_of_bits(&bits.keep(mask(width)), width)),
+            let form = match self[atom].kind.clone() {
+                AtomKind::Sum(sum) => Form::Anf(self.anf_of_sum(&sum, width)),
+                AtomKind::Anf(bits) => Form::Sum(self.sum_of_anf(&bits.keep(mask(width)), width)),
                 _ => unreachable!("other atoms are as narrow as they can be"),
             };
             self.depth -= 1;

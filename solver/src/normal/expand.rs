@@ -7,8 +7,8 @@
 use synth_term::{TermId, Width, mask};
 
 use super::Form;
-use super::atoms::{Atoms, Origin};
-use super::bits::{Bits, Product, Source, Tap, bit_length};
+use super::anf::{Anf, BitSource, Product, Tap, bit_length};
+use super::atoms::{AtomKind, Atoms};
 use super::compare::without_sign_copies;
 use super::sum::Sum;
 
@@ -21,7 +21,7 @@ impl Atoms {
     /// Whether `a - b` expands to nothing.
     pub fn expand_alike(&mut self, a: &Form, b: &Form, mut width: Width) -> bool {
         let [mut a, mut b] = [a, b].map(Form::clone);
-        if let (Form::Bits(x), Form::Bits(y)) = (&a, &b) {
+        if let (Form::Anf(x), Form::Anf(y)) = (&a, &b) {
             // Where both are extended alike, the high bits follow from the low ones.
             width = bit_length(without_sign_copies(&x.xor(y)).support()).max(1);
             (a, b) = (a.truncate(width), b.truncate(width));
@@ -49,14 +49,14 @@ impl Atoms {
     }
 
     fn expand_factor(&mut self, factor: TermId, width: Width) -> Option<Sum> {
-        let bits = self.bits_of_factor(factor).keep(mask(width));
+        let bits = self.anf_of_factor(factor).keep(mask(width));
         if bits.products().len() > MAX_PRODUCTS {
             return Some(Sum::factor(factor));
         }
         // The word so far, as a weighted sum of single products.
-        let mut parts: Vec<(Bits, u64)> = Vec::new();
+        let mut parts: Vec<(Anf, u64)> = Vec::new();
         for product in bits.products() {
-            let next: Bits = [product.clone()].into_iter().collect();
+            let next: Anf = [product.clone()].into_iter().collect();
             let overlaps =
                 parts.iter().map(|(part, weight)| (part.and(&next), weight.wrapping_mul(!1)));
             let overlaps: Vec<_> = overlaps.filter(|(part, _)| part.support() != 0).collect();
@@ -75,7 +75,7 @@ impl Atoms {
     }
 
     fn expand_product(&mut self, product: &Product, width: Width) -> Sum {
-        let alone: Bits = [product.clone()].into_iter().collect();
+        let alone: Anf = [product.clone()].into_iter().collect();
         if product.sources.is_empty() {
             return Sum::constant(product.mask);
         }
@@ -99,24 +99,26 @@ impl Atoms {
         let sources = product.sources.iter().map(|&source| match source.tap {
             Tap::Fixed(_) => source,
             Tap::Sliding(_) => {
-                Source { tap: Tap::Sliding(source.bit_at(position) as i8), ..source }
+                BitSource { tap: Tap::Sliding(source.bit_at(position) as i8), ..source }
             }
         });
         let moved = Product { sources: sources.collect(), mask: 0 };
-        let tail: Bits = [Product { mask: self.extent(&moved), ..moved }].into_iter().collect();
+        let tail: Anf = [Product { mask: self.extent(&moved), ..moved }].into_iter().collect();
         if tail.support() == 0 {
             return Sum::default();
         }
         let factor = self.factor(&tail, self.width);
-        match self[factor].origin.clone() {
-            Origin::Sum(sum) => self.expand_inner(&sum),
-            Origin::Remainder(parts) => {
+        match self[factor].kind.clone() {
+            AtomKind::Sum(sum) => self.expand_inner(&sum),
+            AtomKind::Remainder(parts) => {
                 let (divide, a, b) = &*parts;
                 let quotient = self.binary(*divide, a, b, self.width);
                 let [quotient, a, b] = [&quotient, a, b].map(|form| self.sum(form, self.width));
                 self.expand_inner(&a.subtract(&quotient.multiply(&b)))
             }
-            Origin::Opaque | Origin::Bits(_) | Origin::ZeroTest(_) | Origin::Below(_) => None,
+            AtomKind::Opaque | AtomKind::Anf(_) | AtomKind::ZeroTest(_) | AtomKind::Below(_) => {
+                None
+            }
         }
         .unwrap_or_else(|| Sum::factor(factor))
     }

@@ -5,8 +5,8 @@
 
 use synth_term::{BinaryOp, Term, TermId, UnaryOp, Width, mask};
 
-use super::atoms::{Atoms, Origin};
-use super::bits::{Bits, Source, Tap};
+use super::anf::{Anf, BitSource, Tap};
+use super::atoms::{AtomKind, Atoms};
 use super::convert::MAX_PRODUCTS;
 use super::sum::{Monomial, Sum};
 use crate::modular::inverse;
@@ -42,7 +42,7 @@ impl Atoms {
     }
 
     /// From now on, forms need only be right when `bit` is 1.
-    pub fn assume(&mut self, bit: &Bits) {
+    pub fn assume(&mut self, bit: &Anf) {
         for source in bit.sources() {
             let (if_clear, change) = bit.factor(source);
             let value = if if_clear.as_const() == Some(0) {
@@ -52,17 +52,17 @@ impl Atoms {
             } else {
                 continue;
             };
-            self.assume_zero(&Bits::source(source, 1).flip(value));
-            match (self[source.atom].origin.clone(), value) {
-                (Origin::ZeroTest(word), 1) => self.assume_zero(&word),
-                (Origin::Below(words), _) => self.assume_order(&words, value == 1),
+            self.assume_zero(&Anf::source(source, 1).flip(value));
+            match (self[source.atom].kind.clone(), value) {
+                (AtomKind::ZeroTest(word), 1) => self.assume_zero(&word),
+                (AtomKind::Below(words), _) => self.assume_order(&words, value == 1),
                 _ => {}
             }
         }
     }
 
     /// Takes `word`, of `width` bits, to have `count` zeros at one end, and then a one.
-    pub fn assume_zero_count(&mut self, op: UnaryOp, word: &Bits, width: Width, count: u64) {
+    pub fn assume_zero_count(&mut self, op: UnaryOp, word: &Anf, width: Width, count: u64) {
         let shift = if op == UnaryOp::Ctz { BinaryOp::Shl } else { BinaryOp::LShr };
         let [from_one, beyond] =
             [count, count.saturating_add(1)].map(|by| shift.apply(mask(width), by, width));
@@ -70,7 +70,7 @@ impl Atoms {
     }
 
     /// Exactly one of `a < b`, `b < a` and `a == b` holds.
-    fn assume_order(&mut self, [a, b]: &[Bits; 2], is_below: bool) {
+    fn assume_order(&mut self, [a, b]: &[Anf; 2], is_below: bool) {
         let is_above = self.is_below(b, a);
         if is_below {
             let is_equal = self.is_zero(&a.xor(b));
@@ -81,33 +81,33 @@ impl Atoms {
         }
     }
 
-    fn assume_zero(&mut self, word: &Bits) {
+    fn assume_zero(&mut self, word: &Anf) {
         // The latest source that is in no larger product is likeliest to cancel.
-        let is_alone = |source: &Source| word.factor(*source).1.as_const().is_some();
-        let rank = |source: &Source| {
+        let is_alone = |source: &BitSource| word.factor(*source).1.as_const().is_some();
+        let rank = |source: &BitSource| {
             (is_alone(source), self.is_variable(source.atom), source.atom, source.bit_at(64))
         };
         let sliding = word.sources().into_iter().filter(|s| matches!(s.tap, Tap::Sliding(_)));
-        let Some(source @ Source { tap: Tap::Sliding(offset), atom }) = sliding.max_by_key(rank)
+        let Some(source @ BitSource { tap: Tap::Sliding(offset), atom }) = sliding.max_by_key(rank)
         else {
             return;
         };
         // Putting `x & ~(x - 1)` for `x` would be right, and would only obscure it.
         let has_sums =
-            word.sources().iter().any(|source| matches!(self[source.atom].origin, Origin::Sum(_)));
+            word.sources().iter().any(|source| matches!(self[source.atom].kind, AtomKind::Sum(_)));
         let helps = is_alone(&source) || !has_sums;
         if self.solve_difference(word).is_none() && helps {
             let change =
                 word.keep(word.uses(source)).slide(-i32::from(offset), self[atom].possible);
-            self.replace(atom, Bits::atom(atom, self[atom].possible).xor(&change));
+            self.replace(atom, Anf::atom(atom, self[atom].possible).xor(&change));
         }
     }
 
     /// If `word` is 0 when some sum is, solves that for the low bits of one of its unknowns.
-    fn solve_difference(&mut self, word: &Bits) -> Option<()> {
+    fn solve_difference(&mut self, word: &Anf) -> Option<()> {
         let (difference, width) = self.as_difference(word)?;
         let is_free = |factor: &TermId| {
-            matches!(self[*factor].origin, Origin::Opaque)
+            matches!(self[*factor].kind, AtomKind::Opaque)
                 && mask(width) & !self[*factor].possible == 0
         };
         let odd = || difference.varying().iter().filter(|monomial| monomial.coefficient & 1 == 1);
@@ -120,13 +120,13 @@ impl Atoms {
             self.products.push(ProductFact { factors: solved.factors.to_vec(), value: low, width });
             return None;
         };
-        let high = Bits::atom(unknown, self[unknown].possible & !mask(width));
-        let value = self.bits_of_sum(&low, width).xor(&high);
+        let high = Anf::atom(unknown, self[unknown].possible & !mask(width));
+        let value = self.anf_of_sum(&low, width).xor(&high);
         self.replace(unknown, value);
         Some(())
     }
 
-    fn replace(&mut self, atom: TermId, value: Bits) {
+    fn replace(&mut self, atom: TermId, value: Anf) {
         let value = self.facts.get(&atom).map_or(value.clone(), |old| old.substitute(atom, &value));
         if value.products().len() <= MAX_PRODUCTS {
             self.facts.insert(atom, value);

@@ -11,12 +11,12 @@ use smallvec::SmallVec;
 use synth_term::{BinaryOp, Term, TermId, Width, mask};
 
 use super::Form;
-use super::atoms::{Atoms, Origin};
-use super::bits::Bits;
+use super::anf::Anf;
+use super::atoms::{AtomKind, Atoms};
 use super::sum::Sum;
 
 #[derive(Clone)]
-pub struct Memory {
+pub struct WriteLog {
     start: TermId,
     address_width: Width,
     cell: Width,
@@ -27,31 +27,31 @@ pub struct Memory {
 
 /// Where a chunk starts.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Place {
+struct ChunkAddress {
     base: TermId,
     offset: u64,
 }
 
 struct Write {
-    place: Place,
+    place: ChunkAddress,
     /// The bits of the chunk that are written.
     covered: u64,
-    value: Bits,
+    value: Anf,
     /// The address and value of each unbroken stretch.
     stores: SmallVec<(TermId, TermId), 1>,
 }
 
 /// The share of an access that falls in one chunk.
 struct Share {
-    place: Place,
+    place: ChunkAddress,
     covered: u64,
     /// The chunk's bit 0 is this bit of the access.
     shift: i32,
 }
 
-impl Memory {
+impl WriteLog {
     pub fn new(start: TermId, address_width: Width, cell: Width) -> Self {
-        Memory { start, address_width, cell, writes: Vec::new() }
+        WriteLog { start, address_width, cell, writes: Vec::new() }
     }
 
     /// A power of two, so that chunks tile the addresses.
@@ -64,15 +64,15 @@ impl Memory {
         self.after(atoms, self.writes.iter())
     }
 
-    pub fn load(&self, atoms: &mut Atoms, address: &Form, width: Width) -> Bits {
-        let mut loaded = Bits::default();
+    pub fn load(&self, atoms: &mut Atoms, address: &Form, width: Width) -> Anf {
+        let mut loaded = Anf::default();
         for Share { place, covered, shift } in self.shares(atoms, address, width) {
             loaded = loaded.xor(&self.read(atoms, place, covered).slide(-shift, mask(width)));
         }
         loaded
     }
 
-    pub fn store(&mut self, atoms: &mut Atoms, address: &Form, value: &Bits, width: Width) {
+    pub fn store(&mut self, atoms: &mut Atoms, address: &Form, value: &Anf, width: Width) {
         for Share { place, covered, shift } in self.shares(atoms, address, width) {
             let value = value.slide(shift, covered);
             let is_loaded = value
@@ -84,9 +84,9 @@ impl Memory {
         }
     }
 
-    fn read(&self, atoms: &mut Atoms, place: Place, mut wanted: u64) -> Bits {
+    fn read(&self, atoms: &mut Atoms, place: ChunkAddress, mut wanted: u64) -> Anf {
         let is_foreign = |write: &&Rc<Write>| write.place.base != place.base;
-        let mut value = Bits::default();
+        let mut value = Anf::default();
         for (index, write) in self.writes.iter().enumerate() {
             let found = write.covered & wanted;
             if write.place == place && found != 0 {
@@ -105,7 +105,7 @@ impl Memory {
         value.xor(&self.chunk(atoms, place, self.writes.iter().filter(is_foreign)).keep(wanted))
     }
 
-    fn write(&mut self, atoms: &mut Atoms, place: Place, covered: u64, value: Bits) {
+    fn write(&mut self, atoms: &mut Atoms, place: ChunkAddress, covered: u64, value: Anf) {
         atoms.steps += self.writes.len() / 8;
         for index in (0..self.writes.len()).rev() {
             let old = &self.writes[index];
@@ -132,7 +132,13 @@ impl Memory {
         }
     }
 
-    fn new_write(&self, atoms: &mut Atoms, place: Place, covered: u64, value: Bits) -> Rc<Write> {
+    fn new_write(
+        &self,
+        atoms: &mut Atoms,
+        place: ChunkAddress,
+        covered: u64,
+        value: Anf,
+    ) -> Rc<Write> {
         let mut stores = SmallVec::new();
         let mut left = covered;
         while left != 0 {
@@ -149,13 +155,13 @@ impl Memory {
     fn chunk<'a>(
         &self,
         atoms: &mut Atoms,
-        place: Place,
+        place: ChunkAddress,
         writes: impl Iterator<Item = &'a Rc<Write>>,
-    ) -> Bits {
+    ) -> Anf {
         let width = self.cells_per_chunk(atoms) * self.cell;
         let (memory, address) = (self.after(atoms, writes), self.address(atoms, place, 0));
         let load = atoms.terms.load(memory, address, width);
-        atoms.opaque(load, Origin::Opaque, mask(width))
+        atoms.opaque(load, AtomKind::Opaque, mask(width))
     }
 
     fn after<'a>(&self, atoms: &mut Atoms, writes: impl Iterator<Item = &'a Rc<Write>>) -> TermId {
@@ -165,7 +171,7 @@ impl Memory {
             .fold(self.start, |memory, &(address, value)| atoms.terms.store(memory, address, value))
     }
 
-    fn address(&self, atoms: &mut Atoms, place: Place, cells: Width) -> TermId {
+    fn address(&self, atoms: &mut Atoms, place: ChunkAddress, cells: Width) -> TermId {
         let offset = atoms.terms.constant(place.offset + u64::from(cells), self.address_width);
         atoms.terms.binary(BinaryOp::Add, place.base, offset)
     }
@@ -174,15 +180,15 @@ impl Memory {
         let address = atoms.sum(address, self.address_width);
         let address = atoms.narrow_factors(&address, self.address_width);
         let offset = address.constant_part();
-        let base = atoms.bits_of_sum(&address.subtract(&Sum::constant(offset)), self.address_width);
+        let base = atoms.anf_of_sum(&address.subtract(&Sum::constant(offset)), self.address_width);
         let base = atoms.term(&base, self.address_width);
         let cells = u64::from(self.cells_per_chunk(atoms));
         let chunk_width = cells as Width * self.cell;
         let mut shares = SmallVec::new();
-        let mut place = Place { base, offset: offset & !(cells - 1) };
+        let mut place = ChunkAddress { base, offset: offset & !(cells - 1) };
         let mut shift = -(((offset - place.offset) as Width * self.cell) as i32);
         while shift < width as i32 {
-            let covered = Bits::constant(mask(width)).slide(shift, mask(chunk_width)).support();
+            let covered = Anf::constant(mask(width)).slide(shift, mask(chunk_width)).support();
             shares.push(Share { place, covered, shift });
             place.offset = place.offset.wrapping_add(cells) & mask(self.address_width);
             shift += chunk_width as i32;

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use synth_term::{BinaryOp, CompareOp, KnownBits, Term, TermId, UnaryOp, Width, mask};
 
 use super::Form;
-use super::atoms::{Atoms, Origin};
-use super::bits::Bits;
+use super::anf::Anf;
+use super::atoms::{AtomKind, Atoms};
 use super::convert::{MAX_MONOMIALS, MAX_PRODUCTS, can_multiply};
 use super::sum::Sum;
 
@@ -16,16 +16,16 @@ impl Atoms {
             return Form::constant(op.apply(a, width));
         }
         match (op, a) {
-            (UnaryOp::Not, Form::Bits(a)) => Form::Bits(a.flip(mask(width))),
+            (UnaryOp::Not, Form::Anf(a)) => Form::Anf(a.flip(mask(width))),
             (UnaryOp::Not, Form::Sum(a)) => Form::of_sum(&a.complement(), width),
             (UnaryOp::Neg, _) => Form::of_sum(&self.sum(a, width).scale(u64::MAX), width),
             (UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcount, _) => {
-                let a = self.bits(a, width);
+                let a = self.anf(a, width);
                 let known = KnownBits::unary(op, a.known(), width);
                 let operand =
                     self.term(&a, if op == UnaryOp::Popcount { self.width } else { width });
                 let count = self.terms.unary(op, operand);
-                self.operator_atom(count, Origin::Opaque, known, width)
+                self.operator_atom(count, AtomKind::Opaque, known, width)
             }
         }
     }
@@ -42,8 +42,8 @@ impl Atoms {
         }
         match op {
             And | Or | Xor => {
-                let (a, b) = (self.bits(a, width), self.bits(b, width));
-                Form::Bits(self.logic(a, b, |a, b| match op {
+                let (a, b) = (self.anf(a, width), self.anf(b, width));
+                Form::Anf(self.logic(a, b, |a, b| match op {
                     And => a.and(b),
                     Or => a.xor(b).xor(&a.and(b)),
                     _ => a.xor(b),
@@ -59,13 +59,13 @@ impl Atoms {
             Mul => self.multiply(a, b, width),
             UMulHigh | SMulHigh if 2 * width <= self.width => {
                 let [a, b] = [a, b].map(|form| {
-                    let bits = self.bits(form, width);
-                    Form::Bits(
+                    let bits = self.anf(form, width);
+                    Form::Anf(
                         bits.sign_extend(width, if op == SMulHigh { 2 * width } else { width }),
                     )
                 });
                 let product = self.multiply(&a, &b, 2 * width);
-                Form::Bits(self.bits(&product, 2 * width).field(width, width))
+                Form::Anf(self.anf(&product, 2 * width).field(width, width))
             }
             Shl | LShr | AShr if self.shifts_out(b, width) => {
                 self.with_constant(op, a, width.into(), width).expect("constant shifts have a form")
@@ -76,8 +76,8 @@ impl Atoms {
             }
             URem | SRem if a.as_const() == Some(0) => Form::constant(0),
             UDiv | SDiv if a.as_const() == Some(0) => self.if_divisor_is_not_zero(b, 0, width),
-            URem | SRem if self.bits(a, width) == self.bits(b, width) => Form::constant(0),
-            UDiv | SDiv if self.bits(a, width) == self.bits(b, width) => {
+            URem | SRem if self.anf(a, width) == self.anf(b, width) => Form::constant(0),
+            UDiv | SDiv if self.anf(a, width) == self.anf(b, width) => {
                 self.if_divisor_is_not_zero(b, 1, width)
             }
             UMulHigh | SMulHigh | UDiv | URem | SDiv | SRem | LShr | AShr => {
@@ -88,25 +88,25 @@ impl Atoms {
 
     /// `quotient`, or for a divisor of 0 what 0 divided by it gives: all ones.
     fn if_divisor_is_not_zero(&mut self, divisor: &Form, quotient: u64, width: Width) -> Form {
-        let word = self.bits(divisor, width);
-        let is_zero = Form::Bits(self.is_zero(&word));
+        let word = self.anf(divisor, width);
+        let is_zero = Form::Anf(self.is_zero(&word));
         self.select(&is_zero, &Form::constant(mask(width)), &Form::constant(quotient), width)
     }
 
     /// `bit ? a : b`.
     pub fn select(&mut self, bit: &Form, a: &Form, b: &Form, width: Width) -> Form {
-        let bit = self.bits(bit, 1);
+        let bit = self.anf(bit, 1);
         if let Some(bit) = bit.as_const() {
             return if bit == 1 { a.clone() } else { b.clone() };
         }
         let bit = if bit.products().len() > 4 { self.seal(bit) } else { bit };
         let chosen = bit.spread(0, mask(width));
-        let (a, b) = (self.bits(a, width), self.bits(b, width));
-        Form::Bits(self.logic(a, b, |a, b| b.xor(&chosen.and(&a.xor(b)))))
+        let (a, b) = (self.anf(a, width), self.anf(b, width));
+        Form::Anf(self.logic(a, b, |a, b| b.xor(&chosen.and(&a.xor(b)))))
     }
 
     /// Applies a bitwise function, to atoms in place of the operands if the result is large.
-    pub fn logic(&mut self, mut a: Bits, mut b: Bits, f: impl Fn(&Bits, &Bits) -> Bits) -> Bits {
+    pub fn logic(&mut self, mut a: Anf, mut b: Anf, f: impl Fn(&Anf, &Anf) -> Anf) -> Anf {
         for _ in 0..2 {
             self.steps += a.products().len() * b.products().len() / 4;
             let result = f(&a, &b);
@@ -129,15 +129,13 @@ impl Atoms {
         Some(match (op, a) {
             (Add | Sub | Or | Xor | Shl | LShr | AShr | URem | SRem, _) if b == 0 => a.clone(),
             (Xor, _) if b == mask(width) => self.unary(UnaryOp::Not, a, width),
-            (And, _) => Form::Bits(self.bits(a, width).keep(b)),
+            (And, _) => Form::Anf(self.anf(a, width).keep(b)),
             (Shl, Form::Sum(a)) => Form::of_sum(&a.scale(1u64.unbounded_shl(count)), width),
-            (Shl, Form::Bits(a)) => Form::Bits(a.raise(count, width)),
-            (LShr, _) => Form::Bits(self.bits(a, width).field(count, width)),
+            (Shl, Form::Anf(a)) => Form::Anf(a.raise(count, width)),
+            (LShr, _) => Form::Anf(self.anf(a, width).field(count, width)),
             (AShr, _) => {
                 let count = count.min(width - 1);
-                Form::Bits(
-                    self.bits(a, width).field(count, width).sign_extend(width - count, width),
-                )
+                Form::Anf(self.anf(a, width).field(count, width).sign_extend(width - count, width))
             }
             (Mul, _) if b.is_power_of_two() => {
                 self.with_constant(Shl, a, b.ilog2().into(), width)?
@@ -152,7 +150,7 @@ impl Atoms {
 
     fn multiply(&mut self, a: &Form, b: &Form, width: Width) -> Form {
         for (bit, other) in [(a, b), (b, a)] {
-            if matches!(bit, Form::Bits(bit) if bit.support() == 1) && other.as_const().is_none() {
+            if matches!(bit, Form::Anf(bit) if bit.support() == 1) && other.as_const().is_none() {
                 return self.select(bit, other, &Form::constant(0), width);
             }
         }
@@ -174,8 +172,8 @@ impl Atoms {
     /// An atom for `a op b`, at the width of all atoms where that gives the same low bits.
     fn uninterpreted(&mut self, op: BinaryOp, a: &Form, b: &Form, width: Width) -> Form {
         use BinaryOp::*;
-        let (a, b) = (self.bits(a, width), self.bits(b, width));
-        let is_positive = |bits: &Bits| bits.support() >> (width - 1) == 0;
+        let (a, b) = (self.anf(a, width), self.anf(b, width));
+        let is_positive = |bits: &Anf| bits.support() >> (width - 1) == 0;
         let op = match op {
             AShr if is_positive(&a) => LShr,
             SDiv if is_positive(&a) && is_positive(&b) => UDiv,
@@ -199,35 +197,35 @@ impl Atoms {
             }
             _ => self.terms.binary(op, x, y),
         };
-        let origin = if matches!(op, URem | SRem) {
+        let kind = if matches!(op, URem | SRem) {
             let divide = if op == URem { UDiv } else { SDiv };
-            Origin::Remainder(Rc::new((divide, Form::Bits(a), Form::Bits(b))))
+            AtomKind::Remainder(Rc::new((divide, Form::Anf(a), Form::Anf(b))))
         } else {
-            Origin::Opaque
+            AtomKind::Opaque
         };
-        self.operator_atom(result, origin, known, width)
+        self.operator_atom(result, kind, known, width)
     }
 
     fn operator_atom(
         &mut self,
         id: TermId,
-        origin: Origin,
+        kind: AtomKind,
         known: KnownBits,
         width: Width,
     ) -> Form {
         match known.as_const() {
             Some(value) => Form::constant(value & mask(width)),
-            None => Form::Bits(self.opaque(id, origin, known.possible).keep(mask(width))),
+            None => Form::Anf(self.opaque(id, kind, known.possible).keep(mask(width))),
         }
     }
 
     /// The same word as a single atom.
-    fn seal(&mut self, bits: Bits) -> Bits {
+    fn seal(&mut self, bits: Anf) -> Anf {
         if bits.varying().is_empty() {
             return bits;
         }
         let bits = self.narrow_atoms(bits);
-        Bits::atom(self.factor(&bits, self.width), bits.support())
+        Anf::atom(self.factor(&bits, self.width), bits.support())
     }
 
     /// The same sum as a single factor, unless it is small.
@@ -235,7 +233,7 @@ impl Atoms {
         if sum.monomials().len() <= 2 && sum.degree() <= 2 {
             return sum;
         }
-        let bits = self.bits_of_sum(&sum, width);
+        let bits = self.anf_of_sum(&sum, width);
         bits.as_const().map_or_else(|| Sum::factor(self.factor(&bits, width)), Sum::constant)
     }
 }

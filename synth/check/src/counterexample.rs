@@ -210,7 +210,7 @@ fn uses(run: &Run, input: Reg) -> impl Iterator<Item = TermId> {
     uses.map(|choice| choice.0)
 }
 
-/// `inputs`, with each use of an undef input seeing a word that a use by AFTER that matters sees.
+/// `inputs`, changed so that every use of an undef input sees a word that AFTER relies on seeing.
 fn among_seen(obligation: &Obligation<'_>, mut inputs: Valuation) -> Valuation {
     let Obligation { start, before, after, .. } = obligation;
     let matters = start.terms.reachable(obligation.question().roots());
@@ -375,8 +375,10 @@ impl Replay<'_> {
         match observed {
             Observed::Defined => one("the behaviour".into(), "defined".into(), "undefined".into()),
             Observed::Sound(register) => {
-                let is_own = |pair: &&(Observed, _, _)| pair.0 == Observed::Register(register);
-                let value = self.obligation.pairs.iter().find(is_own).expect("it is observed").1;
+                let is_its_value =
+                    |pair: &&(Observed, _, _)| pair.0 == Observed::Register(register);
+                let value =
+                    self.obligation.pairs.iter().find(is_its_value).expect("it is observed").1;
                 one(self.machine[register].name.clone(), self.word(value), "poison".into())
             }
             Observed::Register(register) => {

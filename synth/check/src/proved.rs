@@ -1,4 +1,4 @@
-//! The one door through which a rule gets into a table, and the budget that searches prove on.
+//! Proved rules, which are all that a table is written from, and budgets for proving them.
 
 use std::ops::Deref;
 
@@ -47,9 +47,9 @@ impl Proved<Rule> {
         let with = |code: &[Instruction]| Rule { replacement: code.to_vec(), ..self.0.clone() };
         let holds = |code: &[_]| matches!(prove(machine, with(code), &within(WORK)), Ok(Ok(_)));
         let rule = with(&tightened(machine, &self.replacement, &self.pattern, holds));
-        for (own, general) in example.replacement.iter_mut().zip(&rule.replacement) {
-            if machine.relaxations(general.opcode).any(|opcode| opcode == own.opcode) {
-                own.opcode = general.opcode;
+        for (inst, general) in example.replacement.iter_mut().zip(&rule.replacement) {
+            if machine.relaxations(general.opcode).any(|opcode| opcode == inst.opcode) {
+                inst.opcode = general.opcode;
             }
         }
         (Proved(rule), example)
@@ -126,7 +126,7 @@ pub fn tightened(
         };
         let stricter =
             machine.tightenings(code[position].opcode).filter(|_| !kept.contains(&code[position]));
-        if let Some(stricter) = stricter.map(with).find(|own| holds(own)) {
+        if let Some(stricter) = stricter.map(with).find(|code| holds(code)) {
             code = stricter;
         }
     }

@@ -85,7 +85,7 @@ pub fn compare(
 /// Whether BEFORE is proved to be a total function, so that whatever refines it equals it.
 fn has_one_behaviour(obligation: &Obligation<'_>, options: &Options) -> bool {
     let machine = obligation.start.machine;
-    let has_poison = machine.registers().any(|own| machine[own].holds != Holds::Word);
+    let has_poison = machine.registers().any(|reg| machine[reg].holds != Holds::Word);
     if has_poison || !obligation.before.hazards.choices.is_empty() {
         return false;
     }

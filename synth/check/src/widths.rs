@@ -159,7 +159,7 @@ fn respell(rule: &Rule, parameter: &Expr, width: Width) -> Rule {
     };
     let operand = |operand: &Operand| match operand {
         Operand::Constant(word) => spell((*word).into()).map_or(operand.clone(), Operand::Symbolic),
-        Operand::Symbolic(own) => Operand::Symbolic(expr(own)),
+        Operand::Symbolic(symbolic) => Operand::Symbolic(expr(symbolic)),
         Operand::Register(_) => operand.clone(),
     };
     let instruction = |old: &Instruction| Instruction {

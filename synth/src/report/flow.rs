@@ -2,7 +2,7 @@
 
 use synth_isa::{Claim, Instruction, Live, Reg};
 use synth_program::{Class, Dataflow, MAX_BLOCK, Slot, Value};
-use synth_reports::{Flow, Wire};
+use synth_reports::{Flow, FlowWire};
 
 /// Before and after. `None` if the code is too long for a graph.
 pub(super) fn flows(dataflow: &Dataflow<'_>, claim: &Claim) -> Option<[Flow; 2]> {
@@ -16,7 +16,7 @@ pub(super) fn flows(dataflow: &Dataflow<'_>, claim: &Claim) -> Option<[Flow; 2]>
     for side in &mut sides {
         let output = |place: &String| {
             let written = side.outputs.iter().find(|(name, _)| name == place).cloned();
-            written.unwrap_or_else(|| (place.clone(), Wire::Input(place.clone())))
+            written.unwrap_or_else(|| (place.clone(), FlowWire::Input(place.clone())))
         };
         side.outputs = places.iter().map(output).collect();
     }
@@ -32,11 +32,13 @@ fn flow(dataflow: &Dataflow<'_>, code: &[Instruction], live: &Live) -> Flow {
         (None, _) => "stack".into(),
     };
     let wire = |value, slot: Option<Slot>| match (value, slot) {
-        (Value::Input(input), _) => Wire::Input(place(value, boundary.inputs[usize::from(input)])),
-        (Value::Result(node, result), _) => Wire::Result(node.into(), result),
-        (Value::Zero(file), _) => Wire::Fixed(place(value, machine[file].zero)),
+        (Value::Input(input), _) => {
+            FlowWire::Input(place(value, boundary.inputs[usize::from(input)]))
+        }
+        (Value::Result(node, result), _) => FlowWire::Result(node.into(), result),
+        (Value::Zero(file), _) => FlowWire::Fixed(place(value, machine[file].zero)),
         (Value::Immediate(index), Some(Slot::Immediate(kind, _))) => {
-            Wire::Immediate(graph.immediates[usize::from(index)].clone(), kind)
+            FlowWire::Immediate(graph.immediates[usize::from(index)].clone(), kind)
         }
         (Value::Immediate(_), _) => unreachable!("an immediate is only ever in its own slot"),
     };

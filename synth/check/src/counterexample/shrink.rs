@@ -1,4 +1,4 @@
-//! Makes a counterexample's values simple. Every step is replayed, so it stays one.
+//! Shrinks a counterexample's values. Every step is replayed, so it stays a counterexample.
 
 use synth_isa::term::{Inputs, MemoryId, Question, TermId, Valuation, Width, mask, to_signed};
 use synth_solver::Budget;

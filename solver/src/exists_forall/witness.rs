@@ -1,4 +1,4 @@
-//! Finds witnesses that serve many inputs, by tests. None is trusted: the loop proves them.
+//! Local search for witnesses that work on many test inputs. None is trusted: CEGIS proves them.
 
 use smallvec::SmallVec;
 use synth_term::{BinaryOp, Choice, Question, Term, TermId, Terms, UnaryOp, Valuation, mask};
@@ -22,9 +22,9 @@ pub struct Witnesses<'a> {
     pub terms: Terms,
     /// For each of the question's terms, whether it holds a choice.
     is_open: Vec<bool>,
-    /// For each choice, what it is tried as.
+    /// For each choice, the candidate terms.
     options: Vec<Vec<TermId>>,
-    /// The last counts for more than all the others.
+    /// The test inputs. The last one outweighs all the others together.
     samples: Vec<Valuation>,
 }
 
@@ -40,8 +40,8 @@ impl<'a> Witnesses<'a> {
                 let suits = |id: &TermId| {
                     reached[id.index()] && !is_open[id.index()] && !terms[*id].is_memory()
                 };
-                let own = question.terms.ids().rev().filter(|&id| terms.width(id) == width);
-                options.extend(own.filter(suits).take(MAX_BORROWED));
+                let as_wide = question.terms.ids().rev().filter(|&id| terms.width(id) == width);
+                options.extend(as_wide.filter(suits).take(MAX_BORROWED));
                 let corners = [0, u64::MAX, 1, 1 << (width - 1), mask(width - 1)];
                 options.extend(corners.map(|word| terms.constant(word, width)));
             }
@@ -53,7 +53,7 @@ impl<'a> Witnesses<'a> {
         Witnesses { question, choices, terms, is_open, options, samples }
     }
 
-    /// What the shapes of the two sides suggest.
+    /// A first guess, from the structure that the two sides share.
     pub fn first(&self) -> Witness {
         let aligned = align(self.question, self.choices, &self.is_open);
         aligned.iter().zip(&self.options).map(|(kin, options)| kin.unwrap_or(options[0])).collect()
@@ -84,7 +84,8 @@ impl<'a> Witnesses<'a> {
     ) -> Result<Option<Valuation>, Limit> {
         let tests = (self.samples.len() * witnesses.len()) as u64;
         meter.charge(tests * trials::cost(self.question))?;
-        let is_unserved = |inputs: &&_| !witnesses.iter().any(|own| self.serves(own, inputs));
+        let is_unserved =
+            |inputs: &&_| !witnesses.iter().any(|witness| self.serves(witness, inputs));
         Ok(self.samples.iter().find(is_unserved).cloned())
     }
 
@@ -96,7 +97,8 @@ impl<'a> Witnesses<'a> {
 
     /// Changes one choice at a time, for as long as more samples are served.
     pub fn improve(&self, mut witness: Witness, meter: &Meter) -> Result<Witness, Limit> {
-        let values: Vec<_> = self.samples.iter().map(|own| self.terms.evaluate(own)).collect();
+        let values: Vec<_> =
+            self.samples.iter().map(|sample| self.terms.evaluate(sample)).collect();
         let cost = trials::cost(self.question);
         // The weight of the samples that fail, counted no further than `enough`.
         let failures = |witness: &Witness, enough: usize| {
@@ -165,8 +167,8 @@ impl<'a> Witnesses<'a> {
             }
             let holds = holding(&self.question.terms, |id| id == choice.var);
             let copies = copies.get_or_insert_with(|| self.substitute(&mut terms, &witness));
-            for &(own, other) in self.question.pairs.iter().filter(|pair| holds[pair.0.index()]) {
-                let inverse = invert(&mut terms, own, copies[other.index()], &holds, copies);
+            for &(open, other) in self.question.pairs.iter().filter(|pair| holds[pair.0.index()]) {
+                let inverse = invert(&mut terms, open, copies[other.index()], &holds, copies);
                 self.options[position].extend(inverse);
             }
         }
@@ -185,8 +187,8 @@ impl<'a> Witnesses<'a> {
     }
 }
 
-/// Where `var` is what a word becomes if it is poison: that word, computed from what the other
-/// side has made of its poison operands.
+/// If `var` is what `freeze` gives for a poison word: that word, recomputed from the other side's
+/// frozen copies of its operands.
 fn refrozen(old: &Terms, terms: &mut Terms, var: TermId, is_open: &[bool]) -> Option<TermId> {
     let frozen = |id: TermId| match old[id] {
         Term::Ite(_, word, instead) if matches!(old[instead], Term::Var(_)) => {
@@ -194,15 +196,18 @@ fn refrozen(old: &Terms, terms: &mut Terms, var: TermId, is_open: &[bool]) -> Op
         }
         _ => None,
     };
-    let (word, _) =
-        old.ids().rev().filter_map(frozen).find(|own| own.1 == var && !is_open[own.0.index()])?;
+    let (word, _) = old
+        .ids()
+        .rev()
+        .filter_map(frozen)
+        .find(|pair| pair.1 == var && !is_open[pair.0.index()])?;
     let under = old.reachable([word]);
     let mut copies = Vec::<TermId>::new();
     for id in old.ids().take(word.index() + 1) {
-        let is_its_freeze = |&own: &TermId| {
-            !is_open[own.index()]
-                && !under[own.index()]
-                && frozen(own).is_some_and(|own| own.0 == id)
+        let is_its_freeze = |&user: &TermId| {
+            !is_open[user.index()]
+                && !under[user.index()]
+                && frozen(user).is_some_and(|pair| pair.0 == id)
         };
         let copy = || terms.intern(old[id].map(|operand| copies[operand.index()]), old.width(id));
         let copy = if under[id.index()] {
@@ -240,16 +245,16 @@ fn invert(
             Term::Var(_) => return Some(goal),
             Term::Unary(op @ (UnaryOp::Not | UnaryOp::Neg), a) => (a, terms.unary(op, goal)),
             Term::Binary(op @ (Add | Sub | Xor | And | Or), a, b) => {
-                let (own, other) = if holds[a.index()] { (a, b) } else { (b, a) };
+                let (open, other) = if holds[a.index()] { (a, b) } else { (b, a) };
                 let other = copies[other.index()];
                 let goal = match op {
                     Add => terms.binary(Sub, goal, other),
-                    Sub if own == a => terms.binary(Add, goal, other),
+                    Sub if open == a => terms.binary(Add, goal, other),
                     Sub => terms.binary(Sub, other, goal),
                     Xor => terms.binary(Xor, goal, other),
                     _ => goal,
                 };
-                (own, goal)
+                (open, goal)
             }
             Term::Binary(op @ (Shl | LShr | AShr), a, by) if holds[a.index()] => {
                 (a, terms.binary(if op == Shl { LShr } else { Shl }, goal, copies[by.index()]))

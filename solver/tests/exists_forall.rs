@@ -1,7 +1,7 @@
 //! The loop for questions with choices, against trying every input and every choice.
 
 use fastrand::Rng;
-use synth_solver::{Answer, Options, decide_choosing};
+use synth_solver::{Answer, Options, decide_exists_forall};
 use synth_term::{BinaryOp, Choice, CompareOp, Question, TermId, Terms, Valuation};
 
 const WIDTH: u32 = 3;
@@ -40,13 +40,13 @@ fn every_answer_agrees_with_enumeration() {
         let mut terms = Terms::default();
         let vars = [(); 4].map(|()| terms.var(WIDTH));
         let [before, after, limit] = [&vars[1..], &vars[..2], &vars[..]]
-            .map(|own| random_term(&mut rng, &mut terms, own, 2));
+            .map(|vars| random_term(&mut rng, &mut terms, vars, 2));
         let assumptions =
             Vec::from_iter(rng.bool().then(|| terms.compare(CompareOp::ULt, limit, vars[0])));
         let (question, is_free) =
             (Question { terms, assumptions, pairs: vec![(before, after)] }, round % 3 > 0);
         let choices = [2, 3].map(|n| Choice { var: vars[n], kin: vars[..2].into(), is_free });
-        match decide_choosing(
+        match decide_exists_forall(
             &question,
             &choices,
             &Options { sat_only: round % 4 == 0, ..Options::default() },

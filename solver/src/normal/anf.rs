@@ -1,8 +1,12 @@
-//! The normal form of bitwise logic, masks, extensions and shifts by constants.
+//! Algebraic normal form (ANF) on words: for bitwise logic, masks, extensions and constant shifts.
 //!
-//! Each bit of a word is an exclusive or of products of bits of atoms (its algebraic normal
-//! form). Positions that use the same product, up to sliding along the atoms, share one
-//! entry and a mask. A word has no width here: bits that no mask covers are 0.
+//! Each bit of a word is an exclusive or of products of bits of atoms. Positions that use the same
+//! product, up to sliding along the atoms, share one entry and a mask. A word has no width here:
+//! bits that no mask covers are 0.
+//!
+//! ```text
+//! (x | y >> 1) & 15   is   x ^ (y >> 1) ^ (x & y >> 1), with the mask 15 on each product
+//! ```
 
 use smallvec::SmallVec;
 use synth_term::{KnownBits, TermId, Width, mask};
@@ -16,8 +20,9 @@ pub enum Tap {
     Sliding(i8),
 }
 
+/// A variable of the ANF: for each position, one bit of an atom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
+pub struct BitSource {
     pub tap: Tap,
     pub atom: TermId,
 }
@@ -26,13 +31,13 @@ pub struct Source {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Product {
     /// Sorted and distinct.
-    pub sources: SmallVec<Source, 2>,
+    pub sources: SmallVec<BitSource, 2>,
     pub mask: u64,
 }
 
 /// Products sorted by their sources, which are distinct. No mask is 0.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bits(SmallVec<Product, 2>);
+pub struct Anf(SmallVec<Product, 2>);
 
 impl Clone for Product {
     fn clone(&self) -> Self {
@@ -40,7 +45,7 @@ impl Clone for Product {
     }
 }
 
-impl Source {
+impl BitSource {
     /// The bit of the atom that `position` reads.
     pub fn bit_at(self, position: Width) -> Width {
         match self.tap {
@@ -63,8 +68,8 @@ impl Product {
         Product { sources: SmallVec::from(&self.sources[..]), mask }
     }
 
-    fn with_sources(sources: impl IntoIterator<Item = Source>, mask: u64) -> Product {
-        let mut sources: SmallVec<Source, 2> = sources.into_iter().collect();
+    fn with_sources(sources: impl IntoIterator<Item = BitSource>, mask: u64) -> Product {
+        let mut sources: SmallVec<BitSource, 2> = sources.into_iter().collect();
         if sources.len() > 1 {
             sources.sort_unstable();
             sources.dedup();
@@ -72,45 +77,47 @@ impl Product {
         Product { sources, mask }
     }
 
-    fn replacing(&self, old: Source, tap: Tap, mask: u64) -> Product {
-        let replace = |&source: &Source| if source == old { Source { tap, ..old } } else { source };
+    fn replacing(&self, old: BitSource, tap: Tap, mask: u64) -> Product {
+        let replace =
+            |&source: &BitSource| if source == old { BitSource { tap, ..old } } else { source };
         Product::with_sources(self.sources.iter().map(replace), mask)
     }
 }
 
-impl FromIterator<Product> for Bits {
+impl FromIterator<Product> for Anf {
     /// The exclusive or of the products.
-    fn from_iter<I: IntoIterator<Item = Product>>(products: I) -> Bits {
-        let mut bits = Bits::default();
+    fn from_iter<I: IntoIterator<Item = Product>>(products: I) -> Anf {
+        let mut bits = Anf::default();
         for product in products {
             if product.mask != 0 {
                 bits.0.push(product);
             }
         }
         bits.merge();
-        let is_fixed = |source: &Source| matches!(source.tap, Tap::Fixed(_));
+        let is_fixed = |source: &BitSource| matches!(source.tap, Tap::Fixed(_));
         if bits.0.iter().any(|product| product.sources.first().is_some_and(is_fixed)) {
-            let fixed: SmallVec<Source, 8> = bits.sources().into_iter().filter(is_fixed).collect();
+            let fixed: SmallVec<BitSource, 8> =
+                bits.sources().into_iter().filter(is_fixed).collect();
             bits.settle_taps(&fixed);
         }
         bits
     }
 }
 
-impl Bits {
-    pub fn constant(value: u64) -> Bits {
+impl Anf {
+    pub fn constant(value: u64) -> Anf {
         if value == 0 {
-            return Bits::default();
+            return Anf::default();
         }
-        Bits(SmallVec::from([Product { sources: SmallVec::new(), mask: value }]))
+        Anf(SmallVec::from([Product { sources: SmallVec::new(), mask: value }]))
     }
 
     /// The bits `mask` of an atom, in place.
-    pub fn atom(atom: TermId, mask: u64) -> Bits {
-        Bits::source(Source { tap: Tap::Sliding(0), atom }, mask)
+    pub fn atom(atom: TermId, mask: u64) -> Anf {
+        Anf::source(BitSource { tap: Tap::Sliding(0), atom }, mask)
     }
 
-    pub fn source(source: Source, mask: u64) -> Bits {
+    pub fn source(source: BitSource, mask: u64) -> Anf {
         [Product { sources: SmallVec::from([source]), mask }].into_iter().collect()
     }
 
@@ -133,7 +140,7 @@ impl Bits {
     }
 
     /// The source and mask of a word that is just one masked source.
-    pub fn as_source(&self) -> Option<(Source, u64)> {
+    pub fn as_source(&self) -> Option<(BitSource, u64)> {
         let [Product { sources, mask }] = &self.0[..] else { return None };
         (sources.len() == 1).then(|| (sources[0], *mask))
     }
@@ -149,8 +156,8 @@ impl Bits {
     }
 
     /// Every source, sorted and distinct.
-    pub fn sources(&self) -> SmallVec<Source, 8> {
-        let mut all = SmallVec::<Source, 8>::new();
+    pub fn sources(&self) -> SmallVec<BitSource, 8> {
+        let mut all = SmallVec::<BitSource, 8>::new();
         for product in &self.0 {
             all.extend(&product.sources);
         }
@@ -160,7 +167,7 @@ impl Bits {
     }
 
     /// The positions at which `source` is used.
-    pub fn uses(&self, source: Source) -> u64 {
+    pub fn uses(&self, source: BitSource) -> u64 {
         let users = self.0.iter().filter(|product| product.sources.contains(&source));
         users.fold(0, |all, product| all | product.mask)
     }
@@ -170,11 +177,11 @@ impl Bits {
         self.0.iter().find(|product| product.sources == like.sources).map_or(0, |found| found.mask)
     }
 
-    pub fn xor(&self, other: &Bits) -> Bits {
+    pub fn xor(&self, other: &Anf) -> Anf {
         self.0.iter().chain(&other.0).cloned().collect()
     }
 
-    pub fn and(&self, other: &Bits) -> Bits {
+    pub fn and(&self, other: &Anf) -> Anf {
         let pairs = self.0.iter().flat_map(|a| other.0.iter().map(move |b| (a, b)));
         let both = |(a, b): (&Product, &Product)| {
             Product::with_sources(a.sources.iter().chain(&b.sources).copied(), a.mask & b.mask)
@@ -183,25 +190,25 @@ impl Bits {
     }
 
     /// With the positions in `mask` inverted.
-    pub fn flip(&self, mask: u64) -> Bits {
-        self.xor(&Bits::constant(mask))
+    pub fn flip(&self, mask: u64) -> Anf {
+        self.xor(&Anf::constant(mask))
     }
 
     /// With only the positions in `mask`.
-    pub fn keep(&self, mask: u64) -> Bits {
+    pub fn keep(&self, mask: u64) -> Anf {
         self.remask(|product| product.mask & mask)
     }
 
     /// The same products at other positions.
-    pub fn remask(&self, mask: impl Fn(&Product) -> u64) -> Bits {
+    pub fn remask(&self, mask: impl Fn(&Product) -> u64) -> Anf {
         self.0.iter().map(|product| product.at(mask(product))).collect()
     }
 
     /// Shifted right by `offset`, or left if that is negative, keeping the positions `kept`.
-    pub fn slide(&self, offset: i32, kept: u64) -> Bits {
-        let retap = |source: &Source| match source.tap {
+    pub fn slide(&self, offset: i32, kept: u64) -> Anf {
+        let retap = |source: &BitSource| match source.tap {
             Tap::Fixed(_) => *source,
-            Tap::Sliding(old) => Source { tap: Tap::Sliding(old + offset as i8), ..*source },
+            Tap::Sliding(old) => BitSource { tap: Tap::Sliding(old + offset as i8), ..*source },
         };
         let moved = |product: &Product| {
             let mask = slide(product.mask, offset) & kept;
@@ -212,25 +219,27 @@ impl Bits {
     }
 
     /// `width` bits from `low` upwards.
-    pub fn field(&self, low: Width, width: Width) -> Bits {
+    pub fn field(&self, low: Width, width: Width) -> Anf {
         self.slide(low as i32, mask(width))
     }
 
     /// Shifted left, within `width` bits.
-    pub fn raise(&self, by: Width, width: Width) -> Bits {
+    pub fn raise(&self, by: Width, width: Width) -> Anf {
         self.slide(-(by as i32), mask(width))
     }
 
     /// The bit at `position`, copied to each of the positions `to`.
-    pub fn spread(&self, position: Width, to: u64) -> Bits {
-        let fix =
-            |source: &Source| Source { tap: Tap::Fixed(source.bit_at(position) as u8), ..*source };
+    pub fn spread(&self, position: Width, to: u64) -> Anf {
+        let fix = |source: &BitSource| BitSource {
+            tap: Tap::Fixed(source.bit_at(position) as u8),
+            ..*source
+        };
         let here = self.0.iter().filter(|product| product.mask >> position & 1 == 1);
         here.map(|product| Product::with_sources(product.sources.iter().map(fix), to)).collect()
     }
 
     /// A word of `from` bits, with its top bit copied up to `to` bits.
-    pub fn sign_extend(&self, from: Width, to: Width) -> Bits {
+    pub fn sign_extend(&self, from: Width, to: Width) -> Anf {
         if from == to {
             return self.clone();
         }
@@ -260,7 +269,7 @@ impl Bits {
     }
 
     /// `(a, b)` such that this word is `a ^ (b & source)`, and neither mentions `source`.
-    pub fn factor(&self, source: Source) -> (Bits, Bits) {
+    pub fn factor(&self, source: BitSource) -> (Anf, Anf) {
         let has = |product: &&Product| product.sources.contains(&source);
         let without = |product: &Product| {
             let others = product.sources.iter().copied().filter(|&other| other != source);
@@ -271,11 +280,11 @@ impl Bits {
     }
 
     /// With `value` in place of `atom`.
-    pub fn substitute(&self, atom: TermId, value: &Bits) -> Bits {
+    pub fn substitute(&self, atom: TermId, value: &Anf) -> Anf {
         let expand = |product: &Product| {
             let others = product.sources.iter().copied().filter(|source| source.atom != atom);
             let rest =
-                Bits(SmallVec::from([Product { sources: others.collect(), mask: product.mask }]));
+                Anf(SmallVec::from([Product { sources: others.collect(), mask: product.mask }]));
             let replaced = product.sources.iter().filter(|source| source.atom == atom);
             let whole = replaced.fold(rest, |so_far, source| {
                 so_far.and(&match source.tap {
@@ -304,13 +313,13 @@ impl Bits {
 
     /// One bit of an atom can be read through either kind of tap. Moves every read of the
     /// `fixed` bits to the fixed tap, so that they can cancel, then lone reads back.
-    fn settle_taps(&mut self, fixed: &[Source]) {
+    fn settle_taps(&mut self, fixed: &[BitSource]) {
         let mut changed = false;
         for &target in fixed {
             let bit = 1 << target.bit_at(0);
             let mut index = 0;
             while let Some(product) = self.0.get_mut(index) {
-                let reads = |source: &Source| source.positions_of(bit) & product.mask;
+                let reads = |source: &BitSource| source.positions_of(bit) & product.mask;
                 let mut aliases = product.sources.iter().filter(|s| s.atom == target.atom);
                 let Some(&alias) = aliases.find(|&s| *s != target && reads(s) != 0) else {
                     index += 1;

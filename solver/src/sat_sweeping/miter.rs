@@ -1,14 +1,14 @@
-//! The top of two terms, with what lies below replaced by fresh unknowns.
+//! A local miter: the tops of two terms, with what lies below a cut replaced by fresh unknowns.
 //!
-//! If the two are equal in the window they are equal outside it. The converse fails, since
-//! the unknowns are free of each other and the terms they stand for are not.
+//! If the two are equal in the miter they are equal outside it. The converse fails, since the
+//! unknowns are independent and the terms that they stand for are not.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_term::{BinaryOp, KnownBits, MemoryId, Question, Term, TermId, Terms, UnaryOp, mask};
 
-/// Which of two things depend on a term: one bit for each.
+/// Which sides of a pair depend on a term: bit 0 for the left, and bit 1 for the right.
 pub type Sides = u8;
 pub const BOTH: Sides = 3;
 
@@ -21,17 +21,17 @@ pub struct Graph {
     pub sides: Vec<Sides>,
 }
 
-pub struct Window {
+pub struct Miter {
     pub question: Question,
     /// Whether a greater depth would show more.
     pub can_deepen: bool,
 }
 
 impl Graph {
-    /// The window on a pair. Each path from the top may spend `depth` on the terms it keeps:
+    /// The miter of a pair. Each path from the top may spend `depth` on the terms it keeps:
     /// 3 for one that the pair share, 1 for one that only the whole question shares.
     /// It keeps about `size` terms at most. `None` if it would need too many memories.
-    pub fn window(&self, [a, b]: [TermId; 2], depth: u32, size: usize) -> Option<Window> {
+    pub fn miter(&self, [a, b]: [TermId; 2], depth: u32, size: usize) -> Option<Miter> {
         let terms = &self.terms;
         let forks = self.stores_since_fork(a, b);
         let mut pending = BTreeMap::from([(a, (1, depth + 1)), (b, (2, depth + 1))]);
@@ -58,37 +58,37 @@ impl Graph {
                 }
             }
         }
-        let mut window = Terms::with_capacity(kept.len() + 3 * cut.len());
+        let mut miter = Terms::with_capacity(kept.len() + 3 * cut.len());
         let mut copies = FxHashMap::default();
         let mut memories = (0..=u8::MAX).map(MemoryId);
         for &id in cut.iter().rev() {
             let unknown = match terms.address_width(id) {
-                Some(bits) => window.memory(memories.next()?, bits, terms.width(id)),
-                None => self.stand_in(id, &mut window),
+                Some(bits) => miter.memory(memories.next()?, bits, terms.width(id)),
+                None => self.stand_in(id, &mut miter),
             };
             copies.insert(id, unknown);
         }
         for &id in kept.iter().rev() {
             let copy = terms[id].map(|operand| copies[&operand]);
-            copies.insert(id, window.intern(copy, terms.width(id)));
+            copies.insert(id, miter.intern(copy, terms.width(id)));
         }
         let pairs = vec![(copies[&a], copies[&b])];
-        Some(Window {
-            question: Question { terms: window, assumptions: Vec::new(), pairs },
+        Some(Miter {
+            question: Question { terms: miter, assumptions: Vec::new(), pairs },
             can_deepen,
         })
     }
 
     /// A variable with the known bits of a word.
-    fn stand_in(&self, id: TermId, window: &mut Terms) -> TermId {
+    fn stand_in(&self, id: TermId, miter: &mut Terms) -> TermId {
         let (width, known) = (self.terms.width(id), self.known[id.index()]);
-        let mut word = window.var(width);
+        let mut word = miter.var(width);
         for (op, bits, idle) in
             [(BinaryOp::And, known.possible, mask(width)), (BinaryOp::Or, known.certain, 0)]
         {
             if bits != idle {
-                let bits = window.constant(bits, width);
-                word = window.binary(op, word, bits);
+                let bits = miter.constant(bits, width);
+                word = miter.binary(op, word, bits);
             }
         }
         word

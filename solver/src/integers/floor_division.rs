@@ -1,7 +1,11 @@
-//! Division rounded down, brought to a normal form with the help of bounds.
+//! Floor division of polynomials, brought to a normal form with the help of interval bounds.
 //!
-//! A quotient that can only have two values is not given a symbol. It takes one of them,
-//! and the caller comes back for the other: see [`Floors::into_next_path`].
+//! A quotient that can only have two values is a case split. It takes one of them, and the caller
+//! comes back for the other: see [`FloorDivision::into_next_path`].
+//!
+//! ```text
+//! for x in 0..256:  floor(171 * x / 512)  becomes  floor(x / 3)
+//! ```
 
 use dashu_int::IBig;
 use dashu_int::ops::{Abs, DivEuclid, Gcd};
@@ -22,15 +26,15 @@ struct Floor {
     divisor: IBig,
 }
 
-struct Meaning {
+struct SymbolInfo {
     bounds: Bounds,
     /// For a quotient: its normal form, and the form in which it was first asked for.
     floor: Option<[Floor; 2]>,
 }
 
 #[derive(Default)]
-pub struct Floors {
-    symbols: Vec<Meaning>,
+pub struct FloorDivision {
+    symbols: Vec<SymbolInfo>,
     quotients: FxHashMap<Floor, Symbol>,
     /// What choices and products so far imply, by primitive polynomial.
     assumed: FxHashMap<Polynomial, Bounds>,
@@ -41,12 +45,12 @@ pub struct Floors {
     pub steps: usize,
 }
 
-impl Floors {
+impl FloorDivision {
     /// A fresh start that makes the next combination of choices, if any is left.
-    pub fn into_next_path(mut self) -> Option<Floors> {
+    pub fn into_next_path(mut self) -> Option<FloorDivision> {
         self.path.truncate(self.path.iter().rposition(|&higher| !higher)?);
         self.path.push(true);
-        Some(Floors { path: self.path, ..Floors::default() })
+        Some(FloorDivision { path: self.path, ..FloorDivision::default() })
     }
 
     /// A new unknown from 0 to `max`.
@@ -55,7 +59,7 @@ impl Floors {
             0 => 0.into(),
             1 => u8::from(self.choose()).into(),
             _ => Polynomial::symbol(
-                self.add(Meaning { bounds: (IBig::ZERO, max.into()), floor: None }),
+                self.add(SymbolInfo { bounds: (IBig::ZERO, max.into()), floor: None }),
             ),
         }
     }
@@ -97,7 +101,7 @@ impl Floors {
         } else {
             let rest = Floor { numerator: asked.numerator - &(&whole * divisor), ..asked };
             let original = if is_negative { rest.negated() } else { rest };
-            let symbol = self.add(Meaning { bounds, floor: Some([floor.clone(), original]) });
+            let symbol = self.add(SymbolInfo { bounds, floor: Some([floor.clone(), original]) });
             self.quotients.insert(floor, symbol);
             Polynomial::symbol(symbol)
         };
@@ -257,8 +261,8 @@ impl Floors {
         self.path[self.chosen - 1]
     }
 
-    fn add(&mut self, meaning: Meaning) -> Symbol {
-        self.symbols.push(meaning);
+    fn add(&mut self, info: SymbolInfo) -> Symbol {
+        self.symbols.push(info);
         Symbol(self.symbols.len() as u32 - 1)
     }
 }

@@ -1,4 +1,4 @@
-//! The two ordinary questions that the loop asks.
+//! The two quantifier-free questions of the CEGIS loop: to verify witnesses, and to find choices.
 
 use synth_term::{
     BinaryOp, Choice, CompareOp, Inputs, Question, Term, TermId, Terms, UnaryOp, Valuation,
@@ -57,7 +57,7 @@ pub fn none_serves(question: &Question, choices: &[Choice], inputs: &Valuation) 
     Question { terms, assumptions, pairs }.compacted()
 }
 
-/// A bit. Two states of a memory can differ only where one of them was stored to.
+/// The bit that all pairs are equal. Two memories are compared wherever either was stored to.
 fn all_equal(terms: &mut Terms, pairs: &[(TermId, TermId)]) -> TermId {
     let mut words = Vec::new();
     for &(a, b) in pairs {
@@ -78,7 +78,7 @@ fn all_equal(terms: &mut Terms, pairs: &[(TermId, TermId)]) -> TermId {
 }
 
 /// Bits that say that the cells under an access start as `inputs` have them. The address may
-/// hang on a choice.
+/// depend on a choice.
 fn fix_cells(terms: &mut Terms, access: TermId, inputs: &Valuation) -> Vec<TermId> {
     let (memory, first, value) = match terms[access] {
         Term::Load(memory, address) => (memory, address, access),

@@ -1,8 +1,14 @@
-//! Merges inner terms that are equal, so that one long proof becomes many short ones.
+//! SAT sweeping, on words: merges equal inner terms, so that one long proof becomes many short ones.
 //!
-//! The question is copied term by term. Simulation proposes an earlier term that the new one
-//! may equal, and the pair is proved on a small window. From then on the two are one term,
+//! The question is copied term by term. Random simulation proposes an earlier term that the new one
+//! may equal, and the pair is proved on a small local miter. From then on the two are one term,
 //! and hash-consing carries the equality upwards.
+//!
+//! ```text
+//! (x + x) * y  against  (x << 1) * y:  once x + x and x << 1 are merged, so are the products
+//! ```
+
+mod miter;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -11,8 +17,8 @@ use synth_term::{Inputs, KnownBits, Question, Term, TermId, mask};
 use crate::normal::normalise;
 use crate::strategy::{Attempt, LONG, attempt};
 use crate::trials::{Trial, scramble};
-use crate::window::{BOTH, Graph, Sides};
-use crate::{Outcome, aim, strategy, trials};
+use crate::{Decision, strategy, trials, value_propagation};
+use miter::{BOTH, Graph, Sides};
 use synth_term::budget::{Limit, Meter, Ticks};
 
 const TRIALS: u64 = 24;
@@ -26,18 +32,18 @@ const WASTE: Ticks = 24;
 /// How hard to try on a pair.
 #[derive(Clone, Copy)]
 struct Effort {
-    /// A window that is refuted may have cut too much away, so the next one goes deeper.
+    /// A miter that is refuted may have cut too much away, so the next one goes deeper.
     depths: &'static [u32],
-    /// The most terms in a window.
+    /// The most terms in a miter.
     size: usize,
-    /// Whether to go on when normal forms do not decide it.
-    in_earnest: bool,
+    /// Whether to try the other techniques when normal forms do not decide the pair.
+    is_full: bool,
 }
 
 impl Effort {
-    const GLANCE: Effort = Effort { depths: &[5], size: 20, in_earnest: false };
-    const QUICK: Effort = Effort { depths: &[0, 2, 5, 9], size: 100, in_earnest: false };
-    const EARNEST: Effort = Effort { depths: &[0, 2, 5, 9, 18, 48], size: 400, in_earnest: true };
+    const SHALLOW: Effort = Effort { depths: &[5], size: 20, is_full: false };
+    const QUICK: Effort = Effort { depths: &[0, 2, 5, 9], size: 100, is_full: false };
+    const FULL: Effort = Effort { depths: &[0, 2, 5, 9, 18, 48], size: 400, is_full: true };
 }
 
 /// Terms that simulate alike.
@@ -54,11 +60,11 @@ struct Signature {
 
 #[derive(Clone, Copy)]
 pub struct Sweep<'a> {
-    /// For each technique, on each window.
+    /// The work that each technique may spend on each miter.
     pub allowance: Ticks,
-    /// Whether to spend it on unlikely pairs too: those within one side, or nearly constant.
+    /// Whether to work hard on unlikely pairs too: those within one side, or nearly constant.
     pub thorough: bool,
-    /// Whether the normal form of a window is swept in its turn.
+    /// Whether the normal form of a miter is swept in its turn.
     pub nested: bool,
     pub meter: &'a Meter<'a>,
 }
@@ -70,7 +76,7 @@ impl Sweep<'_> {
         let (signatures, sides) = (self.signatures(question)?, sides(question));
         let mut classes = FxHashMap::<u64, Class>::default();
         let mut merger = Merger { sweep: self, graph: Graph::default(), wasted: 0 };
-        let mut leaders = Vec::<TermId>::new();
+        let mut representatives = Vec::<TermId>::new();
         let mut copies = Vec::<Option<TermId>>::with_capacity(sides.len());
         self.meter.charge(sides.len() as Ticks * TICKS_PER_TERM)?;
         for (id, sides) in terms.ids().zip(sides) {
@@ -86,15 +92,19 @@ impl Sweep<'_> {
                     graph.terms.intern(term.map(copied), terms.width(id))
                 }
             };
-            if copy.index() == leaders.len() {
+            if copy.index() == representatives.len() {
                 graph.known.push(KnownBits::of(&graph.terms, copy, |id| graph.known[id.index()]));
                 graph.sides.push(sides);
                 let Signature { hash, changes, .. } = signatures[id.index()];
-                leaders.push(merger.leader(copy, classes.entry(hash).or_default(), changes > 1)?);
+                representatives.push(merger.representative(
+                    copy,
+                    classes.entry(hash).or_default(),
+                    changes > 1,
+                )?);
             }
-            let leader = leaders[copy.index()];
-            merger.graph.sides[leader.index()] |= sides;
-            copies.push(Some(leader));
+            let representative = representatives[copy.index()];
+            merger.graph.sides[representative.index()] |= sides;
+            copies.push(Some(representative));
         }
         let copy = |id: TermId| copies[id.index()].expect("roots are used");
         let pairs = question.pairs.iter().map(|&(a, b)| (copy(a), copy(b)));
@@ -105,7 +115,7 @@ impl Sweep<'_> {
         })
     }
 
-    /// For each term, a hash of its values. Aimed inputs tell rare conditions from constants.
+    /// For each term, a hash of its values. Value propagation tells rare conditions from constants.
     fn signatures(self, question: &Question) -> Result<Vec<Signature>, Limit> {
         let terms = &question.terms;
         let start = |id| Signature { hash: terms.width(id).into(), ..Signature::default() };
@@ -115,17 +125,17 @@ impl Sweep<'_> {
             self.meter.charge(2 * cost)?;
             absorb(&mut signatures, question, &Trial { terms, number });
         }
-        for inputs in aim::inputs(question, self.allowance, self.meter) {
+        for inputs in value_propagation::inputs(question, self.allowance, self.meter) {
             absorb(&mut signatures, question, &inputs?);
         }
         Ok(signatures)
     }
 
-    /// Decides a window, with the allowance if `in_earnest`.
-    fn decide(self, window: &Question, in_earnest: bool) -> Attempt {
-        attempt!(trials::refute(window, 0..1, self.meter));
-        let mut normal = normalise(window, self.meter)?;
-        if !in_earnest && !normal.pairs.is_empty() {
+    /// Decides a miter by normal forms and tests and, if `is_full`, by every other technique.
+    fn decide(self, miter: &Question, is_full: bool) -> Attempt {
+        attempt!(trials::refute(miter, 0..1, self.meter));
+        let mut normal = normalise(miter, self.meter)?;
+        if !is_full && !normal.pairs.is_empty() {
             return trials::refute(&normal, 1..4, self.meter);
         }
         attempt!(strategy::glance(&normal, self.allowance, self.meter));
@@ -144,7 +154,12 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     /// A member of `class` that is proved equal to `new`; else `new`, which joins it.
-    fn leader(&mut self, new: TermId, class: &mut Class, varies: bool) -> Result<TermId, Limit> {
+    fn representative(
+        &mut self,
+        new: TermId,
+        class: &mut Class,
+        varies: bool,
+    ) -> Result<TermId, Limit> {
         let Graph { terms, sides, .. } = &self.graph;
         let memory = |id: TermId| terms[id].is_memory().then(|| terms.memory_of(id));
         let has_operands = !terms[new].operands().is_empty();
@@ -157,18 +172,18 @@ impl Merger<'_> {
         let (counterparts, others): (Class, Class) =
             class.iter().rev().copied().filter(fits).partition(is_counterpart);
         let counterparts = &counterparts[..counterparts.len().min(CANDIDATES)];
-        // Other pairs mostly differ, on rare inputs that are dear to find, and seldom matter.
+        // Other pairs mostly differ, on rare inputs that are costly to find, and seldom matter.
         let thorough = self.sweep.thorough;
         let others =
             &others[..others.len().min(usize::from(thorough || sides[new.index()] != BOTH))];
         let allowances = WASTE * (1 + new.index() / LONG) as Ticks;
-        let in_earnest = (varies || thorough) && self.wasted / allowances < self.sweep.allowance;
+        let is_full = (varies || thorough) && self.wasted / allowances < self.sweep.allowance;
         let passes = [
-            (others, Effort::GLANCE),
+            (others, Effort::SHALLOW),
             // With a choice of candidates, normal forms may tell which one is right.
-            (if counterparts.len() > 1 || !in_earnest { counterparts } else { &[] }, Effort::QUICK),
-            (if in_earnest { counterparts } else { &[] }, Effort::EARNEST),
-            (if in_earnest && thorough { others } else { &[] }, Effort::EARNEST),
+            (if counterparts.len() > 1 || !is_full { counterparts } else { &[] }, Effort::QUICK),
+            (if is_full { counterparts } else { &[] }, Effort::FULL),
+            (if is_full && thorough { others } else { &[] }, Effort::FULL),
         ];
         for (candidates, effort) in passes {
             for &earlier in candidates {
@@ -176,7 +191,7 @@ impl Merger<'_> {
                 if self.proves([earlier, new], effort)? {
                     return Ok(earlier);
                 }
-                self.wasted += (self.sweep.meter.spent() - before) * Ticks::from(effort.in_earnest);
+                self.wasted += (self.sweep.meter.spent() - before) * Ticks::from(effort.is_full);
             }
         }
         class.push(new);
@@ -185,12 +200,12 @@ impl Merger<'_> {
 
     fn proves(&self, pair: [TermId; 2], effort: Effort) -> Result<bool, Limit> {
         for &depth in effort.depths {
-            let Some(window) = self.graph.window(pair, depth, effort.size) else { break };
-            self.sweep.meter.charge(window.question.terms.ids().len() as Ticks * TICKS_PER_TERM)?;
-            match self.sweep.decide(&window.question, effort.in_earnest)? {
-                Some(Outcome::Equal) => return Ok(true),
-                Some(Outcome::Differ(_)) if window.can_deepen => {}
-                Some(Outcome::Differ(_)) | None => break,
+            let Some(miter) = self.graph.miter(pair, depth, effort.size) else { break };
+            self.sweep.meter.charge(miter.question.terms.ids().len() as Ticks * TICKS_PER_TERM)?;
+            match self.sweep.decide(&miter.question, effort.is_full)? {
+                Some(Decision::Equal) => return Ok(true),
+                Some(Decision::Differ(_)) if miter.can_deepen => {}
+                Some(Decision::Differ(_)) | None => break,
             }
         }
         Ok(false)

@@ -1,15 +1,19 @@
-//! Inputs aimed at conditions that random ones almost never meet.
+//! Value propagation: inputs that meet conditions which random ones almost never do.
 //!
-//! To give a term a value, pick one operand, work out what it must be while the others stay
-//! as they are, and go on down to a variable. That can miss, and the result is only a guess
-//! for the evaluator to judge.
+//! To give a term a value, pick one operand, compute the inverse value that it needs while the
+//! others stay as they are, and go on down to a variable. This is the move of propagation-based
+//! local search (Niemetz, Preiner and Biere). It can miss, so the evaluator judges the result.
+//!
+//! ```text
+//! (x + 3) ^ y == 10   with y = 6   needs x + 3 = 12, and so x = 9
+//! ```
 
 use fastrand::Rng;
 use synth_term::{
     BinaryOp, CompareOp, Question, Term, TermId, Terms, UnaryOp, Valuation, Values, mask,
 };
 
-use crate::Outcome;
+use crate::Decision;
 use crate::modular::inverse;
 use crate::strategy::Attempt;
 use crate::trials::{self, Trial, write_out};
@@ -26,7 +30,7 @@ pub fn refute(question: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
     for inputs in inputs(question, allowance, meter) {
         let inputs = inputs?;
         if question.is_refuted_by(&inputs) {
-            return Ok(Some(Outcome::Differ(inputs)));
+            return Ok(Some(Decision::Differ(inputs)));
         }
     }
     Ok(None)
@@ -37,31 +41,31 @@ pub fn refute(question: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
 pub fn refute_by_solving(question: &Question, solve: impl Fn(&Question) -> Attempt) -> Attempt {
     let usual = Trial { terms: &question.terms, number: 0 };
     let usual = question.terms.evaluate(&usual);
-    for test in tests(question).0.into_iter().take(4) {
+    for test in comparisons(question).0.into_iter().take(4) {
         let mut stays = question.clone();
         stays.pairs = vec![(test, stays.terms.constant(usual.word(test), 1))];
-        if let Some(Outcome::Differ(inputs)) = solve(&stays)?
+        if let Some(Decision::Differ(inputs)) = solve(&stays)?
             && question.is_refuted_by(&inputs)
         {
-            return Ok(Some(Outcome::Differ(inputs)));
+            return Ok(Some(Decision::Differ(inputs)));
         }
     }
     Ok(None)
 }
 
-/// The comparisons on which a few random inputs agree, and the others, latest first.
-fn tests(question: &Question) -> (Vec<TermId>, Vec<TermId>) {
+/// The comparisons that a few random inputs never flip, and those that they do, latest first.
+fn comparisons(question: &Question) -> (Vec<TermId>, Vec<TermId>) {
     let terms = &question.terms;
     let used = terms.reachable(question.roots());
-    let is_test = |id: &TermId| used[id.index()] && matches!(terms[*id], Term::Compare(..));
-    let mut tests = terms.ids().rev().filter(is_test).peekable();
-    if tests.peek().is_none() {
+    let is_comparison = |id: &TermId| used[id.index()] && matches!(terms[*id], Term::Compare(..));
+    let mut comparisons = terms.ids().rev().filter(is_comparison).peekable();
+    if comparisons.peek().is_none() {
         return Default::default();
     }
     let trials = [0, 4, 8, 12, 16].map(|number| Trial { terms, number });
     let runs = trials.each_ref().map(|trial| terms.evaluate(trial));
     let is_rare = |&test: &TermId| runs.iter().all(|run| run.word(test) == runs[0].word(test));
-    tests.partition(is_rare)
+    comparisons.partition(is_rare)
 }
 
 /// Inputs that try to meet the assumptions, and to flip each comparison in turn.
@@ -71,7 +75,7 @@ pub fn inputs<'a>(
     meter: &'a Meter,
 ) -> impl Iterator<Item = Result<Valuation, Limit>> + 'a {
     let terms = &question.terms;
-    let (mut targets, common) = tests(question);
+    let (mut targets, common) = comparisons(question);
     let most = allowance / TICKS_PER_TERM / (1 + terms.ids().len() as Ticks);
     let most = most.min(MAX_TARGETS as Ticks) as usize;
     targets.truncate(most);
@@ -90,13 +94,14 @@ pub fn inputs<'a>(
             let values = terms.evaluate(&inputs);
             let flipped = *flipped.get_or_insert(values.word(target) ^ 1);
             // The target gives way if it is, or is at odds with, an assumption.
-            let wishes = question.assumptions.iter().map(|&bit| (bit, 1));
-            let mut wishes = wishes
+            let objectives = question.assumptions.iter().map(|&bit| (bit, 1));
+            let mut objectives = objectives
                 .chain((!question.assumptions.contains(&target)).then_some((target, flipped)));
-            let Some((term, value)) = wishes.find(|&(bit, value)| values.word(bit) != value) else {
+            let Some((term, value)) = objectives.find(|&(bit, value)| values.word(bit) != value)
+            else {
                 break;
             };
-            let leaf = descend(terms, &values, Wish { term, value, care: 1 }, &mut rng);
+            let leaf = backtrace(terms, &values, Objective { term, value, care: 1 }, &mut rng);
             let word = values.word(leaf.term) & !leaf.care | leaf.value & leaf.care;
             let addresses = values.addresses(leaf.term);
             if let Term::Var(var) = terms[leaf.term] {
@@ -112,31 +117,44 @@ pub fn inputs<'a>(
     })
 }
 
-/// That the bits `care` of `term` be those of `value`.
+/// The bits `care` of `term` should equal those of `value`.
 #[derive(Clone, Copy)]
-struct Wish {
+struct Objective {
     term: TermId,
     value: u64,
     care: u64,
 }
 
-fn descend(terms: &Terms, values: &Values<Valuation>, mut wish: Wish, rng: &mut Rng) -> Wish {
-    while let Some(next) = pass_down(terms, values, wish, rng) {
-        wish = Wish { care: next.care & mask(terms.width(next.term)), ..next };
+fn backtrace(
+    terms: &Terms,
+    values: &Values<Valuation>,
+    mut objective: Objective,
+    rng: &mut Rng,
+) -> Objective {
+    while let Some(next) = inverse_value(terms, values, objective, rng) {
+        objective = Objective { care: next.care & mask(terms.width(next.term)), ..next };
     }
-    wish
+    objective
 }
 
-/// A wish for one operand that would grant `wish`; `None` at a leaf, or where none is known.
-fn pass_down(terms: &Terms, values: &Values<Valuation>, wish: Wish, rng: &mut Rng) -> Option<Wish> {
+/// What one operand must be to meet `objective`; `None` at a leaf, or where no inverse is known.
+fn inverse_value(
+    terms: &Terms,
+    values: &Values<Valuation>,
+    objective: Objective,
+    rng: &mut Rng,
+) -> Option<Objective> {
     use BinaryOp::*;
-    let width = terms.width(wish.term);
-    let (care, value) = (wish.care, values.word(wish.term) & !wish.care | wish.value & wish.care);
+    let width = terms.width(objective.term);
+    let (care, value) = (
+        objective.care,
+        values.word(objective.term) & !objective.care | objective.value & objective.care,
+    );
     let mut either = |a, b| {
         let first = terms.as_const(b).is_some() || terms.as_const(a).is_none() && rng.bool();
         if first { (a, values.word(b), true) } else { (b, values.word(a), false) }
     };
-    let (term, value, care) = match terms[wish.term] {
+    let (term, value, care) = match terms[objective.term] {
         Term::Const(_) | Term::Var(_) | Term::Load(..) | Term::Memory(..) | Term::Store(..) => {
             return None;
         }
@@ -195,5 +213,5 @@ fn pass_down(terms: &Terms, values: &Values<Valuation>, wish: Wish, rng: &mut Rn
             _ => (low, value, care),
         },
     };
-    Some(Wish { term, value, care })
+    Some(Objective { term, value, care })
 }

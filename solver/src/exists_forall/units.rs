@@ -1,5 +1,5 @@
-//! One-bit variables that the assumptions fix, as they do when an input must not be poison.
-//! Left in, each would spoil half of all tests.
+//! Unit propagation: one-bit variables that the assumptions fix, as when an input must not be
+//! poison. Left in, each would make half of all random tests miss the assumptions.
 
 use rustc_hash::FxHashSet;
 use synth_term::{BinaryOp, Choice, Question, Term, TermId, Terms, UnaryOp, Valuation, VarId};
@@ -27,7 +27,7 @@ impl Units {
         Units(units)
     }
 
-    /// The question with constants for them. Its arena extends the old one.
+    /// The question with a constant for each fixed variable. Its arena extends the old one.
     pub fn applied(&self, question: &Question) -> Question {
         let (old, mut terms) = (&question.terms, question.terms.clone());
         let mut copies = Vec::<TermId>::with_capacity(old.ids().len());
@@ -56,7 +56,7 @@ impl Units {
     }
 }
 
-/// What logic on a known bit comes to.
+/// Folds logic on a constant bit.
 fn folded(terms: &mut Terms, term: Term) -> Option<TermId> {
     let bit = |id| terms.as_const(id).filter(|_| terms.width(id) == 1);
     match term {

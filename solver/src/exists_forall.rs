@@ -1,44 +1,48 @@
-//! Questions of the form "for all inputs there are choices": a counterexample-guided loop.
+//! Questions with one quantifier alternation, "for all inputs there exist choices", by CEGIS
+//! (counterexample-guided inductive synthesis).
 //!
-//! A *witness* gives each choice a term over the inputs. The loop asks for inputs on which its
-//! witnesses fail, then for choices that work on those inputs, and makes a new witness of them.
-//! It ends when either does not exist. Witnesses are terms and not numbers, so one often serves
-//! every input, and then the proof is an ordinary one that normal forms can finish.
+//! A *witness* is a Skolem function: it gives each choice a term over the inputs. The loop asks for
+//! inputs on which its witnesses fail, then for choices that work on those inputs, and makes a new
+//! witness of them. It ends when either does not exist. Witnesses are terms and not numbers, so one
+//! often *serves* (works on) every input, and then normal forms can finish the proof.
+//!
+//! ```text
+//! for all x, y there is a c with x + c == y:  the witness is c = y - x
+//! ```
 
 mod align;
 mod formula;
-
 mod units;
 mod witness;
 
 use synth_term::{Choice, Question, Valuation};
 
-use crate::Outcome;
+use crate::Decision;
 use synth_term::budget::{Limit, Meter};
 use units::Units;
 use witness::{Witness, Witnesses};
 
 /// Decides a question that has no choices.
-pub type Search = fn(&Question, &Meter) -> Result<Outcome, Limit>;
+pub type Search = fn(&Question, &Meter) -> Result<Decision, Limit>;
 
 pub fn decide(
     question: &Question,
     choices: &[Choice],
     search: Search,
     meter: &Meter,
-) -> Result<Outcome, Limit> {
+) -> Result<Decision, Limit> {
     let units = Units::of(question, choices);
     let question = &units.applied(question);
     let reached = question.terms.reachable(question.roots());
     let choices: Vec<Choice> =
-        choices.iter().filter(|own| reached[own.var.index()]).cloned().collect();
-    let outcome = match &choices[..] {
+        choices.iter().filter(|choice| reached[choice.var.index()]).cloned().collect();
+    let decision = match &choices[..] {
         [] => search(&question.compacted(), meter)?,
         choices => find_witnesses(question, choices, search, meter)?,
     };
-    Ok(match outcome {
-        Outcome::Equal => Outcome::Equal,
-        Outcome::Differ(inputs) => Outcome::Differ(units.restored(question, inputs)),
+    Ok(match decision {
+        Decision::Equal => Decision::Equal,
+        Decision::Differ(inputs) => Decision::Differ(units.restored(question, inputs)),
     })
 }
 
@@ -47,7 +51,7 @@ fn find_witnesses(
     choices: &[Choice],
     search: Search,
     meter: &Meter,
-) -> Result<Outcome, Limit> {
+) -> Result<Decision, Limit> {
     let mut witnesses = Witnesses::new(question, choices);
     let mut tried: Vec<Witness> = vec![witnesses.improve(witnesses.first(), meter)?];
     loop {
@@ -56,8 +60,8 @@ fn find_witnesses(
         let mut inputs = match witnesses.unserved(open, meter)? {
             Some(inputs) => inputs,
             None => match search(&formula::any_serves(&witnesses, open), meter)? {
-                Outcome::Equal => return Ok(Outcome::Equal),
-                Outcome::Differ(inputs) => inputs,
+                Decision::Equal => return Ok(Decision::Equal),
+                Decision::Differ(inputs) => inputs,
             },
         };
         inputs.vars.resize(question.terms.vars().len(), 0);
@@ -65,7 +69,7 @@ fn find_witnesses(
         let mut next = witnesses.improve(last[0].clone(), meter)?;
         if !witnesses.serves(&next, &inputs) {
             let Some(words) = answer(question, choices, &inputs, search, meter)? else {
-                return Ok(Outcome::Differ(witnesses.chosen(&next, &inputs)));
+                return Ok(Decision::Differ(witnesses.chosen(&next, &inputs)));
             };
             let general = witnesses.generalize(&words, &inputs, &next);
             next = witnesses.improve(general, meter)?;
@@ -83,8 +87,8 @@ pub fn answer(
     meter: &Meter,
 ) -> Result<Option<Vec<u64>>, Limit> {
     Ok(match search(&formula::none_serves(question, choices, inputs), meter)? {
-        Outcome::Equal => None,
-        Outcome::Differ(found) => {
+        Decision::Equal => None,
+        Decision::Differ(found) => {
             let values = question.terms.evaluate(&found);
             Some(choices.iter().map(|choice| values.word(choice.var)).collect())
         }
