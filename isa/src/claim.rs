@@ -1,6 +1,7 @@
 //! The claim that one sequence can stand for another, and the terms that must be equal for it.
 
 mod footprint;
+mod named_values;
 mod refinement;
 mod variables;
 

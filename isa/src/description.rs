@@ -1,17 +1,17 @@
 //! From TOML to a [`Machine`], in stages, with every error reported at once.
 //!
 //! `locate` finds the text and what it extends, `entry` reads TOML with spans, `state` and
-//! `opcodes` build the machine, and `effect` lowers each instruction's meaning to terms.
+//! `opcodes` build the machine, and `overlap` keeps opcodes that cannot be written from searches.
 
 mod canonical;
 mod convention;
-mod effect;
 mod entry;
 mod family;
 mod locate;
 mod naming;
 mod opcodes;
 mod operands;
+mod overlap;
 mod patterns;
 mod state;
 mod templates;
@@ -20,15 +20,15 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 pub use canonical::canonical;
-pub(crate) use effect::lower_text as lower_effect;
 use entry::{TomlEntry, TomlTable};
 pub use locate::{BUNDLED, Description};
 pub use naming::versioned_extensions;
+pub use overlap::Overlap;
 
 use crate::expr::lex::is_name;
 use crate::expr::{Expr, Function, Kind, Library, is_builtin};
 use crate::fuel::Fuel;
-use crate::syntax::Grammar;
+use crate::machine::syntax::Grammar;
 use crate::{Error, Machine, suggest};
 
 /// The version of the format that this release reads and writes.

@@ -1,11 +1,13 @@
 //! Errors in users' text: found with a span, then shown with their line and a likely mend.
 
+mod source;
+
 use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 
-use crate::{Source, line_ends};
+pub use source::{Source, code_bytes, line_ends, span_in};
 
 /// More errors than this are not collected.
 pub(crate) const MAX_SHOWN: usize = 50;

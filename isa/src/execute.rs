@@ -323,14 +323,6 @@ fn start_register(
     variable(unknowns, terms, Unknown::Register(register), width)
 }
 
-impl Machine {
-    /// A memory as it is at the start.
-    pub(crate) fn view(&self, terms: &mut Terms, id: MemoryId) -> MemoryView {
-        let crate::Memory { address, cell, big_endian, .. } = self[id];
-        MemoryView { contents: terms.memory(id, address, cell), address, big_endian }
-    }
-}
-
 /// An immediate sees only symbols, even through a function that names a register.
 struct Symbols<'a>(&'a Unknowns);
 

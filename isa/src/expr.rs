@@ -4,7 +4,6 @@
 //! `lower`. An expression prints as text that parses back to it.
 
 mod builtin;
-mod gnu;
 pub(crate) mod lex;
 mod lower;
 pub(crate) mod parse;
@@ -140,7 +139,7 @@ impl Infix {
 }
 
 impl Kind {
-    fn children(&self) -> Vec<&Expr> {
+    pub(crate) fn children(&self) -> Vec<&Expr> {
         match self {
             Kind::Number(_) | Kind::Name(_) => vec![],
             Kind::Prefix(_, a) => vec![a],

@@ -15,7 +15,7 @@ const MAX_STEPS: usize = 2_000_000;
 pub(crate) const BYTES_PER_STEP: usize = 8;
 
 /// The steps taken so far, which all copies share. By default there is no bound.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Fuel(Option<Arc<AtomicUsize>>);
 
 impl Fuel {

@@ -1,15 +1,28 @@
 //! A machine, as its description defines it: state, opcodes and syntax.
 
+pub(crate) mod effect;
+pub(crate) mod encoding;
+mod instruction;
+mod partial;
+pub(crate) mod ssa;
+pub(crate) mod syntax;
+
 use std::borrow::Cow;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::expr::Library;
-use crate::syntax::Grammar;
-use crate::term::{MemoryId, Width};
-use crate::{Cost, Instruction, NamedValues, Opcode, OpcodeId, suggest};
+pub use encoding::Decoded;
+pub use instruction::*;
+pub use partial::{Applied, Partial, Word};
+pub use ssa::{NamedValues, name_at};
+use syntax::Grammar;
+pub use syntax::{MAX_INSTRUCTIONS, Statement, Touches};
+
+use crate::expr::{Library, MemoryView};
+use crate::term::{MemoryId, Terms, Width};
+use crate::{Cost, suggest};
 
 /// A register, numbered across all files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -221,6 +234,12 @@ impl Machine {
 
     pub(crate) fn memory(&self, name: &str) -> Option<MemoryId> {
         self.memories().find(|&id| self[id].name == name)
+    }
+
+    /// A memory as it is at the start.
+    pub(crate) fn view(&self, terms: &mut Terms, id: MemoryId) -> MemoryView {
+        let Memory { address, cell, big_endian, .. } = self[id];
+        MemoryView { contents: terms.memory(id, address, cell), address, big_endian }
     }
 
     /// Whether `name` is a register's, or is numbered as registers are. Such a name is never

@@ -4,12 +4,12 @@
 use std::fmt::Write;
 
 use synth_term::Question;
+use synth_term::budget::{Budget, Limit, Meter};
 
 use crate::blast::Circuit;
 use crate::cnf::{Encoder, Literal};
 use crate::lrat::{self, Rejection};
 use crate::{Proof, sat};
-use synth_term::budget::{Budget, Limit, Meter};
 
 /// A formula, and a refutation of it.
 #[derive(Clone, Debug, PartialEq, Eq)]

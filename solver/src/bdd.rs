@@ -8,11 +8,11 @@ mod diagram;
 
 use diagram::{Diagram, Edge};
 
-use crate::Decision;
+use synth_term::budget::{Limit, Meter};
+
+use crate::attempt::{Attempt, Decision};
 use crate::blast::Circuit;
 use crate::gates::{Cone, Gate, Gates, Wire};
-use crate::strategy::Attempt;
-use synth_term::budget::{Limit, Meter};
 
 /// Diagram operations recurse once for each input.
 const MAX_INPUTS: usize = 1024;

@@ -3,11 +3,12 @@
 //! What the solver learns about the carries into one bit is most of what it needs for the
 //! next, and gates are only encoded once some bit depends on them.
 
-use crate::Decision;
+use synth_term::budget::{Limit, Meter};
+
+use crate::attempt::Decision;
 use crate::blast::Circuit;
 use crate::gates::Wire;
 use crate::sat::Sat;
-use synth_term::budget::{Limit, Meter};
 
 pub fn decide(circuit: &Circuit, meter: &Meter) -> Result<Decision, Limit> {
     let gates = &circuit.gates;

@@ -4,11 +4,11 @@
 //! its address equals that of an earlier read (Ackermann's reduction).
 
 use rustc_hash::FxHashMap;
+use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{BinaryOp, CompareOp, MemoryId, Question, Term, TermId, Terms, Valuation};
 
 use crate::gates::{Bus, Gates, Wire};
 use crate::stores;
-use synth_term::budget::{Limit, Meter, Ticks};
 
 const TICKS_PER_GATE: Ticks = 35;
 

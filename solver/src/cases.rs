@@ -4,12 +4,12 @@
 //! through operators that were opaque to them. A split is dropped at its first case that stays
 //! open, and the most ordinary case goes first, so a split that does not help costs little.
 
+use synth_term::budget::Meter;
 use synth_term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, UnaryOp};
 
+use crate::attempt::{Attempt, Decision, attempt};
 use crate::normal::normalise;
-use crate::strategy::{Attempt, attempt};
-use crate::{Decision, trials};
-use synth_term::budget::Meter;
+use crate::trials;
 
 /// How many splits are tried, one after another.
 const MAX_CHOICES: usize = 4;

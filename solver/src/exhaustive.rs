@@ -1,10 +1,10 @@
 //! Tries every input, 64 at a time, where few bits matter.
 
-use crate::Decision;
+use synth_term::budget::{Meter, Ticks};
+
+use crate::attempt::{Attempt, Decision};
 use crate::blast::Circuit;
 use crate::gates::{Cone, Gate};
-use crate::strategy::Attempt;
-use synth_term::budget::{Meter, Ticks};
 
 const TICKS_PER_GATE: Ticks = 2;
 

@@ -15,10 +15,10 @@ mod formula;
 mod units;
 mod witness;
 
+use synth_term::budget::{Limit, Meter};
 use synth_term::{Choice, Question, Valuation};
 
-use crate::Decision;
-use synth_term::budget::{Limit, Meter};
+use crate::attempt::Decision;
 use units::Units;
 use witness::{Witness, Witnesses};
 

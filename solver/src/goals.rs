@@ -5,12 +5,12 @@
 //! SAT sweeping misses terms that are equal only under the assumptions, and SAT cannot make up for
 //! that under a multiplication. So the operands of such operators are proved equal first.
 
+use synth_term::budget::{Limit, MICROSECOND, Meter, Ticks};
 use synth_term::{BinaryOp, Question, Term, TermId, Terms};
 
+use crate::attempt::{Attempt, Decision, attempt};
 use crate::normal::normalise;
-use crate::strategy::{Attempt, attempt};
-use crate::{Decision, cases, strategy, trials};
-use synth_term::budget::{Limit, MICROSECOND, Meter, Ticks};
+use crate::{cases, strategy, trials};
 
 /// The work for the question as a whole, and then for each first try at a part.
 const ALLOWANCE: Ticks = 10_000 * MICROSECOND;

@@ -9,16 +9,15 @@ mod polynomial;
 
 use dashu_int::IBig;
 use rustc_hash::FxHashMap;
+use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{
     BinaryOp, CompareOp, KnownBits, Question, Term, TermId, Terms, UnaryOp, Width, mask, to_signed,
 };
 
-use crate::Decision;
+use crate::attempt::{Attempt, Decision};
 use crate::normal::normalise;
-use crate::strategy::Attempt;
 use floor_division::{FloorDivision, MAX_MONOMIALS};
 use polynomial::Polynomial;
-use synth_term::budget::{Limit, Meter, Ticks};
 
 const TICKS_PER_STEP: Ticks = 350;
 

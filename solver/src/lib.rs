@@ -3,6 +3,7 @@
 //! `strategy` calls the techniques in order, each from a file of its own. `plain` is the path
 //! with none of them, which they are tested against and which `audit` exports and certifies.
 
+mod attempt;
 mod audit;
 mod bdd;
 mod bit_by_bit;
@@ -18,6 +19,7 @@ mod lrat;
 mod modular;
 mod normal;
 mod plain;
+mod portfolio;
 mod sat;
 mod sat_sweeping;
 mod stores;
@@ -27,12 +29,13 @@ mod tests;
 mod trials;
 mod value_propagation;
 
+use synth_term::budget::Meter;
 use synth_term::{Choice, Question, TermId, Terms, Valuation};
 
+use attempt::Decision;
 pub use audit::{Certificate, dimacs};
 pub use lrat::Rejection;
 pub use modular::inverse;
-use synth_term::budget::Meter;
 pub use synth_term::budget::{Budget, Limit};
 
 /// How to go about a question.
@@ -105,11 +108,4 @@ fn answer(question: &Question, decision: Result<Decision, Limit>) -> Answer {
 /// The normal forms of `roots`, in a new arena with the same variables.
 pub fn simplify(terms: &Terms, roots: &[TermId]) -> (Terms, Vec<TermId>) {
     normal::simplify(terms, roots)
-}
-
-/// What a technique found, before a counterexample is replayed.
-#[derive(Debug)]
-enum Decision {
-    Equal,
-    Differ(Valuation),
 }

@@ -17,13 +17,13 @@ mod sum;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use synth_term::budget::{Budget, Limit, Meter, Ticks};
 use synth_term::{CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
 
 use anf::Anf;
 use atoms::{AtomKind, Atoms};
 use memory::WriteLog;
 use sum::Sum;
-use synth_term::budget::{Budget, Limit, Meter, Ticks};
 
 const TICKS_PER_STEP: Ticks = 220;
 

@@ -1,11 +1,11 @@
 //! The plain path, which every shortcut is tested against: bit-blast, and ask varisat once.
 
 use synth_term::Question;
+use synth_term::budget::{Limit, Meter};
 
-use crate::Decision;
+use crate::attempt::Decision;
 use crate::blast::Circuit;
 use crate::sat::Sat;
-use synth_term::budget::{Limit, Meter};
 
 pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
     let mut circuit = Circuit::new(question, meter)?;

@@ -6,13 +6,13 @@
 use std::io;
 
 use smallvec::SmallVec;
+use synth_term::budget::{Limit, Meter, Ticks};
 use varisat::solver::SolverError;
 use varisat::{ExtendFormula, Lit, ProofFormat, Solver};
 use varisat_lrat::WriteLrat;
 
 use crate::cnf::{Encoder, Literal};
 use crate::gates::{Gates, Wire};
-use synth_term::budget::{Limit, Meter, Ticks};
 
 const TICKS_PER_CLAUSE: Ticks = 120;
 const TICKS_PER_PROOF_BYTE: Ticks = 50;

@@ -12,14 +12,15 @@ mod miter;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{Inputs, KnownBits, Question, Term, TermId, mask};
 
+use crate::attempt::{Attempt, Decision, attempt};
 use crate::normal::normalise;
-use crate::strategy::{Attempt, LONG, attempt};
+use crate::portfolio::LONG;
 use crate::trials::{Trial, scramble};
-use crate::{Decision, strategy, trials, value_propagation};
+use crate::{portfolio, trials, value_propagation};
 use miter::{BOTH, Graph, Sides};
-use synth_term::budget::{Limit, Meter, Ticks};
 
 const TRIALS: u64 = 24;
 const TICKS_PER_TERM: Ticks = 80;
@@ -138,11 +139,11 @@ impl Sweep<'_> {
         if !is_full && !normal.pairs.is_empty() {
             return trials::refute(&normal, 1..4, self.meter);
         }
-        attempt!(strategy::glance(&normal, self.allowance, self.meter));
+        attempt!(portfolio::glance(&normal, self.allowance, self.meter));
         if self.nested {
             normal = normalise(&Sweep { nested: false, ..self }.run(&normal)?, self.meter)?;
         }
-        strategy::directly(&normal, self.allowance, self.meter)
+        portfolio::decide(&normal, self.allowance, self.meter)
     }
 }
 

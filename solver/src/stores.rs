@@ -3,9 +3,8 @@
 //! A load picks each cell from the latest store to its address, or else from the start
 //! memory. Two memories differ if they differ at a new variable, the probe address.
 
-use synth_term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, Width};
-
 use synth_term::budget::{Limit, Meter, Ticks};
+use synth_term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, Width};
 
 const TICKS_PER_CELL: Ticks = 80;
 

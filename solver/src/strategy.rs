@@ -4,37 +4,19 @@
 //! round to round, since nothing tells in advance which of them will finish.
 
 use synth_term::BinaryOp::{AShr, LShr, Shl};
+use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{Question, Term};
 
-use crate::blast::Circuit;
+use crate::attempt::{Decision, attempt};
 use crate::normal::normalise;
+use crate::portfolio::{self, FIRST_ALLOWANCE, LONG};
 use crate::sat_sweeping::Sweep;
-use crate::{
-    Decision, bdd, bit_by_bit, cases, exhaustive, integers, plain, stores, trials,
-    value_propagation,
-};
-use synth_term::budget::{Limit, MICROSECOND, Meter, Ticks};
+use crate::{cases, plain, trials, value_propagation};
 
-const FIRST_ALLOWANCE: Ticks = 800 * MICROSECOND;
 /// A question of this many terms has little for sweeping to cut away.
 const SMALL: usize = 80;
-/// One of more terms than this is swept before much else is tried.
-pub const LONG: usize = 1200;
 /// Years of work, and still far from overflow.
 const LAST_ALLOWANCE: Ticks = 1 << 56;
-
-/// `None` if the allowance was too small, or the technique does not apply.
-pub type Attempt = Result<Option<Decision>, Limit>;
-
-/// Returns from the caller as soon as an [`Attempt`] decides.
-macro_rules! attempt {
-    ($attempt:expr) => {
-        if let Some(decision) = $attempt? {
-            return Ok(decision.into());
-        }
-    };
-}
-pub(crate) use attempt;
 
 pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
     attempt!(trials::refute(question, 0..2, meter));
@@ -46,9 +28,9 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
     let for_normal = if is_long { FIRST_ALLOWANCE / 4 } else { 2 * FIRST_ALLOWANCE };
     let normal = normal_within(for_normal, question)?;
     if let Some(question) = normal.as_ref().or((!is_long).then_some(question)) {
-        attempt!(glance(question, FIRST_ALLOWANCE, meter));
+        attempt!(portfolio::glance(question, FIRST_ALLOWANCE, meter));
     }
-    let each_case = |case: &Question| directly(case, FIRST_ALLOWANCE, meter);
+    let each_case = |case: &Question| portfolio::decide(case, FIRST_ALLOWANCE, meter);
     attempt!(
         meter.within(16 * FIRST_ALLOWANCE, || cases::decide_by_assumption(
             question, meter, each_case
@@ -57,7 +39,7 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
     if let Some(normal) = normal.filter(|normal| normal.terms.ids().len() <= SMALL) {
         // Rules about symbolic constants come with assumptions, and can take thousands of cases.
         let for_cases = if normal.assumptions.is_empty() { 8 } else { 256 } * FIRST_ALLOWANCE;
-        attempt!(on_words(&normal, FIRST_ALLOWANCE, for_cases, meter));
+        attempt!(portfolio::on_words(&normal, FIRST_ALLOWANCE, for_cases, meter));
     }
     // Nested shifts of a few words have too many cases, and are easy for varisat as they stand.
     let terms = &question.terms;
@@ -80,7 +62,7 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
         let sweep = Sweep { allowance, thorough, nested: true, meter };
         left = sweep.run(&left)?;
         let mut simplest = normal_within(16 * allowance, &left)?.unwrap_or_else(|| left.clone());
-        attempt!(glance(&simplest, allowance, meter));
+        attempt!(portfolio::glance(&simplest, allowance, meter));
         // Local miters know nothing of assumptions, but the normal form has made use of them.
         if !simplest.assumptions.is_empty() {
             simplest = Sweep { nested: false, ..sweep }.run(&simplest)?;
@@ -88,60 +70,12 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
         let trials = next_trial..next_trial + allowance / 8 / trials::cost(&simplest);
         next_trial = trials.end;
         attempt!(trials::refute(&simplest, trials, meter));
-        attempt!(directly(&simplest, allowance, meter));
-        attempt!(value_propagation::refute_by_solving(&simplest, |test| on_gates(
+        attempt!(portfolio::decide(&simplest, allowance, meter));
+        attempt!(value_propagation::refute_by_solving(&simplest, |test| portfolio::on_gates(
             test,
             allowance / 2,
             meter
         )));
         allowance = LAST_ALLOWANCE.min(4 * allowance);
     }
-}
-
-/// What a few microseconds can tell about a question in normal form.
-pub fn glance(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
-    if normal.pairs.is_empty() {
-        return Ok(Some(Decision::Equal));
-    }
-    attempt!(trials::refute(normal, 2..10, meter));
-    attempt!(value_propagation::refute(normal, allowance, meter));
-    trials::refute(normal, 10..40, meter)
-}
-
-/// Each technique that takes a normal question whole, with about `allowance` for each.
-pub fn directly(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
-    if normal.pairs.is_empty() {
-        return Ok(Some(Decision::Equal));
-    }
-    if stores::are_in(normal) {
-        let eliminate = || normalise(&stores::eliminate(normal, meter)?, meter).map(Some);
-        if let Some(without_stores) = meter.within(2 * allowance, eliminate)? {
-            return directly(&without_stores, allowance, meter);
-        }
-    }
-    attempt!(on_words(normal, allowance, 4 * allowance, meter));
-    attempt!(on_gates(normal, allowance, meter));
-    if allowance <= FIRST_ALLOWANCE {
-        return Ok(None);
-    }
-    let each_case = |case: &Question| directly(case, allowance / 16, meter);
-    meter.within(4 * allowance, || cases::decide_with(normal, meter, each_case))
-}
-
-fn on_words(normal: &Question, allowance: Ticks, for_cases: Ticks, meter: &Meter) -> Attempt {
-    attempt!(meter.within(2 * allowance, || integers::prove(normal, meter)));
-    meter.within(for_cases, || cases::decide(normal, meter))
-}
-
-fn on_gates(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
-    let blast = || Circuit::new(normal, meter).map(Some);
-    let Some(mut circuit) = meter.within(4 * allowance, blast)? else { return Ok(None) };
-    attempt!(exhaustive::decide(&mut circuit, allowance / 8, meter));
-    // Diagrams that are not small soon are seldom small at all.
-    let share = (allowance / 2).min(allowance / 16 + 4 * FIRST_ALLOWANCE);
-    for order in bdd::Order::ALL {
-        attempt!(meter.within(share, || bdd::decide(&circuit, order, meter)));
-    }
-    attempt!(exhaustive::decide(&mut circuit, 4 * allowance, meter));
-    meter.within(2 * allowance, || bit_by_bit::decide(&circuit, meter).map(Some))
 }

@@ -6,19 +6,18 @@
 
 mod random;
 
+use synth_term::budget::{Budget, MICROSECOND, Meter, Ticks};
 use synth_term::{BinaryOp, Question, Terms, Width, mask};
 
+use crate::attempt::{Attempt, Decision};
 use crate::blast::Circuit;
 use crate::normal::normalise;
 use crate::sat_sweeping::Sweep;
-use crate::strategy::Attempt;
 use crate::trials::Trial;
 use crate::{
-    Certificate, Decision, bdd, bit_by_bit, cases, exhaustive, integers, plain, simplify, stores,
-    strategy,
+    Certificate, bdd, bit_by_bit, cases, exhaustive, integers, plain, simplify, stores, strategy,
 };
 use random::Pool;
-use synth_term::budget::{Budget, MICROSECOND, Meter, Ticks};
 
 const ALLOWANCE: Ticks = 2000 * MICROSECOND;
 

@@ -5,11 +5,10 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use synth_term::budget::{Meter, Ticks};
 use synth_term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, Width, mask};
 
-use crate::Decision;
-use crate::strategy::Attempt;
-use synth_term::budget::{Meter, Ticks};
+use crate::attempt::{Attempt, Decision};
 
 const TICKS_PER_TERM: Ticks = 6;
 

@@ -9,15 +9,14 @@
 //! ```
 
 use fastrand::Rng;
+use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{
     BinaryOp, CompareOp, Question, Term, TermId, Terms, UnaryOp, Valuation, Values, mask,
 };
 
-use crate::Decision;
+use crate::attempt::{Attempt, Decision};
 use crate::modular::inverse;
-use crate::strategy::Attempt;
 use crate::trials::{self, Trial, write_out};
-use synth_term::budget::{Limit, Meter, Ticks};
 
 /// How many conditions are aimed at, from the last one back.
 const MAX_TARGETS: usize = 48;

@@ -1,12 +1,12 @@
 //! `[[instruction]]`, `[[alias]]` and `[unmodelled]`.
 
-use super::effect;
 use super::entry::{Text, TomlEntry, TomlTable};
 use super::family::{Member, members};
 use super::operands::{OperandTypes, operand_type, read_operand};
-use crate::encoding::Encoding;
 use crate::expr::Expr;
-use crate::syntax::{Alias, Short, Syntax, SyntaxForm, Touches, Unmodelled, mnemonic};
+use crate::machine::effect;
+use crate::machine::encoding::Encoding;
+use crate::machine::syntax::{Alias, Short, Syntax, SyntaxForm, Touches, Unmodelled, mnemonic};
 use crate::{Cost, Holds, Machine, Opcode, OpcodeId, OperandType};
 
 /// The most instructions, and the most aliases.
@@ -180,7 +180,10 @@ fn read_opcode(
     let encoding = read_encoding(machine, &syntax, table, member);
     let bytes = encoding.iter().flatten().next().map_or(4, Encoding::size);
     let effect = member.fill(table.require("effect").and_then(TomlEntry::text));
-    let effect = effect.and_then(|text| effect::lower(machine, &syntax, &text));
+    let effect = effect.and_then(|text| {
+        let lowered = effect::lower(machine, &syntax, &text.text);
+        lowered.map_err(|faults| faults.into_iter().for_each(|fault| text.report(fault))).ok()
+    });
     let cost = |key, least, default| member.cost(table, &machine.library, key, least, default);
     let accesses = effect.as_ref().map_or(0, |effect| effect.accesses.len() as u32);
     let (time, size, memory) =

@@ -12,8 +12,8 @@ use super::opcodes::tables;
 use crate::expr::lex::is_name;
 use crate::expr::{Expr, Lowerer, MemoryView, Scope, Value};
 use crate::fuel::Fuel;
+use crate::machine::syntax::{MAX_OPERANDS, holes};
 use crate::pattern::{Formula, Input, Part, Pattern};
-use crate::syntax::{MAX_OPERANDS, holes};
 use crate::term::{Terms, Width};
 use crate::{Diagnostic, Error, Instruction, Machine, Operand, OperandType, Port, Source};
 

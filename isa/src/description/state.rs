@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::entry::{Text, TomlEntry, TomlTable};
 use crate::expr::lex::is_name;
-use crate::ssa::NamedValues;
+use crate::machine::ssa::NamedValues;
 use crate::term::{MAX_WIDTH, Width};
 use crate::{FileId, Holds, Machine, Memory, Reg, Register, RegisterFile, suggest};
 

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::entry::{Text, TomlEntry, TomlTable};
 use super::family::{Member, members};
 use super::opcodes::{MAX_FORMS, read_reach, tables};
-use crate::ssa::template::{Template, VARIABLES};
+use crate::machine::ssa::template::{Template, VARIABLES};
 use crate::{Cost, Diagnostic, Machine};
 
 const KEYS: &[&str] = &[

@@ -1,6 +1,5 @@
 //! Checks the widths of an expression and builds its term.
 
-use std::fmt;
 use std::ops::Range;
 
 use indexmap::IndexMap;
@@ -21,7 +20,7 @@ const MAX_OPEN: u32 = 512;
 pub(super) type Lowered<T = Value> = Result<T, Diagnostic>;
 
 /// What a description defines for all of its expressions.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Library {
     pub params: IndexMap<String, i128>,
     pub functions: IndexMap<String, Function>,
@@ -29,15 +28,6 @@ pub(crate) struct Library {
     pub word: Width,
     /// Bounded only while a file is being read.
     pub fuel: Fuel,
-}
-
-/// Saved runs know their machine by its `Debug` form, of which fuel is no part.
-impl fmt::Debug for Library {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Library { params, functions, word, fuel: _ } = self;
-        let mut library = f.debug_struct("Library");
-        library.field("params", params).field("functions", functions).field("word", word).finish()
-    }
 }
 
 #[derive(Clone, Debug)]

@@ -8,7 +8,6 @@ use std::ops::Not;
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
-
 use synth_term::budget::{Limit, Meter, Ticks};
 
 const TICKS_PER_STEP: Ticks = 50;

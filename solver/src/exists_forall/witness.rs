@@ -1,11 +1,11 @@
 //! Local search for witnesses that work on many test inputs. None is trusted: CEGIS proves them.
 
 use smallvec::SmallVec;
+use synth_term::budget::{Limit, Meter};
 use synth_term::{BinaryOp, Choice, Question, Term, TermId, Terms, UnaryOp, Valuation, mask};
 
 use super::align::align;
 use crate::trials::{self, Trial};
-use synth_term::budget::{Limit, Meter};
 
 /// How many inputs a witness is judged on, besides the loop's counterexamples.
 const TRIALS: u64 = 48;

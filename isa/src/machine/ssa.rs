@@ -5,7 +5,6 @@
 //! [`Machine::fitted`] adds the opcodes of some code, and a register for each of its names; from
 //! there on it is a machine like any other.
 
-mod claim;
 mod instance;
 mod read;
 pub(crate) mod template;
@@ -16,7 +15,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::syntax::too_long;
+use super::syntax::too_long;
 use crate::term::Width;
 use crate::{
     Diagnostic, Error, FileId, Holds, Instruction, MAX_INSTRUCTIONS, Machine, OpcodeId, Operand,

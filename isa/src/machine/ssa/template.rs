@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::expr::Expr;
 use crate::expr::lex::{is_name, is_name_byte};
-use crate::syntax::holes;
+use crate::machine::syntax::holes;
 use crate::{Cost, Diagnostic};
 
 /// The names of a template's widths. An operand has the first unless it says otherwise.

@@ -1,9 +1,9 @@
 //! From a template to an opcode: fixes its widths, its flags and which operands are constants.
 
 use super::template::{Piece, Size, Template, VARIABLES};
-use crate::description::lower_effect;
 use crate::fuel::BYTES_PER_STEP;
-use crate::syntax::Syntax;
+use crate::machine::effect;
+use crate::machine::syntax::Syntax;
 use crate::term::{Width, to_signed};
 use crate::{
     Diagnostic, Immediate, Instruction, Machine, Opcode, OpcodeId, Operand, OperandType, Port,
@@ -190,7 +190,7 @@ impl Machine {
         });
         let steps = INSTANCE_STEPS + (syntax.pattern.len() + text.len()) / BYTES_PER_STEP;
         self.library.fuel.spend(steps, 0..template.effect.len()).map_err(|fault| vec![fault])?;
-        let effect = lower_effect(self, &syntax, &text)?;
+        let effect = effect::lower(self, &syntax, &text)?;
         let result = template.has_result.then_some(Port::Operand(0));
         let reads_result = effect.reads.iter().any(|read| Some(read.0) == result);
         if !effect.writes.iter().map(|write| write.0).eq(result)

@@ -1,17 +1,16 @@
 //! Matches the operands of one instruction against one syntax.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
 use super::Syntax;
 use super::alias::Filling;
-use crate::execute::Start;
 use crate::expr::lex::{Token, TokenKind, lex};
 use crate::expr::parse::Parser;
-use crate::expr::{Expr, Kind, Lowerer, Prefix, Value, fits, level, number};
-use crate::term::{Terms, Valuation};
+use crate::expr::{Expr, Kind, Lowerer, Prefix, Scope, Value, fits, level, number};
+use crate::term::{Terms, Valuation, Width};
 use crate::{Diagnostic, FileId, Immediate, Machine, Operand, OperandType};
 
 /// Why a syntax does not match. Most mismatches are never shown, so they are worded late.
@@ -33,9 +32,18 @@ pub(super) struct Matcher<'a> {
     pub is_portable: bool,
 }
 
+/// The width of each symbol of an immediate.
+struct SymbolWidths<'a>(BTreeMap<&'a str, Width>);
+
+impl Scope for SymbolWidths<'_> {
+    fn value(&mut self, terms: &mut Terms, name: &str) -> Option<Value> {
+        Some(Value::Word(terms.var(*self.0.get(name)?)))
+    }
+}
+
 impl Machine {
     /// The operands, if `tokens` match `syntax`.
-    pub(super) fn matching(
+    pub(crate) fn matching(
         &self,
         syntax: &Syntax,
         text: &str,
@@ -280,12 +288,9 @@ impl<'a> Matcher<'a> {
             )));
         }
         if !symbols.is_empty() {
-            return match Start::new(self.machine).immediate(&expr, immediate.width) {
-                Err(fault) if !self.fits_other_symbols(&expr, immediate) => {
-                    Err(Mismatch::Value(fault))
-                }
-                _ => Ok(Operand::Symbolic(expr)),
-            };
+            let names = symbols.into_iter().map(|(name, _)| name).collect();
+            self.check_widths(&expr, &names, immediate.width).map_err(Mismatch::Value)?;
+            return Ok(Operand::Symbolic(expr));
         }
         if let Some(part) = expr.unclear_part() {
             let fault =
@@ -306,27 +311,33 @@ impl<'a> Matcher<'a> {
         self.word(immediate, terms.evaluate(&Valuation::default()).word(word), start)
     }
 
-    /// Whether `expr` suits `immediate` if its symbols come from operands of other widths, as
-    /// `C[15:8]` suits a byte. Only running the whole code shows where they do come from.
-    fn fits_other_symbols(&self, expr: &Expr, immediate: &Immediate) -> bool {
+    /// Checks that `expr` can have `width` bits. Its `symbols` may come from operands of other
+    /// widths, as `C[15:8]` suits a byte: only running the whole code shows where they come from.
+    fn check_widths(
+        &self,
+        expr: &Expr,
+        symbols: &BTreeSet<&str>,
+        width: Width,
+    ) -> Result<(), Diagnostic> {
         const MAX_TRIES: usize = 256;
-        let mut widths = BTreeSet::from([immediate.width]);
+        let lower = |widths: &[Width], mut choice: usize| {
+            let mut scope = SymbolWidths(BTreeMap::new());
+            for &name in symbols {
+                scope.0.insert(name, widths[choice % widths.len()]);
+                choice /= widths.len();
+            }
+            Lowerer::new(&self.machine.library, &mut Terms::default(), &mut scope).word(expr, width)
+        };
+        let Err(fault) = lower(&[width], 0) else { return Ok(()) };
+        let mut widths = BTreeSet::from([width]);
         for kind in self.machine.opcodes.iter().flat_map(|opcode| opcode.operands()) {
             if let OperandType::Immediate(kind) = kind {
                 widths.insert(kind.width);
             }
         }
         let widths = Vec::from_iter(widths);
-        let mut names = BTreeSet::from_iter(expr.names().into_iter().map(|(name, _)| name));
-        names.retain(|name| !self.machine.library.params.contains_key(*name));
-        (0..widths.len().saturating_pow(names.len() as u32).min(MAX_TRIES)).any(|mut choice| {
-            let mut start = Start::new(self.machine);
-            for &name in &names {
-                _ = start.immediate(&Expr::name(name), widths[choice % widths.len()]);
-                choice /= widths.len();
-            }
-            start.immediate(expr, immediate.width).is_ok()
-        })
+        let mut choices = 0..widths.len().saturating_pow(symbols.len() as u32).min(MAX_TRIES);
+        if choices.any(|choice| lower(&widths, choice).is_ok()) { Ok(()) } else { Err(fault) }
     }
 
     fn word(

@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use crate::syntax::{Syntax, SyntaxForm};
+use super::syntax::{Syntax, SyntaxForm};
 use crate::term::{mask, to_signed};
 use crate::{Cost, Diagnostic, Immediate, Instruction, Machine, Operand, OperandType, span_in};
 

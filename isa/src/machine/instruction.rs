@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
+use super::syntax::Syntax;
 use crate::expr::Expr;
-use crate::syntax::Syntax;
 use crate::term::{
     BinaryOp, CompareOp, MemoryId, Term, TermId, Terms, UnaryOp, Width, mask, to_signed,
 };

@@ -3,11 +3,10 @@
 //! Statements run in order, and a name that was assigned reads as its new value. Every other
 //! operand reads as it was before the instruction, even if it is the same register.
 
-use super::entry::Text;
+use super::syntax::Syntax;
 use crate::diagnostic::MAX_SHOWN;
 use crate::expr::parse::{EffectStatement, statements};
 use crate::expr::{Expr, Kind, Lowerer, MemoryView, Scope, Value};
-use crate::syntax::Syntax;
 use crate::term::{Term, TermId, Terms, Width};
 use crate::{Control, Diagnostic, Effect, Jump, Machine, OperandType, Partial, Port, suggest};
 
@@ -26,12 +25,7 @@ struct Ports<'a> {
     partial: Partial,
 }
 
-pub(super) fn lower(machine: &Machine, syntax: &Syntax, text: &Text<'_>) -> Option<Effect> {
-    let report = |faults: Vec<Diagnostic>| faults.into_iter().for_each(|fault| text.report(fault));
-    lower_text(machine, syntax, &text.text).map_err(report).ok()
-}
-
-pub(crate) fn lower_text(
+pub(crate) fn lower(
     machine: &Machine,
     syntax: &Syntax,
     text: &str,

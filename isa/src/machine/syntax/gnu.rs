@@ -1,19 +1,19 @@
 //! Arithmetic on numbers as the GNU and LLVM assemblers do it: on signed 64-bit words, with -1 for
 //! a comparison that holds and zeros shifted in from the left.
 
-use super::{Expr, Infix, Kind, Prefix, fits};
+use crate::expr::{Expr, Infix, Kind, Prefix, fits};
 use crate::term::mask;
 use crate::{Diagnostic, Immediate};
 
 impl Expr {
     /// Whether it is only numbers and the operators that assemblers have.
-    pub(crate) fn is_arithmetic(&self) -> bool {
+    pub(super) fn is_arithmetic(&self) -> bool {
         matches!(self.kind(), Kind::Number(_) | Kind::Prefix(..) | Kind::Infix(..))
             && self.kind().children().into_iter().all(Expr::is_arithmetic)
     }
 
     /// What those assemblers make of an arithmetic expression in `operand`.
-    pub(crate) fn assembled(&self, operand: &Immediate) -> Result<i128, Diagnostic> {
+    pub(super) fn assembled(&self, operand: &Immediate) -> Result<i128, Diagnostic> {
         let value = i128::from(self.evaluate(|a, count| (a as u64 >> count) as i64)?);
         // The GNU assembler cuts a constant to the word, so `-16 >> 2` is -4 on 32 bits. Where
         // that drops more than the zeros that were shifted in, the value stays out of range.

@@ -5,8 +5,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::{SyntaxForm, mnemonic};
 use crate::expr::lex::lex;
+use crate::machine::syntax::{SyntaxForm, mnemonic};
 use crate::term::{Inputs, MemoryId, VarId, mask};
 use crate::{Claim, Instruction, Live, Machine, OpcodeId, Operand, OperandType};
 

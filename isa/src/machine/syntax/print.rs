@@ -53,7 +53,7 @@ impl Machine {
         })
     }
 
-    pub(super) fn fill_in(&self, syntax: &Syntax, operands: &[Operand]) -> String {
+    pub(crate) fn fill_in(&self, syntax: &Syntax, operands: &[Operand]) -> String {
         let mut text = syntax.mnemonic.clone();
         for (position, gap) in syntax.gaps.iter().enumerate() {
             text += &gap.text;

@@ -2,8 +2,8 @@
 //! text by and `print` writes it by.
 
 mod alias;
+mod gnu;
 mod operand;
-mod overlap;
 mod parse;
 mod print;
 mod short;
@@ -13,12 +13,11 @@ use std::ops::{Range, RangeInclusive};
 use rustc_hash::FxHashMap;
 
 pub(crate) use alias::Alias;
-pub use overlap::Overlap;
 pub(crate) use parse::too_long;
 pub use parse::{MAX_INSTRUCTIONS, Statement};
 pub(crate) use short::Short;
 
-use crate::encoding::Encoding;
+use super::encoding::Encoding;
 use crate::expr::lex::{is_name, is_name_byte, lex};
 use crate::{Diagnostic, Machine, OpcodeId, Operand, OperandType};
 
