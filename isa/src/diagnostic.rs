@@ -5,16 +5,10 @@ mod source;
 use std::fmt;
 use std::ops::Range;
 
+use crate::config::CONFIG;
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 
 pub use source::{Source, code_bytes, line_ends, span_in};
-
-/// More errors than this are not collected.
-pub(crate) const MAX_SHOWN: usize = 50;
-/// A longer line is named and not shown, and a longer message loses its middle.
-const MAX_QUOTED: usize = 1000;
-/// A longer word is no slip of the fingers.
-const MAX_MISTYPED: usize = 64;
 
 /// A fault in some text that the finder may not know the origin of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,7 +55,7 @@ pub(crate) fn nearest<'a>(
     typed: &str,
     known: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    let typed = (typed.len() <= MAX_MISTYPED).then(|| typed.to_lowercase())?;
+    let typed = (typed.len() <= CONFIG.mistyped_bytes).then(|| typed.to_lowercase())?;
     let near = |name: &&str| name.len().abs_diff(typed.len()) <= 3;
     let scored = known.into_iter().filter(near);
     let scored = scored.map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
@@ -106,7 +100,7 @@ impl Error {
 
     /// Whether there is no point in looking for more.
     pub fn is_full(&self) -> bool {
-        self.problems.len() >= MAX_SHOWN
+        self.problems.len() >= CONFIG.shown_errors
     }
 
     /// `value` if nothing was added.
@@ -146,7 +140,7 @@ impl Problem {
             text[span.start..].bytes().position(is_end).map_or(text.len(), |at| span.start + at);
         let line = 1 + line_ends(&text.as_bytes()[..start]);
         let title = Level::ERROR.primary_title(&message);
-        let report = if end - start > MAX_QUOTED {
+        let report = if end - start > CONFIG.quoted_bytes {
             let column = 1 + text[start..span.start].chars().count();
             title.element(Origin::path(&source.name).line(line).char_column(column))
         } else {
@@ -166,9 +160,9 @@ impl Problem {
 
 /// A message, which quotes its input, made short and safe for a terminal.
 fn legible(message: &str) -> String {
-    if message.len() > MAX_QUOTED {
-        let head = &message[..message.floor_char_boundary(MAX_QUOTED / 8)];
-        let tail = &message[message.ceil_char_boundary(message.len() - MAX_QUOTED / 8)..];
+    if message.len() > CONFIG.quoted_bytes {
+        let head = &message[..message.floor_char_boundary(CONFIG.quoted_bytes / 8)];
+        let tail = &message[message.ceil_char_boundary(message.len() - CONFIG.quoted_bytes / 8)..];
         return legible(&format!("{head}…{tail}"));
     }
     let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
@@ -180,7 +174,7 @@ impl fmt::Display for Error {
         let shown: Vec<&str> = self.problems.iter().map(|p| p.shown.as_str()).collect();
         f.write_str(&shown.join("\n\n"))?;
         if self.is_full() {
-            write!(f, "\n\nStopped after {MAX_SHOWN} errors.")?;
+            write!(f, "\n\nStopped after {} errors.", CONFIG.shown_errors)?;
         }
         Ok(())
     }

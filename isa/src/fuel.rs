@@ -7,12 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::Diagnostic;
-
-/// About a hundred times what the largest bundled machine takes.
-const MAX_STEPS: usize = 2_000_000;
-
-/// Reading this much text is one step.
-pub(crate) const BYTES_PER_STEP: usize = 8;
+use crate::config::CONFIG;
 
 /// The steps taken so far, which all copies share. By default there is no bound.
 #[derive(Clone, Debug, Default)]
@@ -27,13 +22,14 @@ impl Fuel {
     pub(crate) fn spend(&self, steps: usize, span: Range<usize>) -> Result<(), Diagnostic> {
         self.0.as_ref().map(|taken| taken.fetch_add(steps, Relaxed));
         if self.is_spent() {
-            let message = format!("up to here, the file expands to more than {MAX_STEPS} parts");
+            let message =
+                format!("up to here, the file expands to more than {} parts", CONFIG.fuel);
             return Err(Diagnostic::new(span, message));
         }
         Ok(())
     }
 
     pub(crate) fn is_spent(&self) -> bool {
-        self.0.as_ref().is_some_and(|taken| taken.load(Relaxed) > MAX_STEPS)
+        self.0.as_ref().is_some_and(|taken| taken.load(Relaxed) > CONFIG.fuel)
     }
 }

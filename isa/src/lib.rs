@@ -7,6 +7,7 @@
 #![warn(unreachable_pub)]
 
 mod claim;
+mod config;
 mod cost;
 pub mod description;
 mod diagnostic;

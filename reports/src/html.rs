@@ -11,13 +11,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use synth_isa::Machine;
 
+use crate::config::CONFIG;
 use crate::{Flow, FlowWire};
-
-/// The most bars in a chart. The rest are summed into one.
-const MAX_BARS: usize = 12;
-
-/// A longer graph would be unreadable.
-const MAX_DRAWN: usize = 24;
 
 /// A report.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -107,8 +102,8 @@ impl Column {
 
 impl Chart {
     fn new(title: impl Into<String>, mut bars: Vec<(String, f64)>) -> Self {
-        if bars.len() > MAX_BARS {
-            let rest = bars.split_off(MAX_BARS - 1);
+        if bars.len() > CONFIG.chart_bars {
+            let rest = bars.split_off(CONFIG.chart_bars - 1);
             bars.push((format!("{} others", rest.len()), rest.iter().map(|bar| bar.1).sum()));
         }
         Chart { title: title.into(), note: "", kind: Style::Number, is_logarithmic: false, bars }
@@ -139,5 +134,8 @@ fn drawings(machine: &Machine, flows: &[Flow; 2]) -> Option<Value> {
         let outputs = flow.outputs.iter().map(|(name, value)| json!([name, wire(value)]));
         json!([nodes.collect::<Value>(), outputs.collect::<Value>()])
     };
-    flows.iter().all(|flow| flow.nodes.len() <= MAX_DRAWN).then(|| flows.iter().map(side).collect())
+    flows
+        .iter()
+        .all(|flow| flow.nodes.len() <= CONFIG.drawn_nodes)
+        .then(|| flows.iter().map(side).collect())
 }

@@ -2,6 +2,7 @@
 
 #![warn(unreachable_pub)]
 
+mod config;
 mod counts;
 mod export;
 mod findings;

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::io::Read;
 use std::ops::Range;
 
+use crate::config::CONFIG;
 use csv::{Reader, ReaderBuilder, StringRecord};
 use synth_isa::{Error, Source, line_ends};
 pub use write::SheetWriter;
@@ -14,8 +15,6 @@ use write::needs_mark;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
-/// How many rows may stand above the header.
-const MAX_TITLE_ROWS: usize = 20;
 const MAX_COLUMNS: usize = 16_384;
 const MAX_ROWS: usize = 5_000_000;
 const MAX_CELLS: usize = 50_000_000;
@@ -150,7 +149,7 @@ fn header<'s>(
         builder.has_headers(false).flexible(true).delimiter(separator);
         let reader = builder.from_reader(text.chain(END.as_bytes()));
         let mut records = Records { reader, current: StringRecord::new() };
-        for _ in 0..=MAX_TITLE_ROWS {
+        for _ in 0..=CONFIG.title_rows {
             let Some(record) = records.next().filter(|record| record.len() <= MAX_COLUMNS) else {
                 break;
             };

@@ -12,10 +12,8 @@ use synth_term::budget::{Limit, Meter};
 
 use crate::attempt::{Attempt, Decision};
 use crate::blast::Circuit;
+use crate::config::CONFIG;
 use crate::gates::{Cone, Gate, Gates, Wire};
-
-/// Diagram operations recurse once for each input.
-const MAX_INPUTS: usize = 1024;
 
 /// How to order the inputs. Either way, low bits go at the bottom, where carries are shared,
 /// and inputs that steer many gates go on top.
@@ -66,7 +64,7 @@ impl<'a> Builder<'a> {
     ) -> Result<Option<Self>, Limit> {
         meter.charge(gates.all().len() as u64 * 15)?;
         let inputs = arrange(gates, roots, order);
-        if inputs.len() > MAX_INPUTS {
+        if inputs.len() > CONFIG.bdd_inputs {
             return Ok(None);
         }
         let mut diagram = Diagram::new(meter);

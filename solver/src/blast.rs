@@ -7,10 +7,9 @@ use rustc_hash::FxHashMap;
 use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{BinaryOp, CompareOp, MemoryId, Question, Term, TermId, Terms, Valuation};
 
+use crate::config::CONFIG;
 use crate::gates::{Bus, Gates, Wire};
 use crate::stores;
-
-const TICKS_PER_GATE: Ticks = 35;
 
 /// A question is refuted when `assumed` and any of `differences` are true.
 pub struct Circuit {
@@ -148,6 +147,6 @@ impl Blaster<'_> {
     fn charge(&mut self) -> Result<(), Limit> {
         let built = self.gates.all().len();
         let new = built - std::mem::replace(&mut self.charged, built);
-        self.meter.charge((new as Ticks + 10) * TICKS_PER_GATE)
+        self.meter.charge((new as Ticks + 10) * CONFIG.ticks_per_built_gate)
     }
 }

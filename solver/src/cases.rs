@@ -8,26 +8,18 @@ use synth_term::budget::Meter;
 use synth_term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, UnaryOp};
 
 use crate::attempt::{Attempt, Decision, attempt};
+use crate::config::CONFIG;
 use crate::normal::normalise;
 use crate::trials;
-
-/// How many splits are tried, one after another.
-const MAX_CHOICES: usize = 4;
-/// What nested splits may spend. A test for equality costs 1, since it settles the tests after
-/// it on one side; any other costs `LEVEL`.
-const MAX_DEPTH: u32 = 3 * LEVEL + 16;
-const LEVEL: u32 = 24;
-/// An assumed bound up to this is split on.
-const FEW_VALUES: u64 = 16;
 
 /// Decides a normal question by normal forms alone, case by case.
 pub fn decide(question: &Question, meter: &Meter) -> Attempt {
     let splits = Split::all(question);
-    for split in splits.iter().take(MAX_CHOICES) {
+    for split in splits.iter().take(CONFIG.splits) {
         attempt!(split.run(question, meter, |_| Ok(None)));
     }
     let Some(first) = splits.first() else { return Ok(None) };
-    first.run(question, meter, |case| nested(case, MAX_DEPTH - first.price, meter))
+    first.run(question, meter, |case| nested(case, CONFIG.split_depth - first.price, meter))
 }
 
 /// Splits on a word that is assumed to have few values: a power of two such as `c + 1`, or a
@@ -60,7 +52,9 @@ fn confined_by(terms: &Terms, bit: TermId) -> Option<(TermId, Vec<u64>)> {
         {
             Some((word, (0..terms.width(word)).map(|bit| 1 << bit).collect()))
         }
-        (CompareOp::ULt, _, bound @ ..=FEW_VALUES) => Some((left, (0..bound).collect())),
+        (CompareOp::ULt, _, bound) if bound <= CONFIG.split_bound => {
+            Some((left, (0..bound).collect()))
+        }
         _ => None,
     }
 }
@@ -123,7 +117,8 @@ impl Split {
             let next =
                 |&bits: &u64| (bits != varying).then(|| bits.wrapping_sub(varying) & varying);
             let values = std::iter::successors(Some(0), next).map(|bits| bits | known.certain);
-            (varying.count_ones() <= 6).then(|| Split::new(Subject::Value(term), values, None))
+            (varying.count_ones() <= CONFIG.split_bits)
+                .then(|| Split::new(Subject::Value(term), values, None))
         };
         let zero_count =
             |op, word| Split::new(Subject::Count(op, word), 0..=terms.width(word).into(), None);
@@ -140,7 +135,10 @@ impl Split {
             let is_equality = under
                 .last()
                 .is_some_and(|id| matches!(terms[id], Term::Compare(CompareOp::Eq, ..)));
-            Some(Split { price: if is_equality { 1 } else { LEVEL }, ..few_values(bit)? })
+            Some(Split {
+                price: if is_equality { 1 } else { CONFIG.split_price },
+                ..few_values(bit)?
+            })
         };
         let counted = zeros.iter().filter_map(|&id| match terms[id] {
             Term::Unary(op, word) if !counts.is_empty() || !factors.is_empty() => {
@@ -162,7 +160,7 @@ impl Split {
         let mut values: Vec<u64> = values.collect();
         let ordinary = values.len() / 6;
         values.rotate_left(ordinary);
-        Split { subject, values, rest_from, price: LEVEL }
+        Split { subject, values, rest_from, price: CONFIG.split_price }
     }
 
     fn run(

@@ -4,9 +4,8 @@ use synth_term::budget::{Meter, Ticks};
 
 use crate::attempt::{Attempt, Decision};
 use crate::blast::Circuit;
+use crate::config::CONFIG;
 use crate::gates::{Cone, Gate};
-
-const TICKS_PER_GATE: Ticks = 2;
 
 /// Across 64 lanes, these run through every assignment to six inputs.
 const LANES: [u64; 6] = [
@@ -26,7 +25,7 @@ pub fn decide(circuit: &mut Circuit, allowance: Ticks, meter: &Meter) -> Attempt
     let (inputs, inner): (Vec<usize>, Vec<usize>) =
         cone.into_iter().partition(|&index| matches!(gates[index], Gate::Input(_)));
     let passes = 2u64.saturating_pow(inputs.len().saturating_sub(LANES.len()) as u32);
-    let ticks_per_pass = (inner.len() + inputs.len()) as Ticks * TICKS_PER_GATE;
+    let ticks_per_pass = (inner.len() + inputs.len()) as Ticks * CONFIG.ticks_per_simulated_gate;
     if passes.saturating_mul(ticks_per_pass) > allowance {
         return Ok(None);
     }

@@ -5,19 +5,13 @@
 //! SAT sweeping misses terms that are equal only under the assumptions, and SAT cannot make up for
 //! that under a multiplication. So the operands of such operators are proved equal first.
 
-use synth_term::budget::{Limit, MICROSECOND, Meter, Ticks};
+use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{BinaryOp, Question, Term, TermId, Terms};
 
 use crate::attempt::{Attempt, Decision, attempt};
+use crate::config::CONFIG;
 use crate::normal::normalise;
 use crate::{cases, strategy, trials};
-
-/// The work for the question as a whole, and then for each first try at a part.
-const ALLOWANCE: Ticks = 10_000 * MICROSECOND;
-/// A long question as a whole gets the work of evaluating it this often.
-const EVALUATIONS: Ticks = 10_000;
-/// The work for each try at the operands of two operators.
-const LEMMA_ALLOWANCE: Ticks = 4 * ALLOWANCE;
 
 type Goal = (TermId, TermId);
 
@@ -32,10 +26,15 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
     let within = |allowance, part: &Question| {
         meter.within(allowance, || strategy::decide(part, meter).map(Some))
     };
-    attempt!(within((2 * ALLOWANCE).max(EVALUATIONS * trials::cost(question)), question));
+    attempt!(within(
+        (2 * CONFIG.goal_allowance).max(CONFIG.goal_evaluations * trials::cost(question)),
+        question
+    ));
     // A rule's symbol may have few values, and the question be easy for each.
-    attempt!(meter.within(64 * ALLOWANCE, || {
-        cases::decide_with(&normalise(question, meter)?, meter, |case| within(2 * ALLOWANCE, case))
+    attempt!(meter.within(64 * CONFIG.goal_allowance, || {
+        cases::decide_with(&normalise(question, meter)?, meter, |case| {
+            within(2 * CONFIG.goal_allowance, case)
+        })
     }));
     let terms = &question.terms;
     let with_weight = |bit| (hard_operators(terms, [bit]).count(), bit);
@@ -51,7 +50,7 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
             |&b: &TermId| a != b && !(is_bit && parts.facts.iter().any(|fact| fact.1 == b));
         goals.extend(bits.into_iter().filter(is_open).map(|b| (a, b)));
     }
-    let mut allowance = ALLOWANCE;
+    let mut allowance = CONFIG.goal_allowance;
     while !goals.is_empty() {
         for goal in std::mem::take(&mut goals) {
             match parts.prove(&[goal], allowance)? {
@@ -60,7 +59,7 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
                 None => goals.push(goal),
             }
         }
-        allowance = allowance.saturating_mul(4).min(Ticks::MAX >> 8);
+        allowance = allowance.saturating_mul(CONFIG.growth).min(Ticks::MAX >> 8);
     }
     Ok(Decision::Equal)
 }
@@ -111,7 +110,10 @@ impl Parts<'_> {
                         .take(usize::from(other_op == op) << usize::from(op.commutes()))
                     {
                         if copy != other
-                            && matches!(self.prove(goals, LEMMA_ALLOWANCE)?, Some(Decision::Equal))
+                            && matches!(
+                                self.prove(goals, 4 * CONFIG.goal_allowance)?,
+                                Some(Decision::Equal)
+                            )
                         {
                             copy = other;
                         }

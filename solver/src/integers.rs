@@ -15,11 +15,10 @@ use synth_term::{
 };
 
 use crate::attempt::{Attempt, Decision};
+use crate::config::CONFIG;
 use crate::normal::normalise;
-use floor_division::{FloorDivision, MAX_MONOMIALS};
+use floor_division::FloorDivision;
 use polynomial::Polynomial;
-
-const TICKS_PER_STEP: Ticks = 350;
 
 /// Proves a normal question that multiplies or divides, or says nothing.
 pub fn prove(question: &Question, meter: &Meter) -> Attempt {
@@ -88,7 +87,7 @@ fn holds_on_every_path(
             let value = if used[id.index()] { reader.value(id) } else { Polynomial::default() };
             meter.charge(
                 (std::mem::take(&mut reader.division.steps) + value.terms().len()) as Ticks
-                    * TICKS_PER_STEP
+                    * CONFIG.ticks_per_integer_step
                     + 10,
             )?;
             reader.values.push(value);
@@ -165,7 +164,7 @@ impl Reader<'_> {
             // Normal terms have no `Ite` or `Concat`.
             Term::Var(_) | Term::Load(..) | Term::Ite(..) | Term::Concat(..) => None,
         };
-        let is_small = |value: &Polynomial| value.terms().len() <= MAX_MONOMIALS;
+        let is_small = |value: &Polynomial| value.terms().len() <= CONFIG.integer_monomials;
         value.filter(is_small).unwrap_or_else(|| self.pieces(id))
     }
 

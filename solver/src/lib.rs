@@ -10,6 +10,7 @@ mod bit_by_bit;
 mod blast;
 mod cases;
 mod cnf;
+mod config;
 mod exhaustive;
 mod exists_forall;
 mod gates;

@@ -20,12 +20,11 @@ use rustc_hash::FxHashMap;
 use synth_term::budget::{Budget, Limit, Meter, Ticks};
 use synth_term::{CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
 
+use crate::config::CONFIG;
 use anf::Anf;
 use atoms::{AtomKind, Atoms};
 use memory::WriteLog;
 use sum::Sum;
-
-const TICKS_PER_STEP: Ticks = 220;
 
 /// A question with the same variables and the same counterexamples. It has no pairs if
 /// nothing is left to prove.
@@ -145,7 +144,9 @@ impl<'a> Normaliser<'a> {
                 Form::Sum(sum) => sum.monomials().len(),
             };
             self.forms.push(form);
-            meter.charge((1 + std::mem::take(&mut self.atoms.steps)) as Ticks * TICKS_PER_STEP)?;
+            meter.charge(
+                (1 + std::mem::take(&mut self.atoms.steps)) as Ticks * CONFIG.ticks_per_normal_step,
+            )?;
         }
         Ok(())
     }

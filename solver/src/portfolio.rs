@@ -1,16 +1,13 @@
 //! The techniques that take a question in normal form whole, each in turn.
 
 use synth_term::Question;
-use synth_term::budget::{MICROSECOND, Meter, Ticks};
+use synth_term::budget::{Meter, Ticks};
 
 use crate::attempt::{Attempt, Decision, attempt};
 use crate::blast::Circuit;
+use crate::config::CONFIG;
 use crate::normal::normalise;
 use crate::{bdd, bit_by_bit, cases, exhaustive, integers, stores, trials, value_propagation};
-
-pub const FIRST_ALLOWANCE: Ticks = 800 * MICROSECOND;
-/// A question of more terms than this is swept before much else is tried.
-pub const LONG: usize = 1200;
 
 /// What a few microseconds can tell about a question in normal form.
 pub fn glance(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
@@ -35,7 +32,7 @@ pub fn decide(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
     }
     attempt!(on_words(normal, allowance, 4 * allowance, meter));
     attempt!(on_gates(normal, allowance, meter));
-    if allowance <= FIRST_ALLOWANCE {
+    if allowance <= CONFIG.first_allowance {
         return Ok(None);
     }
     let each_case = |case: &Question| decide(case, allowance / 16, meter);
@@ -52,7 +49,7 @@ pub fn on_gates(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
     let Some(mut circuit) = meter.within(4 * allowance, blast)? else { return Ok(None) };
     attempt!(exhaustive::decide(&mut circuit, allowance / 8, meter));
     // Diagrams that are not small soon are seldom small at all.
-    let share = (allowance / 2).min(allowance / 16 + 4 * FIRST_ALLOWANCE);
+    let share = (allowance / 2).min(allowance / 16 + 4 * CONFIG.first_allowance);
     for order in bdd::Order::ALL {
         attempt!(meter.within(share, || bdd::decide(&circuit, order, meter)));
     }

@@ -12,10 +12,8 @@ use varisat::{ExtendFormula, Lit, ProofFormat, Solver};
 use varisat_lrat::WriteLrat;
 
 use crate::cnf::{Encoder, Literal};
+use crate::config::CONFIG;
 use crate::gates::{Gates, Wire};
-
-const TICKS_PER_CLAUSE: Ticks = 120;
-const TICKS_PER_PROOF_BYTE: Ticks = 50;
 
 /// An incremental solver over the wires of one circuit. It is spent once it returns an error.
 pub struct Sat<'a> {
@@ -55,7 +53,7 @@ impl<'a> Sat<'a> {
     fn encode(&mut self, gates: &Gates, wire: Wire) -> Result<Literal, Limit> {
         let mut allowed = Ok(());
         let literal = self.encoder.encode(gates, wire, |clause| {
-            allowed = allowed.and_then(|()| self.meter.charge(TICKS_PER_CLAUSE));
+            allowed = allowed.and_then(|()| self.meter.charge(CONFIG.ticks_per_clause));
             if allowed.is_ok() {
                 add_clause(&mut self.solver, clause);
             }
@@ -72,7 +70,7 @@ pub fn refute(clauses: &[Vec<Literal>], meter: &Meter) -> Result<Option<String>,
         let mut solver = metered_solver(meter);
         solver.add_proof_processor(&mut writer);
         for clause in clauses {
-            meter.charge(TICKS_PER_CLAUSE)?;
+            meter.charge(CONFIG.ticks_per_clause)?;
             add_clause(&mut solver, clause);
         }
         solver.solve().map_err(limit_behind)?
@@ -98,7 +96,9 @@ struct Metered<'a>(&'a Meter<'a>);
 
 impl io::Write for Metered<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.charge(bytes.len() as Ticks * TICKS_PER_PROOF_BYTE).map_err(io::Error::other)?;
+        self.0
+            .charge(bytes.len() as Ticks * CONFIG.ticks_per_proof_byte)
+            .map_err(io::Error::other)?;
         Ok(bytes.len())
     }
 

@@ -16,19 +16,11 @@ use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{Inputs, KnownBits, Question, Term, TermId, mask};
 
 use crate::attempt::{Attempt, Decision, attempt};
+use crate::config::CONFIG;
 use crate::normal::normalise;
-use crate::portfolio::LONG;
 use crate::trials::{Trial, scramble};
 use crate::{portfolio, trials, value_propagation};
 use miter::{BOTH, Graph, Sides};
-
-const TRIALS: u64 = 24;
-const TICKS_PER_TERM: Ticks = 80;
-/// How many of the earlier terms that simulate alike are tried.
-const CANDIDATES: usize = 4;
-/// How many allowances may go on pairs that are not proved, for each [`LONG`] terms, before no
-/// more are tried in earnest.
-const WASTE: Ticks = 24;
 
 /// How hard to try on a pair.
 #[derive(Clone, Copy)]
@@ -79,7 +71,7 @@ impl Sweep<'_> {
         let mut merger = Merger { sweep: self, graph: Graph::default(), wasted: 0 };
         let mut representatives = Vec::<TermId>::new();
         let mut copies = Vec::<Option<TermId>>::with_capacity(sides.len());
-        self.meter.charge(sides.len() as Ticks * TICKS_PER_TERM)?;
+        self.meter.charge(sides.len() as Ticks * CONFIG.ticks_per_swept_term)?;
         for (id, sides) in terms.ids().zip(sides) {
             let graph = &mut merger.graph;
             let copy = match terms[id] {
@@ -122,7 +114,9 @@ impl Sweep<'_> {
         let start = |id| Signature { hash: terms.width(id).into(), ..Signature::default() };
         let mut signatures: Vec<_> = terms.ids().map(start).collect();
         let cost = trials::cost(question);
-        for number in 0..TRIALS + (self.allowance / cost).min(terms.ids().len() as u64 / 2) {
+        for number in
+            0..CONFIG.signature_trials + (self.allowance / cost).min(terms.ids().len() as u64 / 2)
+        {
             self.meter.charge(2 * cost)?;
             absorb(&mut signatures, question, &Trial { terms, number });
         }
@@ -172,12 +166,12 @@ impl Merger<'_> {
         let is_counterpart = |earlier: &TermId| sides[earlier.index()] ^ sides[new.index()] == BOTH;
         let (counterparts, others): (Class, Class) =
             class.iter().rev().copied().filter(fits).partition(is_counterpart);
-        let counterparts = &counterparts[..counterparts.len().min(CANDIDATES)];
+        let counterparts = &counterparts[..counterparts.len().min(CONFIG.sweep_candidates)];
         // Other pairs mostly differ, on rare inputs that are costly to find, and seldom matter.
         let thorough = self.sweep.thorough;
         let others =
             &others[..others.len().min(usize::from(thorough || sides[new.index()] != BOTH))];
-        let allowances = WASTE * (1 + new.index() / LONG) as Ticks;
+        let allowances = CONFIG.sweep_waste * (1 + new.index() / CONFIG.long_terms) as Ticks;
         let is_full = (varies || thorough) && self.wasted / allowances < self.sweep.allowance;
         let passes = [
             (others, Effort::SHALLOW),
@@ -202,7 +196,9 @@ impl Merger<'_> {
     fn proves(&self, pair: [TermId; 2], effort: Effort) -> Result<bool, Limit> {
         for &depth in effort.depths {
             let Some(miter) = self.graph.miter(pair, depth, effort.size) else { break };
-            self.sweep.meter.charge(miter.question.terms.ids().len() as Ticks * TICKS_PER_TERM)?;
+            self.sweep
+                .meter
+                .charge(miter.question.terms.ids().len() as Ticks * CONFIG.ticks_per_swept_term)?;
             match self.sweep.decide(&miter.question, effort.is_full)? {
                 Some(Decision::Equal) => return Ok(true),
                 Some(Decision::Differ(_)) if miter.can_deepen => {}

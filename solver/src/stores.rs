@@ -3,10 +3,9 @@
 //! A load picks each cell from the latest store to its address, or else from the start
 //! memory. Two memories differ if they differ at a new variable, the probe address.
 
-use synth_term::budget::{Limit, Meter, Ticks};
+use crate::config::CONFIG;
+use synth_term::budget::{Limit, Meter};
 use synth_term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, Width};
-
-const TICKS_PER_CELL: Ticks = 80;
 
 /// Whether the question has a store, or compares memories.
 pub fn are_in(question: &Question) -> bool {
@@ -61,7 +60,7 @@ fn cell(
     let mut held = terms.load(start, address, width);
     for &(first, value) in stores.iter().rev() {
         for distance in 0..terms.width(value) / width {
-            meter.charge(TICKS_PER_CELL)?;
+            meter.charge(CONFIG.ticks_per_stored_cell)?;
             let written = offset(terms, first, distance);
             let is_hit = terms.compare(CompareOp::Eq, written, address);
             let part = terms.extract(value, distance * width, width);

@@ -8,13 +8,12 @@ use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{Question, Term};
 
 use crate::attempt::{Decision, attempt};
+use crate::config::CONFIG;
 use crate::normal::normalise;
-use crate::portfolio::{self, FIRST_ALLOWANCE, LONG};
+use crate::portfolio::{self};
 use crate::sat_sweeping::Sweep;
 use crate::{cases, plain, trials, value_propagation};
 
-/// A question of this many terms has little for sweeping to cut away.
-const SMALL: usize = 80;
 /// Years of work, and still far from overflow.
 const LAST_ALLOWANCE: Ticks = 1 << 56;
 
@@ -24,33 +23,32 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
     let normal_within = |allowance, question: &Question| {
         meter.within(allowance, || normalise(question, meter).map(Some))
     };
-    let is_long = question.terms.ids().len() > LONG;
-    let for_normal = if is_long { FIRST_ALLOWANCE / 4 } else { 2 * FIRST_ALLOWANCE };
+    let is_long = question.terms.ids().len() > CONFIG.long_terms;
+    let for_normal = if is_long { CONFIG.first_allowance / 4 } else { 2 * CONFIG.first_allowance };
     let normal = normal_within(for_normal, question)?;
     if let Some(question) = normal.as_ref().or((!is_long).then_some(question)) {
-        attempt!(portfolio::glance(question, FIRST_ALLOWANCE, meter));
+        attempt!(portfolio::glance(question, CONFIG.first_allowance, meter));
     }
-    let each_case = |case: &Question| portfolio::decide(case, FIRST_ALLOWANCE, meter);
-    attempt!(
-        meter.within(16 * FIRST_ALLOWANCE, || cases::decide_by_assumption(
-            question, meter, each_case
-        ))
-    );
-    if let Some(normal) = normal.filter(|normal| normal.terms.ids().len() <= SMALL) {
+    let each_case = |case: &Question| portfolio::decide(case, CONFIG.first_allowance, meter);
+    attempt!(meter.within(16 * CONFIG.first_allowance, || cases::decide_by_assumption(
+        question, meter, each_case
+    )));
+    if let Some(normal) = normal.filter(|normal| normal.terms.ids().len() <= CONFIG.small_terms) {
         // Rules about symbolic constants come with assumptions, and can take thousands of cases.
-        let for_cases = if normal.assumptions.is_empty() { 8 } else { 256 } * FIRST_ALLOWANCE;
-        attempt!(portfolio::on_words(&normal, FIRST_ALLOWANCE, for_cases, meter));
+        let for_cases =
+            if normal.assumptions.is_empty() { 8 } else { 256 } * CONFIG.first_allowance;
+        attempt!(portfolio::on_words(&normal, CONFIG.first_allowance, for_cases, meter));
     }
     // Nested shifts of a few words have too many cases, and are easy for varisat as they stand.
     let terms = &question.terms;
     let is_unknown_shift = |id| matches!(terms[id], Term::Binary(Shl | LShr | AShr, _, count) if terms.as_const(count).is_none());
-    let shifts_by_unknowns =
-        terms.ids().len() <= SMALL && terms.ids().filter(|&id| is_unknown_shift(id)).count() > 1;
+    let shifts_by_unknowns = terms.ids().len() <= CONFIG.small_terms
+        && terms.ids().filter(|&id| is_unknown_shift(id)).count() > 1;
     let mut left = question.clone();
-    let (mut allowance, mut next_trial) = (FIRST_ALLOWANCE, 64);
+    let (mut allowance, mut next_trial) = (CONFIG.first_allowance, 64);
     loop {
         // Whatever the other techniques make of a question, it is never far harder than for plain SAT.
-        let for_plain = match allowance / FIRST_ALLOWANCE {
+        let for_plain = match allowance / CONFIG.first_allowance {
             2.. if shifts_by_unknowns => 32 * allowance,
             64.. => 8 * allowance,
             _ => 0,
@@ -58,7 +56,7 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
         if for_plain > 0 {
             attempt!(meter.within(for_plain, || plain::decide(question, meter).map(Some)));
         }
-        let thorough = allowance > 4 * FIRST_ALLOWANCE;
+        let thorough = allowance > 4 * CONFIG.first_allowance;
         let sweep = Sweep { allowance, thorough, nested: true, meter };
         left = sweep.run(&left)?;
         let mut simplest = normal_within(16 * allowance, &left)?.unwrap_or_else(|| left.clone());
@@ -76,6 +74,6 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
             allowance / 2,
             meter
         )));
-        allowance = LAST_ALLOWANCE.min(4 * allowance);
+        allowance = LAST_ALLOWANCE.min(CONFIG.growth * allowance);
     }
 }

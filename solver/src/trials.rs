@@ -9,8 +9,7 @@ use synth_term::budget::{Meter, Ticks};
 use synth_term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, Width, mask};
 
 use crate::attempt::{Attempt, Decision};
-
-const TICKS_PER_TERM: Ticks = 6;
+use crate::config::CONFIG;
 
 /// The first of the trials `numbers` that refutes `question`.
 pub fn refute(question: &Question, numbers: Range<u64>, meter: &Meter) -> Attempt {
@@ -33,7 +32,7 @@ pub fn cost(question: &Question) -> Ticks {
         loads += Ticks::from(matches!(terms[id], Term::Load(..)));
         stores += Ticks::from(terms[id].is_memory());
     }
-    (terms.ids().len() as Ticks + 10 + (loads + 16) * stores) * TICKS_PER_TERM
+    (terms.ids().len() as Ticks + 10 + (loads + 16) * stores) * CONFIG.ticks_per_evaluated_term
 }
 
 /// As much of `inputs` as `question` looks at.

@@ -15,15 +15,9 @@ use synth_term::{
 };
 
 use crate::attempt::{Attempt, Decision};
+use crate::config::CONFIG;
 use crate::modular::inverse;
 use crate::trials::{self, Trial, write_out};
-
-/// How many conditions are aimed at, from the last one back.
-const MAX_TARGETS: usize = 48;
-/// A long question gets fewer: each target takes this much of an allowance for each term.
-const TICKS_PER_TERM: Ticks = 20;
-/// How many corrections one input gets.
-const MAX_STEPS: usize = 6;
 
 pub fn refute(question: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
     for inputs in inputs(question, allowance, meter) {
@@ -40,7 +34,7 @@ pub fn refute(question: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
 pub fn refute_by_solving(question: &Question, solve: impl Fn(&Question) -> Attempt) -> Attempt {
     let usual = Trial { terms: &question.terms, number: 0 };
     let usual = question.terms.evaluate(&usual);
-    for test in comparisons(question).0.into_iter().take(4) {
+    for test in comparisons(question).0.into_iter().take(CONFIG.solved_targets) {
         let mut stays = question.clone();
         stays.pairs = vec![(test, stays.terms.constant(usual.word(test), 1))];
         if let Some(Decision::Differ(inputs)) = solve(&stays)?
@@ -75,8 +69,8 @@ pub fn inputs<'a>(
 ) -> impl Iterator<Item = Result<Valuation, Limit>> + 'a {
     let terms = &question.terms;
     let (mut targets, common) = comparisons(question);
-    let most = allowance / TICKS_PER_TERM / (1 + terms.ids().len() as Ticks);
-    let most = most.min(MAX_TARGETS as Ticks) as usize;
+    let most = allowance / CONFIG.ticks_per_target_term / (1 + terms.ids().len() as Ticks);
+    let most = most.min(CONFIG.propagation_targets as Ticks) as usize;
     targets.truncate(most);
     // A flip lands on the boundary, which is where a wrong comparison shows.
     targets.extend(common.into_iter().take(most / 4));
@@ -88,7 +82,9 @@ pub fn inputs<'a>(
         let mut inputs = write_out(question, &trial);
         let mut rng = Rng::with_seed(trial.number);
         let (target, mut flipped) = (targets[number % targets.len()], None);
-        for _ in 0..MAX_STEPS + question.assumptions.len().min(MAX_TARGETS) {
+        for _ in
+            0..CONFIG.propagation_moves + question.assumptions.len().min(CONFIG.propagation_targets)
+        {
             meter.charge(cost)?;
             let values = terms.evaluate(&inputs);
             let flipped = *flipped.get_or_insert(values.word(target) ^ 1);

@@ -8,13 +8,12 @@ use std::ops::{Range, RangeInclusive};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::config::CONFIG;
 use crate::expr::{Expr, Library};
 use crate::{Diagnostic, Error, Source, suggest};
 
 /// The largest description.
 const MAX_BYTES: usize = 4 << 20;
-/// In a larger file only the first syntax error is reported, since each takes memory.
-const MAX_RECOVERED: usize = 256 << 10;
 /// The most keys in a table, and words in a list.
 const MAX_ITEMS: usize = 4096;
 
@@ -23,7 +22,7 @@ pub(super) fn parse(source: &Source) -> Result<DeValue<'_>, Error> {
         return Err(Error::new(format!("{} is larger than {} MiB", source.name, MAX_BYTES >> 20)));
     }
     let (table, faults) = match source.text.len() {
-        ..=MAX_RECOVERED => DeTable::parse_recoverable(&source.text),
+        length if length <= CONFIG.recovered_bytes => DeTable::parse_recoverable(&source.text),
         _ => match DeTable::parse(&source.text) {
             Ok(table) => (table, Vec::new()),
             Err(fault) => (Spanned::new(0..0, DeTable::new()), vec![fault]),

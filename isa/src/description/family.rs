@@ -6,8 +6,9 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use super::entry::{Text, TomlEntry, TomlTable};
+use crate::config::CONFIG;
 use crate::expr::Library;
-use crate::fuel::{BYTES_PER_STEP, Fuel};
+use crate::fuel::Fuel;
 use crate::{Diagnostic, suggest};
 
 const MAX_MEMBERS: usize = 256;
@@ -52,7 +53,8 @@ pub(super) fn members<'a>(
     }
     let variables = columns.into_iter().map(|(name, values)| (name.text, values));
     let (variables, entry, fuel) = (Rc::new(variables.collect()), table.entry, fuel.clone());
-    let steps = 1 + (entry.size() - table.get("for").map_or(0, TomlEntry::size)) / BYTES_PER_STEP;
+    let steps =
+        1 + (entry.size() - table.get("for").map_or(0, TomlEntry::size)) / CONFIG.bytes_per_step;
     Some((0..count).map_while(move |row| {
         if fuel.is_spent() || entry.has_failed_enough() {
             return None;
@@ -94,7 +96,7 @@ impl Member<'_> {
             }
             rest = tail;
         }
-        text.check(self.fuel.spend(filled.len() / BYTES_PER_STEP, 0..text.text.len()))?;
+        text.check(self.fuel.spend(filled.len() / CONFIG.bytes_per_step, 0..text.text.len()))?;
         Some(Text { text: (filled + rest).into(), entry: text.entry })
     }
 

@@ -5,15 +5,13 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
+use crate::config::CONFIG;
 use crate::expr::lex::lex;
 use crate::machine::syntax::{SyntaxForm, mnemonic};
 use crate::term::{Inputs, MemoryId, VarId, mask};
 use crate::{Claim, Instruction, Live, Machine, OpcodeId, Operand, OperandType};
 
-/// How many forms of a mnemonic are compared, each with each.
-const MAX_COMPARED: usize = 64;
 const SAMPLES: usize = 4;
-const STATES: u64 = 8;
 
 /// An opcode that is meant for searches, and cannot always be written down.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +31,8 @@ impl Machine {
             |form: &SyntaxForm| if let SyntaxForm::Opcode(id) = *form { Some(id) } else { None };
         let mut overlaps = Vec::new();
         for forms in self.grammar.forms.values() {
-            let rivals: Vec<_> = forms.iter().filter_map(opcode).take(MAX_COMPARED).collect();
+            let rivals: Vec<_> =
+                forms.iter().filter_map(opcode).take(CONFIG.overlap_forms).collect();
             if rivals.len() > 1 {
                 let samples = rivals.iter().flat_map(|&id| (0..SAMPLES).map(move |n| (id, n)));
                 overlaps.extend(samples.flat_map(|(id, n)| self.hidden_by(id, n, &rivals)));
@@ -90,7 +89,7 @@ impl Machine {
         };
         let Ok(obligation) = claim.obligation(self) else { return true };
         let question = obligation.question();
-        (0..STATES).any(|seed| question.is_refuted_by(&Scattered(seed)))
+        (0..CONFIG.overlap_states).any(|seed| question.is_refuted_by(&Scattered(seed)))
     }
 }
 

@@ -7,13 +7,9 @@
 use rustc_hash::FxHashMap;
 
 use super::{Start, Unknown, Unknowns, variable};
+use crate::config::CONFIG;
 use crate::term::{Term, TermId, Terms, UnaryOp, Width};
 use crate::{Holds, Reg, Word};
-
-/// A run stops making choices anew after this many, and is then no model of its code.
-const MAX_CHOICES: usize = 2000;
-/// Or once it has looked at this many terms to do so.
-const MAX_VISITS: usize = 10_000_000;
 
 /// What a choice is among.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,7 +44,7 @@ struct Held {
 impl Hazards {
     /// Whether undef values were used too often to follow.
     pub fn overflowed(&self) -> bool {
-        self.choices.len() > MAX_CHOICES || self.visits > MAX_VISITS
+        self.choices.len() > CONFIG.undef_choices || self.visits > CONFIG.undef_visits
     }
 
     pub(super) fn choose(

@@ -4,7 +4,7 @@
 //! operand reads as it was before the instruction, even if it is the same register.
 
 use super::syntax::Syntax;
-use crate::diagnostic::MAX_SHOWN;
+use crate::config::CONFIG;
 use crate::expr::parse::{EffectStatement, statements};
 use crate::expr::{Expr, Kind, Lowerer, MemoryView, Scope, Value};
 use crate::term::{Term, TermId, Terms, Width};
@@ -39,7 +39,7 @@ pub(crate) fn lower(
         let binds = matches!(statement, Ok(EffectStatement::Let(..)) | Err(_));
         if let Err(fault) = statement.and_then(|statement| run(&mut lowerer, &statement)) {
             faults.push(fault);
-            if binds || faults.len() == MAX_SHOWN || machine.library.fuel.is_spent() {
+            if binds || faults.len() == CONFIG.shown_errors || machine.library.fuel.is_spent() {
                 break;
             }
         }

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::syntax::too_long;
+use crate::config::CONFIG;
 use crate::term::Width;
 use crate::{
     Diagnostic, Error, FileId, Holds, Instruction, MAX_INSTRUCTIONS, Machine, OpcodeId, Operand,
@@ -25,8 +26,6 @@ use instance::Instance;
 pub use read::name_at;
 use template::Template;
 
-/// How many names of each width are kept for searches and rules.
-const SCRATCH: usize = 24;
 /// The constants that are registers, since they are no numbers.
 const SPECIAL: [(&str, Holds); 2] = [("poison", Holds::Poison), ("undef", Holds::Undef)];
 
@@ -212,7 +211,7 @@ impl Machine {
         let (file, holds) = (FileId(self.files.len() as u8), *holds);
         let (registers, scratch) = Default::default();
         self.files.push(RegisterFile { name: stem.clone(), width, registers, scratch, zero: None });
-        for number in 0..SCRATCH {
+        for number in 0..CONFIG.scratch_names {
             let name = format!("%{stem}{number}");
             if !self.ssa().named.contains_key(&name) {
                 let register = self.add_value(name, file, holds);

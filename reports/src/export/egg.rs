@@ -9,13 +9,10 @@ use synth_isa::expr::Kind;
 use synth_isa::{Immediate, Machine, OpcodeId, Operand, OperandType};
 
 use super::{Entry, Unfit};
+use crate::config::CONFIG;
 use crate::{Flow, FlowWire};
 
 pub(super) const HEADING: &str = "Each line is `name: searcher => applier`.";
-
-/// Shared values are written out at each use, so a pattern can double with every instruction.
-const MAX_INSTRUCTIONS: usize = 12;
-const MAX_BYTES: usize = 1 << 20;
 
 /// The operator of each opcode.
 pub(super) struct Language(BTreeMap<OpcodeId, String>);
@@ -42,8 +39,9 @@ impl Language {
     }
 
     pub(super) fn rule(&self, entry: &Entry<'_>) -> Result<String, Unfit> {
-        let is_short =
-            |sides: &&[Flow; 2]| sides.iter().all(|side| side.nodes.len() <= MAX_INSTRUCTIONS);
+        let is_short = |sides: &&[Flow; 2]| {
+            sides.iter().all(|side| side.nodes.len() <= CONFIG.egg_instructions)
+        };
         let [before, after] = entry.flows.as_ref().filter(is_short).ok_or("is too long")?;
         if entry.rule.condition.is_some() {
             return Err("has a condition");
@@ -101,7 +99,7 @@ impl Language {
                 for arg in args {
                     term += &format!(" {}", self.term(flow, arg, variables)?);
                 }
-                return (term.len() < MAX_BYTES).then(|| term + ")").ok_or("is too long");
+                return (term.len() < CONFIG.egg_bytes).then(|| term + ")").ok_or("is too long");
             }
             FlowWire::Fixed(_) => return Ok(word(&name)),
             FlowWire::Input(_) => None,

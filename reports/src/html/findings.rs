@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 use synth_isa::Machine;
 
 use super::{Chart, Column, Page, PageRow, Style, drawings};
+use crate::config::CONFIG;
 use crate::findings::Findings;
 use crate::{Flow, Missed, Place};
-
-/// How many places a finding lists.
-const MAX_PLACES: usize = 10;
 
 impl Page {
     /// A row for each finding, shown by its first place. `flows` gives that place's two sides.
@@ -83,9 +81,10 @@ fn listed(places: &[Place]) -> String {
             .trim_end()
             .to_owned()
     };
-    let mut lines: Vec<String> = places.iter().take(MAX_PLACES).map(line).collect();
+    let mut lines: Vec<String> = places.iter().take(CONFIG.listed_places).map(line).collect();
     lines.extend(
-        (places.len() > MAX_PLACES).then(|| format!("and {} more", places.len() - MAX_PLACES)),
+        (places.len() > CONFIG.listed_places)
+            .then(|| format!("and {} more", places.len() - CONFIG.listed_places)),
     );
     lines.join("\n")
 }

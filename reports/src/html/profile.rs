@@ -1,6 +1,7 @@
 //! The report on a profile.
 
-use super::{Chart, Column, MAX_BARS, Page, PageRow, Style};
+use super::{Chart, Column, Page, PageRow, Style};
+use crate::config::CONFIG;
 use crate::{Profile, ProfileFinding};
 
 impl Page {
@@ -9,7 +10,7 @@ impl Page {
         let (findings, totals) = (&profile.findings, profile.totals());
         let shares = totals.iter().map(|(&name, total)| (name, profile.share(total.instructions)));
         let sites = totals.iter().map(|(&name, total)| (name, total.sites as f64));
-        let hottest = findings.iter().take(MAX_BARS - 2);
+        let hottest = findings.iter().take(CONFIG.chart_bars - 2);
         let hottest = hottest.map(|finding| (place(finding), profile.hot_score(finding))).collect();
         let line = |finding: &ProfileFinding| {
             let cells = vec![

@@ -6,13 +6,10 @@
 use std::hash::BuildHasher;
 use std::ops::Not;
 
+use crate::config::CONFIG;
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
-use synth_term::budget::{Limit, Meter, Ticks};
-
-const TICKS_PER_STEP: Ticks = 50;
-/// Nothing is ever freed, so this bounds the memory, to about 100 MB.
-const MAX_NODES: usize = 1 << 21;
+use synth_term::budget::{Limit, Meter};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Edge(u32);
@@ -92,8 +89,8 @@ impl<'a> Diagram<'a> {
         if remembered == key {
             return Ok(result.invert_if(invert));
         }
-        self.meter.charge(TICKS_PER_STEP)?;
-        if self.nodes.len() >= MAX_NODES {
+        self.meter.charge(CONFIG.ticks_per_bdd_step)?;
+        if self.nodes.len() >= CONFIG.bdd_nodes {
             return Err(Limit::Work);
         }
         let level = key.map(|edge| self.top(edge).level).into_iter().fold(0, u32::max);

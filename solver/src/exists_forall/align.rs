@@ -7,9 +7,8 @@
 
 use synth_term::{Choice, Inputs, Question, Term, TermId, Terms, Valuation, VarId};
 
+use crate::config::CONFIG;
 use crate::trials::{Trial, scramble};
-
-const TRIALS: u64 = 24;
 
 struct Aligner<'a> {
     terms: &'a Terms,
@@ -77,7 +76,7 @@ impl Aligner<'_> {
 fn simulate(terms: &Terms, choices: &[Choice]) -> Vec<Option<u64>> {
     let mut fingerprints: Vec<u64> = terms.ids().map(|id| terms.width(id).into()).collect();
     let (mut first, mut varies) = (Vec::new(), vec![false; fingerprints.len()]);
-    for number in 0..TRIALS {
+    for number in 0..CONFIG.signature_trials {
         let trial = Trial { terms, number };
         let vars = (0..terms.vars().len() as u32).map(|var| trial.var(VarId(var)));
         let mut inputs = Valuation { vars: vars.collect(), ..Valuation::default() };

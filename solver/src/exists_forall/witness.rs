@@ -5,12 +5,8 @@ use synth_term::budget::{Limit, Meter};
 use synth_term::{BinaryOp, Choice, Question, Term, TermId, Terms, UnaryOp, Valuation, mask};
 
 use super::align::align;
+use crate::config::CONFIG;
 use crate::trials::{self, Trial};
-
-/// How many inputs a witness is judged on, besides the loop's counterexamples.
-const TRIALS: u64 = 48;
-/// How many of the question's own terms a free choice may take.
-const MAX_BORROWED: usize = 24;
 
 /// For each choice, a term that holds no choice.
 pub type Witness = Vec<TermId>;
@@ -41,7 +37,7 @@ impl<'a> Witnesses<'a> {
                     reached[id.index()] && !is_open[id.index()] && !terms[*id].is_memory()
                 };
                 let as_wide = question.terms.ids().rev().filter(|&id| terms.width(id) == width);
-                options.extend(as_wide.filter(suits).take(MAX_BORROWED));
+                options.extend(as_wide.filter(suits).take(CONFIG.witness_terms));
                 let corners = [0, u64::MAX, 1, 1 << (width - 1), mask(width - 1)];
                 options.extend(corners.map(|word| terms.constant(word, width)));
             }
@@ -49,7 +45,7 @@ impl<'a> Witnesses<'a> {
         };
         let options = choices.iter().map(options).collect();
         let trial = |number| trials::write_out(question, &Trial { terms: &question.terms, number });
-        let samples = (0..TRIALS).map(trial).collect();
+        let samples = (0..CONFIG.witness_samples).map(trial).collect();
         Witnesses { question, choices, terms, is_open, options, samples }
     }
 
@@ -161,7 +157,8 @@ impl<'a> Witnesses<'a> {
         let mut terms = std::mem::take(&mut self.terms);
         let mut copies = None;
         for (position, choice) in self.choices.iter().enumerate() {
-            if !choice.is_free || self.options[position].len() > choice.kin.len() + 2 * MAX_BORROWED
+            if !choice.is_free
+                || self.options[position].len() > choice.kin.len() + 2 * CONFIG.witness_terms
             {
                 continue;
             }

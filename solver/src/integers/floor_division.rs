@@ -12,9 +12,7 @@ use dashu_int::ops::{Abs, DivEuclid, Gcd};
 use rustc_hash::FxHashMap;
 
 use super::polynomial::{Polynomial, Symbol};
-
-/// The most monomials that a polynomial is allowed.
-pub const MAX_MONOMIALS: usize = 256;
+use crate::config::CONFIG;
 
 /// The least and the greatest value.
 pub type Bounds = (IBig, IBig);
@@ -110,7 +108,9 @@ impl FloorDivision {
 
     /// `a * b`, unless that is too large. Its bounds are noted, since multiplying out loses them.
     pub fn product(&mut self, a: &Polynomial, b: &Polynomial) -> Option<Polynomial> {
-        if a.terms().len() * b.terms().len() > MAX_MONOMIALS || a.degree() + b.degree() > 8 {
+        if a.terms().len() * b.terms().len() > CONFIG.integer_monomials
+            || a.degree() + b.degree() > CONFIG.degree
+        {
             return None;
         }
         let product = a * b;

@@ -12,13 +12,7 @@ use super::Form;
 use super::anf::{Anf, BitSource, Tap, bit_length};
 use super::atoms::{Atom, AtomKind, Atoms};
 use super::sum::Sum;
-
-/// The most products that a word may have before its operands become atoms.
-pub const MAX_PRODUCTS: usize = 40;
-/// The same for the monomials of a sum.
-pub const MAX_MONOMIALS: usize = 64;
-/// How many levels of atoms are narrowed at once. It bounds the recursion.
-const MAX_DEPTH: u32 = 8;
+use crate::config::CONFIG;
 
 impl Atoms {
     /// The low `width` bits of a form.
@@ -97,13 +91,13 @@ impl Atoms {
                 } else {
                     bits.raise(monomial.coefficient.ilog2(), width)
                 });
-                if part.products().len() > MAX_PRODUCTS {
+                if part.products().len() > CONFIG.anf_products {
                     return None;
                 }
             }
             whole = whole.xor(&part);
         }
-        (whole.products().len() <= 2 * MAX_PRODUCTS).then_some(whole)
+        (whole.products().len() <= 2 * CONFIG.anf_products).then_some(whole)
     }
 
     fn atom_of_sum(&mut self, sum: &Sum, width: Width) -> Anf {
@@ -217,12 +211,12 @@ impl Atoms {
             parts.extend_from_slice(product.monomials());
         }
         let narrowed = parts.into_iter().collect::<Sum>().reduce(width);
-        if narrowed.monomials().len() > 2 * MAX_MONOMIALS { sum } else { narrowed }
+        if narrowed.monomials().len() > 2 * CONFIG.sum_monomials { sum } else { narrowed }
     }
 
     /// `bits`, with each sum among its atoms cut down to the bits that are read.
     pub fn narrow_atoms(&mut self, mut bits: Anf) -> Anf {
-        let limit = bits.products().len().max(MAX_PRODUCTS);
+        let limit = bits.products().len().max(CONFIG.anf_products);
         let mut done = None;
         // Latest first, since narrowing an atom can bring in earlier ones.
         while let Some((atom, need)) = self.latest_sum(&bits, done) {
@@ -258,7 +252,7 @@ impl Atoms {
 
     /// The low `width` bits of an atom, as a sum or as bits, unless nothing can be gained.
     fn narrow(&mut self, atom: TermId, width: Width, as_sum: bool) -> Option<Form> {
-        if self[atom].narrowest <= width || self.depth == MAX_DEPTH {
+        if self[atom].narrowest <= width || self.depth == CONFIG.narrowing_depth {
             return None;
         }
         let form = self.narrowed.get(&(atom, width)).cloned().unwrap_or_else(|| {
@@ -279,7 +273,9 @@ impl Atoms {
 /// Whether multiplying out keeps a sum small.
 pub fn can_multiply(a: &Sum, b: &Sum) -> bool {
     let size = a.monomials().len() * b.monomials().len();
-    a.varying().is_empty() || b.varying().is_empty() || size <= 32 && a.degree() + b.degree() <= 8
+    a.varying().is_empty()
+        || b.varying().is_empty()
+        || size <= CONFIG.product_monomials && a.degree() + b.degree() <= CONFIG.degree
 }
 
 /// The bits that two's complement needs for a range.

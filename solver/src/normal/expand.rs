@@ -11,11 +11,7 @@ use super::anf::{Anf, BitSource, Product, Tap, bit_length};
 use super::atoms::{AtomKind, Atoms};
 use super::compare::without_sign_copies;
 use super::sum::Sum;
-
-/// How many levels of sums are looked into.
-const MAX_DEPTH: u32 = 2;
-const MAX_PRODUCTS: usize = 8;
-const MAX_MONOMIALS: usize = 512;
+use crate::config::CONFIG;
 
 impl Atoms {
     /// Whether `a - b` expands to nothing.
@@ -37,7 +33,9 @@ impl Atoms {
             let mut product = Sum::constant(monomial.coefficient);
             for &factor in &monomial.factors {
                 let expanded = self.expand_factor(factor, width)?;
-                if product.monomials().len() * expanded.monomials().len() > MAX_MONOMIALS {
+                if product.monomials().len() * expanded.monomials().len()
+                    > CONFIG.expansion_monomials
+                {
                     return None;
                 }
                 product = product.multiply(&expanded).reduce(width);
@@ -50,7 +48,7 @@ impl Atoms {
 
     fn expand_factor(&mut self, factor: TermId, width: Width) -> Option<Sum> {
         let bits = self.anf_of_factor(factor).keep(mask(width));
-        if bits.products().len() > MAX_PRODUCTS {
+        if bits.products().len() > CONFIG.expansion_products {
             return Some(Sum::factor(factor));
         }
         // The word so far, as a weighted sum of single products.
@@ -71,7 +69,7 @@ impl Atoms {
             }
             self.steps += total.monomials().len();
         }
-        (total.monomials().len() <= MAX_MONOMIALS).then_some(total)
+        (total.monomials().len() <= CONFIG.expansion_monomials).then_some(total)
     }
 
     fn expand_product(&mut self, product: &Product, width: Width) -> Sum {
@@ -124,7 +122,7 @@ impl Atoms {
     }
 
     fn expand_inner(&mut self, sum: &Sum) -> Option<Sum> {
-        if self.depth >= MAX_DEPTH {
+        if self.depth >= CONFIG.expansion_depth {
             return None;
         }
         self.depth += 1;

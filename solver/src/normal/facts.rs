@@ -7,8 +7,8 @@ use synth_term::{BinaryOp, Term, TermId, UnaryOp, Width, mask};
 
 use super::anf::{Anf, BitSource, Tap};
 use super::atoms::{AtomKind, Atoms};
-use super::convert::MAX_PRODUCTS;
 use super::sum::{Monomial, Sum};
+use crate::config::CONFIG;
 use crate::modular::inverse;
 
 /// That a product of factors equals a sum, in its low `width` bits.
@@ -128,7 +128,7 @@ impl Atoms {
 
     fn replace(&mut self, atom: TermId, value: Anf) {
         let value = self.facts.get(&atom).map_or(value.clone(), |old| old.substitute(atom, &value));
-        if value.products().len() <= MAX_PRODUCTS {
+        if value.products().len() <= CONFIG.anf_products {
             self.facts.insert(atom, value);
         }
     }

@@ -7,8 +7,9 @@ use synth_term::{BinaryOp, CompareOp, KnownBits, Term, TermId, UnaryOp, Width, m
 use super::Form;
 use super::anf::Anf;
 use super::atoms::{AtomKind, Atoms};
-use super::convert::{MAX_MONOMIALS, MAX_PRODUCTS, can_multiply};
+use super::convert::can_multiply;
 use super::sum::Sum;
+use crate::config::CONFIG;
 
 impl Atoms {
     pub fn unary(&mut self, op: UnaryOp, a: &Form, width: Width) -> Form {
@@ -51,7 +52,7 @@ impl Atoms {
             }
             Add | Sub => {
                 let (mut a, mut b) = (self.sum(a, width), self.sum(b, width));
-                if a.monomials().len() + b.monomials().len() > MAX_MONOMIALS {
+                if a.monomials().len() + b.monomials().len() > CONFIG.sum_monomials {
                     (a, b) = (self.seal_sum(a, width), self.seal_sum(b, width));
                 }
                 Form::of_sum(&if op == Add { a.add(&b, 1) } else { a.subtract(&b) }, width)
@@ -110,7 +111,7 @@ impl Atoms {
         for _ in 0..2 {
             self.steps += a.products().len() * b.products().len() / 4;
             let result = f(&a, &b);
-            if result.products().len() <= MAX_PRODUCTS {
+            if result.products().len() <= CONFIG.anf_products {
                 return result;
             }
             if a.products().len() > b.products().len() {

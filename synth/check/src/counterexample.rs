@@ -12,7 +12,8 @@ use synth_isa::term::{
 use synth_isa::{Claim, Instruction, Machine, Obligation, Observed, Reg, alignment};
 use synth_solver::{Budget, Options, defeats};
 
-use crate::verdict::{SIDE_WORK, Verdict, check};
+use crate::config::CONFIG;
+use crate::verdict::{Verdict, check};
 use shrink::shrink;
 
 /// A start state on which two sequences differ, shrunk and replayed.
@@ -125,7 +126,7 @@ impl Counterexample {
         let accesses = accesses(terms);
         let question = obligation.question();
         let choices = obligation.choices(&question);
-        let budget = &Budget { work: Some(SIDE_WORK), ..budget.clone() };
+        let budget = &Budget { work: Some(CONFIG.note_work), ..budget.clone() };
         let options = Options { budget: budget.clone(), ..Options::default() };
         // Shrinking looks at one of BEFORE's choices, and the others may come to match.
         let shrunk = shrink(&question, &accesses, inputs.clone(), budget);

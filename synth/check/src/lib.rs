@@ -1,5 +1,6 @@
 //! Decides whether one piece of code can stand for another. Only this crate makes a [`Proved`] rule.
 
+mod config;
 mod counterexample;
 mod proved;
 mod verdict;

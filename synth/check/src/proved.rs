@@ -9,6 +9,7 @@ use synth_isa::{Error, Instruction, Machine, Rule};
 use synth_program::Dataflow;
 use synth_solver::{Answer, Budget, Options, decide};
 
+use crate::config::CONFIG;
 use crate::{Verdict, check};
 
 /// Something that was proved. Only this module makes one.
@@ -43,9 +44,9 @@ impl ProvedText {
 impl Proved<Rule> {
     /// The rule with every flag on its replacement that is quickly proved, and `example` likewise.
     pub fn tightened(self, machine: &Machine, mut example: Rule) -> (Self, Rule) {
-        const WORK: u64 = 10_000;
         let with = |code: &[Instruction]| Rule { replacement: code.to_vec(), ..self.0.clone() };
-        let holds = |code: &[_]| matches!(prove(machine, with(code), &within(WORK)), Ok(Ok(_)));
+        let holds =
+            |code: &[_]| matches!(prove(machine, with(code), &within(CONFIG.flag_work)), Ok(Ok(_)));
         let rule = with(&tightened(machine, &self.replacement, &self.pattern, holds));
         for (inst, general) in example.replacement.iter_mut().zip(&rule.replacement) {
             if machine.relaxations(general.opcode).any(|opcode| opcode == inst.opcode) {
@@ -57,12 +58,11 @@ impl Proved<Rule> {
 
     /// Its text, if what that reads back as is proved.
     pub fn to_text(&self, machine: &Machine) -> Option<ProvedText> {
-        const WORK: u64 = 2_000_000;
         let text = RuleText::new(machine, self);
         let read = text.parse(machine).ok()?;
         let holds = read == self.0
             || self.respelled(machine, Rule::clone).is_some()
-            || matches!(prove(machine, read, &within(WORK)), Ok(Ok(_)));
+            || matches!(prove(machine, read, &within(CONFIG.reread_work)), Ok(Ok(_)));
         holds.then_some(ProvedText(text))
     }
 
@@ -136,6 +136,6 @@ pub fn tightened(
 /// The machine's opcodes as dataflow, with what can be proved of each.
 pub fn dataflow(machine: &Machine) -> Dataflow<'_> {
     Dataflow::new(machine, |question| {
-        matches!(decide(question, &within(100_000)), Answer::Equal(_))
+        matches!(decide(question, &within(CONFIG.opcode_work)), Answer::Equal(_))
     })
 }

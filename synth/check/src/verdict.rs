@@ -2,16 +2,10 @@
 
 mod refinement;
 
+use crate::config::CONFIG;
 use synth_isa::term::{Question, Valuation};
 use synth_isa::{Claim, Error, Holds, Live, Machine, Obligation, Observed, Port};
 use synth_solver::{Answer, Limit, Options, Proof, decide};
-
-/// The work for each question about the converse of a refinement.
-const CONVERSE_WORK: u64 = 100_000;
-/// The work for each question that only adds a note to a verdict.
-pub(crate) const SIDE_WORK: u64 = 20_000;
-/// The same for the note that only temporaries differ, which takes the whole proof.
-const TEMPORARIES_WORK: u64 = 500_000;
 
 /// What is known about a claim.
 #[must_use]
@@ -76,7 +70,7 @@ pub fn compare(
     let converse =
         Claim { before: claim.after.clone(), after: claim.before.clone(), ..claim.clone() };
     let converse = converse.obligation(obligation.start.machine)?;
-    Ok(match refinement::decide(&converse, &refinement::capped(options, CONVERSE_WORK)) {
+    Ok(match refinement::decide(&converse, &refinement::capped(options, CONFIG.converse_work)) {
         Answer::Equal(_) => Verdict::Equivalent,
         Answer::Differ(_) | Answer::Unknown(_) => Verdict::Refines,
     })
@@ -93,14 +87,14 @@ fn has_one_behaviour(obligation: &Obligation<'_>, options: &Options) -> bool {
     let pairs = obligation.premises.iter().map(|&bit| (terms.constant(1, 1), bit)).collect();
     let question = Question { terms, assumptions: obligation.assumptions.clone(), pairs };
     matches!(
-        decide(&question.compacted(), &refinement::capped(options, SIDE_WORK)),
+        decide(&question.compacted(), &refinement::capped(options, CONFIG.note_work)),
         Answer::Equal(_)
     )
 }
 
 /// What a user should know of a refinement that [`compare`] has proved.
 pub fn caveat(obligation: &Obligation<'_>, options: &Options) -> Option<&'static str> {
-    let options = refinement::capped(options, SIDE_WORK);
+    let options = refinement::capped(options, CONFIG.note_work);
     let is_never = |bits: &[_]| {
         let assumptions = [&obligation.assumptions[..], bits].concat();
         let question = Question { assumptions, ..obligation.question() };
@@ -164,7 +158,8 @@ pub fn without_temporaries(machine: &Machine, claim: &Claim, options: &Options) 
     if machine.values().is_some() {
         return None;
     }
-    let (mut claim, options) = (claim.clone(), &refinement::capped(options, TEMPORARIES_WORK));
+    let (mut claim, options) =
+        (claim.clone(), &refinement::capped(options, CONFIG.temporaries_work));
     loop {
         options.budget.poll().ok()?;
         let obligation = claim.obligation(machine).ok()?;

@@ -12,13 +12,10 @@ use synth_isa::{Error, Instruction, Machine, Operand, Rule};
 use synth_solver::Options;
 
 use crate::Verdict;
+use crate::config::CONFIG;
 use crate::{Proved, prove, within};
 
 const WIDTHS: [Width; 4] = [8, 16, 32, 64];
-
-/// The solver's allowance at each other width: for the few short rules, and for the many others.
-const SHORT_WORK: u64 = 30_000;
-const WORK: u64 = 3_000;
 
 /// A machine, and the same machine at other widths.
 #[derive(Clone, Debug)]
@@ -94,7 +91,11 @@ impl<'a> Widths<'a> {
         remembered: impl Fn(&RuleText, &dyn Fn() -> Vec<Width>) -> Result<Vec<Width>, Error>,
     ) -> Result<(Proved<Rule>, Vec<Width>), Error> {
         let Some(parameter) = &self.parameter else { return Ok((rule, Vec::new())) };
-        let work = if rule.pattern.len() <= 2 { SHORT_WORK } else { WORK };
+        let work = if rule.pattern.len() <= CONFIG.short_rule {
+            CONFIG.short_width_work
+        } else {
+            CONFIG.width_work
+        };
         let decide_all = |text: &RuleText| {
             let mut widths = vec![self.machine.word()];
             for width in self.others.iter().map(Machine::word) {

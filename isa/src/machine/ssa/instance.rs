@@ -1,7 +1,7 @@
 //! From a template to an opcode: fixes its widths, its flags and which operands are constants.
 
 use super::template::{Piece, Size, Template, VARIABLES};
-use crate::fuel::BYTES_PER_STEP;
+use crate::config::CONFIG;
 use crate::machine::effect;
 use crate::machine::syntax::Syntax;
 use crate::term::{Width, to_signed};
@@ -9,10 +9,6 @@ use crate::{
     Diagnostic, Immediate, Instruction, Machine, Opcode, OpcodeId, Operand, OperandType, Port,
 };
 
-/// The longest sequence that is enumerated with an instruction that has a flag.
-const FLAGGED_REACH: u8 = 2;
-/// The fuel that an opcode takes, however little it does.
-const INSTANCE_STEPS: usize = 32;
 /// The bits of [`Instance::constants`] for the two arguments that follow a result.
 const FIRST: u8 = 0b010;
 const SECOND: u8 = 0b100;
@@ -188,7 +184,8 @@ impl Machine {
         let text = set.fold(template.effect.clone(), |text, (_, (_, condition))| {
             format!("{text}\npoison if {condition}")
         });
-        let steps = INSTANCE_STEPS + (syntax.pattern.len() + text.len()) / BYTES_PER_STEP;
+        let steps =
+            CONFIG.steps_per_instance + (syntax.pattern.len() + text.len()) / CONFIG.bytes_per_step;
         self.library.fuel.spend(steps, 0..template.effect.len()).map_err(|fault| vec![fault])?;
         let effect = effect::lower(self, &syntax, &text)?;
         let result = template.has_result.then_some(Port::Operand(0));
@@ -200,8 +197,11 @@ impl Machine {
             let message = "an effect assigns the operand before `=`, and does nothing else";
             return Err(vec![Diagnostic::new(0..template.effect.len(), message)]);
         }
-        let reach =
-            if instance.flags == 0 { template.reach } else { FLAGGED_REACH.min(template.reach) };
+        let reach = if instance.flags == 0 {
+            template.reach
+        } else {
+            CONFIG.flagged_reach.min(template.reach)
+        };
         Ok(Some(Opcode {
             syntax,
             effect,

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Syntax;
 use super::alias::Filling;
+use crate::config::CONFIG;
 use crate::expr::lex::{Token, TokenKind, lex};
 use crate::expr::parse::Parser;
 use crate::expr::{Expr, Kind, Lowerer, Prefix, Scope, Value, fits, level, number};
@@ -319,7 +320,6 @@ impl<'a> Matcher<'a> {
         symbols: &BTreeSet<&str>,
         width: Width,
     ) -> Result<(), Diagnostic> {
-        const MAX_TRIES: usize = 256;
         let lower = |widths: &[Width], mut choice: usize| {
             let mut scope = SymbolWidths(BTreeMap::new());
             for &name in symbols {
@@ -336,7 +336,8 @@ impl<'a> Matcher<'a> {
             }
         }
         let widths = Vec::from_iter(widths);
-        let mut choices = 0..widths.len().saturating_pow(symbols.len() as u32).min(MAX_TRIES);
+        let mut choices =
+            0..widths.len().saturating_pow(symbols.len() as u32).min(CONFIG.symbol_width_tries);
         if choices.any(|choice| lower(&widths, choice).is_ok()) { Ok(()) } else { Err(fault) }
     }
 

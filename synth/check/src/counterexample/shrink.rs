@@ -1,13 +1,8 @@
 //! Shrinks a counterexample's values. Every step is replayed, so it stays a counterexample.
 
+use crate::config::CONFIG;
 use synth_isa::term::{Inputs, MemoryId, Question, TermId, Valuation, Width, mask, to_signed};
 use synth_solver::Budget;
-
-/// How many terms may be evaluated in all.
-const ALLOWANCE: usize = 30_000_000;
-
-/// Values this close may be addresses that must stay as far apart as they are.
-const NEAR: u64 = 8192;
 
 struct Shrinker<'a> {
     question: &'a Question,
@@ -27,7 +22,7 @@ pub(super) fn shrink(
 ) -> Valuation {
     let terms = &question.terms;
     inputs.vars.resize(terms.vars().len(), 0);
-    let tries_left = ALLOWANCE / terms.ids().len();
+    let tries_left = CONFIG.shrink_terms / terms.ids().len();
     let mut shrinker = Shrinker { question, accesses, best: inputs, tries_left, budget };
     if shrinker.is_spent() {
         return shrinker.best;
@@ -84,7 +79,9 @@ impl Shrinker<'_> {
             let mut together = alone.clone();
             for (other, value) in together.vars.iter_mut().enumerate().skip(var + 1) {
                 let distance = value.wrapping_sub(old) & mask(width);
-                if self.width(other) == width && to_signed(distance, width).unsigned_abs() < NEAR {
+                if self.width(other) == width
+                    && to_signed(distance, width).unsigned_abs() < CONFIG.shrink_distance
+                {
                     *value = new.wrapping_add(distance) & mask(width);
                 }
             }
