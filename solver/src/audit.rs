@@ -35,12 +35,12 @@ impl Certificate {
     }
 
     /// Checks that the formula is the one for `question`, and that it is refuted. No solver runs.
-    pub fn check(&self, question: &Question) -> Result<Proof, Rejection> {
+    pub fn check<'q>(&self, question: &'q Question) -> Result<Proof<'q>, Rejection> {
         let expected = dimacs(question, &Budget::default()).expect("there is no limit");
         if !self.cnf.split_ascii_whitespace().eq(expected.split_ascii_whitespace()) {
             return Err(Rejection::OtherFormula);
         }
-        lrat::check(&expected, &self.lrat).map(Proof)
+        lrat::check(&expected, &self.lrat).map(|()| Proof { question, has_choices: false })
     }
 }
 

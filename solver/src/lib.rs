@@ -51,30 +51,48 @@ pub struct Options {
 /// What became of a question.
 #[derive(Clone, Debug)]
 #[must_use]
-pub enum Answer {
+pub enum Answer<'q> {
     /// Every pair is equal whenever the assumptions hold, which may be never.
-    Equal(Proof),
+    Equal(Proof<'q>),
     /// Inputs that refute the question, replayed on the evaluator.
     Differ(Valuation),
     /// The budget ran out.
     Unknown(Limit),
 }
 
-/// Evidence that a question was proved. Only this crate makes one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Proof(());
+/// Evidence that a question was proved. Only this crate makes one. It borrows its question, which
+/// therefore cannot change while the proof lives.
+#[derive(Clone, Copy, Debug)]
+pub struct Proof<'q> {
+    question: &'q Question,
+    /// Whether it holds only for some values of some variables, and not for all.
+    has_choices: bool,
+}
+
+impl Proof<'_> {
+    /// Whether this shows that no input refutes `question`.
+    pub fn proves(&self, question: &Question) -> bool {
+        !self.has_choices && self.question == question
+    }
+}
 
 /// Decides `question`. With only work for a budget, the answer is the same on every run.
-pub fn decide(question: &Question, options: &Options) -> Answer {
+pub fn decide<'q>(question: &'q Question, options: &Options) -> Answer<'q> {
     let search = if options.sat_only { plain::decide } else { strategy::decide };
-    answer(question, search(question, &Meter::new(&options.budget)))
+    answer(question, &[], options, |meter| search(question, meter))
 }
 
 /// Decides whether, whatever the other variables are, some values of `choices` keep `question`
 /// from being refuted. A counterexample is proved to defeat every choice, and replayed with one.
-pub fn decide_exists_forall(question: &Question, choices: &[Choice], options: &Options) -> Answer {
-    let meter = Meter::new(&options.budget);
-    answer(question, exists_forall::decide(question, choices, options.search_in_parts(), &meter))
+pub fn decide_exists_forall<'q>(
+    question: &'q Question,
+    choices: &[Choice],
+    options: &Options,
+) -> Answer<'q> {
+    let search = options.search_in_parts();
+    answer(question, choices, options, |meter| {
+        exists_forall::decide(question, choices, search, meter)
+    })
 }
 
 /// Whether `inputs` are proved to refute `question` for all values of `choices`.
@@ -94,9 +112,15 @@ impl Options {
     }
 }
 
-fn answer(question: &Question, decision: Result<Decision, Limit>) -> Answer {
-    match decision {
-        Ok(Decision::Equal) => Answer::Equal(Proof(())),
+/// Runs `search` under the budget, and replays its counterexample.
+fn answer<'q>(
+    question: &'q Question,
+    choices: &[Choice],
+    options: &Options,
+    search: impl FnOnce(&Meter) -> Result<Decision, Limit>,
+) -> Answer<'q> {
+    match search(&Meter::new(&options.budget)) {
+        Ok(Decision::Equal) => Answer::Equal(Proof { question, has_choices: !choices.is_empty() }),
         Ok(Decision::Differ(mut inputs)) => {
             inputs.vars.resize(question.terms.vars().len(), 0);
             assert!(question.is_refuted_by(&inputs), "a counterexample failed its replay");

@@ -3,7 +3,7 @@
 use crate::{Inputs, Term, TermId, Terms};
 
 /// Whenever all `assumptions` hold, are the two sides of every pair equal?
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Question {
     /// The arena. It may hold terms that nothing below depends on.
     pub terms: Terms,

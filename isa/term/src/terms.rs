@@ -127,6 +127,15 @@ pub struct Terms {
     vars: Vec<TermId>,
 }
 
+/// Two arenas are equal if they hold the same terms under the same ids.
+impl PartialEq for Terms {
+    fn eq(&self, other: &Terms) -> bool {
+        self.nodes == other.nodes
+    }
+}
+
+impl Eq for Terms {}
+
 impl Index<TermId> for Terms {
     type Output = Term;
 

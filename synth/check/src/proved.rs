@@ -3,9 +3,7 @@
 use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
-use synth_isa::RuleText;
-use synth_isa::term::Question;
-use synth_isa::{Error, Instruction, Machine, Rule};
+use synth_isa::{Error, Instruction, Machine, Rule, RuleText};
 use synth_program::Dataflow;
 use synth_solver::{Answer, Budget, Options, decide};
 
@@ -70,26 +68,9 @@ impl Proved<Rule> {
     /// and the condition must lower to the very same terms.
     pub fn respelled(&self, machine: &Machine, respell: impl Fn(&Rule) -> Rule) -> Option<Self> {
         let rule = respell(self);
-        let question = |rule: &Rule| {
-            Some(
-                RuleText::new(machine, rule)
-                    .parse(machine)
-                    .ok()?
-                    .obligation(machine)
-                    .ok()?
-                    .question(),
-            )
-        };
-        let nodes = |question: &Question| {
-            question
-                .terms
-                .ids()
-                .map(|id| (question.terms[id], question.terms.width(id)))
-                .collect::<Vec<_>>()
-        };
-        let (old, new) = (self.obligation(machine).ok()?.question(), question(&rule)?);
-        (nodes(&old) == nodes(&new) && (old.pairs, old.assumptions) == (new.pairs, new.assumptions))
-            .then_some(Proved(rule))
+        let read = RuleText::new(machine, &rule).parse(machine).ok()?;
+        let (old, new) = (self.obligation(machine).ok()?, read.obligation(machine).ok()?);
+        (old.question() == new.question()).then_some(Proved(rule))
     }
 }
 

@@ -22,6 +22,15 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// The solver's `answer` as a verdict, which is `proved` for a proof.
+    fn of(answer: Answer<'_>, proved: Verdict) -> Verdict {
+        match answer {
+            Answer::Equal(_) => proved,
+            Answer::Differ(inputs) => Verdict::Different(inputs),
+            Answer::Unknown(limit) => Verdict::Unknown(limit),
+        }
+    }
+
     /// Whether AFTER is proved to stand for BEFORE.
     pub fn holds(&self) -> bool {
         matches!(self, Verdict::Equivalent | Verdict::Refines)
@@ -41,15 +50,11 @@ impl Verdict {
 /// Decides whether AFTER can stand for BEFORE anywhere in a program. The converse is not tried.
 /// Assumptions that nothing satisfies are an error, never a proof.
 pub fn check(obligation: &Obligation<'_>, options: &Options) -> Result<Verdict, Error> {
-    let answer = match obligation.is_symmetric() {
-        true => decide(&obligation.question(), options),
+    let verdict = match obligation.is_symmetric() {
+        true => Verdict::of(decide(&obligation.question(), options), Verdict::Equivalent),
         false => refinement::decide(obligation, options),
     };
-    match answer {
-        Answer::Equal(proof) => unless_vacuous(proof, obligation, options),
-        Answer::Differ(inputs) => Ok(Verdict::Different(inputs)),
-        Answer::Unknown(limit) => Ok(Verdict::Unknown(limit)),
-    }
+    if verdict.holds() { if_satisfiable(obligation, options) } else { Ok(verdict) }
 }
 
 /// As [`check`], but it also tries the converse of a refinement.
@@ -70,10 +75,9 @@ pub fn compare(
     let converse =
         Claim { before: claim.after.clone(), after: claim.before.clone(), ..claim.clone() };
     let converse = converse.obligation(obligation.start.machine)?;
-    Ok(match refinement::decide(&converse, &refinement::capped(options, CONFIG.converse_work)) {
-        Answer::Equal(_) => Verdict::Equivalent,
-        Answer::Differ(_) | Answer::Unknown(_) => Verdict::Refines,
-    })
+    let converse =
+        refinement::decide(&converse, &refinement::capped(options, CONFIG.converse_work));
+    Ok(if converse.holds() { Verdict::Equivalent } else { Verdict::Refines })
 }
 
 /// Whether BEFORE is proved to be a total function, so that whatever refines it equals it.
@@ -109,12 +113,23 @@ pub fn caveat(obligation: &Obligation<'_>, options: &Options) -> Option<&'static
     }
 }
 
-/// The verdict on an obligation that has been proved, once some state meets its assumptions.
+/// The verdict on an obligation that has a `proof`, once some state meets its assumptions.
+///
+/// # Panics
+///
+/// Unless one question decides the obligation, and `proof` is of that question.
 pub fn unless_vacuous(
-    _: Proof,
+    proof: Proof<'_>,
     obligation: &Obligation<'_>,
     options: &Options,
 ) -> Result<Verdict, Error> {
+    assert!(proof.proves(&obligation.question()), "the proof is of another question");
+    assert!(obligation.is_one_question(), "no one question decides the obligation");
+    if_satisfiable(obligation, options)
+}
+
+/// The verdict on a proved obligation. It is an error if no state meets its assumptions.
+fn if_satisfiable(obligation: &Obligation<'_>, options: &Options) -> Result<Verdict, Error> {
     let proved = if obligation.is_symmetric() { Verdict::Equivalent } else { Verdict::Refines };
     if obligation.assumptions.is_empty() {
         return Ok(proved);

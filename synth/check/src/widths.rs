@@ -4,16 +4,14 @@
 
 use std::borrow::Cow;
 
-use synth_isa::RuleText;
 use synth_isa::description::Description;
 use synth_isa::expr::{Expr, Infix, Kind};
 use synth_isa::term::{Width, mask};
-use synth_isa::{Error, Instruction, Machine, Operand, Rule};
+use synth_isa::{Error, Instruction, Machine, Operand, Rule, RuleText};
 use synth_solver::Options;
 
-use crate::Verdict;
 use crate::config::CONFIG;
-use crate::{Proved, prove, within};
+use crate::{Proved, Verdict, prove, within};
 
 const WIDTHS: [Width; 4] = [8, 16, 32, 64];
 

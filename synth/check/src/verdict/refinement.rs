@@ -5,11 +5,15 @@
 
 use synth_isa::Obligation;
 use synth_isa::term::Question;
-use synth_solver::{Answer, Limit, Options, decide_exists_forall};
+use synth_solver::{Limit, Options, decide_exists_forall};
 
-pub(super) fn decide(obligation: &Obligation<'_>, options: &Options) -> Answer {
+use super::Verdict;
+
+pub(super) fn decide(obligation: &Obligation<'_>, options: &Options) -> Verdict {
     let plain = ask(obligation, options);
-    let Answer::Equal(_) = plain else { return plain };
+    if !plain.holds() {
+        return plain;
+    }
     let inputs = obligation.reused_inputs();
     if inputs.is_empty() { plain } else { ask(&obligation.with_undef(&inputs), options) }
 }
@@ -21,22 +25,21 @@ pub(super) fn capped(options: &Options, work: u64) -> Options {
     capped
 }
 
-fn ask(obligation: &Obligation<'_>, options: &Options) -> Answer {
+fn ask(obligation: &Obligation<'_>, options: &Options) -> Verdict {
     if obligation.overflowed() {
-        return Answer::Unknown(Limit::Work);
+        return Verdict::Unknown(Limit::Work);
     }
     let decide = |question: &Question| {
-        decide_exists_forall(question, &obligation.choices(question), options)
+        let choices = obligation.choices(question);
+        Verdict::of(decide_exists_forall(question, &choices, options), Verdict::Refines)
     };
     let stronger = obligation.questions_for_all_reads();
-    if let Some(proved) =
-        stronger.iter().map(decide).find(|answer| matches!(answer, Answer::Equal(_)))
-    {
-        return proved;
+    if stronger.iter().any(|question| decide(question).holds()) {
+        return Verdict::Refines;
     }
     match decide(&obligation.question()) {
-        Answer::Equal(_) if !stronger.is_empty() => Answer::Unknown(Limit::Work),
-        Answer::Differ(inputs) => Answer::Differ(obligation.marked(inputs)),
+        Verdict::Refines if !stronger.is_empty() => Verdict::Unknown(Limit::Work),
+        Verdict::Different(inputs) => Verdict::Different(obligation.marked(inputs)),
         other => other,
     }
 }
