@@ -118,7 +118,7 @@ impl Claim {
 
     /// As [`Claim::obligation`], but two names may stand for one variable.
     pub(crate) fn shared<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Error> {
-        self.run(Start::new(machine)).map_err(|fault| Error::new(fault.message))
+        self.run(Start::new(machine)).map_err(|fault| Error::of(fault.kind, fault.message))
     }
 
     fn run<'m>(&self, mut start: Start<'m>) -> Result<Obligation<'m>, Diagnostic> {

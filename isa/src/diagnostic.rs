@@ -1,4 +1,4 @@
-//! Errors in users' text: found with a span, then shown with their line and a likely mend.
+//! Errors: found with a kind and a span, then shown with their line and a likely mend.
 
 mod source;
 
@@ -10,9 +10,45 @@ use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 
 pub use source::{Source, code_bytes, line_ends, span_in};
 
+/// What went wrong, for a program that must tell errors apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The input is malformed, or asks for what cannot be done.
+    #[default]
+    Input,
+    /// The system could not read or write a file.
+    Io,
+    /// The input is larger than synth takes.
+    Limit,
+    /// A search would need more memory than it may use.
+    SearchTooLarge,
+    /// The code was built for other registers than the machine has.
+    WrongMachine,
+    /// The code has compressed instructions, whose sizes the machine does not know.
+    NoShortForms,
+    /// A dynamically linked program was given no sysroot.
+    NoSysroot,
+    /// Another run is using the saved state.
+    StateInUse,
+}
+
+/// Where an error lies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// The name of the [`Source`].
+    pub source: String,
+    /// The line on which it starts, counted from 1.
+    pub line: usize,
+    /// The bytes at fault, in the source's text.
+    pub bytes: Range<usize>,
+}
+
 /// A fault in some text that the finder may not know the origin of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
+    /// What kind of fault it is.
+    pub kind: ErrorKind,
     /// The bytes at fault.
     pub span: Range<usize>,
     /// The cause.
@@ -24,7 +60,12 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// A fault with no known mend.
     pub fn new(span: Range<usize>, message: impl Into<String>) -> Self {
-        Diagnostic { span, message: message.into(), help: None }
+        Diagnostic { kind: ErrorKind::Input, span, message: message.into(), help: None }
+    }
+
+    /// A fault of the kind [`ErrorKind::Limit`].
+    pub fn limit(span: Range<usize>, message: impl Into<String>) -> Self {
+        Diagnostic { kind: ErrorKind::Limit, ..Diagnostic::new(span, message) }
     }
 
     /// Adds a mend.
@@ -71,24 +112,55 @@ pub struct Error {
 
 #[derive(Clone, Debug)]
 struct Problem {
-    /// By which a fault is known when it is found again, as by each member of a family.
-    origin: Option<(String, Diagnostic)>,
+    kind: ErrorKind,
+    span: Option<Span>,
+    /// The fault as it was found. Each member of a family may find it again.
+    diagnostic: Option<Diagnostic>,
     brief: String,
     shown: String,
 }
 
 impl Error {
-    /// An error with no line to show.
+    /// An error of the kind [`ErrorKind::Input`], with no line to show.
     pub fn new(message: impl Into<String>) -> Self {
+        Error::of(ErrorKind::Input, message)
+    }
+
+    /// An error of any kind, with no line to show.
+    pub fn of(kind: ErrorKind, message: impl Into<String>) -> Self {
         let brief = message.into();
-        Error { problems: vec![Problem { origin: None, shown: format!("error: {brief}"), brief }] }
+        let shown = format!("error: {brief}");
+        Error { problems: vec![Problem { kind, span: None, diagnostic: None, brief, shown }] }
+    }
+
+    /// The same error at `span`, for one whose message already says where it lies.
+    pub fn at(mut self, span: Span) -> Self {
+        self.problems.iter_mut().for_each(|problem| problem.span = Some(span.clone()));
+        self
+    }
+
+    /// The kind of its first fault.
+    pub fn kind(&self) -> ErrorKind {
+        self.faults().next().unwrap_or_default().0
+    }
+
+    /// Where its first fault lies, if that is in some text.
+    pub fn span(&self) -> Option<&Span> {
+        self.faults().next()?.1
+    }
+
+    /// The kind and the span of each fault, in the order in which they are shown.
+    pub fn faults(&self) -> impl Iterator<Item = (ErrorKind, Option<&Span>)> {
+        self.problems.iter().map(|problem| (problem.kind, problem.span.as_ref()))
     }
 
     /// Adds a fault, unless it is there already.
     pub fn add(&mut self, source: &Source, diagnostic: Diagnostic) {
-        let is_same = |(name, known): &(String, _)| *name == source.name && *known == diagnostic;
-        if !self.is_full() && !self.problems.iter().flat_map(|problem| &problem.origin).any(is_same)
-        {
+        let is_same = |known: &Problem| {
+            known.diagnostic.as_ref() == Some(&diagnostic)
+                && known.span.as_ref().is_some_and(|span| span.source == source.name)
+        };
+        if !self.is_full() && !self.problems.iter().any(is_same) {
             self.problems.push(Problem::new(source, diagnostic));
         }
     }
@@ -151,10 +223,11 @@ impl Problem {
         };
         let report = report.elements(help.iter().map(|help| Level::HELP.message(help)));
         let shown = Renderer::plain().render(&[report]);
+        let span = Some(Span { source: source.name.clone(), line, bytes: span });
         let help = help.map_or(String::new(), |help| format!(" ({help})"));
         let line = if end - start < text.len() { format!(", line {line}") } else { String::new() };
         let brief = format!("{}{line}: {message}{help}", source.name);
-        Problem { origin: Some((source.name.clone(), diagnostic)), brief, shown }
+        Problem { kind: diagnostic.kind, span, diagnostic: Some(diagnostic), brief, shown }
     }
 }
 

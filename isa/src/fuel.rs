@@ -24,7 +24,7 @@ impl Fuel {
         if self.is_spent() {
             let message =
                 format!("up to here, the file expands to more than {} parts", CONFIG.fuel);
-            return Err(Diagnostic::new(span, message));
+            return Err(Diagnostic::limit(span, message));
         }
         Ok(())
     }

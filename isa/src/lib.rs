@@ -22,7 +22,9 @@ mod rule;
 pub use claim::{Claim, Obligation, Observed, alignment};
 pub use cost::{Cost, Metric};
 pub use description::Overlap;
-pub use diagnostic::{Diagnostic, Error, Source, code_bytes, line_ends, span_in, suggest};
+pub use diagnostic::{
+    Diagnostic, Error, ErrorKind, Source, Span, code_bytes, line_ends, span_in, suggest,
+};
 pub use live::Live;
 pub use machine::{
     Applied, Binding, Control, Convention, Decoded, Effect, FileId, Holds, Immediate, Instruction,

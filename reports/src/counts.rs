@@ -54,7 +54,7 @@ impl Counts {
         let instructions = sheet.rows().map(|row| {
             row.check_format(PROFILE_FORMAT)?;
             if !row.cell("pattern").is_empty() {
-                return Err(row.fault("this is a finding; `synth profile --counts` writes counts"));
+                return Err(row.fault("this is one of a profile's findings, not of its counts"));
             }
             Ok(InstructionCount {
                 object: row.cell("object").into(),

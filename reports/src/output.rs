@@ -3,11 +3,11 @@
 mod files;
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub use files::Files;
-use synth_isa::Error;
+use synth_isa::{Error, ErrorKind};
 use tempfile::NamedTempFile;
 
 /// The longest chain of symbolic links that is followed.
@@ -34,9 +34,9 @@ impl OutputFile {
     /// Checks that `path`, or standard output for `-`, can be written. It changes nothing.
     /// [`Files::output`] also keeps it apart from a command's other files.
     pub fn new(path: &Path) -> Result<Self, Error> {
-        let target = Target::of(path).map_err(|error| fault(path, error))?;
+        let target = Target::of(path).map_err(|error| fault(ErrorKind::Io, path, error))?;
         let file = OutputFile { shown: path.into(), target };
-        file.probe().map_err(|error| fault(path, error))?;
+        file.probe().map_err(|error| fault(ErrorKind::Io, path, error))?;
         Ok(file)
     }
 
@@ -65,7 +65,9 @@ impl OutputFile {
             Target::StandardOutput => send(&mut io::stdout()),
             Target::StandardError => send(&mut io::stderr()),
         };
-        written.map_err(|error| io::Error::new(error.kind(), fault(&self.shown, &error).brief()))
+        written.map_err(|error| {
+            io::Error::new(error.kind(), fault(ErrorKind::Io, &self.shown, &error).brief())
+        })
     }
 
     fn probe(&self) -> io::Result<()> {
@@ -104,7 +106,7 @@ impl Target {
             _ if is_unnamed => refuse("it does not name a file"),
             Ok(found) if !found.is_file() || descriptor.is_some() => Ok(Target::Stream),
             Ok(found) if found.permissions().readonly() => refuse("it is read-only"),
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
             _ => resolve(path).map(Target::File),
         }
     }
@@ -118,7 +120,7 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
         path = folder(&path).join(next);
     }
     let real = fs::canonicalize(folder(&path)).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => {
+        io::ErrorKind::NotFound => {
             io::Error::other(format!("there is no folder {}", folder(&path).display()))
         }
         _ => error,
@@ -163,7 +165,7 @@ fn is_pipe(_: &Path) -> bool {
     true
 }
 
-fn fault(path: &Path, cause: impl std::fmt::Display) -> Error {
+fn fault(kind: ErrorKind, path: &Path, cause: impl std::fmt::Display) -> Error {
     let name = if path == "-" { "standard output".as_ref() } else { path };
-    Error::new(format!("cannot write {}: {cause}", name.display()))
+    Error::of(kind, format!("cannot write {}: {cause}", name.display()))
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use crate::config::CONFIG;
 use csv::{Reader, ReaderBuilder, StringRecord};
-use synth_isa::{Error, Source, line_ends};
+use synth_isa::{Error, ErrorKind, Source, Span, line_ends};
 pub use write::SheetWriter;
 pub(crate) use write::csv_of;
 use write::needs_mark;
@@ -35,8 +35,8 @@ pub struct Sheet {
     text: String,
     /// Where each cell starts in `text`, and where the last ends.
     bounds: Vec<u32>,
-    /// The line on which each row starts, and its part of `bounds`.
-    rows: Vec<(usize, Range<u32>)>,
+    /// For each row: the line on which it starts, its bytes in the source, and its part of `bounds`.
+    rows: Vec<(usize, Range<usize>, Range<u32>)>,
 }
 
 /// One row of a [`Sheet`].
@@ -44,6 +44,7 @@ pub struct Sheet {
 pub struct Row<'a> {
     sheet: &'a Sheet,
     line: usize,
+    bytes: &'a Range<usize>,
     bounds: &'a [u32],
 }
 
@@ -68,20 +69,22 @@ impl Sheet {
             Sheet { name: name.clone(), columns, required, bounds: vec![0], ..Sheet::default() };
         let (header, text) = (records.current.clone(), source.text.as_bytes());
         let (mut line, mut counted) = (1, 0);
-        while let Some(record) = records.next() {
+        while records.next().is_some() {
+            let (record, end) = (&records.current, records.reader.position().byte() as usize);
             // The reader's own line numbers are those of the blank lines that it passed over.
             let start = record.position().map_or(counted, |at| at.byte() as usize).min(text.len());
             let start =
                 start + text[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
             line += line_ends(&text[std::mem::replace(&mut counted, start)..start]);
             if !trimmed(record).eq(trimmed(&header)) {
-                sheet.push(line, record)?;
+                let length = text[start..end.clamp(start, text.len())].trim_ascii_end().len();
+                sheet.push(line, start..start + length, record)?;
             }
         }
         let last = sheet.rows().next_back();
         if last.is_none_or(|row| !row.all_cells().eq([END.trim()])) {
-            let place = last.map_or(name.clone(), |row| row.place());
-            return Err(Error::new(format!("{place}: a quote is never closed")));
+            let cause = "a quote is never closed";
+            return Err(last.map_or(Error::new(format!("{name}: {cause}")), |row| row.fault(cause)));
         }
         sheet.rows.pop();
         Ok(sheet)
@@ -108,18 +111,27 @@ impl Sheet {
 
     /// The row at `position` among them.
     pub fn row(&self, position: usize) -> Row<'_> {
-        let (line, cells) = &self.rows[position];
+        let (line, bytes, cells) = &self.rows[position];
         Row {
             sheet: self,
             line: *line,
+            bytes,
             bounds: &self.bounds[cells.start as usize..cells.end as usize],
         }
     }
 
-    fn push(&mut self, line: usize, record: &StringRecord) -> Result<(), Error> {
+    fn push(
+        &mut self,
+        line: usize,
+        bytes: Range<usize>,
+        record: &StringRecord,
+    ) -> Result<(), Error> {
         let too_large = || {
             let name = &self.name;
-            Error::new(format!("{name} has more than {MAX_ROWS} rows or {MAX_CELLS} cells"))
+            Error::of(
+                ErrorKind::Limit,
+                format!("{name} has more than {MAX_ROWS} rows or {MAX_CELLS} cells"),
+            )
         };
         if self.rows.len() > MAX_ROWS || self.bounds.len() + record.len() > MAX_CELLS {
             return Err(too_large());
@@ -129,7 +141,7 @@ impl Sheet {
             self.text += cell;
             self.bounds.push(self.text.len().try_into().map_err(|_| too_large())?);
         }
-        self.rows.push((line, first..self.bounds.len() as u32));
+        self.rows.push((line, bytes, first..self.bounds.len() as u32));
         Ok(())
     }
 }
@@ -141,7 +153,10 @@ fn header<'s>(
 ) -> Result<(Vec<String>, Records<impl Read + use<'s>>), Error> {
     let (name, text) = (&source.name, source.text.as_bytes());
     if text.split(|byte| b"\r\n".contains(byte)).any(|line| line.len() > MAX_LINE) {
-        return Err(Error::new(format!("{name} has a line of over {} MiB", MAX_LINE >> 20)));
+        return Err(Error::of(
+            ErrorKind::Limit,
+            format!("{name} has a line of over {} MiB", MAX_LINE >> 20),
+        ));
     }
     let (mut missing, mut help) = (required.to_vec(), None);
     for separator in SEPARATORS {
@@ -210,7 +225,13 @@ impl<'a> Row<'a> {
 
     /// An error about this row.
     pub fn fault(&self, cause: impl std::fmt::Display) -> Error {
-        Error::new(format!("{}: {cause}", self.place()))
+        self.error(ErrorKind::Input, cause)
+    }
+
+    fn error(&self, kind: ErrorKind, cause: impl std::fmt::Display) -> Error {
+        let (source, bytes) = (self.sheet.name.clone(), self.bytes.clone());
+        let span = Span { source, line: self.line, bytes };
+        Error::of(kind, format!("{}: {cause}", self.place())).at(span)
     }
 
     /// Fails if the cells do not line up with the header.
@@ -267,6 +288,6 @@ impl<'a> Row<'a> {
 
     /// An error in one of this row's cells, with the file and line in front.
     pub fn locate(&self, error: &Error) -> Error {
-        self.fault(error.brief())
+        self.error(error.kind(), error.brief())
     }
 }

@@ -56,7 +56,7 @@ fn bad_rows_are_named() {
         assert!(error.brief().contains(cause), "{error}");
     }
     let error = Counts::read(&Source::new("p.csv", good)).unwrap_err();
-    assert!(error.brief().contains("--counts"), "{error}");
+    assert!(error.brief().contains("not of its counts"), "{error}");
 }
 
 #[test]

@@ -139,3 +139,10 @@ fn a_sheet_that_is_too_large_is_refused() {
         "t.csv has more than 5000000 rows or 50000000 cells"
     );
 }
+
+#[test]
+fn an_error_in_a_row_spans_the_row() {
+    let error = read(b"id,before\r\n\r\na,b\r\nc,d").unwrap().row(0).fault("no good");
+    let span = error.span().unwrap();
+    assert_eq!((&*span.source, span.line, span.bytes.clone()), ("t.csv", 3, 13..16));
+}

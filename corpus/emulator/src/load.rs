@@ -10,7 +10,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{FileKind, LittleEndian, Object as _, ObjectSection};
 use rustix::process::{getegid, geteuid, getgid, getuid};
 use synth_isa::term::Width;
-use synth_isa::{Error, Machine};
+use synth_isa::{Error, ErrorKind, Machine};
 
 use super::memory::{EXECUTE, Memory, PAGE, Permissions, READ, WRITE};
 use super::objects::{Object, Objects};
@@ -64,7 +64,10 @@ pub(super) fn start<'m>(
     let program = &objects[0].clone();
     let image = Image::parse(program)?;
     let memory = Memory::new(image.width).map_err(|error| {
-        Error::new(format!("cannot reserve addresses for the program: {error}; see `ulimit -v`"))
+        Error::of(
+            ErrorKind::Limit,
+            format!("cannot reserve addresses for the program: {error}; see `ulimit -v`"),
+        )
     })?;
     let mut process = Process {
         machine,
@@ -265,10 +268,11 @@ impl Process<'_> {
         if !found.exists() {
             let mend = match &launch.sysroot {
                 Some(sysroot) => format!(", which is not under {}", sysroot.display()),
-                None => "; say with --sysroot where its libraries are".into(),
+                None => "; name a sysroot that has its libraries".into(),
             };
             let cause = format_args!("it is dynamically linked and needs {}{mend}", path.display());
-            return Err(refusal(&self.objects.list()[0], cause));
+            let kind = if launch.sysroot.is_some() { ErrorKind::Io } else { ErrorKind::NoSysroot };
+            return Err(Error::of(kind, refusal(&self.objects.list()[0], cause).brief()));
         }
         let interpreter = Object::read(&found)?;
         let image = Image::parse(&interpreter)?;

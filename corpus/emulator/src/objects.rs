@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use synth_isa::Error;
+use synth_isa::{Error, ErrorKind};
 
 /// The largest file that is read.
 const MAX_BYTES: u64 = 4 << 30;
@@ -42,21 +42,27 @@ type Origin = (Place, u64);
 impl Object {
     /// Reads a file, after a look at its start that spares reading one of another kind.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let fault = |cause: String| Error::new(format!("cannot run {}: {cause}", path.display()));
-        let about = path.metadata().map_err(|error| fault(error.kind().to_string()))?;
+        let fault = |kind, cause: String| {
+            Error::of(kind, format!("cannot run {}: {cause}", path.display()))
+        };
+        let about =
+            path.metadata().map_err(|error| fault(ErrorKind::Io, error.kind().to_string()))?;
         if !about.is_file() {
-            return Err(fault("it is not a file".into()));
+            return Err(fault(ErrorKind::Input, "it is not a file".into()));
         } else if about.len() > MAX_BYTES {
-            return Err(fault(format!("it is larger than {} GiB", MAX_BYTES >> 30)));
+            return Err(fault(
+                ErrorKind::Limit,
+                format!("it is larger than {} GiB", MAX_BYTES >> 30),
+            ));
         }
         let mut bytes = Vec::new();
         let is_elf = File::open(path).and_then(|mut file| {
             file.by_ref().take(4).read_to_end(&mut bytes)?;
             Ok(bytes == object::elf::ELFMAG && file.read_to_end(&mut bytes)? > 0)
         });
-        match is_elf.map_err(|error| fault(error.kind().to_string()))? {
+        match is_elf.map_err(|error| fault(ErrorKind::Io, error.kind().to_string()))? {
             true => Ok(Object { path: path.into(), bytes: bytes.into() }),
-            false => Err(fault("it is not an ELF file".into())),
+            false => Err(fault(ErrorKind::Input, "it is not an ELF file".into())),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use synth_isa::description::versioned_extensions;
-use synth_isa::{Diagnostic, Machine, OpcodeId};
+use synth_isa::{Diagnostic, ErrorKind, Machine, OpcodeId};
 
 /// The order of one-letter extensions, which also orders the `z` ones by their second letter.
 const ORDER: &str = "iemafdqlcbkjtpvh";
@@ -66,8 +66,7 @@ impl Architecture {
             self.span.clone(),
             format!("this is {built_for} code, and the machine is {}", machine.name()),
         );
-        Err(fault
-            .help("leave out `--isa`, or give the `-march` that it was compiled with".to_owned()))
+        Err(Diagnostic { kind: ErrorKind::WrongMachine, ..fault })
     }
 
     /// The extension that must be added for `opcode`, if one must. Of several, it is the least.

@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::config::CONFIG;
 use crate::expr::{Expr, Library};
-use crate::{Diagnostic, Error, Source, suggest};
+use crate::{Diagnostic, Error, ErrorKind, Source, suggest};
 
 /// The largest description.
 const MAX_BYTES: usize = 4 << 20;
@@ -19,7 +19,10 @@ const MAX_ITEMS: usize = 4096;
 
 pub(super) fn parse(source: &Source) -> Result<DeValue<'_>, Error> {
     if source.text.len() > MAX_BYTES {
-        return Err(Error::new(format!("{} is larger than {} MiB", source.name, MAX_BYTES >> 20)));
+        return Err(Error::of(
+            ErrorKind::Limit,
+            format!("{} is larger than {} MiB", source.name, MAX_BYTES >> 20),
+        ));
     }
     let (table, faults) = match source.text.len() {
         length if length <= CONFIG.recovered_bytes => DeTable::parse_recoverable(&source.text),
@@ -82,6 +85,12 @@ impl<'a> TomlEntry<'a> {
 
     pub(super) fn fail(self, message: impl Into<String>, help: impl Into<Option<String>>) {
         self.errors.borrow_mut().add(self.source, Diagnostic::new(self.span(), message).help(help));
+    }
+
+    /// Logs a fault of any kind at this value.
+    pub(super) fn fail_as(self, kind: ErrorKind, message: impl Into<String>) {
+        let fault = Diagnostic { kind, ..Diagnostic::new(self.span(), message) };
+        self.errors.borrow_mut().add(self.source, fault);
     }
 
     fn expect<T>(self, what: &str, found: Option<T>) -> Option<T> {
@@ -167,7 +176,7 @@ impl<'a> TomlEntry<'a> {
     fn at_most<T>(self, what: &str, items: impl Iterator<Item = T>) -> Vec<T> {
         let items: Vec<T> = items.take(MAX_ITEMS + 1).collect();
         if items.len() > MAX_ITEMS {
-            self.fail(format!("expected at most {MAX_ITEMS} {what}"), None);
+            self.fail_as(ErrorKind::Limit, format!("expected at most {MAX_ITEMS} {what}"));
             return Vec::new();
         }
         items

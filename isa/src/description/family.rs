@@ -9,7 +9,7 @@ use super::entry::{Text, TomlEntry, TomlTable};
 use crate::config::CONFIG;
 use crate::expr::Library;
 use crate::fuel::Fuel;
-use crate::{Diagnostic, suggest};
+use crate::{Diagnostic, ErrorKind, suggest};
 
 const MAX_MEMBERS: usize = 256;
 /// The greatest cost of one instruction. No sum over a sequence overflows.
@@ -59,7 +59,7 @@ pub(super) fn members<'a>(
         if fuel.is_spent() || entry.has_failed_enough() {
             return None;
         }
-        fuel.spend(steps, 0..0).map_err(|fault| entry.fail(fault.message, None)).ok()?;
+        fuel.spend(steps, 0..0).map_err(|fault| entry.fail_as(fault.kind, fault.message)).ok()?;
         Some(Member { variables: Rc::clone(&variables), row, fuel: fuel.clone() })
     }))
 }
@@ -90,8 +90,10 @@ impl Member<'_> {
             };
             filled.extend([head, &values[self.row].text]);
             if filled.len() > MAX_FILLED {
-                text.entry
-                    .fail(format!("this expands to more than {} KiB", MAX_FILLED >> 10), None);
+                text.entry.fail_as(
+                    ErrorKind::Limit,
+                    format!("this expands to more than {} KiB", MAX_FILLED >> 10),
+                );
                 return None;
             }
             rest = tail;

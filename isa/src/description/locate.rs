@@ -173,7 +173,7 @@ impl Layer {
                 "descriptions extend each other in a cycle, or over {MAX_LAYERS} deep"
             ))),
         };
-        let base = found.map_err(|error| name.entry.fail(error.brief(), None)).ok();
+        let base = found.map_err(|error| name.entry.fail_as(error.kind(), error.brief())).ok();
         errors.take().or(base)
     }
 }

@@ -7,7 +7,7 @@ use crate::expr::Expr;
 use crate::machine::effect;
 use crate::machine::encoding::Encoding;
 use crate::machine::syntax::{Alias, Short, Syntax, SyntaxForm, Touches, Unmodelled, mnemonic};
-use crate::{Cost, Holds, Machine, Opcode, OpcodeId, OperandType};
+use crate::{Cost, ErrorKind, Holds, Machine, Opcode, OpcodeId, OperandType};
 
 /// The most instructions, and the most aliases.
 pub(super) const MAX_FORMS: usize = 4096;
@@ -35,9 +35,10 @@ pub(super) fn read(machine: &mut Machine, roots: &[TomlTable<'_>]) {
                 complete &= read.is_some();
                 opcodes.extend(read.flatten().map(|read| (read, table.entry)));
                 if opcodes.len() > MAX_FORMS {
-                    return table
-                        .entry
-                        .fail(format!("a machine has at most {MAX_FORMS} instructions"), None);
+                    return table.entry.fail_as(
+                        ErrorKind::Limit,
+                        format!("a machine has at most {MAX_FORMS} instructions"),
+                    );
                 }
             }
         }
@@ -264,7 +265,7 @@ fn read_alias<'a>(
             .fail(format!("a printed alias has at most {MAX_PRINTED_OPERANDS} operands"), None);
     }
     if machine.grammar.aliases.len() == MAX_FORMS {
-        table.entry.fail(format!("a machine has at most {MAX_FORMS} aliases"), None);
+        table.entry.fail_as(ErrorKind::Limit, format!("a machine has at most {MAX_FORMS} aliases"));
         return None;
     }
     let mut alias = means.check(Alias::new(machine, syntax, &means.text, printed))?;

@@ -15,7 +15,9 @@ use crate::fuel::Fuel;
 use crate::machine::syntax::{MAX_OPERANDS, holes};
 use crate::pattern::{Formula, Input, Part, Pattern};
 use crate::term::{Terms, Width};
-use crate::{Diagnostic, Error, Instruction, Machine, Operand, OperandType, Port, Source};
+use crate::{
+    Diagnostic, Error, ErrorKind, Instruction, Machine, Operand, OperandType, Port, Source,
+};
 
 const MAX_PATTERNS: usize = 1024;
 const MAX_SHAPE: usize = 8;
@@ -52,7 +54,10 @@ impl Machine {
             let family = members(&table, &machine.library.fuel).into_iter().flatten();
             patterns.extend(family.filter_map(|member| read_pattern(&machine, &table, &member)));
             if patterns.len() > MAX_PATTERNS {
-                table.entry.fail(format!("a file has at most {MAX_PATTERNS} patterns"), None);
+                table.entry.fail_as(
+                    ErrorKind::Limit,
+                    format!("a file has at most {MAX_PATTERNS} patterns"),
+                );
                 break;
             }
         }

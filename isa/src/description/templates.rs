@@ -6,7 +6,7 @@ use super::entry::{Text, TomlEntry, TomlTable};
 use super::family::{Member, members};
 use super::opcodes::{MAX_FORMS, read_reach, tables};
 use crate::machine::ssa::template::{Template, VARIABLES};
-use crate::{Cost, Diagnostic, Machine};
+use crate::{Cost, Diagnostic, ErrorKind, Machine};
 
 const KEYS: &[&str] = &[
     "syntax",
@@ -35,7 +35,7 @@ pub(super) fn read(machine: &mut Machine, roots: &[TomlTable<'_>]) {
             for member in members(&table, &machine.library.fuel).into_iter().flatten() {
                 if templates.len() == MAX_FORMS {
                     let message = format!("a machine has at most {MAX_FORMS} instructions");
-                    return table.entry.fail(message, None);
+                    return table.entry.fail_as(ErrorKind::Limit, message);
                 }
                 if let Some((template, effect)) = read_template(machine, &table, &member) {
                     templates.push(template);

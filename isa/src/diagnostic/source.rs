@@ -7,7 +7,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::Error;
+use super::{Error, ErrorKind, Span};
 
 /// The largest input that is read.
 const MAX_BYTES: u64 = 256 << 20;
@@ -38,8 +38,8 @@ impl Source {
     /// Reads a stream to its end, as [`Source::open`] reads a file.
     pub fn read(name: String, stream: impl Read) -> Result<Self, Error> {
         let text = String::from_utf8(decoded(&name, stream)?).map_err(|error| {
-            let line = 1 + line_ends(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
-            Error::new(format!("cannot read {name}: line {line} is not UTF-8 text"))
+            let span = byte_at(&name, error.as_bytes(), error.utf8_error().valid_up_to());
+            Error::new(format!("cannot read {name}: line {} is not UTF-8 text", span.line)).at(span)
         })?;
         Ok(Source { name, text })
     }
@@ -54,8 +54,9 @@ impl Source {
     pub fn read_code(name: String, stream: impl Read) -> Result<Self, Error> {
         let bytes = decoded(&name, stream)?;
         if let Some(at) = bytes.iter().position(|&byte| byte == 0) {
-            let line = 1 + line_ends(&bytes[..at]);
-            return Err(Error::new(format!("{name} is no text: line {line} has a zero byte")));
+            let span = byte_at(&name, &bytes, at);
+            let message = format!("{name} is no text: line {} has a zero byte", span.line);
+            return Err(Error::new(message).at(span));
         }
         let escape = |byte: u8| char::from_u32(ESCAPES + u32::from(byte)).expect("a character");
         let mut text = String::with_capacity(bytes.len());
@@ -82,12 +83,17 @@ pub fn code_bytes(text: &str) -> Vec<u8> {
     bytes
 }
 
+fn byte_at(name: &str, text: &[u8], at: usize) -> Span {
+    Span { source: name.into(), line: 1 + line_ends(&text[..at]), bytes: at..at + 1 }
+}
+
 fn is_escape(c: char) -> bool {
     (ESCAPES..ESCAPES + 0x100).contains(&c.into())
 }
 
 fn open(path: &Path) -> Result<File, Error> {
-    File::open(path).map_err(|e| Error::new(format!("cannot read {}: {e}", path.display())))
+    File::open(path)
+        .map_err(|e| Error::of(ErrorKind::Io, format!("cannot read {}: {e}", path.display())))
 }
 
 /// The stream without its byte order mark, and as UTF-8 if that was UTF-16's.
@@ -99,9 +105,12 @@ fn decoded(name: &str, stream: impl Read) -> Result<Vec<u8>, Error> {
         .strip_bom(true)
         .build(&mut limited)
         .read_to_end(&mut bytes)
-        .map_err(|e| Error::new(format!("cannot read {name}: {e}")))?;
+        .map_err(|e| Error::of(ErrorKind::Io, format!("cannot read {name}: {e}")))?;
     if limited.limit() == 0 {
-        return Err(Error::new(format!("{name} is larger than {} MiB", MAX_BYTES >> 20)));
+        return Err(Error::of(
+            ErrorKind::Limit,
+            format!("{name} is larger than {} MiB", MAX_BYTES >> 20),
+        ));
     }
     Ok(bytes)
 }

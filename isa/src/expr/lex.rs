@@ -62,7 +62,7 @@ pub(crate) fn lex(text: &str, range: Range<usize>) -> Result<Tokens, Diagnostic>
             _ => TokenKind::Name,
         };
         if tokens.len() == MAX_TOKENS {
-            return Err(Diagnostic::new(span, format!("this has more than {MAX_TOKENS} tokens")));
+            return Err(Diagnostic::limit(span, format!("this has more than {MAX_TOKENS} tokens")));
         }
         tokens.push(Token { kind, span });
     }

@@ -118,7 +118,7 @@ impl<'a, S: Scope> Lowerer<'a, S> {
         self.steps += 1;
         if self.steps > MAX_STEPS || self.nesting >= MAX_NESTING || self.open > MAX_OPEN {
             let fault =
-                Diagnostic::new(expr.span(), "the expression expands without end, or too far");
+                Diagnostic::limit(expr.span(), "the expression expands without end, or too far");
             return Err(fault.help("a function may not call itself for ever".to_owned()));
         }
         self.library.fuel.spend(1, expr.span())?;
@@ -317,7 +317,7 @@ impl<'a, S: Scope> Lowerer<'a, S> {
         let at_call = move |inner: Diagnostic| {
             let placed = inner.message.starts_with("in `");
             let message = if placed { inner.message } else { format!("{prefix}{}", inner.message) };
-            Diagnostic { span: span.clone(), message, help: inner.help }
+            Diagnostic { span: span.clone(), message, ..inner }
         };
         let result = result.map_err(&at_call)?;
         Ok(match result.value {

@@ -286,5 +286,5 @@ impl<'a> Parser<'a> {
 }
 
 fn too_deep(span: Range<usize>) -> Diagnostic {
-    Diagnostic::new(span, format!("the expression is more than {MAX_DEPTH} levels deep"))
+    Diagnostic::limit(span, format!("the expression is more than {MAX_DEPTH} levels deep"))
 }

@@ -5,6 +5,7 @@ mod code;
 mod descriptions;
 mod effects;
 mod encodings;
+mod errors;
 mod expressions;
 mod extends;
 mod fixture;

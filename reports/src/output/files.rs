@@ -5,7 +5,7 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use synth_isa::{Error, Source};
+use synth_isa::{Error, ErrorKind, Source};
 
 use super::{OutputFile, fault, resolve};
 use crate::Sheet;
@@ -54,9 +54,9 @@ impl Files {
         match self.assign(identities(path), &Role::Input) {
             None => Ok(true),
             Some(Role::Input) => Ok(false),
-            Some(Role::Output(output)) => Err(fault(&output, "it is also an input")),
+            Some(Role::Output(output)) => Err(clash(&output, "it is also an input")),
             Some(Role::Redirected(stream)) => {
-                Err(fault(stream.as_ref(), format!("it is also an input, {}", path.display())))
+                Err(clash(stream.as_ref(), format!("it is also an input, {}", path.display())))
             }
         }
     }
@@ -72,7 +72,7 @@ impl Files {
     pub fn output(&mut self, path: &Path) -> Result<OutputFile, Error> {
         let file = self.table(path)?;
         match file.is_file() && is_rule_table(path) {
-            true => Err(fault(path, "it is a rule table, and only a table may replace that")),
+            true => Err(clash(path, "it is a rule table, and only a table may replace that")),
             false => Ok(file),
         }
     }
@@ -82,16 +82,16 @@ impl Files {
         let file = OutputFile::new(path)?;
         if file.is_standard_output() {
             return match std::mem::replace(&mut self.writes_standard_output, true) {
-                true => Err(fault(path, "it is named for two outputs")),
+                true => Err(clash(path, "it is named for two outputs")),
                 false => Ok(file),
             };
         }
         match self.assign(identities(path), &Role::Output(path.into())) {
             None => Ok(file),
-            Some(Role::Input) => Err(fault(path, "it is also an input")),
-            Some(Role::Output(_)) => Err(fault(path, "it is named for two outputs")),
+            Some(Role::Input) => Err(clash(path, "it is also an input")),
+            Some(Role::Output(_)) => Err(clash(path, "it is named for two outputs")),
             Some(Role::Redirected(_)) if !file.is_file() => Ok(file),
-            Some(Role::Redirected(stream)) => Err(fault(path, format!("{stream} goes there too"))),
+            Some(Role::Redirected(stream)) => Err(clash(path, format!("{stream} goes there too"))),
         }
     }
 
@@ -108,6 +108,11 @@ impl Files {
         }
         old
     }
+}
+
+/// That `path` cannot be an output, because of what else it is.
+fn clash(path: &Path, cause: impl std::fmt::Display) -> Error {
+    fault(ErrorKind::Input, path, cause)
 }
 
 fn identities(path: &Path) -> Vec<Identity> {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use synth_isa::expr::Expr;
-use synth_isa::{Cost, Error, Operand};
+use synth_isa::{Cost, Error, ErrorKind, Operand};
 use synth_program::{Graph, Value};
 
 use super::bank::{self, Entry, Rank};
@@ -55,12 +55,15 @@ impl<L: Lane> Learner<'_, L> {
             return Ok(());
         }
         let gib = |bytes: f64| bytes / f64::from(1 << 30);
-        Err(Error::new(format!(
-            "this search has about {shapes:.1e} graphs and needs about {:.1} GiB, with {:.1} GiB to be had: lower --max-length, \
-             choose fewer instructions with --only or --without, or give --no-constants or --max-inputs",
-            gib(needed),
-            gib(allowed)
-        )))
+        Err(Error::of(
+            ErrorKind::SearchTooLarge,
+            format!(
+                "this search has about {shapes:.1e} graphs and needs about {:.1} GiB, with {:.1} GiB to be had; \
+             a lower length, or fewer instructions, constants or inputs, would need less",
+                gib(needed),
+                gib(allowed)
+            ),
+        ))
     }
 
     /// Adds the graphs of the next length to the bank, and returns the patterns among them.

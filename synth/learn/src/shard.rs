@@ -152,7 +152,7 @@ impl Part {
         let mut lines = source.text.lines().map(str::trim).filter(|line| !line.is_empty());
         let [header, findings, sum] = std::array::from_fn(|_| lines.next().unwrap_or(""));
         if !header.starts_with("{\"synth_part\":") {
-            return Err(fault("is not a part; `synth --shard K/N` makes those"));
+            return Err(fault("is not a part; a run of one shard makes those"));
         } else if sum != checksum(header, findings) || lines.next().is_some() {
             return Err(damaged());
         }

@@ -4,7 +4,7 @@ mod findings;
 
 use rayon::prelude::*;
 use synth_corpus::Assembly;
-use synth_isa::{Error, Instruction, Machine, Metric, Source};
+use synth_isa::{Error, ErrorKind, Instruction, Machine, Metric, Source};
 use synth_program::{Function, Step, Surroundings};
 
 use crate::improve::{Gain, Improver, Log, Permissions};
@@ -42,9 +42,12 @@ pub fn read<'t>(
     let is_compressed = assembly.architecture.as_ref().is_some_and(|own| own.has("c"));
     if metric == Metric::Size && is_compressed && !machine.has_short_forms() {
         let (name, machine) = (&source.name, machine.name());
-        return Err(Error::new(format!(
-            "{name} is built with the C extension, so its bytes cannot be counted on {machine}; add `c` to `--isa`"
-        )));
+        return Err(Error::of(
+            ErrorKind::NoShortForms,
+            format!(
+                "{name} is built with the C extension, so its bytes cannot be counted on {machine}"
+            ),
+        ));
     }
     Ok(assembly)
 }

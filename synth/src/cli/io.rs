@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use synth_corpus::harvest::CorpusFile;
 use synth_isa::description::Description;
-use synth_isa::{Error, Source};
+use synth_isa::{Error, ErrorKind, Source};
 use synth_reports::{Files, OutputFile};
 
 /// The largest program that is read.
@@ -27,9 +27,31 @@ pub fn tell(message: impl std::fmt::Display) {
 
 pub fn tell_error(error: &anyhow::Error) {
     match error.downcast_ref::<Error>() {
-        Some(error) => tell(error),
+        Some(error) => {
+            tell(error);
+            if let Some(help) = error.faults().find_map(|(kind, _)| option_help(kind)) {
+                tell(format_args!("help: {help}"));
+            }
+        }
         None => tell(format_args!("error: {error:#}")),
     }
+}
+
+/// The options that mend an error of this kind. The library knows of none.
+fn option_help(kind: ErrorKind) -> Option<&'static str> {
+    Some(match kind {
+        ErrorKind::SearchTooLarge => {
+            "lower --max-length, choose fewer instructions with --only or --without, or give \
+             --no-constants or --max-inputs"
+        }
+        ErrorKind::WrongMachine => {
+            "leave out `--isa`, or give the `-march` that it was compiled with"
+        }
+        ErrorKind::NoShortForms => "add `c` to `--isa`",
+        ErrorKind::NoSysroot => "say with --sysroot where its libraries are",
+        ErrorKind::StateInUse => "runs can share work with --prepared",
+        _ => return None,
+    })
 }
 
 /// Whether the reader has had enough, which is no fault.
@@ -142,7 +164,10 @@ fn read_program(path: &Path) -> Result<CorpusFile, Error> {
     };
     match length {
         Ok(length) if length as u64 <= MAX_PROGRAM_BYTES => Ok(CorpusFile { name, bytes }),
-        Ok(_) => Err(Error::new(format!("{name} is larger than {} MiB", MAX_PROGRAM_BYTES >> 20))),
-        Err(error) => Err(Error::new(format!("cannot read {name}: {error}"))),
+        Ok(_) => Err(Error::of(
+            ErrorKind::Limit,
+            format!("{name} is larger than {} MiB", MAX_PROGRAM_BYTES >> 20),
+        )),
+        Err(error) => Err(Error::of(ErrorKind::Io, format!("cannot read {name}: {error}"))),
     }
 }

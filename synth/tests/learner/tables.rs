@@ -164,7 +164,7 @@ fn equalities_are_learned_only_on_request() {
 fn a_search_that_is_too_large_is_refused() {
     let error =
         learn(&Description::locate("risc").unwrap(), &[], &settings(5, ""), &()).unwrap_err();
-    assert!(error.brief().contains("lower --max-length"), "{error}");
+    assert_eq!(error.kind(), synth_isa::ErrorKind::SearchTooLarge, "{error}");
 }
 
 /// Many constants pass the tests beside the one that a comparison needs.

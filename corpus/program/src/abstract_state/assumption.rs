@@ -1,4 +1,4 @@
-//! Facts as `--assume` takes them.
+//! Facts written as the assumptions of a claim.
 
 use synth_isa::expr::Expr;
 use synth_isa::term::{KnownBits, Width, mask, to_signed};

@@ -131,7 +131,7 @@ impl Machine {
         }
         let Some(opcode) = self.opcode_of(instance)? else { return Ok(None) };
         let id = OpcodeId(self.straight);
-        let too_many = || vec![Diagnostic::new(0..0, "there are too many kinds of instruction")];
+        let too_many = || vec![Diagnostic::limit(0..0, "there are too many kinds of instruction")];
         self.straight = self.straight.checked_add(1).ok_or_else(too_many)?;
         self.opcodes.push(opcode);
         self.ssa_mut().instances.push(instance);

@@ -67,7 +67,7 @@ impl Machine {
         for (place, width, _) in operands.into_iter().filter(|operand| operand.2.is_none()) {
             let (name, file) = (&text[place], self.file_of(width));
             if self.registers.len() > MAX_NAMES {
-                return Err(fault(format!("code has at most {MAX_NAMES} names")));
+                return Err(Diagnostic::limit(span, format!("code has at most {MAX_NAMES} names")));
             } else if self.named(name, width).is_none() && name.starts_with('%') {
                 self.add_value(name.into(), file, self.ssa().holds);
             }

@@ -97,7 +97,7 @@ impl Alias {
         line: Range<usize>,
     ) -> Result<(), Diagnostic> {
         if self.lines.len() == MAX_LINES {
-            return Err(Diagnostic::new(
+            return Err(Diagnostic::limit(
                 line,
                 format!("an alias means at most {MAX_LINES} instructions"),
             ));
@@ -108,7 +108,7 @@ impl Alias {
         for hole in holes(&means[start..line.end]).map_err(|fault| fault.shifted(mnemonic.end))? {
             let hole = mnemonic.end + hole.start..mnemonic.end + hole.end;
             let Ok(index) = self.holes.len().try_into() else {
-                return Err(Diagnostic::new(
+                return Err(Diagnostic::limit(
                     hole,
                     "an alias has at most 256 operands in what it means",
                 ));

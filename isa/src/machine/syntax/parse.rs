@@ -293,7 +293,7 @@ impl Machine {
         *expansions += 1;
         if *expansions > MAX_EXPANSIONS {
             let message = format!("this expands through more than {MAX_EXPANSIONS} aliases");
-            return Err(Diagnostic::new(0..alias.means.len(), message));
+            return Err(Diagnostic::limit(0..alias.means.len(), message));
         }
         for (mnemonic, tokens) in &alias.lines {
             let line = Line { text: &alias.means, mnemonic: mnemonic.clone(), tokens, holes };
@@ -325,5 +325,5 @@ impl Machine {
 }
 
 pub(crate) fn too_long(span: Range<usize>) -> Diagnostic {
-    Diagnostic::new(span, format!("a sequence has at most {MAX_INSTRUCTIONS} instructions"))
+    Diagnostic::limit(span, format!("a sequence has at most {MAX_INSTRUCTIONS} instructions"))
 }

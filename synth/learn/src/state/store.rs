@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params};
-use synth_isa::Error;
+use synth_isa::{Error, ErrorKind};
 
 /// What SQLite's header says of our files.
 const APPLICATION: i32 = i32::from_be_bytes(*b"synt");
@@ -41,7 +41,10 @@ impl Store {
     /// Reads what an interrupted run left, in a folder where SQLite cannot make the index of the
     /// log. An exclusive connection keeps that in memory, and with no locks it keeps nobody out.
     fn interrupted(path: &Path) -> Result<Self, Error> {
-        let mut log = path.canonicalize().map_err(|error| fault(path, error))?.into_os_string();
+        let mut log = path
+            .canonicalize()
+            .map_err(|error| fault(ErrorKind::Io, path, error))?
+            .into_os_string();
         log.push("-wal");
         let query = if Path::new(&log).exists() { "vfs=unix-none" } else { "immutable=1" };
         let store = Self::connect(path, query, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
@@ -85,7 +88,7 @@ impl Store {
             format!("file:{escaped}?{query}"),
             flags | OpenFlags::SQLITE_OPEN_URI,
         )
-        .map_err(|error| fault(path, cause(&error)))?;
+        .map_err(|error| fault(kind(&error), path, cause(&error)))?;
         let store = Store { path: path.into(), connection: connection.into(), is_writable: false };
         store.with(|db| db.busy_timeout(PATIENCE))?;
         Ok(store)
@@ -150,7 +153,7 @@ impl Store {
         &self,
         act: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
     ) -> Result<T, Error> {
-        act(&mut self.lock()).map_err(|error| self.fault(cause(&error)))
+        act(&mut self.lock()).map_err(|error| fault(kind(&error), &self.path, cause(&error)))
     }
 
     fn lock(&self) -> MutexGuard<'_, Connection> {
@@ -158,7 +161,7 @@ impl Store {
     }
 
     fn fault(&self, cause: impl std::fmt::Display) -> Error {
-        fault(&self.path, cause)
+        fault(ErrorKind::Input, &self.path, cause)
     }
 }
 
@@ -178,7 +181,7 @@ const DAMAGED: &str = "it is damaged; delete it to start again";
 fn cause(error: &rusqlite::Error) -> String {
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            "another run is using it; give each its own, and share work with --prepared".into()
+            "another run is using it; give each its own".into()
         }
         Some(ErrorCode::DiskFull) => "the disk is full; make room, and run again to resume".into(),
         Some(ErrorCode::SystemIoFailure) => {
@@ -191,6 +194,14 @@ fn cause(error: &rusqlite::Error) -> String {
     }
 }
 
-fn fault(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::new(format!("cannot use the state in {}: {cause}", path.display()))
+fn kind(error: &rusqlite::Error) -> ErrorKind {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => ErrorKind::StateInUse,
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => ErrorKind::Input,
+        _ => ErrorKind::Io,
+    }
+}
+
+fn fault(kind: ErrorKind, path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::of(kind, format!("cannot use the state in {}: {cause}", path.display()))
 }
