@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{BinaryOp, CompareOp, MemoryId, Question, Term, TermId, Terms, Valuation};
 
+use crate::attempt::Summary;
 use crate::config::CONFIG;
 use crate::gates::{Bus, Gates, Wire};
 use crate::stores;
@@ -76,6 +77,12 @@ impl Circuit {
             inputs.cells.insert((read.memory, word(&read.address)), word(&read.value));
         }
         inputs
+    }
+}
+
+impl Summary for Circuit {
+    fn summary(&self) -> String {
+        format!("{} gates", self.gates.all().len())
     }
 }
 

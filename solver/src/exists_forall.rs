@@ -55,6 +55,7 @@ fn find_witnesses(
     let mut witnesses = Witnesses::new(question, choices);
     let mut tried: Vec<Witness> = vec![witnesses.improve(witnesses.first(), meter)?];
     loop {
+        let _span = tracing::debug_span!("cegis", round = tried.len()).entered();
         let last = &tried[tried.len() - 1..];
         let open = if witnesses.unserved(last, meter)?.is_none() { last } else { &tried[..] };
         let mut inputs = match witnesses.unserved(open, meter)? {

@@ -8,7 +8,7 @@
 use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{BinaryOp, Question, Term, TermId, Terms};
 
-use crate::attempt::{Attempt, Decision, attempt};
+use crate::attempt::{Attempt, Decision, attempt, within};
 use crate::config::CONFIG;
 use crate::normal::normalise;
 use crate::{cases, strategy, trials};
@@ -23,19 +23,16 @@ struct Parts<'a> {
 }
 
 pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
-    let within = |allowance, part: &Question| {
+    let mut allowance = CONFIG.goal_allowance;
+    let whole = |allowance, part: &Question| {
         meter.within(allowance, || strategy::decide(part, meter).map(Some))
     };
-    attempt!(within(
-        (2 * CONFIG.goal_allowance).max(CONFIG.goal_evaluations * trials::cost(question)),
-        question
-    ));
+    let evaluations = CONFIG.goal_evaluations * trials::cost(question);
+    attempt!(whole((2 * allowance).max(evaluations), question));
     // A rule's symbol may have few values, and the question be easy for each.
-    attempt!(meter.within(64 * CONFIG.goal_allowance, || {
-        cases::decide_with(&normalise(question, meter)?, meter, |case| {
-            within(2 * CONFIG.goal_allowance, case)
-        })
-    }));
+    let each_case = |case: &Question| whole(2 * allowance, case);
+    let split = || cases::decide_with(&normalise(question, meter)?, meter, each_case);
+    attempt!(within("hard cases", 64 * allowance, meter, split));
     let terms = &question.terms;
     let with_weight = |bit| (hard_operators(terms, [bit]).count(), bit);
     let mut facts: Vec<_> =
@@ -50,7 +47,6 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
             |&b: &TermId| a != b && !(is_bit && parts.facts.iter().any(|fact| fact.1 == b));
         goals.extend(bits.into_iter().filter(is_open).map(|b| (a, b)));
     }
-    let mut allowance = CONFIG.goal_allowance;
     while !goals.is_empty() {
         for goal in std::mem::take(&mut goals) {
             match parts.prove(&[goal], allowance)? {
@@ -72,6 +68,7 @@ impl Parts<'_> {
             counts.push(counts[counts.len() - 1] + alike.len());
         }
         for count in counts {
+            let _span = tracing::debug_span!("goal", assumptions = count).entered();
             let assumptions = self.facts[..count].iter().map(|fact| fact.1).collect();
             let part = Question { terms: self.terms.clone(), assumptions, pairs: goals.to_vec() };
             let search = || strategy::decide(&part.compacted(), self.meter).map(Some);

@@ -1,7 +1,7 @@
 //! Do two terms differ? [`decide`] answers a [`Question`] under a [`Budget`].
 //!
-//! `strategy` calls the techniques in order, each from a file of its own. `plain` is the path
-//! with none of them, which they are tested against and which `audit` exports and certifies.
+//! `strategy` and `portfolio` call the techniques in order, each from a file of its own. `plain` is
+//! the path with none of them, which they are tested against and `audit` exports and certifies.
 
 mod attempt;
 mod audit;
@@ -30,10 +30,10 @@ mod tests;
 mod trials;
 mod value_propagation;
 
-use synth_term::budget::Meter;
+use synth_term::budget::{MICROSECOND, Meter};
 use synth_term::{Choice, Question, TermId, Terms, Valuation};
 
-use attempt::Decision;
+use attempt::{Decision, Summary};
 pub use audit::{Certificate, dimacs};
 pub use lrat::Rejection;
 pub use modular::inverse;
@@ -112,15 +112,21 @@ impl Options {
     }
 }
 
-/// Runs `search` under the budget, and replays its counterexample.
+/// Runs `search` under the budget, logs it, and replays its counterexample.
 fn answer<'q>(
     question: &'q Question,
     choices: &[Choice],
     options: &Options,
     search: impl FnOnce(&Meter) -> Result<Decision, Limit>,
 ) -> Answer<'q> {
-    match search(&Meter::new(&options.budget)) {
-        Ok(Decision::Equal) => Answer::Equal(Proof { question, has_choices: !choices.is_empty() }),
+    let (terms, pairs) = (question.terms.ids().len(), question.pairs.len());
+    let (assumptions, choices) = (question.assumptions.len(), choices.len());
+    let _span = tracing::debug_span!("question", terms, pairs, assumptions, choices).entered();
+    let meter = Meter::new(&options.budget);
+    let decision = search(&meter);
+    tracing::debug!(work = meter.spent() / MICROSECOND, "in all: {}", decision.summary());
+    match decision {
+        Ok(Decision::Equal) => Answer::Equal(Proof { question, has_choices: choices > 0 }),
         Ok(Decision::Differ(mut inputs)) => {
             inputs.vars.resize(question.terms.vars().len(), 0);
             assert!(question.is_refuted_by(&inputs), "a counterexample failed its replay");

@@ -3,20 +3,22 @@
 use synth_term::Question;
 use synth_term::budget::{Meter, Ticks};
 
-use crate::attempt::{Attempt, Decision, attempt};
+use crate::attempt::{Attempt, Decision, attempt, logged, within};
 use crate::blast::Circuit;
 use crate::config::CONFIG;
 use crate::normal::normalise;
 use crate::{bdd, bit_by_bit, cases, exhaustive, integers, stores, trials, value_propagation};
 
-/// What a few microseconds can tell about a question in normal form.
+/// What a few microseconds of tests can tell about a question in normal form.
 pub fn glance(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
     if normal.pairs.is_empty() {
         return Ok(Some(Decision::Equal));
     }
-    attempt!(trials::refute(normal, 2..10, meter));
-    attempt!(value_propagation::refute(normal, allowance, meter));
-    trials::refute(normal, 10..40, meter)
+    let test = |numbers| logged("trials", meter, || trials::refute(normal, numbers, meter));
+    attempt!(test(2..10));
+    let propagate = || value_propagation::refute(normal, allowance, meter);
+    attempt!(logged("value propagation", meter, propagate));
+    test(10..40)
 }
 
 /// Each technique that takes a normal question whole, with about `allowance` for each.
@@ -26,7 +28,7 @@ pub fn decide(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
     }
     if stores::are_in(normal) {
         let eliminate = || normalise(&stores::eliminate(normal, meter)?, meter).map(Some);
-        if let Some(without_stores) = meter.within(2 * allowance, eliminate)? {
+        if let Some(without_stores) = within("stores", 2 * allowance, meter, eliminate)? {
             return decide(&without_stores, allowance, meter);
         }
     }
@@ -36,23 +38,30 @@ pub fn decide(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
         return Ok(None);
     }
     let each_case = |case: &Question| decide(case, allowance / 16, meter);
-    meter.within(4 * allowance, || cases::decide_with(normal, meter, each_case))
+    within("hard cases", 4 * allowance, meter, || cases::decide_with(normal, meter, each_case))
 }
 
+/// The techniques that reason on whole words.
 pub fn on_words(normal: &Question, allowance: Ticks, for_cases: Ticks, meter: &Meter) -> Attempt {
-    attempt!(meter.within(2 * allowance, || integers::prove(normal, meter)));
-    meter.within(for_cases, || cases::decide(normal, meter))
+    attempt!(within("integers", 2 * allowance, meter, || integers::prove(normal, meter)));
+    within("cases", for_cases, meter, || cases::decide(normal, meter))
 }
 
+/// The techniques that reason on the bit-blasted circuit.
 pub fn on_gates(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
     let blast = || Circuit::new(normal, meter).map(Some);
-    let Some(mut circuit) = meter.within(4 * allowance, blast)? else { return Ok(None) };
-    attempt!(exhaustive::decide(&mut circuit, allowance / 8, meter));
+    let Some(mut circuit) = within("bit-blasting", 4 * allowance, meter, blast)? else {
+        return Ok(None);
+    };
+    let every_input = |circuit: &mut Circuit, allowance| {
+        logged("every input", meter, || exhaustive::decide(circuit, allowance, meter))
+    };
+    attempt!(every_input(&mut circuit, allowance / 8));
     // Diagrams that are not small soon are seldom small at all.
     let share = (allowance / 2).min(allowance / 16 + 4 * CONFIG.first_allowance);
     for order in bdd::Order::ALL {
-        attempt!(meter.within(share, || bdd::decide(&circuit, order, meter)));
+        attempt!(within("BDD", share, meter, || bdd::decide(&circuit, order, meter)));
     }
-    attempt!(exhaustive::decide(&mut circuit, 4 * allowance, meter));
-    meter.within(2 * allowance, || bit_by_bit::decide(&circuit, meter).map(Some))
+    attempt!(every_input(&mut circuit, 4 * allowance));
+    within("SAT", 2 * allowance, meter, || bit_by_bit::decide(&circuit, meter).map(Some))
 }

@@ -120,6 +120,7 @@ impl Counterexample {
         inputs: Valuation,
         budget: &Budget,
     ) -> Self {
+        let _span = tracing::debug_span!("counterexample").entered();
         let with_undef = obligation.refuted_by(&inputs);
         let obligation = with_undef.as_ref().unwrap_or(obligation);
         let (machine, terms) = (obligation.start.machine, &obligation.start.terms);

@@ -6,6 +6,7 @@ use crate::config::CONFIG;
 use synth_isa::term::{Question, Valuation};
 use synth_isa::{Claim, Error, Holds, Live, Machine, Obligation, Observed, Port};
 use synth_solver::{Answer, Limit, Options, Proof, decide};
+use tracing::{debug, debug_span};
 
 /// What is known about a claim.
 #[must_use]
@@ -54,6 +55,7 @@ pub fn check(obligation: &Obligation<'_>, options: &Options) -> Result<Verdict, 
         true => Verdict::of(decide(&obligation.question(), options), Verdict::Equivalent),
         false => refinement::decide(obligation, options),
     };
+    debug!(observed = obligation.pairs.len(), "verdict: {}", verdict.name());
     if verdict.holds() { if_satisfiable(obligation, options) } else { Ok(verdict) }
 }
 
@@ -69,6 +71,7 @@ pub fn compare(
     }
     let verdict = check(obligation, options)?;
     let Verdict::Refines = verdict else { return Ok(verdict) };
+    let _span = debug_span!("converse").entered();
     if has_one_behaviour(obligation, options) {
         return Ok(Verdict::Equivalent);
     }
@@ -144,6 +147,7 @@ pub fn satisfy(
     mut question: Question,
     options: &Options,
 ) -> Result<Result<Valuation, Limit>, Error> {
+    let _span = debug_span!("satisfiability").entered();
     // With one pair that always differs, a counterexample is whatever meets the assumptions.
     question.pairs = vec![(question.terms.constant(0, 1), question.terms.constant(1, 1))];
     match decide(&question.compacted(), options) {
@@ -173,6 +177,7 @@ pub fn without_temporaries(machine: &Machine, claim: &Claim, options: &Options) 
     if machine.values().is_some() {
         return None;
     }
+    let _span = debug_span!("temporaries").entered();
     let (mut claim, options) =
         (claim.clone(), &refinement::capped(options, CONFIG.temporaries_work));
     loop {

@@ -76,6 +76,7 @@ impl<'a> Widths<'a> {
 
     /// Decides a rule's text at `width`.
     fn decide(&self, text: &RuleText, width: Width, options: &Options) -> Result<Verdict, Error> {
+        let _span = tracing::debug_span!("other_width", width).entered();
         let (machine, rule) = self.read(text, width)?;
         Ok(prove(&machine, rule, options)?.err().unwrap_or(Verdict::Equivalent))
     }

@@ -6,6 +6,7 @@
 use synth_isa::Obligation;
 use synth_isa::term::Question;
 use synth_solver::{Limit, Options, decide_exists_forall};
+use tracing::{debug, debug_span};
 
 use super::Verdict;
 
@@ -15,6 +16,7 @@ pub(super) fn decide(obligation: &Obligation<'_>, options: &Options) -> Verdict 
         return plain;
     }
     let inputs = obligation.reused_inputs();
+    let _span = debug_span!("undef", inputs = inputs.len()).entered();
     if inputs.is_empty() { plain } else { ask(&obligation.with_undef(&inputs), options) }
 }
 
@@ -27,6 +29,7 @@ pub(super) fn capped(options: &Options, work: u64) -> Options {
 
 fn ask(obligation: &Obligation<'_>, options: &Options) -> Verdict {
     if obligation.overflowed() {
+        debug!("undef values are used too often to follow");
         return Verdict::Unknown(Limit::Work);
     }
     let decide = |question: &Question| {
@@ -38,7 +41,10 @@ fn ask(obligation: &Obligation<'_>, options: &Options) -> Verdict {
         return Verdict::Refines;
     }
     match decide(&obligation.question()) {
-        Verdict::Refines if !stronger.is_empty() => Verdict::Unknown(Limit::Work),
+        Verdict::Refines if !stronger.is_empty() => {
+            debug!("proved for two reads of an undef result, but not for any number");
+            Verdict::Unknown(Limit::Work)
+        }
         Verdict::Different(inputs) => Verdict::Different(obligation.marked(inputs)),
         other => other,
     }
