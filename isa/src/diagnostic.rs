@@ -5,10 +5,11 @@ mod source;
 use std::fmt;
 use std::ops::Range;
 
-use crate::config::CONFIG;
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 
 pub use source::{Source, code_bytes, line_ends, span_in};
+
+use crate::config::CONFIG;
 
 /// What went wrong, for a program that must tell errors apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -124,6 +125,16 @@ impl Error {
     /// An error of the kind [`ErrorKind::Input`], with no line to show.
     pub fn new(message: impl Into<String>) -> Self {
         Error::of(ErrorKind::Input, message)
+    }
+
+    /// An error of the kind [`ErrorKind::Io`].
+    pub fn io(message: impl Into<String>) -> Self {
+        Error::of(ErrorKind::Io, message)
+    }
+
+    /// An error of the kind [`ErrorKind::Limit`].
+    pub fn limit(message: impl Into<String>) -> Self {
+        Error::of(ErrorKind::Limit, message)
     }
 
     /// An error of any kind, with no line to show.

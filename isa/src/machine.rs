@@ -59,6 +59,13 @@ pub struct Register {
     pub holds: Holds,
 }
 
+impl Register {
+    /// An ordinary register: not hard-wired, reserved or absent.
+    pub(crate) fn new(name: String, file: FileId, width: Width, holds: Holds) -> Self {
+        Register { name, file, width, zero: false, reserved: false, absent: false, holds }
+    }
+}
+
 /// What a register may hold at the start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holds {
@@ -268,13 +275,8 @@ impl Machine {
 
     /// The registers that `code` writes, each once, in order of first write.
     pub fn written(&self, code: &[Instruction]) -> Vec<Reg> {
-        let (mut written, mut seen) = (
-            Vec::new(),
-            SmallVec::<u64, 4>::from_iter(std::iter::repeat_n(
-                0,
-                self.registers.len().div_ceil(64),
-            )),
-        );
+        let zeros = std::iter::repeat_n(0, self.registers.len().div_ceil(64));
+        let (mut written, mut seen) = (Vec::new(), SmallVec::<u64, 4>::from_iter(zeros));
         for instruction in code {
             let writes = &self[instruction.opcode].effect.writes;
             for register in writes.iter().filter_map(|&(port, _)| instruction.register(port)) {

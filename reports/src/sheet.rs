@@ -6,12 +6,13 @@ use std::collections::HashSet;
 use std::io::Read;
 use std::ops::Range;
 
-use crate::config::CONFIG;
 use csv::{Reader, ReaderBuilder, StringRecord};
 use synth_isa::{Error, ErrorKind, Source, Span, line_ends};
 pub use write::SheetWriter;
 pub(crate) use write::csv_of;
 use write::needs_mark;
+
+use crate::config::CONFIG;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
@@ -35,7 +36,7 @@ pub struct Sheet {
     text: String,
     /// Where each cell starts in `text`, and where the last ends.
     bounds: Vec<u32>,
-    /// For each row: the line on which it starts, its bytes in the source, and its part of `bounds`.
+    /// For each row: its first line, its bytes in the source, and its part of `bounds`.
     rows: Vec<(usize, Range<usize>, Range<u32>)>,
 }
 
@@ -128,10 +129,7 @@ impl Sheet {
     ) -> Result<(), Error> {
         let too_large = || {
             let name = &self.name;
-            Error::of(
-                ErrorKind::Limit,
-                format!("{name} has more than {MAX_ROWS} rows or {MAX_CELLS} cells"),
-            )
+            Error::limit(format!("{name} has more than {MAX_ROWS} rows or {MAX_CELLS} cells"))
         };
         if self.rows.len() > MAX_ROWS || self.bounds.len() + record.len() > MAX_CELLS {
             return Err(too_large());
@@ -153,10 +151,7 @@ fn header<'s>(
 ) -> Result<(Vec<String>, Records<impl Read + use<'s>>), Error> {
     let (name, text) = (&source.name, source.text.as_bytes());
     if text.split(|byte| b"\r\n".contains(byte)).any(|line| line.len() > MAX_LINE) {
-        return Err(Error::of(
-            ErrorKind::Limit,
-            format!("{name} has a line of over {} MiB", MAX_LINE >> 20),
-        ));
+        return Err(Error::limit(format!("{name} has a line of over {} MiB", MAX_LINE >> 20)));
     }
     let (mut missing, mut help) = (required.to_vec(), None);
     for separator in SEPARATORS {

@@ -102,15 +102,11 @@ impl Parts<'_> {
                 for &other in known.iter().filter(|&&other| old.width(other) == old.width(id)) {
                     let Term::Binary(other_op, x, y) = old[other] else { continue };
                     let orders = [[(x, a), (y, b)], [(y, a), (x, b)]];
-                    for goals in orders
-                        .iter()
-                        .take(usize::from(other_op == op) << usize::from(op.commutes()))
-                    {
+                    let tries = usize::from(other_op == op) << usize::from(op.commutes());
+                    for goals in &orders[..tries] {
                         if copy != other
-                            && matches!(
-                                self.prove(goals, 4 * CONFIG.goal_allowance)?,
-                                Some(Decision::Equal)
-                            )
+                            && let Some(Decision::Equal) =
+                                self.prove(goals, 4 * CONFIG.goal_allowance)?
                         {
                             copy = other;
                         }

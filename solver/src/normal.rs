@@ -20,11 +20,12 @@ use rustc_hash::FxHashMap;
 use synth_term::budget::{Budget, Limit, Meter, Ticks};
 use synth_term::{CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
 
-use crate::config::CONFIG;
 use anf::Anf;
 use atoms::{AtomKind, Atoms};
 use memory::WriteLog;
 use sum::Sum;
+
+use crate::config::CONFIG;
 
 /// A question with the same variables and the same counterexamples. It has no pairs if
 /// nothing is left to prove.
@@ -97,7 +98,7 @@ struct Normaliser<'a> {
     /// By source term. Only what the last visit reached is meaningful.
     forms: Vec<Form>,
     memories: FxHashMap<TermId, Rc<WriteLog>>,
-    /// BitSource terms that an assumption equates with a constant.
+    /// Source terms that an assumption equates with a constant.
     pinned: FxHashMap<TermId, u64>,
 }
 

@@ -1,4 +1,4 @@
-//! SAT sweeping, on words: merges equal inner terms, so that one long proof becomes many short ones.
+//! SAT sweeping on words: merges equal inner terms, so that a long proof becomes many short ones.
 //!
 //! The question is copied term by term. Random simulation proposes an earlier term that the new one
 //! may equal, and the pair is proved on a small local miter. From then on the two are one term,

@@ -3,9 +3,10 @@
 //! A load picks each cell from the latest store to its address, or else from the start
 //! memory. Two memories differ if they differ at a new variable, the probe address.
 
-use crate::config::CONFIG;
 use synth_term::budget::{Limit, Meter};
 use synth_term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, Width};
+
+use crate::config::CONFIG;
 
 /// Whether the question has a store, or compares memories.
 pub fn are_in(question: &Question) -> bool {

@@ -18,8 +18,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
+use synth_isa::Error;
 use synth_isa::term::mask;
-use synth_isa::{Error, ErrorKind};
 
 pub use paths::in_sysroot;
 pub use system::TICKS_PER_SECOND;
@@ -90,9 +90,8 @@ impl<'a> Kernel<'a> {
         start: &Start,
         interrupt: &'a AtomicBool,
     ) -> Result<Self, Error> {
-        let fault = |what: &str, error: std::io::Error| {
-            Error::of(ErrorKind::Io, format!("cannot open {what}: {error}"))
-        };
+        let fault =
+            |what: &str, error: std::io::Error| Error::io(format!("cannot open {what}: {error}"));
         let absolute = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
         let descriptors =
             Descriptors::inherited().map_err(|error| fault("the inherited descriptors", error))?;

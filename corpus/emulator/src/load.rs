@@ -64,10 +64,7 @@ pub(super) fn start<'m>(
     let program = &objects[0].clone();
     let image = Image::parse(program)?;
     let memory = Memory::new(image.width).map_err(|error| {
-        Error::of(
-            ErrorKind::Limit,
-            format!("cannot reserve addresses for the program: {error}; see `ulimit -v`"),
-        )
+        Error::limit(format!("cannot reserve addresses for the program: {error}; see `ulimit -v`"))
     })?;
     let mut process = Process {
         machine,

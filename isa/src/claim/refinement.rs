@@ -53,8 +53,8 @@ impl<'m> Obligation<'m> {
     ///
     /// A `freeze` of BEFORE must pick one word for any number of reads of an undef result, and the
     /// plain question models only two reads. So these pin the word to one that no read affects. In
-    /// the first it is that of a `freeze` of AFTER, or else its operand, or else 0. In the second it
-    /// is the word that results if each choice of BEFORE is 0.
+    /// the first it is that of a `freeze` of AFTER, or else its operand, or else 0. In the second
+    /// it is the word that results if each choice of BEFORE is 0.
     pub fn questions_for_all_reads(&self) -> Vec<Question> {
         if self.undef_results.is_empty() {
             return Vec::new();

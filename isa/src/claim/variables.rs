@@ -9,7 +9,7 @@ use super::{Claim, Obligation};
 use crate::execute::Unknown;
 use crate::expr::Kind;
 use crate::term::{CompareOp, Term, TermId, UnaryOp, Width, mask};
-use crate::{Error, ErrorKind, Operand, OperandType};
+use crate::{Error, Operand, OperandType};
 
 /// The most variables that are assumed to differ pair by pair.
 const MAX_APART: usize = 1024;
@@ -44,10 +44,9 @@ impl Obligation<'_> {
         let any_will_do = self.sees_only_variables(&names)
             && names.values().all(|&width| count as u64 <= mask(width));
         if !any_will_do && !names.is_empty() && count > MAX_APART {
-            return Err(Error::of(
-                ErrorKind::Limit,
-                format!("code that computes with addresses has at most {MAX_APART} variables"),
-            ));
+            return Err(Error::limit(format!(
+                "code that computes with addresses has at most {MAX_APART} variables"
+            )));
         }
         let mut earlier = Vec::new();
         for (name, width) in names {

@@ -19,10 +19,11 @@ const MAX_ITEMS: usize = 4096;
 
 pub(super) fn parse(source: &Source) -> Result<DeValue<'_>, Error> {
     if source.text.len() > MAX_BYTES {
-        return Err(Error::of(
-            ErrorKind::Limit,
-            format!("{} is larger than {} MiB", source.name, MAX_BYTES >> 20),
-        ));
+        return Err(Error::limit(format!(
+            "{} is larger than {} MiB",
+            source.name,
+            MAX_BYTES >> 20
+        )));
     }
     let (table, faults) = match source.text.len() {
         length if length <= CONFIG.recovered_bytes => DeTable::parse_recoverable(&source.text),

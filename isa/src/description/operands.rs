@@ -50,19 +50,8 @@ pub(super) fn read_operand(
     let label = table.flag("label") == Some(true);
     let variable = table.flag("variable") == Some(true);
     let names = names || variable;
-    Some((
-        OperandType::Immediate(Immediate {
-            width,
-            min,
-            max,
-            step,
-            names,
-            optional,
-            label,
-            variable,
-        }),
-        None,
-    ))
+    let immediate = Immediate { width, min, max, step, names, optional, label, variable };
+    Some((OperandType::Immediate(immediate), None))
 }
 
 /// An undeclared operand is any word if its name starts with `imm`, or else a register of the

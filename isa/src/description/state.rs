@@ -179,15 +179,7 @@ fn add_file(
     for names in spellings {
         let register = Reg(machine.registers.len().try_into().ok()?);
         let name = names[0].text.to_string();
-        machine.registers.push(Register {
-            name,
-            file,
-            width,
-            zero: false,
-            reserved: false,
-            absent: false,
-            holds: Holds::Word,
-        });
+        machine.registers.push(Register::new(name, file, width, Holds::Word));
         names.iter().for_each(|name| add_spelling(machine, name, register));
         registers.push(register);
     }

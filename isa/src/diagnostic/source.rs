@@ -7,7 +7,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Error, ErrorKind, Span};
+use super::{Error, Span};
 
 /// The largest input that is read.
 const MAX_BYTES: u64 = 256 << 20;
@@ -92,8 +92,7 @@ fn is_escape(c: char) -> bool {
 }
 
 fn open(path: &Path) -> Result<File, Error> {
-    File::open(path)
-        .map_err(|e| Error::of(ErrorKind::Io, format!("cannot read {}: {e}", path.display())))
+    File::open(path).map_err(|e| Error::io(format!("cannot read {}: {e}", path.display())))
 }
 
 /// The stream without its byte order mark, and as UTF-8 if that was UTF-16's.
@@ -105,12 +104,9 @@ fn decoded(name: &str, stream: impl Read) -> Result<Vec<u8>, Error> {
         .strip_bom(true)
         .build(&mut limited)
         .read_to_end(&mut bytes)
-        .map_err(|e| Error::of(ErrorKind::Io, format!("cannot read {name}: {e}")))?;
+        .map_err(|e| Error::io(format!("cannot read {name}: {e}")))?;
     if limited.limit() == 0 {
-        return Err(Error::of(
-            ErrorKind::Limit,
-            format!("{name} is larger than {} MiB", MAX_BYTES >> 20),
-        ));
+        return Err(Error::limit(format!("{name} is larger than {} MiB", MAX_BYTES >> 20)));
     }
     Ok(bytes)
 }

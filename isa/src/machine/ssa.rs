@@ -230,15 +230,7 @@ impl Machine {
     fn add_value(&mut self, name: String, file: FileId, holds: Holds) -> Reg {
         let (register, width) = (Reg(self.registers.len() as u16), self[file].width);
         self.ssa_mut().named.entry(name.clone()).or_default().push(register);
-        self.registers.push(Register {
-            name,
-            file,
-            width,
-            zero: false,
-            reserved: false,
-            absent: false,
-            holds,
-        });
+        self.registers.push(Register::new(name, file, width, holds));
         self.files[usize::from(file.0)].registers.push(register);
         register
     }

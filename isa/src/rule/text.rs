@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Rule;
 use crate::term::mask;
-use crate::{Claim, Error, ErrorKind, Machine, Source};
+use crate::{Claim, Error, Machine, Source};
 
 /// The most instructions on a side of a rule.
 const MAX_SIDE: usize = 256;
@@ -55,10 +55,9 @@ impl RuleText {
         let Claim { before, after, live, mut assumptions } =
             Claim::parse(machine, &pattern, &replacement, &dead, &conditions)?;
         if before.len().max(after.len()) > MAX_SIDE {
-            return Err(Error::of(
-                ErrorKind::Limit,
-                format!("a side of a rule has at most {MAX_SIDE} instructions"),
-            ));
+            return Err(Error::limit(format!(
+                "a side of a rule has at most {MAX_SIDE} instructions"
+            )));
         }
         let dead: Vec<_> =
             machine.registers().filter(|&register| live.contains(register)).collect();

@@ -14,15 +14,15 @@ pub(super) fn export(machine: &Machine, entries: &[Entry<'_>]) -> Result<Export,
     // A parameter can be too large for JSON's integers.
     let number = |value: i128| i64::try_from(value).map_or(value.to_string().into(), Value::from);
     let head = json!({
-           "format": FORMAT,
-           "machine": machine.name(),
-           "params": machine.params().map(|(name, value)| (name, number(value))).collect::<Value>(),
-           "cost": origins.first().map(|origin| origin.metric.to_string()),
-           "options": origins.first().map(|origin| &origin.options),
-           // Only rows say how a run ended.
-    "complete": origins.iter().map(|origin| origin.is_complete).reduce(|a, b| a && b),
-           "rules": [],
-       });
+        "format": FORMAT,
+        "machine": machine.name(),
+        "params": machine.params().map(|(name, value)| (name, number(value))).collect::<Value>(),
+        "cost": origins.first().map(|origin| origin.metric.to_string()),
+        "options": origins.first().map(|origin| &origin.options),
+        // Only rows say how a run ended.
+        "complete": origins.iter().map(|origin| origin.is_complete).reduce(|a, b| a && b),
+        "rules": [],
+    });
     let rules = entries.iter().map(|entry| Ok(format!("\n{}", rule(machine, entry)?)));
     let rules = rules.collect::<Result<Vec<_>, Error>>()?.join(",");
     let head = head.to_string();

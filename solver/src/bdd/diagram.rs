@@ -6,10 +6,11 @@
 use std::hash::BuildHasher;
 use std::ops::Not;
 
-use crate::config::CONFIG;
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use synth_term::budget::{Limit, Meter};
+
+use crate::config::CONFIG;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Edge(u32);

@@ -1,9 +1,9 @@
 //! Guesses a first witness, by matching the parts that the two sides have in common.
 //!
 //! A choice's *kin* are the variables that it is likely to have to equal. The question is simulated
-//! with each choice equal to all of its kin, and both sides are walked from the top. Where an *open*
-//! term (one with choices) simulates like a closed one, their operands are matched in turn, down to
-//! a choice and one of its kin.
+//! with each choice equal to all of its kin, and both sides are walked from the top. Where an
+//! *open* term (one with choices) simulates like a closed one, their operands are matched in turn,
+//! down to a choice and one of its kin.
 
 use synth_term::{Choice, Inputs, Question, Term, TermId, Terms, Valuation, VarId};
 

@@ -2,11 +2,12 @@
 
 mod refinement;
 
-use crate::config::CONFIG;
 use synth_isa::term::{Question, Valuation};
 use synth_isa::{Claim, Error, Holds, Live, Machine, Obligation, Observed, Port};
 use synth_solver::{Answer, Limit, Options, Proof, decide};
 use tracing::{debug, debug_span};
+
+use crate::config::CONFIG;
 
 /// What is known about a claim.
 #[must_use]

@@ -55,15 +55,13 @@ impl<L: Lane> Learner<'_, L> {
             return Ok(());
         }
         let gib = |bytes: f64| bytes / f64::from(1 << 30);
-        Err(Error::of(
-            ErrorKind::SearchTooLarge,
-            format!(
-                "this search has about {shapes:.1e} graphs and needs about {:.1} GiB, with {:.1} GiB to be had; \
+        let message = format!(
+            "this search has about {shapes:.1e} graphs and needs about {:.1} GiB, with {:.1} GiB to be had; \
              a lower length, or fewer instructions, constants or inputs, would need less",
-                gib(needed),
-                gib(allowed)
-            ),
-        ))
+            gib(needed),
+            gib(allowed)
+        );
+        Err(Error::of(ErrorKind::SearchTooLarge, message))
     }
 
     /// Adds the graphs of the next length to the bank, and returns the patterns among them.

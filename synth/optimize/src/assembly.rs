@@ -42,12 +42,10 @@ pub fn read<'t>(
     let is_compressed = assembly.architecture.as_ref().is_some_and(|own| own.has("c"));
     if metric == Metric::Size && is_compressed && !machine.has_short_forms() {
         let (name, machine) = (&source.name, machine.name());
-        return Err(Error::of(
-            ErrorKind::NoShortForms,
-            format!(
-                "{name} is built with the C extension, so its bytes cannot be counted on {machine}"
-            ),
-        ));
+        let message = format!(
+            "{name} is built with the C extension, so its bytes cannot be counted on {machine}"
+        );
+        return Err(Error::of(ErrorKind::NoShortForms, message));
     }
     Ok(assembly)
 }

@@ -26,7 +26,7 @@ mod values;
 mod walk;
 mod window;
 
-use synth_isa::{Claim, Error, ErrorKind, Instruction, Metric, OpcodeId};
+use synth_isa::{Claim, Error, Instruction, Metric, OpcodeId};
 use synth_program::Dataflow;
 use synth_solver::{Budget, Limit};
 
@@ -147,12 +147,9 @@ impl<'m> Superoptimizer<'m> {
     ) -> Result<Outcome, Error> {
         if claim.before.len() > MAX_FRAGMENT {
             let length = claim.before.len();
-            return Err(Error::of(
-                ErrorKind::Limit,
-                format!(
-                    "{length} instructions are too many to search at once, which takes {MAX_FRAGMENT}; `synth optimize` takes any number"
-                ),
-            ));
+            return Err(Error::limit(format!(
+                "{length} instructions are too many to search at once, which takes {MAX_FRAGMENT}; `synth optimize` takes any number"
+            )));
         }
         let (operations, mut meter) = (&self.operations, Meter::new(&options.budget));
         let original = &Fragment::new(operations.dataflow, claim, &claim.before)?;

@@ -164,10 +164,9 @@ fn read_program(path: &Path) -> Result<CorpusFile, Error> {
     };
     match length {
         Ok(length) if length as u64 <= MAX_PROGRAM_BYTES => Ok(CorpusFile { name, bytes }),
-        Ok(_) => Err(Error::of(
-            ErrorKind::Limit,
-            format!("{name} is larger than {} MiB", MAX_PROGRAM_BYTES >> 20),
-        )),
-        Err(error) => Err(Error::of(ErrorKind::Io, format!("cannot read {name}: {error}"))),
+        Ok(_) => {
+            Err(Error::limit(format!("{name} is larger than {} MiB", MAX_PROGRAM_BYTES >> 20)))
+        }
+        Err(error) => Err(Error::io(format!("cannot read {name}: {error}"))),
     }
 }

@@ -1,8 +1,9 @@
 //! Shrinks a counterexample's values. Every step is replayed, so it stays a counterexample.
 
-use crate::config::CONFIG;
 use synth_isa::term::{Inputs, MemoryId, Question, TermId, Valuation, Width, mask, to_signed};
 use synth_solver::Budget;
+
+use crate::config::CONFIG;
 
 struct Shrinker<'a> {
     question: &'a Question,
