@@ -1,6 +1,7 @@
 //! The claim that one sequence can stand for another, and the terms that must be equal for it.
 
 mod footprint;
+mod named_values;
 mod refinement;
 mod variables;
 
@@ -55,7 +56,7 @@ pub enum Observed {
     Aligned(MemoryId),
 }
 
-/// A claim, run.
+/// A proof obligation: both sides of a claim, executed symbolically from one start state.
 #[derive(Clone, Debug)]
 pub struct Obligation<'m> {
     /// The state that both runs start from.
@@ -74,7 +75,7 @@ pub struct Obligation<'m> {
     pub variables: Vec<TermId>,
     /// BEFORE's results that may be undef, where AFTER's may be too and BEFORE has fixed a choice.
     undef_results: Vec<TermId>,
-    /// Kept if it may have to run again, with undef inputs.
+    /// The claim, if it may have to be executed again with undef inputs.
     claim: Option<std::sync::Arc<Claim>>,
 }
 
@@ -117,7 +118,7 @@ impl Claim {
 
     /// As [`Claim::obligation`], but two names may stand for one variable.
     pub(crate) fn shared<'m>(&self, machine: &'m Machine) -> Result<Obligation<'m>, Error> {
-        self.run(Start::new(machine)).map_err(|fault| Error::new(fault.message))
+        self.run(Start::new(machine)).map_err(|fault| Error::of(fault.kind, fault.message))
     }
 
     fn run<'m>(&self, mut start: Start<'m>) -> Result<Obligation<'m>, Diagnostic> {

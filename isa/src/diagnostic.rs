@@ -1,22 +1,55 @@
-//! Errors in users' text: found with a span, then shown with their line and a likely mend.
+//! Errors: found with a kind and a span, then shown with their line and a likely mend.
+
+mod source;
 
 use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 
-use crate::{Source, line_ends};
+pub use source::{Source, code_bytes, line_ends, span_in};
 
-/// More errors than this are not collected.
-pub(crate) const MAX_SHOWN: usize = 50;
-/// A longer line is named and not shown, and a longer message loses its middle.
-const MAX_QUOTED: usize = 1000;
-/// A longer word is no slip of the fingers.
-const MAX_MISTYPED: usize = 64;
+use crate::config::CONFIG;
+
+/// What went wrong, for a program that must tell errors apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The input is malformed, or asks for what cannot be done.
+    #[default]
+    Input,
+    /// The system could not read or write a file.
+    Io,
+    /// The input is larger than synth takes.
+    Limit,
+    /// A search would need more memory than it may use.
+    SearchTooLarge,
+    /// The code was built for other registers than the machine has.
+    WrongMachine,
+    /// The code has compressed instructions, whose sizes the machine does not know.
+    NoShortForms,
+    /// A dynamically linked program was given no sysroot.
+    NoSysroot,
+    /// Another run is using the saved state.
+    StateInUse,
+}
+
+/// Where an error lies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// The name of the [`Source`].
+    pub source: String,
+    /// The line on which it starts, counted from 1.
+    pub line: usize,
+    /// The bytes at fault, in the source's text.
+    pub bytes: Range<usize>,
+}
 
 /// A fault in some text that the finder may not know the origin of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
+    /// What kind of fault it is.
+    pub kind: ErrorKind,
     /// The bytes at fault.
     pub span: Range<usize>,
     /// The cause.
@@ -28,7 +61,12 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// A fault with no known mend.
     pub fn new(span: Range<usize>, message: impl Into<String>) -> Self {
-        Diagnostic { span, message: message.into(), help: None }
+        Diagnostic { kind: ErrorKind::Input, span, message: message.into(), help: None }
+    }
+
+    /// A fault of the kind [`ErrorKind::Limit`].
+    pub fn limit(span: Range<usize>, message: impl Into<String>) -> Self {
+        Diagnostic { kind: ErrorKind::Limit, ..Diagnostic::new(span, message) }
     }
 
     /// Adds a mend.
@@ -59,7 +97,7 @@ pub(crate) fn nearest<'a>(
     typed: &str,
     known: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    let typed = (typed.len() <= MAX_MISTYPED).then(|| typed.to_lowercase())?;
+    let typed = (typed.len() <= CONFIG.mistyped_bytes).then(|| typed.to_lowercase())?;
     let near = |name: &&str| name.len().abs_diff(typed.len()) <= 3;
     let scored = known.into_iter().filter(near);
     let scored = scored.map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
@@ -75,23 +113,65 @@ pub struct Error {
 
 #[derive(Clone, Debug)]
 struct Problem {
-    /// By which a fault is known when it is found again, as by each member of a family.
-    origin: Option<(String, Diagnostic)>,
+    kind: ErrorKind,
+    span: Option<Span>,
+    /// The fault as it was found. Each member of a family may find it again.
+    diagnostic: Option<Diagnostic>,
     brief: String,
     shown: String,
 }
 
 impl Error {
-    /// An error with no line to show.
+    /// An error of the kind [`ErrorKind::Input`], with no line to show.
     pub fn new(message: impl Into<String>) -> Self {
+        Error::of(ErrorKind::Input, message)
+    }
+
+    /// An error of the kind [`ErrorKind::Io`].
+    pub fn io(message: impl Into<String>) -> Self {
+        Error::of(ErrorKind::Io, message)
+    }
+
+    /// An error of the kind [`ErrorKind::Limit`].
+    pub fn limit(message: impl Into<String>) -> Self {
+        Error::of(ErrorKind::Limit, message)
+    }
+
+    /// An error of any kind, with no line to show.
+    pub fn of(kind: ErrorKind, message: impl Into<String>) -> Self {
         let brief = message.into();
-        Error { problems: vec![Problem { origin: None, shown: format!("error: {brief}"), brief }] }
+        let shown = format!("error: {brief}");
+        Error { problems: vec![Problem { kind, span: None, diagnostic: None, brief, shown }] }
+    }
+
+    /// The same error at `span`, for one whose message already says where it lies.
+    pub fn at(mut self, span: Span) -> Self {
+        self.problems.iter_mut().for_each(|problem| problem.span = Some(span.clone()));
+        self
+    }
+
+    /// The kind of its first fault.
+    pub fn kind(&self) -> ErrorKind {
+        self.faults().next().unwrap_or_default().0
+    }
+
+    /// Where its first fault lies, if that is in some text.
+    pub fn span(&self) -> Option<&Span> {
+        self.faults().next()?.1
+    }
+
+    /// The kind and the span of each fault, in the order in which they are shown.
+    pub fn faults(&self) -> impl Iterator<Item = (ErrorKind, Option<&Span>)> {
+        self.problems.iter().map(|problem| (problem.kind, problem.span.as_ref()))
     }
 
     /// Adds a fault, unless it is there already.
     pub fn add(&mut self, source: &Source, diagnostic: Diagnostic) {
-        let is_same = |(name, known): &(String, _)| *name == source.name && *known == diagnostic;
-        if !self.is_full() && !self.problems.iter().flat_map(|own| &own.origin).any(is_same) {
+        let is_same = |known: &Problem| {
+            known.diagnostic.as_ref() == Some(&diagnostic)
+                && known.span.as_ref().is_some_and(|span| span.source == source.name)
+        };
+        if !self.is_full() && !self.problems.iter().any(is_same) {
             self.problems.push(Problem::new(source, diagnostic));
         }
     }
@@ -103,7 +183,7 @@ impl Error {
 
     /// Whether there is no point in looking for more.
     pub fn is_full(&self) -> bool {
-        self.problems.len() >= MAX_SHOWN
+        self.problems.len() >= CONFIG.shown_errors
     }
 
     /// `value` if nothing was added.
@@ -143,7 +223,7 @@ impl Problem {
             text[span.start..].bytes().position(is_end).map_or(text.len(), |at| span.start + at);
         let line = 1 + line_ends(&text.as_bytes()[..start]);
         let title = Level::ERROR.primary_title(&message);
-        let report = if end - start > MAX_QUOTED {
+        let report = if end - start > CONFIG.quoted_bytes {
             let column = 1 + text[start..span.start].chars().count();
             title.element(Origin::path(&source.name).line(line).char_column(column))
         } else {
@@ -154,18 +234,19 @@ impl Problem {
         };
         let report = report.elements(help.iter().map(|help| Level::HELP.message(help)));
         let shown = Renderer::plain().render(&[report]);
+        let span = Some(Span { source: source.name.clone(), line, bytes: span });
         let help = help.map_or(String::new(), |help| format!(" ({help})"));
         let line = if end - start < text.len() { format!(", line {line}") } else { String::new() };
         let brief = format!("{}{line}: {message}{help}", source.name);
-        Problem { origin: Some((source.name.clone(), diagnostic)), brief, shown }
+        Problem { kind: diagnostic.kind, span, diagnostic: Some(diagnostic), brief, shown }
     }
 }
 
 /// A message, which quotes its input, made short and safe for a terminal.
 fn legible(message: &str) -> String {
-    if message.len() > MAX_QUOTED {
-        let head = &message[..message.floor_char_boundary(MAX_QUOTED / 8)];
-        let tail = &message[message.ceil_char_boundary(message.len() - MAX_QUOTED / 8)..];
+    if message.len() > CONFIG.quoted_bytes {
+        let head = &message[..message.floor_char_boundary(CONFIG.quoted_bytes / 8)];
+        let tail = &message[message.ceil_char_boundary(message.len() - CONFIG.quoted_bytes / 8)..];
         return legible(&format!("{head}…{tail}"));
     }
     let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
@@ -177,7 +258,7 @@ impl fmt::Display for Error {
         let shown: Vec<&str> = self.problems.iter().map(|p| p.shown.as_str()).collect();
         f.write_str(&shown.join("\n\n"))?;
         if self.is_full() {
-            write!(f, "\n\nStopped after {MAX_SHOWN} errors.")?;
+            write!(f, "\n\nStopped after {} errors.", CONFIG.shown_errors)?;
         }
         Ok(())
     }

@@ -1,15 +1,28 @@
 //! A machine, as its description defines it: state, opcodes and syntax.
 
+pub(crate) mod effect;
+pub(crate) mod encoding;
+mod instruction;
+mod partial;
+pub(crate) mod ssa;
+pub(crate) mod syntax;
+
 use std::borrow::Cow;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::expr::Library;
-use crate::syntax::Grammar;
-use crate::term::{MemoryId, Width};
-use crate::{Cost, Instruction, Opcode, OpcodeId, Values, suggest};
+pub use encoding::Decoded;
+pub use instruction::*;
+pub use partial::{Applied, Partial, Word};
+pub use ssa::{NamedValues, name_at};
+use syntax::Grammar;
+pub use syntax::{MAX_INSTRUCTIONS, Statement, Touches};
+
+use crate::expr::{Library, MemoryView};
+use crate::term::{MemoryId, Terms, Width};
+use crate::{Cost, suggest};
 
 /// A register, numbered across all files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,6 +59,13 @@ pub struct Register {
     pub holds: Holds,
 }
 
+impl Register {
+    /// An ordinary register: not hard-wired, reserved or absent.
+    pub(crate) fn new(name: String, file: FileId, width: Width, holds: Holds) -> Self {
+        Register { name, file, width, zero: false, reserved: false, absent: false, holds }
+    }
+}
+
 /// What a register may hold at the start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holds {
@@ -66,9 +86,9 @@ pub enum Holds {
 pub struct RegisterFile {
     /// Its key in `[state]`.
     pub name: String,
-    /// Of each register.
+    /// The width of each register.
     pub width: Width,
-    /// By number.
+    /// Its registers, by number.
     pub registers: Vec<Reg>,
     /// Those that may be taken for a temporary when dead, in order of preference.
     pub scratch: Vec<Reg>,
@@ -115,7 +135,7 @@ pub struct Convention {
 pub struct Machine {
     pub(crate) name: String,
     pub(crate) params: Vec<(String, i128)>,
-    /// Without the parameters that only switch an extension on.
+    /// What expressions may name. It lacks the parameters that only switch an extension on.
     pub(crate) library: Library,
     pub(crate) registers: Vec<Register>,
     /// Every spelling, in lower case.
@@ -128,7 +148,7 @@ pub struct Machine {
     pub(crate) straight: u16,
     pub(crate) convention: Option<Convention>,
     pub(crate) grammar: Grammar,
-    pub(crate) values: Option<Values>,
+    pub(crate) values: Option<NamedValues>,
     pub(crate) is_partial: bool,
     pub(crate) has_variables: bool,
 }
@@ -223,6 +243,12 @@ impl Machine {
         self.memories().find(|&id| self[id].name == name)
     }
 
+    /// A memory as it is at the start.
+    pub(crate) fn view(&self, terms: &mut Terms, id: MemoryId) -> MemoryView {
+        let Memory { address, cell, big_endian, .. } = self[id];
+        MemoryView { contents: terms.memory(id, address, cell), address, big_endian }
+    }
+
     /// Whether `name` is a register's, or is numbered as registers are. Such a name is never
     /// taken for a symbol, so that a mistyped register is an error.
     pub(crate) fn resembles_register(&self, name: &str) -> bool {
@@ -249,13 +275,8 @@ impl Machine {
 
     /// The registers that `code` writes, each once, in order of first write.
     pub fn written(&self, code: &[Instruction]) -> Vec<Reg> {
-        let (mut written, mut seen) = (
-            Vec::new(),
-            SmallVec::<u64, 4>::from_iter(std::iter::repeat_n(
-                0,
-                self.registers.len().div_ceil(64),
-            )),
-        );
+        let zeros = std::iter::repeat_n(0, self.registers.len().div_ceil(64));
+        let (mut written, mut seen) = (Vec::new(), SmallVec::<u64, 4>::from_iter(zeros));
         for instruction in code {
             let writes = &self[instruction.opcode].effect.writes;
             for register in writes.iter().filter_map(|&(port, _)| instruction.register(port)) {

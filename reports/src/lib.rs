@@ -2,6 +2,7 @@
 
 #![warn(unreachable_pub)]
 
+mod config;
 mod counts;
 mod export;
 mod findings;
@@ -15,7 +16,7 @@ mod table;
 pub use counts::{Counts, FunctionCount, InstructionCount};
 pub use export::{Entry, Export, Format, Unfit};
 pub use findings::{Findings, Missed, Place};
-pub use flow::{Flow, Wire};
+pub use flow::{Flow, FlowWire};
 pub use html::Page;
 pub use output::{Files, OutputFile};
 pub use profile::{PatternTotal, Profile, ProfileFinding};

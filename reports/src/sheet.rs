@@ -7,15 +7,15 @@ use std::io::Read;
 use std::ops::Range;
 
 use csv::{Reader, ReaderBuilder, StringRecord};
-use synth_isa::{Error, Source, line_ends};
+use synth_isa::{Error, ErrorKind, Source, Span, line_ends};
 pub use write::SheetWriter;
 pub(crate) use write::csv_of;
 use write::needs_mark;
 
+use crate::config::CONFIG;
+
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
-/// How many rows may stand above the header.
-const MAX_TITLE_ROWS: usize = 20;
 const MAX_COLUMNS: usize = 16_384;
 const MAX_ROWS: usize = 5_000_000;
 const MAX_CELLS: usize = 50_000_000;
@@ -36,8 +36,8 @@ pub struct Sheet {
     text: String,
     /// Where each cell starts in `text`, and where the last ends.
     bounds: Vec<u32>,
-    /// The line on which each starts, and its part of `bounds`.
-    rows: Vec<(usize, Range<u32>)>,
+    /// For each row: its first line, its bytes in the source, and its part of `bounds`.
+    rows: Vec<(usize, Range<usize>, Range<u32>)>,
 }
 
 /// One row of a [`Sheet`].
@@ -45,6 +45,7 @@ pub struct Sheet {
 pub struct Row<'a> {
     sheet: &'a Sheet,
     line: usize,
+    bytes: &'a Range<usize>,
     bounds: &'a [u32],
 }
 
@@ -61,7 +62,7 @@ impl Sheet {
         let (columns, mut records) = header(source, required)?;
         let name = &source.name;
         let mut seen = HashSet::new();
-        if let Some(twice) = columns.iter().find(|own| !own.is_empty() && !seen.insert(*own)) {
+        if let Some(twice) = columns.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
             return Err(Error::new(format!("{name} has two columns named `{twice}`")));
         }
         let required = (0..columns.len()).filter(|&at| required.contains(&&*columns[at])).collect();
@@ -69,21 +70,22 @@ impl Sheet {
             Sheet { name: name.clone(), columns, required, bounds: vec![0], ..Sheet::default() };
         let (header, text) = (records.current.clone(), source.text.as_bytes());
         let (mut line, mut counted) = (1, 0);
-        while let Some(record) = records.next() {
+        while records.next().is_some() {
+            let (record, end) = (&records.current, records.reader.position().byte() as usize);
             // The reader's own line numbers are those of the blank lines that it passed over.
+            let start = record.position().map_or(counted, |at| at.byte() as usize).min(text.len());
             let start =
-                record.position().map_or(counted, |own| own.byte() as usize).min(text.len());
-            let start =
-                start + text[start..].iter().take_while(|own| b"\r\n".contains(own)).count();
+                start + text[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
             line += line_ends(&text[std::mem::replace(&mut counted, start)..start]);
             if !trimmed(record).eq(trimmed(&header)) {
-                sheet.push(line, record)?;
+                let length = text[start..end.clamp(start, text.len())].trim_ascii_end().len();
+                sheet.push(line, start..start + length, record)?;
             }
         }
         let last = sheet.rows().next_back();
         if last.is_none_or(|row| !row.all_cells().eq([END.trim()])) {
-            let place = last.map_or(name.clone(), |row| row.place());
-            return Err(Error::new(format!("{place}: a quote is never closed")));
+            let cause = "a quote is never closed";
+            return Err(last.map_or(Error::new(format!("{name}: {cause}")), |row| row.fault(cause)));
         }
         sheet.rows.pop();
         Ok(sheet)
@@ -110,18 +112,24 @@ impl Sheet {
 
     /// The row at `position` among them.
     pub fn row(&self, position: usize) -> Row<'_> {
-        let (line, cells) = &self.rows[position];
+        let (line, bytes, cells) = &self.rows[position];
         Row {
             sheet: self,
             line: *line,
+            bytes,
             bounds: &self.bounds[cells.start as usize..cells.end as usize],
         }
     }
 
-    fn push(&mut self, line: usize, record: &StringRecord) -> Result<(), Error> {
+    fn push(
+        &mut self,
+        line: usize,
+        bytes: Range<usize>,
+        record: &StringRecord,
+    ) -> Result<(), Error> {
         let too_large = || {
             let name = &self.name;
-            Error::new(format!("{name} has more than {MAX_ROWS} rows or {MAX_CELLS} cells"))
+            Error::limit(format!("{name} has more than {MAX_ROWS} rows or {MAX_CELLS} cells"))
         };
         if self.rows.len() > MAX_ROWS || self.bounds.len() + record.len() > MAX_CELLS {
             return Err(too_large());
@@ -131,7 +139,7 @@ impl Sheet {
             self.text += cell;
             self.bounds.push(self.text.len().try_into().map_err(|_| too_large())?);
         }
-        self.rows.push((line, first..self.bounds.len() as u32));
+        self.rows.push((line, bytes, first..self.bounds.len() as u32));
         Ok(())
     }
 }
@@ -143,7 +151,7 @@ fn header<'s>(
 ) -> Result<(Vec<String>, Records<impl Read + use<'s>>), Error> {
     let (name, text) = (&source.name, source.text.as_bytes());
     if text.split(|byte| b"\r\n".contains(byte)).any(|line| line.len() > MAX_LINE) {
-        return Err(Error::new(format!("{name} has a line of over {} MiB", MAX_LINE >> 20)));
+        return Err(Error::limit(format!("{name} has a line of over {} MiB", MAX_LINE >> 20)));
     }
     let (mut missing, mut help) = (required.to_vec(), None);
     for separator in SEPARATORS {
@@ -151,8 +159,10 @@ fn header<'s>(
         builder.has_headers(false).flexible(true).delimiter(separator);
         let reader = builder.from_reader(text.chain(END.as_bytes()));
         let mut records = Records { reader, current: StringRecord::new() };
-        for _ in 0..=MAX_TITLE_ROWS {
-            let Some(record) = records.next().filter(|own| own.len() <= MAX_COLUMNS) else { break };
+        for _ in 0..=CONFIG.title_rows {
+            let Some(record) = records.next().filter(|record| record.len() <= MAX_COLUMNS) else {
+                break;
+            };
             let column = |cell: &str| cell.to_lowercase().replace([' ', '-'], "_");
             let columns: Vec<String> = trimmed(record).map(column).collect();
             let mut absent = required.to_vec();
@@ -176,14 +186,14 @@ fn header<'s>(
 /// The one of `columns` that was probably meant to be `meant`.
 fn slip_for<'c>(meant: &str, columns: &'c [String]) -> Option<&'c str> {
     // Other columns are free, so a name that is merely alike is no slip.
-    let is_near = |own: &&str| {
-        own.len() < 2 * meant.len()
-            && own.get(..1) == meant.get(..1)
-            && strsim::osa_distance(own, meant) <= 1 + meant.len() / 8
+    let is_near = |name: &&str| {
+        name.len() < 2 * meant.len()
+            && name.get(..1) == meant.get(..1)
+            && strsim::osa_distance(name, meant) <= 1 + meant.len() / 8
     };
     columns
         .iter()
-        .all(|own| own != meant)
+        .all(|name| name != meant)
         .then(|| columns.iter().map(String::as_str).find(is_near))?
 }
 
@@ -210,7 +220,13 @@ impl<'a> Row<'a> {
 
     /// An error about this row.
     pub fn fault(&self, cause: impl std::fmt::Display) -> Error {
-        Error::new(format!("{}: {cause}", self.place()))
+        self.error(ErrorKind::Input, cause)
+    }
+
+    fn error(&self, kind: ErrorKind, cause: impl std::fmt::Display) -> Error {
+        let (source, bytes) = (self.sheet.name.clone(), self.bytes.clone());
+        let span = Span { source, line: self.line, bytes };
+        Error::of(kind, format!("{}: {cause}", self.place())).at(span)
     }
 
     /// Fails if the cells do not line up with the header.
@@ -267,6 +283,6 @@ impl<'a> Row<'a> {
 
     /// An error in one of this row's cells, with the file and line in front.
     pub fn locate(&self, error: &Error) -> Error {
-        self.fault(error.brief())
+        self.error(error.kind(), error.brief())
     }
 }

@@ -8,14 +8,12 @@ mod diagram;
 
 use diagram::{Diagram, Edge};
 
-use crate::Outcome;
-use crate::blast::Circuit;
-use crate::gates::{Cone, Gate, Gates, Wire};
-use crate::strategy::Attempt;
 use synth_term::budget::{Limit, Meter};
 
-/// Diagram operations recurse once for each input.
-const MAX_INPUTS: usize = 1024;
+use crate::attempt::{Attempt, Decision};
+use crate::blast::Circuit;
+use crate::config::CONFIG;
+use crate::gates::{Cone, Gate, Gates, Wire};
 
 /// How to order the inputs. Either way, low bits go at the bottom, where carries are shared,
 /// and inputs that steer many gates go on top.
@@ -41,10 +39,10 @@ pub fn decide(circuit: &Circuit, order: Order, meter: &Meter) -> Attempt {
         let differs = builder.build(difference)?;
         let refuted = builder.diagram.and(assumed, differs)?;
         if let Some(set) = builder.example(refuted) {
-            return Ok(Some(Outcome::Differ(circuit.valuation(|input| set.contains(&input)))));
+            return Ok(Some(Decision::Differ(circuit.valuation(|input| set.contains(&input)))));
         }
     }
-    Ok(Some(Outcome::Equal))
+    Ok(Some(Decision::Equal))
 }
 
 struct Builder<'a> {
@@ -66,7 +64,7 @@ impl<'a> Builder<'a> {
     ) -> Result<Option<Self>, Limit> {
         meter.charge(gates.all().len() as u64 * 15)?;
         let inputs = arrange(gates, roots, order);
-        if inputs.len() > MAX_INPUTS {
+        if inputs.len() > CONFIG.bdd_inputs {
             return Ok(None);
         }
         let mut diagram = Diagram::new(meter);

@@ -1,16 +1,16 @@
 //! Bit-blasting: a question as gates, term by term, with no reasoning on words.
 //!
 //! Stores are taken out first. Each cell read from a start memory is then a new input, unless
-//! its address equals that of an earlier read.
+//! its address equals that of an earlier read (Ackermann's reduction).
 
 use rustc_hash::FxHashMap;
+use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{BinaryOp, CompareOp, MemoryId, Question, Term, TermId, Terms, Valuation};
 
+use crate::attempt::Summary;
+use crate::config::CONFIG;
 use crate::gates::{Bus, Gates, Wire};
 use crate::stores;
-use synth_term::budget::{Limit, Meter, Ticks};
-
-const TICKS_PER_GATE: Ticks = 35;
 
 /// A question is refuted when `assumed` and any of `differences` are true.
 pub struct Circuit {
@@ -77,6 +77,12 @@ impl Circuit {
             inputs.cells.insert((read.memory, word(&read.address)), word(&read.value));
         }
         inputs
+    }
+}
+
+impl Summary for Circuit {
+    fn summary(&self) -> String {
+        format!("{} gates", self.gates.all().len())
     }
 }
 
@@ -148,6 +154,6 @@ impl Blaster<'_> {
     fn charge(&mut self) -> Result<(), Limit> {
         let built = self.gates.all().len();
         let new = built - std::mem::replace(&mut self.charged, built);
-        self.meter.charge((new as Ticks + 10) * TICKS_PER_GATE)
+        self.meter.charge((new as Ticks + 10) * CONFIG.ticks_per_built_gate)
     }
 }

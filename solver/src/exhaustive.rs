@@ -1,12 +1,11 @@
 //! Tries every input, 64 at a time, where few bits matter.
 
-use crate::Outcome;
-use crate::blast::Circuit;
-use crate::gates::{Cone, Gate};
-use crate::strategy::Attempt;
 use synth_term::budget::{Meter, Ticks};
 
-const TICKS_PER_GATE: Ticks = 2;
+use crate::attempt::{Attempt, Decision};
+use crate::blast::Circuit;
+use crate::config::CONFIG;
+use crate::gates::{Cone, Gate};
 
 /// Across 64 lanes, these run through every assignment to six inputs.
 const LANES: [u64; 6] = [
@@ -26,7 +25,7 @@ pub fn decide(circuit: &mut Circuit, allowance: Ticks, meter: &Meter) -> Attempt
     let (inputs, inner): (Vec<usize>, Vec<usize>) =
         cone.into_iter().partition(|&index| matches!(gates[index], Gate::Input(_)));
     let passes = 2u64.saturating_pow(inputs.len().saturating_sub(LANES.len()) as u32);
-    let ticks_per_pass = (inner.len() + inputs.len()) as Ticks * TICKS_PER_GATE;
+    let ticks_per_pass = (inner.len() + inputs.len()) as Ticks * CONFIG.ticks_per_simulated_gate;
     if passes.saturating_mul(ticks_per_pass) > allowance {
         return Ok(None);
     }
@@ -42,8 +41,8 @@ pub fn decide(circuit: &mut Circuit, allowance: Ticks, meter: &Meter) -> Attempt
         }
         if let lane @ ..64 = refuted.read(&values).trailing_zeros() {
             let inputs = circuit.valuation(|input| values[input] >> lane & 1 == 1);
-            return Ok(Some(Outcome::Differ(inputs)));
+            return Ok(Some(Decision::Differ(inputs)));
         }
     }
-    Ok(Some(Outcome::Equal))
+    Ok(Some(Decision::Equal))
 }

@@ -1,42 +1,38 @@
-//! Takes a question apart, when it assumes much and has much to show.
+//! Splits a question with many assumptions and many goals, and proves each goal alone.
 //!
-//! A refinement assumes that no instruction of BEFORE made poison, and must show that of each of
-//! AFTER's. Most of those goals need few of the assumptions, and the others only burden the solver.
-//! What is equal only under the assumptions also escapes sweeping, which is fatal under a
-//! multiplication. So the operands of such operators are compared first.
+//! A refinement assumes that no instruction of BEFORE made poison, and must show the same for each
+//! of AFTER's. Most of those goals need few of the assumptions, and the rest only slow the solver.
+//! SAT sweeping misses terms that are equal only under the assumptions, and SAT cannot make up for
+//! that under a multiplication. So the operands of such operators are proved equal first.
 
+use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{BinaryOp, Question, Term, TermId, Terms};
 
+use crate::attempt::{Attempt, Decision, attempt, within};
+use crate::config::CONFIG;
 use crate::normal::normalise;
-use crate::strategy::{Attempt, attempt};
-use crate::{Outcome, cases, strategy, trials};
-use synth_term::budget::{Limit, MICROSECOND, Meter, Ticks};
-
-/// The work for the question as a whole, and then for each first try at a part.
-const ALLOWANCE: Ticks = 10_000 * MICROSECOND;
-/// A long question as a whole gets the work of evaluating it this often.
-const EVALUATIONS: Ticks = 10_000;
-/// The work for each try at the operands of two operators.
-const LEMMA_ALLOWANCE: Ticks = 4 * ALLOWANCE;
+use crate::{cases, strategy, trials};
 
 type Goal = (TermId, TermId);
 
 struct Parts<'a> {
     terms: Terms,
-    /// Each with the number of hard operators under it, the easiest first.
+    /// The assumptions, each with its number of multiplications and divisions, the fewest first.
     facts: Vec<(usize, TermId)>,
     meter: &'a Meter<'a>,
 }
 
-pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
-    let within = |allowance, part: &Question| {
+pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
+    let mut allowance = CONFIG.goal_allowance;
+    let whole = |allowance, part: &Question| {
         meter.within(allowance, || strategy::decide(part, meter).map(Some))
     };
-    attempt!(within((2 * ALLOWANCE).max(EVALUATIONS * trials::cost(question)), question));
+    let evaluations = CONFIG.goal_evaluations * trials::cost(question);
+    attempt!(whole((2 * allowance).max(evaluations), question));
     // A rule's symbol may have few values, and the question be easy for each.
-    attempt!(meter.within(64 * ALLOWANCE, || {
-        cases::decide_with(&normalise(question, meter)?, meter, |case| within(2 * ALLOWANCE, case))
-    }));
+    let each_case = |case: &Question| whole(2 * allowance, case);
+    let split = || cases::decide_with(&normalise(question, meter)?, meter, each_case);
+    attempt!(within("hard cases", 64 * allowance, meter, split));
     let terms = &question.terms;
     let with_weight = |bit| (hard_operators(terms, [bit]).count(), bit);
     let mut facts: Vec<_> =
@@ -51,33 +47,33 @@ pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
             |&b: &TermId| a != b && !(is_bit && parts.facts.iter().any(|fact| fact.1 == b));
         goals.extend(bits.into_iter().filter(is_open).map(|b| (a, b)));
     }
-    let mut allowance = ALLOWANCE;
     while !goals.is_empty() {
         for goal in std::mem::take(&mut goals) {
             match parts.prove(&[goal], allowance)? {
-                Some(Outcome::Equal) => {}
+                Some(Decision::Equal) => {}
                 Some(refuted) => return Ok(refuted),
                 None => goals.push(goal),
             }
         }
-        allowance = allowance.saturating_mul(4).min(Ticks::MAX >> 8);
+        allowance = allowance.saturating_mul(CONFIG.growth).min(Ticks::MAX >> 8);
     }
-    Ok(Outcome::Equal)
+    Ok(Decision::Equal)
 }
 
 impl Parts<'_> {
-    /// Tries with no facts, and then with more and more. Only with all can it be refuted.
+    /// Tries `goals` under no assumption, then under more and more. A refutation needs them all.
     fn prove(&self, goals: &[Goal], allowance: Ticks) -> Attempt {
         let mut counts = vec![0];
         for alike in self.facts.chunk_by(|a, b| a.0 == b.0) {
             counts.push(counts[counts.len() - 1] + alike.len());
         }
         for count in counts {
+            let _span = tracing::debug_span!("goal", assumptions = count).entered();
             let assumptions = self.facts[..count].iter().map(|fact| fact.1).collect();
             let part = Question { terms: self.terms.clone(), assumptions, pairs: goals.to_vec() };
             let search = || strategy::decide(&part.compacted(), self.meter).map(Some);
             match self.meter.within(allowance, search)? {
-                Some(Outcome::Differ(_)) if count < self.facts.len() => {}
+                Some(Decision::Differ(_)) if count < self.facts.len() => {}
                 None => {}
                 decided => return Ok(decided),
             }
@@ -104,13 +100,13 @@ impl Parts<'_> {
                 && !known.contains(&copy)
             {
                 for &other in known.iter().filter(|&&other| old.width(other) == old.width(id)) {
-                    let Term::Binary(own, x, y) = old[other] else { continue };
+                    let Term::Binary(other_op, x, y) = old[other] else { continue };
                     let orders = [[(x, a), (y, b)], [(y, a), (x, b)]];
-                    for goals in
-                        orders.iter().take(usize::from(own == op) << usize::from(op.commutes()))
-                    {
+                    let tries = usize::from(other_op == op) << usize::from(op.commutes());
+                    for goals in &orders[..tries] {
                         if copy != other
-                            && matches!(self.prove(goals, LEMMA_ALLOWANCE)?, Some(Outcome::Equal))
+                            && let Some(Decision::Equal) =
+                                self.prove(goals, 4 * CONFIG.goal_allowance)?
                         {
                             copy = other;
                         }

@@ -1,15 +1,14 @@
-//! Takes the stores out of a question, by the axioms of memory and nothing else.
+//! Takes the stores out of a question, by the read-over-write axioms of arrays and nothing else.
 //!
 //! A load picks each cell from the latest store to its address, or else from the start
 //! memory. Two memories differ if they differ at a new variable, the probe address.
 
+use synth_term::budget::{Limit, Meter};
 use synth_term::{BinaryOp, CompareOp, Question, Term, TermId, Terms, Width};
 
-use synth_term::budget::{Limit, Meter, Ticks};
+use crate::config::CONFIG;
 
-const TICKS_PER_CELL: Ticks = 80;
-
-/// Whether there is anything to take out.
+/// Whether the question has a store, or compares memories.
 pub fn are_in(question: &Question) -> bool {
     let (terms, used) = (&question.terms, question.terms.reachable(question.roots()));
     terms.ids().any(|id| used[id.index()] && matches!(terms[id], Term::Store(..)))
@@ -62,7 +61,7 @@ fn cell(
     let mut held = terms.load(start, address, width);
     for &(first, value) in stores.iter().rev() {
         for distance in 0..terms.width(value) / width {
-            meter.charge(TICKS_PER_CELL)?;
+            meter.charge(CONFIG.ticks_per_stored_cell)?;
             let written = offset(terms, first, distance);
             let is_hit = terms.compare(CompareOp::Eq, written, address);
             let part = terms.extract(value, distance * width, width);

@@ -4,137 +4,74 @@
 //! round to round, since nothing tells in advance which of them will finish.
 
 use synth_term::BinaryOp::{AShr, LShr, Shl};
+use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{Question, Term};
 
-use crate::blast::Circuit;
+use crate::attempt::{Decision, attempt, logged, within};
+use crate::config::CONFIG;
 use crate::normal::normalise;
-use crate::sweep::Sweep;
-use crate::{Outcome, aim, bdd, bit_by_bit, cases, exhaustive, integers, plain, stores, trials};
-use synth_term::budget::{Limit, MICROSECOND, Meter, Ticks};
+use crate::portfolio::{self};
+use crate::sat_sweeping::Sweep;
+use crate::{cases, plain, trials, value_propagation};
 
-const FIRST_ALLOWANCE: Ticks = 800 * MICROSECOND;
-/// A question of this many terms has little for sweeping to cut away.
-const SMALL: usize = 80;
-/// One of more terms than this is swept before much else is tried.
-pub const LONG: usize = 1200;
 /// Years of work, and still far from overflow.
 const LAST_ALLOWANCE: Ticks = 1 << 56;
 
-/// `None` if the allowance was too small, or the technique does not apply.
-pub type Attempt = Result<Option<Outcome>, Limit>;
-
-/// Returns from the caller as soon as an [`Attempt`] decides.
-macro_rules! attempt {
-    ($attempt:expr) => {
-        if let Some(outcome) = $attempt? {
-            return Ok(outcome.into());
-        }
-    };
-}
-pub(crate) use attempt;
-
-pub fn decide(question: &Question, meter: &Meter) -> Result<Outcome, Limit> {
-    attempt!(trials::refute(question, 0..2, meter));
+pub fn decide(question: &Question, meter: &Meter) -> Result<Decision, Limit> {
+    let (terms, first) = (&question.terms, CONFIG.first_allowance);
+    attempt!(logged("trials", meter, || trials::refute(question, 0..2, meter)));
     // The normal form of a long block can be large, and sweeping may not need it.
     let normal_within = |allowance, question: &Question| {
-        meter.within(allowance, || normalise(question, meter).map(Some))
+        within("normal forms", allowance, meter, || normalise(question, meter).map(Some))
     };
-    let is_long = question.terms.ids().len() > LONG;
-    let for_normal = if is_long { FIRST_ALLOWANCE / 4 } else { 2 * FIRST_ALLOWANCE };
-    let normal = normal_within(for_normal, question)?;
+    let is_long = terms.ids().len() > CONFIG.long_terms;
+    let normal = normal_within(if is_long { first / 4 } else { 2 * first }, question)?;
     if let Some(question) = normal.as_ref().or((!is_long).then_some(question)) {
-        attempt!(glance(question, FIRST_ALLOWANCE, meter));
+        attempt!(portfolio::glance(question, first, meter));
     }
-    let each_case = |case: &Question| directly(case, FIRST_ALLOWANCE, meter);
-    attempt!(
-        meter.within(16 * FIRST_ALLOWANCE, || cases::decide_by_assumption(
-            question, meter, each_case
-        ))
-    );
-    if let Some(normal) = normal.filter(|normal| normal.terms.ids().len() <= SMALL) {
+    let each_case = |case: &Question| portfolio::decide(case, first, meter);
+    let split = || cases::decide_by_assumption(question, meter, each_case);
+    attempt!(within("cases of an assumption", 16 * first, meter, split));
+    if let Some(normal) = normal.filter(|normal| normal.terms.ids().len() <= CONFIG.small_terms) {
         // Rules about symbolic constants come with assumptions, and can take thousands of cases.
-        let for_cases = if normal.assumptions.is_empty() { 8 } else { 256 } * FIRST_ALLOWANCE;
-        attempt!(on_words(&normal, FIRST_ALLOWANCE, for_cases, meter));
+        let for_cases = if normal.assumptions.is_empty() { 8 } else { 256 } * first;
+        attempt!(portfolio::on_words(&normal, first, for_cases, meter));
     }
     // Nested shifts of a few words have too many cases, and are easy for varisat as they stand.
-    let terms = &question.terms;
     let is_unknown_shift = |id| matches!(terms[id], Term::Binary(Shl | LShr | AShr, _, count) if terms.as_const(count).is_none());
-    let shifts_by_unknowns =
-        terms.ids().len() <= SMALL && terms.ids().filter(|&id| is_unknown_shift(id)).count() > 1;
+    let shifts_by_unknowns = terms.ids().len() <= CONFIG.small_terms
+        && terms.ids().filter(|&id| is_unknown_shift(id)).count() > 1;
     let mut left = question.clone();
-    let (mut allowance, mut next_trial) = (FIRST_ALLOWANCE, 64);
+    let (mut allowance, mut next_trial) = (first, 64);
     loop {
         // Whatever the other techniques make of a question, it is never far harder than for plain SAT.
-        let for_plain = match allowance / FIRST_ALLOWANCE {
+        let for_plain = match allowance / first {
             2.. if shifts_by_unknowns => 32 * allowance,
             64.. => 8 * allowance,
             _ => 0,
         };
         if for_plain > 0 {
-            attempt!(meter.within(for_plain, || plain::decide(question, meter).map(Some)));
+            let solve = || plain::decide(question, meter).map(Some);
+            attempt!(within("plain SAT", for_plain, meter, solve));
         }
-        let thorough = allowance > 4 * FIRST_ALLOWANCE;
-        let sweep = Sweep { allowance, thorough, nested: true, meter };
-        left = sweep.run(&left)?;
+        let sweep = |question: &Question, nested| {
+            let sweep = Sweep { allowance, thorough: allowance > 4 * first, nested, meter };
+            logged("SAT sweeping", meter, || sweep.run(question))
+        };
+        left = sweep(&left, true)?;
         let mut simplest = normal_within(16 * allowance, &left)?.unwrap_or_else(|| left.clone());
-        attempt!(glance(&simplest, allowance, meter));
-        // Windows know nothing of assumptions, but the normal form has made use of them.
+        attempt!(portfolio::glance(&simplest, allowance, meter));
+        // Local miters know nothing of assumptions, but the normal form has made use of them.
         if !simplest.assumptions.is_empty() {
-            simplest = Sweep { nested: false, ..sweep }.run(&simplest)?;
+            simplest = sweep(&simplest, false)?;
         }
         let trials = next_trial..next_trial + allowance / 8 / trials::cost(&simplest);
         next_trial = trials.end;
-        attempt!(trials::refute(&simplest, trials, meter));
-        attempt!(directly(&simplest, allowance, meter));
-        attempt!(aim::refute_by_solving(&simplest, |test| on_gates(test, allowance / 2, meter)));
-        allowance = LAST_ALLOWANCE.min(4 * allowance);
+        attempt!(logged("trials", meter, || trials::refute(&simplest, trials, meter)));
+        attempt!(portfolio::decide(&simplest, allowance, meter));
+        let solve = |test: &Question| portfolio::on_gates(test, allowance / 2, meter);
+        let flip = || value_propagation::refute_by_solving(&simplest, solve);
+        attempt!(logged("rare comparisons", meter, flip));
+        allowance = LAST_ALLOWANCE.min(CONFIG.growth * allowance);
     }
-}
-
-/// What a few microseconds can tell about a question in normal form.
-pub fn glance(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
-    if normal.pairs.is_empty() {
-        return Ok(Some(Outcome::Equal));
-    }
-    attempt!(trials::refute(normal, 2..10, meter));
-    attempt!(aim::refute(normal, allowance, meter));
-    trials::refute(normal, 10..40, meter)
-}
-
-/// Each technique that takes a normal question whole, with about `allowance` for each.
-pub fn directly(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
-    if normal.pairs.is_empty() {
-        return Ok(Some(Outcome::Equal));
-    }
-    if stores::are_in(normal) {
-        let eliminate = || normalise(&stores::eliminate(normal, meter)?, meter).map(Some);
-        if let Some(without_stores) = meter.within(2 * allowance, eliminate)? {
-            return directly(&without_stores, allowance, meter);
-        }
-    }
-    attempt!(on_words(normal, allowance, 4 * allowance, meter));
-    attempt!(on_gates(normal, allowance, meter));
-    if allowance <= FIRST_ALLOWANCE {
-        return Ok(None);
-    }
-    let each_case = |case: &Question| directly(case, allowance / 16, meter);
-    meter.within(4 * allowance, || cases::decide_with(normal, meter, each_case))
-}
-
-fn on_words(normal: &Question, allowance: Ticks, for_cases: Ticks, meter: &Meter) -> Attempt {
-    attempt!(meter.within(2 * allowance, || integers::prove(normal, meter)));
-    meter.within(for_cases, || cases::decide(normal, meter))
-}
-
-fn on_gates(normal: &Question, allowance: Ticks, meter: &Meter) -> Attempt {
-    let blast = || Circuit::new(normal, meter).map(Some);
-    let Some(mut circuit) = meter.within(4 * allowance, blast)? else { return Ok(None) };
-    attempt!(exhaustive::decide(&mut circuit, allowance / 8, meter));
-    // Diagrams that are not small soon are seldom small at all.
-    let share = (allowance / 2).min(allowance / 16 + 4 * FIRST_ALLOWANCE);
-    for order in bdd::Order::ALL {
-        attempt!(meter.within(share, || bdd::decide(&circuit, order, meter)));
-    }
-    attempt!(exhaustive::decide(&mut circuit, 4 * allowance, meter));
-    meter.within(2 * allowance, || bit_by_bit::decide(&circuit, meter).map(Some))
 }

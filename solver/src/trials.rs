@@ -5,13 +5,11 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use synth_term::budget::{Meter, Ticks};
 use synth_term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, Width, mask};
 
-use crate::Outcome;
-use crate::strategy::Attempt;
-use synth_term::budget::{Meter, Ticks};
-
-const TICKS_PER_TERM: Ticks = 6;
+use crate::attempt::{Attempt, Decision};
+use crate::config::CONFIG;
 
 /// The first of the trials `numbers` that refutes `question`.
 pub fn refute(question: &Question, numbers: Range<u64>, meter: &Meter) -> Attempt {
@@ -20,7 +18,7 @@ pub fn refute(question: &Question, numbers: Range<u64>, meter: &Meter) -> Attemp
         meter.charge(cost)?;
         let trial = Trial { terms, number };
         if question.is_refuted_by(&trial) {
-            return Ok(Some(Outcome::Differ(write_out(question, &trial))));
+            return Ok(Some(Decision::Differ(write_out(question, &trial))));
         }
     }
     Ok(None)
@@ -34,7 +32,7 @@ pub fn cost(question: &Question) -> Ticks {
         loads += Ticks::from(matches!(terms[id], Term::Load(..)));
         stores += Ticks::from(terms[id].is_memory());
     }
-    (terms.ids().len() as Ticks + 10 + (loads + 16) * stores) * TICKS_PER_TERM
+    (terms.ids().len() as Ticks + 10 + (loads + 16) * stores) * CONFIG.ticks_per_evaluated_term
 }
 
 /// As much of `inputs` as `question` looks at.

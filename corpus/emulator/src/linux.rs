@@ -91,7 +91,7 @@ impl<'a> Kernel<'a> {
         interrupt: &'a AtomicBool,
     ) -> Result<Self, Error> {
         let fault =
-            |what: &str, error: std::io::Error| Error::new(format!("cannot open {what}: {error}"));
+            |what: &str, error: std::io::Error| Error::io(format!("cannot open {what}: {error}"));
         let absolute = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
         let descriptors =
             Descriptors::inherited().map_err(|error| fault("the inherited descriptors", error))?;

@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::entry::{Entry, Table, Text};
+use super::entry::{Text, TomlEntry, TomlTable};
+use crate::config::CONFIG;
 use crate::expr::Library;
-use crate::fuel::{BYTES_PER_STEP, Fuel};
-use crate::{Diagnostic, suggest};
+use crate::fuel::Fuel;
+use crate::{Diagnostic, ErrorKind, suggest};
 
 const MAX_MEMBERS: usize = 256;
 /// The greatest cost of one instruction. No sum over a sequence overflows.
@@ -26,12 +27,12 @@ pub(super) struct Member<'a> {
 /// The members of `table`. Its `for` holds lists of one length, which are read side by side.
 /// They end early once the fuel is spent, or there are errors enough.
 pub(super) fn members<'a>(
-    table: &Table<'a>,
+    table: &TomlTable<'a>,
     fuel: &Fuel,
 ) -> Option<impl Iterator<Item = Member<'a>> + use<'a>> {
-    let values = |list: Entry<'a>| match list.is_text() {
+    let values = |list: TomlEntry<'a>| match list.is_text() {
         true => list.words(),
-        false => list.list().into_iter().filter_map(Entry::formula).collect(),
+        false => list.list().into_iter().filter_map(TomlEntry::formula).collect(),
     };
     let columns: Vec<_> =
         table.section("for").into_iter().map(|(name, list)| (name, values(list))).collect();
@@ -52,12 +53,13 @@ pub(super) fn members<'a>(
     }
     let variables = columns.into_iter().map(|(name, values)| (name.text, values));
     let (variables, entry, fuel) = (Rc::new(variables.collect()), table.entry, fuel.clone());
-    let steps = 1 + (entry.size() - table.get("for").map_or(0, Entry::size)) / BYTES_PER_STEP;
+    let steps =
+        1 + (entry.size() - table.get("for").map_or(0, TomlEntry::size)) / CONFIG.bytes_per_step;
     Some((0..count).map_while(move |row| {
         if fuel.is_spent() || entry.has_failed_enough() {
             return None;
         }
-        fuel.spend(steps, 0..0).map_err(|fault| entry.fail(fault.message, None)).ok()?;
+        fuel.spend(steps, 0..0).map_err(|fault| entry.fail_as(fault.kind, fault.message)).ok()?;
         Some(Member { variables: Rc::clone(&variables), row, fuel: fuel.clone() })
     }))
 }
@@ -88,20 +90,22 @@ impl Member<'_> {
             };
             filled.extend([head, &values[self.row].text]);
             if filled.len() > MAX_FILLED {
-                text.entry
-                    .fail(format!("this expands to more than {} KiB", MAX_FILLED >> 10), None);
+                text.entry.fail_as(
+                    ErrorKind::Limit,
+                    format!("this expands to more than {} KiB", MAX_FILLED >> 10),
+                );
                 return None;
             }
             rest = tail;
         }
-        text.check(self.fuel.spend(filled.len() / BYTES_PER_STEP, 0..text.text.len()))?;
+        text.check(self.fuel.spend(filled.len() / CONFIG.bytes_per_step, 0..text.text.len()))?;
         Some(Text { text: (filled + rest).into(), entry: text.entry })
     }
 
     /// The number at `key`, or else `default`.
     pub(super) fn cost(
         &self,
-        table: &Table<'_>,
+        table: &TomlTable<'_>,
         library: &Library,
         key: &str,
         least: u32,

@@ -6,16 +6,18 @@
 use std::cell::RefCell;
 
 use super::check_format;
-use super::entry::{self, Entry, Table, Text};
+use super::entry::{self, Text, TomlEntry, TomlTable};
 use super::family::{Member, members};
 use super::opcodes::tables;
 use crate::expr::lex::is_name;
 use crate::expr::{Expr, Lowerer, MemoryView, Scope, Value};
 use crate::fuel::Fuel;
+use crate::machine::syntax::{MAX_OPERANDS, holes};
 use crate::pattern::{Formula, Input, Part, Pattern};
-use crate::syntax::{MAX_OPERANDS, holes};
 use crate::term::{Terms, Width};
-use crate::{Diagnostic, Error, Instruction, Machine, Operand, OperandType, Port, Source};
+use crate::{
+    Diagnostic, Error, ErrorKind, Instruction, Machine, Operand, OperandType, Port, Source,
+};
 
 const MAX_PATTERNS: usize = 1024;
 const MAX_SHAPE: usize = 8;
@@ -39,7 +41,7 @@ impl Machine {
     /// The patterns in `source` whose `when` holds and whose instructions this machine has.
     pub fn patterns(&self, source: &Source) -> Result<Vec<Pattern>, Error> {
         let (root, errors) = (entry::parse(source)?, RefCell::default());
-        let root = Entry::root(source, &root, &errors).table(&["format", "pattern"]);
+        let root = TomlEntry::root(source, &root, &errors).table(&["format", "pattern"]);
         let root = root.expect("a document is a table");
         check_format(&root);
         let mut machine = self.clone();
@@ -52,7 +54,10 @@ impl Machine {
             let family = members(&table, &machine.library.fuel).into_iter().flatten();
             patterns.extend(family.filter_map(|member| read_pattern(&machine, &table, &member)));
             if patterns.len() > MAX_PATTERNS {
-                table.entry.fail(format!("a file has at most {MAX_PATTERNS} patterns"), None);
+                table.entry.fail_as(
+                    ErrorKind::Limit,
+                    format!("a file has at most {MAX_PATTERNS} patterns"),
+                );
                 break;
             }
         }
@@ -60,14 +65,14 @@ impl Machine {
     }
 }
 
-fn read_pattern(machine: &Machine, table: &Table<'_>, member: &Member<'_>) -> Option<Pattern> {
+fn read_pattern(machine: &Machine, table: &TomlTable<'_>, member: &Member<'_>) -> Option<Pattern> {
     if let Some(when) = table.get("when") {
         let when = member.fill(when.formula())?;
         if when.check(machine.library.number(&when.expr()?))? == 0 {
             return None;
         }
     }
-    let name = member.fill(table.require("name").and_then(Entry::text));
+    let name = member.fill(table.require("name").and_then(TomlEntry::text));
     if let Some(name) =
         name.as_ref().filter(|name| name.text.trim().is_empty() || name.text.contains(','))
     {

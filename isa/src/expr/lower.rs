@@ -1,6 +1,5 @@
 //! Checks the widths of an expression and builds its term.
 
-use std::fmt;
 use std::ops::Range;
 
 use indexmap::IndexMap;
@@ -21,7 +20,7 @@ const MAX_OPEN: u32 = 512;
 pub(super) type Lowered<T = Value> = Result<T, Diagnostic>;
 
 /// What a description defines for all of its expressions.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Library {
     pub params: IndexMap<String, i128>,
     pub functions: IndexMap<String, Function>,
@@ -29,15 +28,6 @@ pub(crate) struct Library {
     pub word: Width,
     /// Bounded only while a file is being read.
     pub fuel: Fuel,
-}
-
-/// Saved runs know their machine by its `Debug` form, of which fuel is no part.
-impl fmt::Debug for Library {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Library { params, functions, word, fuel: _ } = self;
-        let mut library = f.debug_struct("Library");
-        library.field("params", params).field("functions", functions).field("word", word).finish()
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -128,7 +118,7 @@ impl<'a, S: Scope> Lowerer<'a, S> {
         self.steps += 1;
         if self.steps > MAX_STEPS || self.nesting >= MAX_NESTING || self.open > MAX_OPEN {
             let fault =
-                Diagnostic::new(expr.span(), "the expression expands without end, or too far");
+                Diagnostic::limit(expr.span(), "the expression expands without end, or too far");
             return Err(fault.help("a function may not call itself for ever".to_owned()));
         }
         self.library.fuel.spend(1, expr.span())?;
@@ -327,7 +317,7 @@ impl<'a, S: Scope> Lowerer<'a, S> {
         let at_call = move |inner: Diagnostic| {
             let placed = inner.message.starts_with("in `");
             let message = if placed { inner.message } else { format!("{prefix}{}", inner.message) };
-            Diagnostic { span: span.clone(), message, help: inner.help }
+            Diagnostic { span: span.clone(), message, ..inner }
         };
         let result = result.map_err(&at_call)?;
         Ok(match result.value {

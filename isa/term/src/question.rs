@@ -3,7 +3,7 @@
 use crate::{Inputs, Term, TermId, Terms};
 
 /// Whenever all `assumptions` hold, are the two sides of every pair equal?
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Question {
     /// The arena. It may hold terms that nothing below depends on.
     pub terms: Terms,
@@ -18,9 +18,9 @@ pub struct Question {
 pub struct Choice {
     /// The variable.
     pub var: TermId,
-    /// Variables that are no choices, and that it is likely to have to equal.
+    /// Variables that it is likely to have to equal. None of them is a choice.
     pub kin: Vec<TermId>,
-    /// If not, it must equal one of its kin.
+    /// Whether it may be any word. If not, it must equal one of `kin`.
     pub is_free: bool,
 }
 

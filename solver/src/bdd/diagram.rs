@@ -8,12 +8,9 @@ use std::ops::Not;
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
+use synth_term::budget::{Limit, Meter};
 
-use synth_term::budget::{Limit, Meter, Ticks};
-
-const TICKS_PER_STEP: Ticks = 50;
-/// Nothing is ever freed, so this bounds the memory, to about 100 MB.
-const MAX_NODES: usize = 1 << 21;
+use crate::config::CONFIG;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Edge(u32);
@@ -40,14 +37,14 @@ impl Not for Edge {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Node {
+struct BddNode {
     level: u32,
     low: Edge,
     high: Edge,
 }
 
 pub struct Diagram<'a> {
-    nodes: Vec<Node>,
+    nodes: Vec<BddNode>,
     interned: HashTable<u32>,
     /// Recent results of `choose`, placed by hash. Its length is a power of two.
     recent: Vec<([Edge; 3], Edge)>,
@@ -57,7 +54,7 @@ pub struct Diagram<'a> {
 impl<'a> Diagram<'a> {
     pub fn new(meter: &'a Meter) -> Self {
         let (interned, recent) = (HashTable::with_capacity(1024), vec![Default::default(); 1024]);
-        Diagram { nodes: vec![Node::default()], interned, recent, meter }
+        Diagram { nodes: vec![BddNode::default()], interned, recent, meter }
     }
 
     pub fn variable(&mut self, level: u32) -> Edge {
@@ -93,8 +90,8 @@ impl<'a> Diagram<'a> {
         if remembered == key {
             return Ok(result.invert_if(invert));
         }
-        self.meter.charge(TICKS_PER_STEP)?;
-        if self.nodes.len() >= MAX_NODES {
+        self.meter.charge(CONFIG.ticks_per_bdd_step)?;
+        if self.nodes.len() >= CONFIG.bdd_nodes {
             return Err(Limit::Work);
         }
         let level = key.map(|edge| self.top(edge).level).into_iter().fold(0, u32::max);
@@ -120,7 +117,7 @@ impl<'a> Diagram<'a> {
         (edge == Edge::TRUE).then_some(set)
     }
 
-    fn top(&self, edge: Edge) -> Node {
+    fn top(&self, edge: Edge) -> BddNode {
         self.nodes[edge.0 as usize / 2]
     }
 
@@ -139,7 +136,7 @@ impl<'a> Diagram<'a> {
             return low;
         }
         let invert = low.is_inverted();
-        let node = Node { level, low: low.invert_if(invert), high: high.invert_if(invert) };
+        let node = BddNode { level, low: low.invert_if(invert), high: high.invert_if(invert) };
         let Diagram { nodes, interned, recent, .. } = self;
         if nodes.len() > recent.len() {
             // Doubling by copy leaves each entry in whichever slot its hash now picks.

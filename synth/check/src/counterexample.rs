@@ -12,7 +12,8 @@ use synth_isa::term::{
 use synth_isa::{Claim, Instruction, Machine, Obligation, Observed, Reg, alignment};
 use synth_solver::{Budget, Options, defeats};
 
-use crate::verdict::{SIDE_WORK, Verdict, check};
+use crate::config::CONFIG;
+use crate::verdict::{Verdict, check};
 use shrink::shrink;
 
 /// A start state on which two sequences differ, shrunk and replayed.
@@ -119,13 +120,14 @@ impl Counterexample {
         inputs: Valuation,
         budget: &Budget,
     ) -> Self {
+        let _span = tracing::debug_span!("counterexample").entered();
         let with_undef = obligation.refuted_by(&inputs);
         let obligation = with_undef.as_ref().unwrap_or(obligation);
         let (machine, terms) = (obligation.start.machine, &obligation.start.terms);
         let accesses = accesses(terms);
         let question = obligation.question();
         let choices = obligation.choices(&question);
-        let budget = &Budget { work: Some(SIDE_WORK), ..budget.clone() };
+        let budget = &Budget { work: Some(CONFIG.note_work), ..budget.clone() };
         let options = Options { budget: budget.clone(), ..Options::default() };
         // Shrinking looks at one of BEFORE's choices, and the others may come to match.
         let shrunk = shrink(&question, &accesses, inputs.clone(), budget);
@@ -210,7 +212,7 @@ fn uses(run: &Run, input: Reg) -> impl Iterator<Item = TermId> {
     uses.map(|choice| choice.0)
 }
 
-/// `inputs`, with each use of an undef input seeing a word that a use by AFTER that matters sees.
+/// `inputs`, changed so that every use of an undef input sees a word that AFTER relies on seeing.
 fn among_seen(obligation: &Obligation<'_>, mut inputs: Valuation) -> Valuation {
     let Obligation { start, before, after, .. } = obligation;
     let matters = start.terms.reachable(obligation.question().roots());
@@ -375,8 +377,10 @@ impl Replay<'_> {
         match observed {
             Observed::Defined => one("the behaviour".into(), "defined".into(), "undefined".into()),
             Observed::Sound(register) => {
-                let is_own = |pair: &&(Observed, _, _)| pair.0 == Observed::Register(register);
-                let value = self.obligation.pairs.iter().find(is_own).expect("it is observed").1;
+                let is_its_value =
+                    |pair: &&(Observed, _, _)| pair.0 == Observed::Register(register);
+                let value =
+                    self.obligation.pairs.iter().find(is_its_value).expect("it is observed").1;
                 one(self.machine[register].name.clone(), self.word(value), "poison".into())
             }
             Observed::Register(register) => {

@@ -1,14 +1,13 @@
-//! The one door through which a rule gets into a table, and the budget that searches prove on.
+//! Proved rules, which are all that a table is written from, and budgets for proving them.
 
 use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
-use synth_isa::RuleText;
-use synth_isa::term::Question;
-use synth_isa::{Error, Instruction, Machine, Rule};
+use synth_isa::{Error, Instruction, Machine, Rule, RuleText};
 use synth_program::Dataflow;
 use synth_solver::{Answer, Budget, Options, decide};
 
+use crate::config::CONFIG;
 use crate::{Verdict, check};
 
 /// Something that was proved. Only this module makes one.
@@ -43,13 +42,13 @@ impl ProvedText {
 impl Proved<Rule> {
     /// The rule with every flag on its replacement that is quickly proved, and `example` likewise.
     pub fn tightened(self, machine: &Machine, mut example: Rule) -> (Self, Rule) {
-        const WORK: u64 = 10_000;
         let with = |code: &[Instruction]| Rule { replacement: code.to_vec(), ..self.0.clone() };
-        let holds = |code: &[_]| matches!(prove(machine, with(code), &within(WORK)), Ok(Ok(_)));
+        let holds =
+            |code: &[_]| matches!(prove(machine, with(code), &within(CONFIG.flag_work)), Ok(Ok(_)));
         let rule = with(&tightened(machine, &self.replacement, &self.pattern, holds));
-        for (own, general) in example.replacement.iter_mut().zip(&rule.replacement) {
-            if machine.relaxations(general.opcode).any(|opcode| opcode == own.opcode) {
-                own.opcode = general.opcode;
+        for (inst, general) in example.replacement.iter_mut().zip(&rule.replacement) {
+            if machine.relaxations(general.opcode).any(|opcode| opcode == inst.opcode) {
+                inst.opcode = general.opcode;
             }
         }
         (Proved(rule), example)
@@ -57,12 +56,11 @@ impl Proved<Rule> {
 
     /// Its text, if what that reads back as is proved.
     pub fn to_text(&self, machine: &Machine) -> Option<ProvedText> {
-        const WORK: u64 = 2_000_000;
         let text = RuleText::new(machine, self);
         let read = text.parse(machine).ok()?;
         let holds = read == self.0
             || self.respelled(machine, Rule::clone).is_some()
-            || matches!(prove(machine, read, &within(WORK)), Ok(Ok(_)));
+            || matches!(prove(machine, read, &within(CONFIG.reread_work)), Ok(Ok(_)));
         holds.then_some(ProvedText(text))
     }
 
@@ -70,26 +68,9 @@ impl Proved<Rule> {
     /// and the condition must lower to the very same terms.
     pub fn respelled(&self, machine: &Machine, respell: impl Fn(&Rule) -> Rule) -> Option<Self> {
         let rule = respell(self);
-        let question = |rule: &Rule| {
-            Some(
-                RuleText::new(machine, rule)
-                    .parse(machine)
-                    .ok()?
-                    .obligation(machine)
-                    .ok()?
-                    .question(),
-            )
-        };
-        let nodes = |question: &Question| {
-            question
-                .terms
-                .ids()
-                .map(|id| (question.terms[id], question.terms.width(id)))
-                .collect::<Vec<_>>()
-        };
-        let (old, new) = (self.obligation(machine).ok()?.question(), question(&rule)?);
-        (nodes(&old) == nodes(&new) && (old.pairs, old.assumptions) == (new.pairs, new.assumptions))
-            .then_some(Proved(rule))
+        let read = RuleText::new(machine, &rule).parse(machine).ok()?;
+        let (old, new) = (self.obligation(machine).ok()?, read.obligation(machine).ok()?);
+        (old.question() == new.question()).then_some(Proved(rule))
     }
 }
 
@@ -126,7 +107,7 @@ pub fn tightened(
         };
         let stricter =
             machine.tightenings(code[position].opcode).filter(|_| !kept.contains(&code[position]));
-        if let Some(stricter) = stricter.map(with).find(|own| holds(own)) {
+        if let Some(stricter) = stricter.map(with).find(|code| holds(code)) {
             code = stricter;
         }
     }
@@ -136,6 +117,6 @@ pub fn tightened(
 /// The machine's opcodes as dataflow, with what can be proved of each.
 pub fn dataflow(machine: &Machine) -> Dataflow<'_> {
     Dataflow::new(machine, |question| {
-        matches!(decide(question, &within(100_000)), Answer::Equal(_))
+        matches!(decide(question, &within(CONFIG.opcode_work)), Answer::Equal(_))
     })
 }

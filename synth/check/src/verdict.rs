@@ -5,13 +5,9 @@ mod refinement;
 use synth_isa::term::{Question, Valuation};
 use synth_isa::{Claim, Error, Holds, Live, Machine, Obligation, Observed, Port};
 use synth_solver::{Answer, Limit, Options, Proof, decide};
+use tracing::{debug, debug_span};
 
-/// The work for each question about the converse of a refinement.
-const CONVERSE_WORK: u64 = 100_000;
-/// The work for each question that only adds a note to a verdict.
-pub(crate) const SIDE_WORK: u64 = 20_000;
-/// The same for the note that only temporaries differ, which takes the whole proof.
-const TEMPORARIES_WORK: u64 = 500_000;
+use crate::config::CONFIG;
 
 /// What is known about a claim.
 #[must_use]
@@ -28,6 +24,15 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// The solver's `answer` as a verdict, which is `proved` for a proof.
+    fn of(answer: Answer<'_>, proved: Verdict) -> Verdict {
+        match answer {
+            Answer::Equal(_) => proved,
+            Answer::Differ(inputs) => Verdict::Different(inputs),
+            Answer::Unknown(limit) => Verdict::Unknown(limit),
+        }
+    }
+
     /// Whether AFTER is proved to stand for BEFORE.
     pub fn holds(&self) -> bool {
         matches!(self, Verdict::Equivalent | Verdict::Refines)
@@ -47,15 +52,12 @@ impl Verdict {
 /// Decides whether AFTER can stand for BEFORE anywhere in a program. The converse is not tried.
 /// Assumptions that nothing satisfies are an error, never a proof.
 pub fn check(obligation: &Obligation<'_>, options: &Options) -> Result<Verdict, Error> {
-    let answer = match obligation.is_symmetric() {
-        true => decide(&obligation.question(), options),
+    let verdict = match obligation.is_symmetric() {
+        true => Verdict::of(decide(&obligation.question(), options), Verdict::Equivalent),
         false => refinement::decide(obligation, options),
     };
-    match answer {
-        Answer::Equal(proof) => unless_vacuous(proof, obligation, options),
-        Answer::Differ(inputs) => Ok(Verdict::Different(inputs)),
-        Answer::Unknown(limit) => Ok(Verdict::Unknown(limit)),
-    }
+    debug!(observed = obligation.pairs.len(), "verdict: {}", verdict.name());
+    if verdict.holds() { if_satisfiable(obligation, options) } else { Ok(verdict) }
 }
 
 /// As [`check`], but it also tries the converse of a refinement.
@@ -70,22 +72,22 @@ pub fn compare(
     }
     let verdict = check(obligation, options)?;
     let Verdict::Refines = verdict else { return Ok(verdict) };
+    let _span = debug_span!("converse").entered();
     if has_one_behaviour(obligation, options) {
         return Ok(Verdict::Equivalent);
     }
     let converse =
         Claim { before: claim.after.clone(), after: claim.before.clone(), ..claim.clone() };
     let converse = converse.obligation(obligation.start.machine)?;
-    Ok(match refinement::decide(&converse, &refinement::capped(options, CONVERSE_WORK)) {
-        Answer::Equal(_) => Verdict::Equivalent,
-        Answer::Differ(_) | Answer::Unknown(_) => Verdict::Refines,
-    })
+    let converse =
+        refinement::decide(&converse, &refinement::capped(options, CONFIG.converse_work));
+    Ok(if converse.holds() { Verdict::Equivalent } else { Verdict::Refines })
 }
 
 /// Whether BEFORE is proved to be a total function, so that whatever refines it equals it.
 fn has_one_behaviour(obligation: &Obligation<'_>, options: &Options) -> bool {
     let machine = obligation.start.machine;
-    let has_poison = machine.registers().any(|own| machine[own].holds != Holds::Word);
+    let has_poison = machine.registers().any(|reg| machine[reg].holds != Holds::Word);
     if has_poison || !obligation.before.hazards.choices.is_empty() {
         return false;
     }
@@ -93,14 +95,14 @@ fn has_one_behaviour(obligation: &Obligation<'_>, options: &Options) -> bool {
     let pairs = obligation.premises.iter().map(|&bit| (terms.constant(1, 1), bit)).collect();
     let question = Question { terms, assumptions: obligation.assumptions.clone(), pairs };
     matches!(
-        decide(&question.compacted(), &refinement::capped(options, SIDE_WORK)),
+        decide(&question.compacted(), &refinement::capped(options, CONFIG.note_work)),
         Answer::Equal(_)
     )
 }
 
 /// What a user should know of a refinement that [`compare`] has proved.
 pub fn caveat(obligation: &Obligation<'_>, options: &Options) -> Option<&'static str> {
-    let options = refinement::capped(options, SIDE_WORK);
+    let options = refinement::capped(options, CONFIG.note_work);
     let is_never = |bits: &[_]| {
         let assumptions = [&obligation.assumptions[..], bits].concat();
         let question = Question { assumptions, ..obligation.question() };
@@ -115,12 +117,23 @@ pub fn caveat(obligation: &Obligation<'_>, options: &Options) -> Option<&'static
     }
 }
 
-/// The verdict on an obligation that has been proved, once some state meets its assumptions.
+/// The verdict on an obligation that has a `proof`, once some state meets its assumptions.
+///
+/// # Panics
+///
+/// Unless one question decides the obligation, and `proof` is of that question.
 pub fn unless_vacuous(
-    _: Proof,
+    proof: Proof<'_>,
     obligation: &Obligation<'_>,
     options: &Options,
 ) -> Result<Verdict, Error> {
+    assert!(proof.proves(&obligation.question()), "the proof is of another question");
+    assert!(obligation.is_one_question(), "no one question decides the obligation");
+    if_satisfiable(obligation, options)
+}
+
+/// The verdict on a proved obligation. It is an error if no state meets its assumptions.
+fn if_satisfiable(obligation: &Obligation<'_>, options: &Options) -> Result<Verdict, Error> {
     let proved = if obligation.is_symmetric() { Verdict::Equivalent } else { Verdict::Refines };
     if obligation.assumptions.is_empty() {
         return Ok(proved);
@@ -135,6 +148,7 @@ pub fn satisfy(
     mut question: Question,
     options: &Options,
 ) -> Result<Result<Valuation, Limit>, Error> {
+    let _span = debug_span!("satisfiability").entered();
     // With one pair that always differs, a counterexample is whatever meets the assumptions.
     question.pairs = vec![(question.terms.constant(0, 1), question.terms.constant(1, 1))];
     match decide(&question.compacted(), options) {
@@ -164,7 +178,9 @@ pub fn without_temporaries(machine: &Machine, claim: &Claim, options: &Options) 
     if machine.values().is_some() {
         return None;
     }
-    let (mut claim, options) = (claim.clone(), &refinement::capped(options, TEMPORARIES_WORK));
+    let _span = debug_span!("temporaries").entered();
+    let (mut claim, options) =
+        (claim.clone(), &refinement::capped(options, CONFIG.temporaries_work));
     loop {
         options.budget.poll().ok()?;
         let obligation = claim.obligation(machine).ok()?;

@@ -4,21 +4,16 @@
 
 use std::borrow::Cow;
 
-use synth_isa::RuleText;
 use synth_isa::description::Description;
 use synth_isa::expr::{Expr, Infix, Kind};
 use synth_isa::term::{Width, mask};
-use synth_isa::{Error, Instruction, Machine, Operand, Rule};
+use synth_isa::{Error, Instruction, Machine, Operand, Rule, RuleText};
 use synth_solver::Options;
 
-use crate::Verdict;
-use crate::{Proved, prove, within};
+use crate::config::CONFIG;
+use crate::{Proved, Verdict, prove, within};
 
 const WIDTHS: [Width; 4] = [8, 16, 32, 64];
-
-/// The solver's allowance at each other width: for the few short rules, and for the many others.
-const SHORT_WORK: u64 = 30_000;
-const WORK: u64 = 3_000;
 
 /// A machine, and the same machine at other widths.
 #[derive(Clone, Debug)]
@@ -81,6 +76,7 @@ impl<'a> Widths<'a> {
 
     /// Decides a rule's text at `width`.
     fn decide(&self, text: &RuleText, width: Width, options: &Options) -> Result<Verdict, Error> {
+        let _span = tracing::debug_span!("other_width", width).entered();
         let (machine, rule) = self.read(text, width)?;
         Ok(prove(&machine, rule, options)?.err().unwrap_or(Verdict::Equivalent))
     }
@@ -94,7 +90,11 @@ impl<'a> Widths<'a> {
         remembered: impl Fn(&RuleText, &dyn Fn() -> Vec<Width>) -> Result<Vec<Width>, Error>,
     ) -> Result<(Proved<Rule>, Vec<Width>), Error> {
         let Some(parameter) = &self.parameter else { return Ok((rule, Vec::new())) };
-        let work = if rule.pattern.len() <= 2 { SHORT_WORK } else { WORK };
+        let work = if rule.pattern.len() <= CONFIG.short_rule {
+            CONFIG.short_width_work
+        } else {
+            CONFIG.width_work
+        };
         let decide_all = |text: &RuleText| {
             let mut widths = vec![self.machine.word()];
             for width in self.others.iter().map(Machine::word) {
@@ -159,7 +159,7 @@ fn respell(rule: &Rule, parameter: &Expr, width: Width) -> Rule {
     };
     let operand = |operand: &Operand| match operand {
         Operand::Constant(word) => spell((*word).into()).map_or(operand.clone(), Operand::Symbolic),
-        Operand::Symbolic(own) => Operand::Symbolic(expr(own)),
+        Operand::Symbolic(symbolic) => Operand::Symbolic(expr(symbolic)),
         Operand::Register(_) => operand.clone(),
     };
     let instruction = |old: &Instruction| Instruction {

@@ -147,7 +147,7 @@ impl<'m> Superoptimizer<'m> {
     ) -> Result<Outcome, Error> {
         if claim.before.len() > MAX_FRAGMENT {
             let length = claim.before.len();
-            return Err(Error::new(format!(
+            return Err(Error::limit(format!(
                 "{length} instructions are too many to search at once, which takes {MAX_FRAGMENT}; `synth optimize` takes any number"
             )));
         }
