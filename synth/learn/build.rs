@@ -44,7 +44,9 @@ fn absorb(path: &Path, digest: &mut u128) -> io::Result<()> {
 fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
     let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| path.is_dir() || path.extension().is_some_and(|own| own == "rs"));
+    paths.retain(|path| {
+        path.is_dir() || path.extension().is_some_and(|extension| extension == "rs")
+    });
     paths.sort();
     Ok(paths)
 }

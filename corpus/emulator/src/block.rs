@@ -1,6 +1,6 @@
 //! A translated block, and the interpreter that runs it until it is worth compiling.
 //!
-//! A block reads some slots, takes its steps, and only then writes slots. So a block that
+//! A block reads some slots, takes its micro-ops, and only then writes slots. So a block that
 //! faults changes none, and its writes are the summary of all its instructions.
 
 use synth_isa::term::{BinaryOp, CompareOp, UnaryOp, Width, mask, to_signed};
@@ -26,7 +26,7 @@ pub struct Block {
     /// How many values there are in all.
     pub values: Value,
     pub reads: Box<[(Value, Slot)]>,
-    pub steps: Box<[Step]>,
+    pub uops: Box<[MicroOp]>,
     pub writes: Box<[(Slot, Value)]>,
     pub routines: Box<[Routine]>,
     pub exit: Exit<Value>,
@@ -34,7 +34,7 @@ pub struct Block {
 
 /// One operation. Values are masked to their width, and a narrow one may stand for a wide one.
 #[derive(Clone, Copy, Debug)]
-pub struct Step<V = Value> {
+pub struct MicroOp<V = Value> {
     pub op: Op,
     /// Of the result; of the operands for `Compare`, and of the word for `Store`.
     pub width: u8,
@@ -76,7 +76,7 @@ pub enum Op {
     },
 }
 
-/// Why a step faults.
+/// Why a micro-op faults.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trap {
     /// A load from memory that may not be read.
@@ -89,7 +89,7 @@ pub enum Trap {
     Rounding,
 }
 
-/// A step that faulted.
+/// A micro-op that faulted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fault {
     pub trap: Trap,
@@ -178,20 +178,20 @@ impl Block {
         // In a large program each part is a cache miss. This starts them all at once.
         std::hint::black_box((
             self.reads.first().copied(),
-            self.steps.first().map(|step| step.width),
-            self.steps.last().map(|step| step.width),
+            self.uops.first().map(|uop| uop.width),
+            self.uops.last().map(|uop| uop.width),
             self.writes.first().copied(),
         ));
         frame[..self.constants.len()].copy_from_slice(&self.constants);
         for &(value, slot) in &self.reads {
             frame[value as usize] = slots[slot];
         }
-        for step in &self.steps {
-            let operands @ [a, b, c] = step.operands.map(|value| frame[value as usize]);
-            let size = step.width / 8;
+        for uop in &self.uops {
+            let operands @ [a, b, c] = uop.operands.map(|value| frame[value as usize]);
+            let size = uop.width / 8;
             let fault =
-                |trap, address| Fault { trap, pc: self.start + u64::from(step.offset), address };
-            frame[step.result as usize] = match step.op {
+                |trap, address| Fault { trap, pc: self.start + u64::from(uop.offset), address };
+            frame[uop.result as usize] = match uop.op {
                 Op::Load => memory.load(a, size).ok_or_else(|| fault(Trap::Read, a))?,
                 Op::Peek => memory.peek(a, size),
                 Op::Store => {
@@ -207,7 +207,7 @@ impl Block {
                     rounding.into(),
                     &mut slots[Slot::FLOAT_STATUS],
                 ),
-                pure => pure.apply(operands, step.width.into()).expect("the rest are pure"),
+                pure => pure.apply(operands, uop.width.into()).expect("the rest are pure"),
             };
         }
         for &(slot, value) in &self.writes {

@@ -7,21 +7,21 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use synth_isa::term::{BinaryOp, CompareOp, KnownBits, Term, TermId, Terms, UnaryOp, Width};
 
-use super::block::{Block, Exit, Op, Routine, Step, Trap, Value};
+use super::block::{Block, Exit, MicroOp, Op, Routine, Trap, Value};
 use super::slots::Slot;
 
 /// The copy of each term of another arena. Memories have none.
 pub struct Copies(SmallVec<Option<TermId>, 24>);
 
-/// A block in the making. Its terms are words: what touches memory is a variable and a step.
+/// A block in the making. Its terms are words: what touches memory is a variable and a micro-op.
 #[derive(Debug, Default)]
 pub struct Builder {
     terms: Terms,
     /// Of each term that has been made.
     known: Vec<KnownBits>,
-    steps: Vec<Step<TermId>>,
+    uops: Vec<MicroOp<TermId>>,
     /// Those of the current instruction, held back so that a peek sees memory before them.
-    stores: Vec<Step<TermId>>,
+    stores: Vec<MicroOp<TermId>>,
     reads: Vec<(TermId, Slot)>,
     held: FxHashMap<Slot, TermId>,
     written: Vec<Slot>,
@@ -141,7 +141,7 @@ impl Builder {
         let Builder {
             terms,
             known,
-            steps,
+            uops,
             stores,
             reads,
             held,
@@ -152,7 +152,7 @@ impl Builder {
         } = self;
         terms.clear();
         known.clear();
-        steps.clear();
+        uops.clear();
         stores.clear();
         reads.clear();
         held.clear();
@@ -164,7 +164,7 @@ impl Builder {
 
     /// Starts the instruction that lies `offset` bytes into the block.
     pub(super) fn begin(&mut self, offset: u16) {
-        self.steps.append(&mut self.stores);
+        self.uops.append(&mut self.stores);
         self.offset = offset;
     }
 
@@ -175,7 +175,7 @@ impl Builder {
     pub(super) fn store(&mut self, address: TermId, word: TermId) {
         let width = self.terms.width(word);
         if width.is_power_of_two() {
-            return self.stores.push(self.step(Op::Store, width, word, &[address, word]));
+            return self.stores.push(self.uop(Op::Store, width, word, &[address, word]));
         }
         for byte in 0..width / 8 {
             let at = self.with_constant(BinaryOp::Add, address, byte.into());
@@ -188,7 +188,7 @@ impl Builder {
     pub(super) fn require(&mut self, bit: TermId, trap: Trap, address: TermId) {
         if self.terms.as_const(bit) != Some(1) && !self.required.contains(&bit) {
             self.required.push(bit);
-            self.steps.push(self.step(Op::Require(trap), 1, bit, &[bit, address]));
+            self.uops.push(self.uop(Op::Require(trap), 1, bit, &[bit, address]));
         }
     }
 
@@ -203,22 +203,17 @@ impl Builder {
         let result = self.unknown(width);
         let position = u8::try_from(self.routines.len()).expect("at most one for each instruction");
         self.routines.push(routine);
-        self.steps.push(self.step(
-            Op::Call { routine: position, rounding },
-            width,
-            result,
-            operands,
-        ));
+        self.uops.push(self.uop(Op::Call { routine: position, rounding }, width, result, operands));
         result
     }
 
-    /// The block, without the steps that nothing needs. `None` if no frame can hold it.
+    /// The block, without the micro-ops that nothing needs. `None` if no frame can hold it.
     pub(super) fn finish(&mut self, start: u64, exit: Exit<TermId>) -> Option<Block> {
-        self.steps.append(&mut self.stores);
+        self.uops.append(&mut self.stores);
         self.written.sort_unstable();
         self.written.dedup();
-        let Builder { terms, steps, reads, held, written, .. } = &*self;
-        // A value is held masked, so extending it with zeros takes no step.
+        let Builder { terms, uops, reads, held, written, .. } = &*self;
+        // A value is held masked, so extending it with zeros takes no micro-op.
         let position = |term: TermId| match terms[term] {
             Term::ZeroExtend(narrow) => narrow.index(),
             _ => term.index(),
@@ -226,9 +221,9 @@ impl Builder {
         let mut needed = vec![false; terms.ids().len()];
         written.iter().for_each(|slot| needed[position(held[slot])] = true);
         exit.map(|term| needed[position(term)] = true);
-        for step in steps.iter().rev() {
-            if step.op.has_effect() || needed[step.result.index()] {
-                let used = step.operands.into_iter().chain([step.result]);
+        for uop in uops.iter().rev() {
+            if uop.op.has_effect() || needed[uop.result.index()] {
+                let used = uop.operands.into_iter().chain([uop.result]);
                 used.for_each(|term| needed[position(term)] = true);
             }
         }
@@ -244,8 +239,8 @@ impl Builder {
             .for_each(|(term, value)| values[term.index()] = value);
         let value = |term| values[position(term)];
         let reads = reads.iter().filter(|(term, _)| needed[term.index()]);
-        let steps = steps.iter().filter(|step| needed[position(step.result)]);
-        let steps = steps.map(|&Step { op, width, offset, result, operands }| Step {
+        let uops = uops.iter().filter(|uop| needed[position(uop.result)]);
+        let uops = uops.map(|&MicroOp { op, width, offset, result, operands }| MicroOp {
             op,
             width,
             offset,
@@ -257,7 +252,7 @@ impl Builder {
             constants: exactly(kept().filter_map(|term| terms.as_const(term))),
             values: count,
             reads: exactly(reads.map(|&(term, slot)| (value(term), slot))),
-            steps: exactly(steps),
+            uops: exactly(uops),
             writes: written.iter().map(|slot| (*slot, value(held[slot]))).collect(),
             routines: self.routines[..].into(),
             exit: exit.map(value),
@@ -297,17 +292,17 @@ impl Builder {
             return self.make(Term::Concat(high, low), width);
         }
         if load.has_effect() {
-            self.steps.append(&mut self.stores);
+            self.uops.append(&mut self.stores);
         }
         let word = self.unknown(width);
-        self.steps.push(self.step(load, width, word, &[address]));
+        self.uops.push(self.uop(load, width, word, &[address]));
         word
     }
 
-    /// A step that gives nothing names one of its operands as its `result`.
-    fn step(&self, op: Op, width: Width, result: TermId, operands: &[TermId]) -> Step<TermId> {
+    /// A micro-op that gives nothing names one of its operands as its `result`.
+    fn uop(&self, op: Op, width: Width, result: TermId, operands: &[TermId]) -> MicroOp<TermId> {
         let operands = std::array::from_fn(|at| *operands.get(at).unwrap_or(&operands[0]));
-        Step { op, width: width as u8, offset: self.offset, result, operands }
+        MicroOp { op, width: width as u8, offset: self.offset, result, operands }
     }
 }
 

@@ -17,7 +17,7 @@ use cranelift_codegen::settings::{self, Configurable};
 use rustc_hash::FxHashMap;
 
 use self::words::{Word, Words};
-use super::block::{Block, Exit, Fault, Op, Step, Trap};
+use super::block::{Block, Exit, Fault, MicroOp, Op, Trap};
 use super::memory::{BYTES, PAGE, PAGES, READ_LIMITS, SPACE, WRITE_LIMITS};
 use super::slots::{Slot, Slots};
 
@@ -131,8 +131,8 @@ impl<'f> Region<'f> {
     fn block(&mut self, block: &Block) {
         self.words.cursor.insert_block(self.labels[&block.start]);
         self.words.begin(block);
-        for step in &block.steps {
-            self.step(step, block);
+        for uop in &block.uops {
+            self.uop(uop, block);
         }
         let exit = block.exit.map(|value| self.words.unsigned(value));
         self.words.write_slots(&block.writes);
@@ -150,16 +150,16 @@ impl<'f> Region<'f> {
         };
     }
 
-    fn step(&mut self, step: &Step, block: &Block) {
-        let pc = block.start + u64::from(step.offset);
-        let ([a, b, _], width) = (step.operands, step.width.into());
+    fn uop(&mut self, uop: &MicroOp, block: &Block) {
+        let pc = block.start + u64::from(uop.offset);
+        let ([a, b, _], width) = (uop.operands, uop.width.into());
         let (flags, bytes) = (MemFlagsData::new().with_notrap(), BYTES as i32);
-        let word = match step.op {
+        let word = match uop.op {
             Op::Load | Op::Peek => {
                 let address = self.words.unsigned(a);
-                let address = match step.op {
+                let address = match uop.op {
                     Op::Peek => self.words.and(address, SPACE - 1),
-                    _ => self.checked(address, step, pc),
+                    _ => self.checked(address, uop, pc),
                 };
                 let at = self.words.ins().iadd(self.memory, address);
                 let ins = self.words.ins();
@@ -174,7 +174,7 @@ impl<'f> Region<'f> {
             }
             Op::Store => {
                 let address = self.words.unsigned(a);
-                let address = self.checked(address, step, pc);
+                let address = self.checked(address, uop, pc);
                 let value = self.words.low_bits(b, width);
                 let at = self.words.ins().iadd(self.memory, address);
                 let ins = self.words.ins();
@@ -192,7 +192,7 @@ impl<'f> Region<'f> {
                 return self.unless(bit, Detour::Fault { trap, pc, address });
             }
             Op::Call { routine, rounding } => {
-                let [a, b, c] = step.operands.map(|value| self.words.unsigned(value));
+                let [a, b, c] = uop.operands.map(|value| self.words.unsigned(value));
                 let rounding = self.words.constant(rounding.into());
                 let status = self.words.slot_address(Slot::FLOAT_STATUS);
                 let callee =
@@ -201,13 +201,13 @@ impl<'f> Region<'f> {
                 let call = self.words.ins().call_indirect(self.routine, callee, &arguments);
                 Word::Masked(self.words.cursor.func.dfg.first_result(call))
             }
-            _ => self.words.compute(step),
+            _ => self.words.compute(uop),
         };
-        self.words.define(step.result, word);
+        self.words.define(uop.result, word);
     }
 
     /// `address`, after the test of [`super::memory::Memory::load`] or of `store`.
-    fn checked(&mut self, address: ir::Value, access: &Step, pc: u64) -> ir::Value {
+    fn checked(&mut self, address: ir::Value, access: &MicroOp, pc: u64) -> ir::Value {
         let (limits, trap) = match access.op {
             Op::Store => (WRITE_LIMITS, Trap::Write),
             _ => (READ_LIMITS, Trap::Read),

@@ -24,10 +24,10 @@ use super::translate::{Observer, Translated};
 const FUEL: u64 = 1 << 20;
 /// A region takes in blocks that have run at least this fraction of what makes one hot.
 const WARM_FRACTION: u64 = 8;
-/// A region stops growing at this many steps, as Cranelift's time grows faster than its input.
+/// A region stops growing at this many micro-ops, as Cranelift's time grows faster than its input.
 const MAX_REGION_STEPS: usize = 2000;
-/// Translations are kept for at least this much fuel for each step that was compiled, which
-/// takes several times as long to burn as the step took to compile.
+/// Translations are kept for at least this much fuel for each micro-op that was compiled, which
+/// takes several times as long to burn as the micro-op took to compile.
 const FUEL_PER_STEP: u64 = 8000;
 
 pub struct Engine<'a> {
@@ -43,7 +43,7 @@ pub struct Engine<'a> {
     writable: FxHashMap<Number, Box<[u8]>>,
     /// Since the start, and until the translations were last dropped.
     fuel_burnt: [u64; 2],
-    steps_compiled: u64,
+    uops_compiled: u64,
 }
 
 impl<'a> Engine<'a> {
@@ -63,7 +63,7 @@ impl<'a> Engine<'a> {
             compile_after,
             writable: FxHashMap::default(),
             fuel_burnt: [0; 2],
-            steps_compiled: 0,
+            uops_compiled: 0,
         }
     }
 
@@ -134,8 +134,8 @@ impl<'a> Engine<'a> {
     fn compile(&mut self, process: &mut Process<'_>, hot: Number) {
         let warm = (self.compile_after / WARM_FRACTION).max(1);
         let (mut waiting, mut seen) = (VecDeque::from([hot]), FxHashSet::from_iter([hot]));
-        let (mut region, mut steps) = (Vec::new(), 0);
-        while let Some(number) = waiting.pop_front().filter(|_| steps < MAX_REGION_STEPS) {
+        let (mut region, mut uops) = (Vec::new(), 0);
+        while let Some(number) = waiting.pop_front().filter(|_| uops < MAX_REGION_STEPS) {
             self.cache.translations[number].1 = Tier::Untranslated;
             let Ok((block, Some(_))) = self.translate(process, number) else { continue };
             let successors = block.exit.successors().filter_map(|to| self.cache.find(to));
@@ -144,12 +144,12 @@ impl<'a> Engine<'a> {
                     && !matches!(self.cache.translations[to].1, Tier::Compiled(..))
                     && seen.insert(to)
             }));
-            steps += block.steps.len();
+            uops += block.uops.len();
             region.push(block);
         }
         let Some(compiler) = self.compiler.as_mut().filter(|_| !region.is_empty()) else { return };
         region.sort_by_key(|block| block.start);
-        self.steps_compiled += steps as u64;
+        self.uops_compiled += uops as u64;
         let Ok(compiled) = self.native.add(&compiler.compile(&region)) else {
             // The host allows no more executable memory, or none at all.
             self.compiler = None;
@@ -169,7 +169,7 @@ impl<'a> Engine<'a> {
         slots[Slot::FUEL] = FUEL;
         self.fuel_burnt[0] += FUEL;
         let [now, before] = self.fuel_burnt;
-        let work = self.steps_compiled + self.cache.records.len() as u64;
+        let work = self.uops_compiled + self.cache.records.len() as u64;
         if now - before > (3 * before).max(work * FUEL_PER_STEP) {
             self.drop_translations();
         }
@@ -205,6 +205,6 @@ impl<'a> Engine<'a> {
         self.native = Native::default();
         self.writable.clear();
         self.fuel_burnt[1] = self.fuel_burnt[0];
-        self.steps_compiled = 0;
+        self.uops_compiled = 0;
     }
 }

@@ -46,7 +46,7 @@ pub struct Kernel<'a> {
     signals: Signals,
     copies: mappings::Copies,
     /// Ours, if the program has changed it.
-    own_umask: Option<Mode>,
+    host_umask: Option<Mode>,
     interrupt: &'a AtomicBool,
     pub opened: BTreeSet<PathBuf>,
 }
@@ -106,7 +106,7 @@ impl<'a> Kernel<'a> {
             heap: start.heap..start.heap,
             signals: Signals::inherited(),
             copies: mappings::Copies::new(&start.loaded),
-            own_umask: None,
+            host_umask: None,
             interrupt,
         })
     }
@@ -142,7 +142,7 @@ impl<'a> Kernel<'a> {
 
 impl Drop for Kernel<'_> {
     fn drop(&mut self) {
-        self.own_umask.map(rustix::process::umask);
+        self.host_umask.map(rustix::process::umask);
     }
 }
 

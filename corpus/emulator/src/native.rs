@@ -17,7 +17,7 @@ use super::slots::Slots;
 const HOST_PAGE: usize = 64 << 10;
 
 /// Regions share mappings of this size, which spares the host's TLB. Only x86 keeps its
-/// instruction cache in step with a page that is written again, so elsewhere each has its own.
+/// instruction cache in micro-op with a page that is written again, so elsewhere each has its own.
 const SHARED_MAPPING: usize = if cfg!(target_arch = "x86_64") { 256 << 10 } else { 0 };
 const ALIGNMENT: usize = 64;
 

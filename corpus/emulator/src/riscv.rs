@@ -73,8 +73,8 @@ impl Integers {
             )));
         };
         match machine[registers[1]].width {
-            own if own == width => Ok(Integers { registers, width }),
-            own => Err(Error::new(format!("the program has {width} bits, and {name} has {own}"))),
+            bits if bits == width => Ok(Integers { registers, width }),
+            bits => Err(Error::new(format!("the program has {width} bits, and {name} has {bits}"))),
         }
     }
 

@@ -59,11 +59,11 @@ impl<L: Lane> Evaluator<L> {
     pub fn load(&mut self, terms: &Terms) {
         self.depends.clear();
         for id in terms.ids() {
-            let own = if let Term::Var(var) = terms[id] { 2 << var.0.min(62) } else { FRESH };
+            let direct = if let Term::Var(var) = terms[id] { 2 << var.0.min(62) } else { FRESH };
             let inherited = terms[id]
                 .operands()
                 .iter()
-                .fold(own, |bits, operand| bits | self.depends[operand.index()]);
+                .fold(direct, |bits, operand| bits | self.depends[operand.index()]);
             self.depends.push(inherited);
         }
         if self.values.len() < self.depends.len() {

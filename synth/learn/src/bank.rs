@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use synth_isa::{Cost, Metric, Operand};
 use synth_program::Graph;
 
-use super::bench::{Bench, key, plain_naming};
 use super::constants::Breadth;
+use super::pair_evaluator::{PairEvaluator, key, plain_naming};
 use super::pools::Pools;
 use super::shapes::{Form, Grammar, OBSERVABLE, Shapes};
 use synth_isa::term::simd::{Block, Lane};
@@ -109,18 +109,18 @@ impl Bank {
         advance: &(impl Fn(usize) + Sync),
     ) -> Vec<Entry> {
         let dataflow = shapes.grammar.dataflow;
-        let run = |bench: &mut Bench<L>, forms: &[Form]| {
+        let run = |pair: &mut PairEvaluator<L>, forms: &[Form]| {
             let mut entries = Vec::new();
             for &form in forms {
                 let graph = shapes.form(form);
                 let rank = u64::from(self.rank(graph.cost(dataflow)));
                 let tuples = pools.product(&shapes.grammar.immediates(&graph), breadth(&graph));
-                bench.load(dataflow, &graph, None);
-                bench.feed(block, &plain_naming(dataflow, &graph.inputs));
+                pair.load(dataflow, &graph, None);
+                pair.feed(block, &plain_naming(dataflow, &graph.inputs));
                 for tuple in 0..tuples.count().min(1 << (32 - OBSERVABLE)) {
-                    bench.run(&tuples.get(tuple), &[]);
+                    pair.run(&tuples.get(tuple), &[]);
                     let key_and_rank =
-                        key(&bench.prints(u64::MAX)) >> RANK_BITS << RANK_BITS | rank;
+                        key(&pair.fingerprints(u64::MAX)) >> RANK_BITS << RANK_BITS | rank;
                     entries.push(Entry {
                         key_and_rank,
                         shape: form.shape,
@@ -134,7 +134,7 @@ impl Bank {
         let mut entries = Vec::new();
         for forms in forms.chunks(1 << 16) {
             let parts: Vec<Vec<Entry>> =
-                forms.par_chunks(32).map_init(Bench::default, run).collect();
+                forms.par_chunks(32).map_init(PairEvaluator::default, run).collect();
             parts.into_iter().for_each(|part| entries.extend(part));
         }
         entries.par_sort_unstable();

@@ -9,15 +9,15 @@ use rayon::prelude::*;
 use synth_isa::{Claim, Error, Operand};
 use synth_program::{Census, Graph, Value};
 
-use super::bench::{Bench, plain_naming};
 use super::constants::Tuple;
 use super::discover::{Pattern, constants, counts_for};
 use super::effort::Effort;
-use super::generalize::{Generalizer, Need, Outcome};
+use super::generalize::{Generalization, Generalizer, Need};
+use super::infer_rules::{Found, Inferred};
+use super::pair_evaluator::{PairEvaluator, plain_naming};
 use super::record::Record;
-use super::settle::{Found, Harvest};
 use super::shapes::Outline;
-use super::spell::spell;
+use super::to_rule::to_rule;
 use super::{Findings, Learned, Learner, Stage};
 
 use synth_check::within;
@@ -36,7 +36,7 @@ impl<L: Lane> Learner<'_, L> {
             graph.nodes.len() <= self.settings.max_length
                 && self.settings.max_inputs.is_none_or(|most| graph.inputs.len() <= most)
                 && graph.nodes.iter().all(|node| opcodes.contains(&node.opcode))
-                && graph.immediates.iter().all(|own| matches!(own, Operand::Constant(_)))
+                && graph.immediates.iter().all(|operand| matches!(operand, Operand::Constant(_)))
         };
         let mut shapes = BTreeMap::<Outline, Vec<Tuple>>::new();
         for graph in
@@ -60,7 +60,7 @@ impl<L: Lane> Learner<'_, L> {
                 shapes.iter().map(|(_, tuples)| tuples.len()).sum(),
             );
             // What the shorter windows taught is part of the question.
-            let rules: Vec<_> = self.found.iter().map(|own| &own.rule).collect();
+            let rules: Vec<_> = self.found.iter().map(|found| &found.rule).collect();
             let memo = self.memo.within(("corpus", rules, &self.tests));
             let study = |(outline, tuples): &(Outline, Vec<Tuple>)| {
                 let record = memo.once((outline, tuples), || {
@@ -86,7 +86,7 @@ impl<L: Lane> Learner<'_, L> {
         searcher: &Superoptimizer<'_>,
         outline: &Outline,
         tuples: &[Tuple],
-    ) -> Harvest {
+    ) -> Inferred {
         let (grammar, metric) = (self.shapes.grammar, self.settings.metric);
         let graph = grammar.graph(outline);
         let pattern = Pattern {
@@ -96,45 +96,46 @@ impl<L: Lane> Learner<'_, L> {
             seed: 0,
             graph,
         };
-        let (mut harvest, mut bench) = (Harvest::default(), Bench::default());
-        let (mut own_rules, mut generalizer) =
+        let (mut inferred, mut pair) = (Inferred::default(), PairEvaluator::default());
+        let (mut new_rules, mut generalizer) =
             (Rewriter::new(self.dataflow, metric), Generalizer::new(self, &pattern));
-        harvest.counts.graphs += 1;
+        inferred.counts.graphs += 1;
         for tuple in tuples {
             let (window, started) = (pattern.with(tuple), Instant::now());
-            harvest.counts.tested += 1;
+            inferred.counts.tested += 1;
             let improves = |rules: &Rewriter<'_>| {
                 rules.gain(&window, |_, reason| counts_for(&window, reason)).is_some()
             };
-            if improves(&self.rewriter) || improves(&own_rules) {
-                harvest.counts.known += 1;
+            if improves(&self.rewriter) || improves(&new_rules) {
+                inferred.counts.known += 1;
                 continue;
             }
             let cheaper = self.superoptimized(searcher, &window);
-            harvest.counts.testing += started.elapsed();
-            let saves = |own: &Graph| spell(self.dataflow, metric, &window, own, None).is_some();
+            inferred.counts.testing += started.elapsed();
+            let saves =
+                |graph: &Graph| to_rule(self.dataflow, metric, &window, graph, None).is_some();
             let Some(replacement) = cheaper.filter(saves) else {
-                harvest.counts.tested_out += 1;
+                inferred.counts.tested_out += 1;
                 continue;
             };
-            let (started, proving) = (Instant::now(), harvest.counts.proving);
+            let (started, proving) = (Instant::now(), inferred.counts.proving);
             let outcome = generalizer.generalize(
                 tuple,
                 Need::AlwaysGeneral,
                 &replacement,
                 &[],
-                &mut bench,
-                &mut harvest,
+                &mut pair,
+                &mut inferred,
             );
-            harvest.counts.generalizing +=
-                started.elapsed().saturating_sub(harvest.counts.proving - proving);
-            if let Outcome::Proved(rule, example, mut covers) = outcome {
-                own_rules.add(&rule);
+            inferred.counts.generalizing +=
+                started.elapsed().saturating_sub(inferred.counts.proving - proving);
+            if let Generalization::Proved(rule, example, mut covers) = outcome {
+                new_rules.add(&rule);
                 covers.push(tuple.clone());
-                harvest.rules.push(Found { rule, example, outline: outline.clone(), covers });
+                inferred.rules.push(Found { rule, example, outline: outline.clone(), covers });
             }
         }
-        harvest
+        inferred
     }
 
     /// A cheaper graph over the same inputs.
@@ -153,13 +154,13 @@ impl<L: Lane> Learner<'_, L> {
             .ok()?;
         self.dataflow
             .replacement(window, &spelled, &found.code)
-            .map(|graph| with_own_immediates(&graph))
+            .map(|graph| with_unshared_immediates(&graph))
     }
 }
 
 /// Sets how many windows of `census` each rule improves as a whole.
 pub(super) fn count(rewriter: &mut Rewriter<'_>, census: &Census, rules: &mut [Learned]) {
-    rules.iter().for_each(|own| rewriter.add(&own.rule));
+    rules.iter().for_each(|learned| rewriter.add(&learned.rule));
     let rule_of = |&(graph, tally): &(&Graph, &synth_program::Tally)| {
         let is_whole = |reason: Reason| {
             reason.rule().is_some_and(|rule| rules[rule].rule.pattern.len() == graph.nodes.len())
@@ -167,20 +168,20 @@ pub(super) fn count(rewriter: &mut Rewriter<'_>, census: &Census, rules: &mut [L
         Some((rewriter.step(graph, |_, reason| is_whole(reason))?.1.rule()?, tally.count))
     };
     let matches: Vec<_> = census.ranked().par_iter().filter_map(rule_of).collect();
-    rules.iter_mut().for_each(|own| own.occurrences = Some(0));
+    rules.iter_mut().for_each(|learned| learned.occurrences = Some(0));
     matches
         .into_iter()
         .for_each(|(rule, count)| *rules[rule].occurrences.get_or_insert(0) += count);
-    rules.sort_by_key(|own| std::cmp::Reverse(own.occurrences));
+    rules.sort_by_key(|learned| std::cmp::Reverse(learned.occurrences));
 }
 
 /// As an enumerated pattern is: its inputs in the order of their first use.
 fn as_pattern(window: &Graph) -> Graph {
-    let (mut graph, mut order) = (with_own_immediates(window), Vec::new());
+    let (mut graph, mut order) = (with_unshared_immediates(window), Vec::new());
     graph.redirect(|value| match value {
         Value::Input(input) => {
             order.extend((!order.contains(&input)).then_some(input));
-            Value::Input(order.iter().take_while(|&&own| own != input).count() as u16)
+            Value::Input(order.iter().take_while(|&&earlier| earlier != input).count() as u16)
         }
         other => other,
     });
@@ -189,7 +190,7 @@ fn as_pattern(window: &Graph) -> Graph {
 }
 
 /// With an immediate for each place that has one, so that each can become a symbol.
-fn with_own_immediates(shared: &Graph) -> Graph {
+fn with_unshared_immediates(shared: &Graph) -> Graph {
     let (mut graph, mut immediates) = (shared.clone(), smallvec::SmallVec::new());
     graph.redirect(|value| match shared.immediate(value) {
         Some(operand) => {

@@ -7,10 +7,10 @@ use synth_program::{Dataflow, Graph, Value};
 
 use super::Learner;
 use super::bank::{Entry, Rank};
-use super::bench::{Bench, Naming, Print, key, namings, plain_naming};
 use super::constants::{Breadth, Tuple, draw_tuple};
 use super::effort::Effort;
 use super::lenient;
+use super::pair_evaluator::{Fingerprint, Naming, PairEvaluator, key, namings, plain_naming};
 use super::shapes::Form;
 use super::summary::Counts;
 use synth_isa::term::simd::Lane;
@@ -78,7 +78,7 @@ pub(super) fn relaxed(dataflow: &Dataflow<'_>, graph: &Graph) -> impl Iterator<I
 /// A lone copy or repeat gets a rule of its own, so that the table says all that is known.
 pub(super) fn counts_for(graph: &Graph, reason: Reason) -> bool {
     match reason {
-        Reason::Copy => graph.nodes.len() > 1,
+        Reason::CopyPropagation => graph.nodes.len() > 1,
         Reason::Cse => graph.nodes.len() > 2,
         Reason::Rule(_) | Reason::Search => true,
     }
@@ -150,31 +150,31 @@ impl<L: Lane> Learner<'_, L> {
     pub(super) fn hits(
         &self,
         pattern: &Pattern,
-        bench: &mut Bench<L>,
+        pair: &mut PairEvaluator<L>,
         counts: &mut Counts,
     ) -> Vec<Hit> {
         let limit = self.bank.rank(pattern.graph.cost(self.dataflow));
-        bench.load(self.dataflow, &pattern.graph, None);
+        pair.load(self.dataflow, &pattern.graph, None);
         let tuples = self.tuples(pattern);
         counts.tested += tuples.len() as u64;
         let has_flags = relaxed(self.dataflow, &pattern.graph).next().is_some();
         // `None` once a known rule is seen to apply.
         let mut found: Vec<Option<Vec<Match>>> = vec![Some(Vec::new()); tuples.len()];
         for (naming, number) in pattern.namings.iter().zip(0..) {
-            bench.feed(&self.tests.blocks[0], naming);
-            let givens = bench.givens(self.dataflow, &pattern.graph.inputs, u64::MAX);
+            pair.feed(&self.tests.blocks[0], naming);
+            let givens = pair.givens(self.dataflow, &pattern.graph.inputs, u64::MAX);
             for ((tuple, _), slot) in tuples.iter().zip(&mut found) {
                 let Some(matches) = slot else { continue };
-                bench.run(tuple, &[]);
-                let care = bench.care();
+                pair.run(tuple, &[]);
+                let care = pair.care();
                 if care.count_ones() < FEWEST_CARED {
                     continue;
                 }
                 // With flags, only what holds because of them is news.
                 let exact = (!has_flags)
-                    .then(|| self.look_up(&bench.prints(u64::MAX), &givens, limit, number));
+                    .then(|| self.look_up(&pair.fingerprints(u64::MAX), &givens, limit, number));
                 let lenient = (care != u64::MAX)
-                    .then(|| self.look_up_leniently(pattern, bench, limit, number));
+                    .then(|| self.look_up_leniently(pattern, pair, limit, number));
                 let mut found =
                     exact.into_iter().flatten().chain(lenient.into_iter().flatten()).peekable();
                 let is_first = matches.is_empty();
@@ -219,22 +219,28 @@ impl<L: Lane> Learner<'_, L> {
     #[inline]
     fn look_up(
         &self,
-        prints: &[Print],
-        givens: &[(Value, Print)],
+        fingerprints: &[Fingerprint],
+        givens: &[(Value, Fingerprint)],
         limit: Rank,
         naming: u32,
     ) -> impl Iterator<Item = Match> + use<'_, L> {
-        let is_needed = |&(position, print): &(usize, &Print)| {
-            !prints[..position].contains(print) && givens.iter().all(|given| given.1 != *print)
+        let is_needed = |&(position, fingerprint): &(usize, &Fingerprint)| {
+            !fingerprints[..position].contains(fingerprint)
+                && givens.iter().all(|given| given.1 != *fingerprint)
         };
-        let needed: SmallVec<Print, 4> =
-            prints.iter().enumerate().filter(is_needed).map(|(_, &print)| print).collect();
+        let needed: SmallVec<Fingerprint, 4> = fingerprints
+            .iter()
+            .enumerate()
+            .filter(is_needed)
+            .map(|(_, &fingerprint)| fingerprint)
+            .collect();
         let nothing =
             (needed.is_empty() && naming == 0).then_some(Match { rank: 0, entry: None, naming });
-        let fewer = (1..prints.len()).contains(&needed.len()).then(|| key(&needed));
+        let fewer = (1..fingerprints.len()).contains(&needed.len()).then(|| key(&needed));
         let bank = &self.bank;
-        let entries =
-            std::iter::once(key(prints)).chain(fewer).flat_map(move |key| bank.cheaper(key, limit));
+        let entries = std::iter::once(key(fingerprints))
+            .chain(fewer)
+            .flat_map(move |key| bank.cheaper(key, limit));
         nothing.into_iter().chain(entries.map(move |entry| Match {
             rank: entry.rank(),
             entry: Some(entry),
@@ -246,20 +252,22 @@ impl<L: Lane> Learner<'_, L> {
     fn look_up_leniently(
         &self,
         pattern: &Pattern,
-        bench: &Bench<L>,
+        pair: &PairEvaluator<L>,
         limit: Rank,
         naming: u32,
     ) -> SmallVec<Match, 4> {
-        let care = bench.care();
+        let care = pair.care();
         let is_given = |care| {
-            let givens = bench.givens(self.dataflow, &pattern.graph.inputs, care);
-            bench.prints(care).iter().all(|print| givens.iter().any(|given| given.1 == *print))
+            let givens = pair.givens(self.dataflow, &pattern.graph.inputs, care);
+            pair.fingerprints(care)
+                .iter()
+                .all(|fingerprint| givens.iter().any(|given| given.1 == *fingerprint))
         };
         if is_given(care) {
             let nothing = Match { rank: 0, entry: None, naming };
             return (naming == 0 && !is_given(u64::MAX)).then_some(nothing).into_iter().collect();
         }
-        let entries = self.lenient.cheaper(&lenient::results(bench.outputs()), care, limit);
+        let entries = self.lenient.cheaper(&lenient::results(pair.outputs()), care, limit);
         entries
             .into_iter()
             .map(|entry| Match { rank: entry.rank(), entry: Some(entry), naming })
@@ -273,14 +281,13 @@ impl<L: Lane> Learner<'_, L> {
         pattern: &Pattern,
         tuple: &[u64],
         found: Match,
-        bench: &mut Bench<L>,
+        pair: &mut PairEvaluator<L>,
     ) -> Option<Graph> {
         let (inputs, naming) = (&pattern.graph.inputs, &pattern.namings[found.naming as usize]);
         let mut graph =
             found.entry.map_or_else(Graph::default, |entry| self.bank.graph(&self.shapes, entry));
-        let input = |(&class, &name)| {
-            (0..inputs.len()).find(|&own| inputs[own] == class && naming[own] == name)
-        };
+        let input =
+            |(&class, &name)| (0..inputs.len()).find(|&n| inputs[n] == class && naming[n] == name);
         let renamed: SmallVec<usize, 8> = graph
             .inputs
             .iter()
@@ -288,33 +295,33 @@ impl<L: Lane> Learner<'_, L> {
             .map(input)
             .collect::<Option<_>>()?;
         graph.redirect(|value| {
-            if let Value::Input(own) = value {
-                Value::Input(renamed[usize::from(own)] as u16)
+            if let Value::Input(n) = value {
+                Value::Input(renamed[usize::from(n)] as u16)
             } else {
                 value
             }
         });
         graph.inputs = inputs.clone();
 
-        bench.load(self.dataflow, &pattern.graph, Some(&graph));
-        bench.feed(&self.tests.blocks[0], naming);
-        bench.run(tuple, &constants(&graph));
-        let care = bench.care();
-        let own = |(&value, &id): (&Value, _)| {
-            Some((value, (graph.class(self.dataflow, value)?, bench.print(id, care))))
+        pair.load(self.dataflow, &pattern.graph, Some(&graph));
+        pair.feed(&self.tests.blocks[0], naming);
+        pair.run(tuple, &constants(&graph));
+        let care = pair.care();
+        let offer = |(&value, &id): (&Value, _)| {
+            Some((value, (graph.class(self.dataflow, value)?, pair.fingerprint(id, care))))
         };
-        let mut offered: SmallVec<(Value, Print), 8> =
-            graph.outputs.iter().zip(&bench.second.outputs).filter_map(own).collect();
+        let mut offered: SmallVec<(Value, Fingerprint), 8> =
+            graph.outputs.iter().zip(&pair.second.outputs).filter_map(offer).collect();
         let computed = offered.len();
-        offered.extend(bench.givens(self.dataflow, inputs, care));
-        let output = |print: &Print| {
-            let position = offered.iter().position(|offer| offer.1 == *print)?;
+        offered.extend(pair.givens(self.dataflow, inputs, care));
+        let output = |fingerprint: &Fingerprint| {
+            let position = offered.iter().position(|offer| offer.1 == *fingerprint)?;
             let value = offered[position].0;
             // Another output with the same print should take another value, if there is one.
             offered[position..computed.max(position + 1)].rotate_left(1);
             Some(value)
         };
-        graph.outputs = bench.prints(care).iter().map(output).collect::<Option<_>>()?;
+        graph.outputs = pair.fingerprints(care).iter().map(output).collect::<Option<_>>()?;
         graph.needed().iter().all(|&needed| needed).then_some(graph)
     }
 }

@@ -15,10 +15,10 @@ use synth_program::{Class, Graph, Node, Slot, Value};
 
 use synth_isa::{FileId, OpcodeId, Rule};
 
-use super::bench::{Bench, Test};
+use super::infer_rules::{Found, Inferred};
+use super::pair_evaluator::{PairEvaluator, Test};
 use super::pools::alone;
-use super::settle::{Found, Harvest};
-use super::spell::place;
+use super::to_rule::allocate;
 use super::{Counts, Learner};
 use egraph::{EGraph, Tree};
 use synth_check::Verdict;
@@ -56,8 +56,8 @@ struct Pass<L: Lane> {
 }
 
 impl<L: Lane> Learner<'_, L> {
-    pub(super) fn equalities(&self) -> Harvest {
-        let (machine, mut harvest) = (self.dataflow.machine, Harvest::default());
+    pub(super) fn equalities(&self) -> Inferred {
+        let (machine, mut inferred) = (self.dataflow.machine, Inferred::default());
         for file in
             machine.files().filter(|&file| !self.dataflow.is_exclusive(Class::Register(file)))
         {
@@ -75,15 +75,15 @@ impl<L: Lane> Learner<'_, L> {
                 match decided.remove(&rule).flatten() {
                     Some(proved) => {
                         let (outline, covers) = Default::default();
-                        harvest.rules.push(Found { rule: proved, example: rule, outline, covers });
+                        inferred.rules.push(Found { rule: proved, example: rule, outline, covers });
                     }
                     None => counts.undecided.push(rule),
                 }
             }
-            harvest.counts += counts;
+            inferred.counts += counts;
         }
-        harvest.counts.proved += harvest.rules.len() as u64;
-        harvest
+        inferred.counts.proved += inferred.rules.len() as u64;
+        inferred
     }
 }
 
@@ -120,8 +120,8 @@ impl<L: Lane> Search<'_, L> {
     /// The opcodes that are functions within the file.
     fn operators(&self) -> Vec<OpcodeId> {
         let (dataflow, class) = (self.learner.dataflow, Class::Register(self.file));
-        let is_flag = |&(_, own): &(_, Class)| {
-            matches!(own, Class::Register(_)) && dataflow.is_exclusive(own)
+        let is_flag = |&(_, result): &(_, Class)| {
+            matches!(result, Class::Register(_)) && dataflow.is_exclusive(result)
         };
         let is_operator = |&opcode: &OpcodeId| {
             let signature = dataflow.signature(opcode);
@@ -137,15 +137,15 @@ impl<L: Lane> Search<'_, L> {
 
     /// Adds every expression of `size` with `opcode` on top.
     fn build(&self, pass: &mut Pass<L>, opcode: OpcodeId, size: usize) {
-        let mut bench = Bench::<L>::default();
-        bench.load(self.learner.dataflow, &alone(self.learner.shapes.grammar, opcode), None);
-        for children in pass.egraph.operands(bench.lowered.inputs.len(), size - 1) {
+        let mut pair = PairEvaluator::<L>::default();
+        pair.load(self.learner.dataflow, &alone(self.learner.shapes.grammar, opcode), None);
+        for children in pass.egraph.operands(pair.lowered.inputs.len(), size - 1) {
             let result = std::array::from_fn(|block| {
-                for (&var, &class) in bench.lowered.inputs.iter().flatten().zip(&children) {
-                    bench.evaluator.set(var, &pass.values[class][block]);
+                for (&var, &class) in pair.lowered.inputs.iter().flatten().zip(&children) {
+                    pair.evaluator.set(var, &pass.values[class][block]);
                 }
-                bench.run(&[], &[]);
-                *bench.evaluator.lanes(bench.first.outputs[0])
+                pair.run(&[], &[]);
+                *pair.evaluator.lanes(pair.first.outputs[0])
             });
             let fresh = pass.classes.len();
             let class = *pass.classes.entry(fingerprint(&result)).or_insert(fresh);
@@ -175,26 +175,26 @@ impl<L: Lane> Search<'_, L> {
             (tree, other)
         };
         let [pattern, replacement] = graphs(self.file, [&left, &right]);
-        if let Some(spelled) = [false, true]
+        if let Some(allocated) = [false, true]
             .into_iter()
-            .find_map(|in_place| place(dataflow, &pattern, &replacement, in_place))
+            .find_map(|in_place| allocate(dataflow, &pattern, &replacement, in_place))
         {
-            if !self.decided.contains_key(&spelled.rule) {
+            if !self.decided.contains_key(&allocated.rule) {
                 let started = Instant::now();
-                let verdict = prove(dataflow.machine, spelled.rule.clone(), &within(WORK))
+                let verdict = prove(dataflow.machine, allocated.rule.clone(), &within(WORK))
                     .expect("a rule without symbols runs");
                 self.counts.proving += started.elapsed();
                 if let (Err(Verdict::Different(inputs)), false) = (&verdict, is_last) {
                     let naming: Vec<u8> = Tree::variables_of(&[&left, &right])
                         .into_iter()
-                        .map(|own| own as u8)
+                        .map(|variable| variable as u8)
                         .collect();
-                    pass.refuted.insert(class, spelled.read(dataflow.machine, &naming, inputs).0);
+                    pass.refuted.insert(class, allocated.read(dataflow.machine, &naming, inputs).0);
                     return;
                 }
-                self.decided.insert(spelled.rule.clone(), verdict.ok());
+                self.decided.insert(allocated.rule.clone(), verdict.ok());
             }
-            pass.rules.push(spelled.rule);
+            pass.rules.push(allocated.rule);
         }
         pass.egraph.apply(&left, &right);
         pass.equalities.push((left, right));
@@ -210,9 +210,9 @@ fn fingerprint<L: Lane>(blocks: &[Lanes<L>; BLOCKS]) -> u64 {
 fn graphs<const N: usize>(file: FileId, trees: [&Tree; N]) -> [Graph; N] {
     fn add(graph: &mut Graph, variables: &[usize], tree: &Tree) -> Value {
         let (opcode, children) = match tree {
-            Tree::Variable(own) => {
+            Tree::Variable(variable) => {
                 return Value::Input(
-                    variables.iter().position(|known| known == own).expect("listed") as u16,
+                    variables.iter().position(|known| known == variable).expect("listed") as u16,
                 );
             }
             Tree::Apply(opcode, children) => (*opcode, children),

@@ -6,7 +6,7 @@
 //! counterexamples back as new samples.
 
 mod attempt;
-mod condition;
+mod condition_inference;
 mod decompile;
 mod formulas;
 mod samples;
@@ -18,11 +18,11 @@ use synth_isa::{Instruction, Operand, Port, Rule};
 use synth_program::Graph;
 
 use super::Learner;
-use super::bench::{Bench, Test};
 use super::constants::Tuple;
 use super::discover::{Pattern, constants};
-use super::settle::Harvest;
-use super::spell::{Spelled, spell};
+use super::infer_rules::Inferred;
+use super::pair_evaluator::{PairEvaluator, Test};
+use super::to_rule::{AllocatedRule, to_rule};
 use attempt::{Attempt, Guess};
 use decompile::{Decompiler, symbol_names};
 use formulas::Formulas;
@@ -54,7 +54,7 @@ pub(super) enum Need {
     IfCommon,
 }
 
-pub(super) enum Outcome {
+pub(super) enum Generalization {
     /// With an instance of it, and samples that it covers.
     Proved(Proved<Rule>, Rule, Vec<Tuple>),
     /// The replacement does not work even for the witness.
@@ -110,11 +110,11 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         need: Need,
         replacement: &Graph,
         relatives: &[(Tuple, Tuple)],
-        bench: &mut Bench<L>,
-        harvest: &mut Harvest,
-    ) -> Outcome {
+        pair: &mut PairEvaluator<L>,
+        inferred: &mut Inferred,
+    ) -> Generalization {
         let (learner, pattern) = (self.learner, self.pattern);
-        bench.load(learner.dataflow, &pattern.graph, Some(replacement));
+        pair.load(learner.dataflow, &pattern.graph, Some(replacement));
         if learner.settings.constants
             && !witness.is_empty()
             && (need != Need::Always || relatives.len() > 1)
@@ -133,38 +133,38 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 .map(|(_, domain)| domain)
                 .collect();
             let mut attempt = Attempt {
-                bench,
+                pair,
                 replacement,
                 domains,
                 samples,
                 failures: Vec::new(),
                 pinned: Vec::new(),
             };
-            match (self.with_symbols(&mut attempt, need, relatives, harvest), need) {
+            match (self.with_symbols(&mut attempt, need, relatives, inferred), need) {
                 (Ok(outcome), _) => return outcome,
                 (Err(_), Need::IfCommon) | (Err(Stuck::Failed), Need::IfGeneral) => {
-                    return Outcome::Rare;
+                    return Generalization::Rare;
                 }
                 (Err(_), Need::IfGeneral) if !pattern.effort.keeps_isolated => {
-                    return Outcome::Rare;
+                    return Generalization::Rare;
                 }
                 (Err(_), _) => {}
             }
         }
-        let spelled = spell(
+        let allocated = to_rule(
             learner.dataflow,
             learner.settings.metric,
             &pattern.with(witness),
             replacement,
             None,
         );
-        let spelled = spelled.expect("it was spelled when it was tested");
-        match self.prove(&spelled, pattern.effort.concrete_work, harvest) {
-            Ok(rule) => Outcome::Proved(rule, spelled.rule, vec![witness.clone()]),
-            Err(Some(_)) => Outcome::Wrong,
+        let allocated = allocated.expect("it made a rule when it was tested");
+        match self.prove(&allocated, pattern.effort.concrete_work, inferred) {
+            Ok(rule) => Generalization::Proved(rule, allocated.rule, vec![witness.clone()]),
+            Err(Some(_)) => Generalization::Wrong,
             Err(None) => {
-                harvest.counts.undecided.push(spelled.rule);
-                Outcome::Undecided
+                inferred.counts.undecided.push(allocated.rule);
+                Generalization::Undecided
             }
         }
     }
@@ -174,24 +174,24 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         attempt: &mut Attempt<'_, L>,
         need: Need,
         relatives: &[(Tuple, Tuple)],
-        harvest: &mut Harvest,
-    ) -> Result<Outcome, Stuck> {
+        inferred: &mut Inferred,
+    ) -> Result<Generalization, Stuck> {
         let (witness, solution) =
             (attempt.samples.tuples[0].clone(), constants(attempt.replacement));
         let mut formulas = Formulas::new(
             self.learner.dataflow.machine,
             &self.pattern.domains,
             &attempt.domains,
-            attempt.bench,
+            attempt.pair,
             &solution,
             &attempt.samples,
         );
         let (mut rounds, effort) = (0, self.pattern.effort);
         let is_short = matches!(need, Need::AlwaysGeneral | Need::IfGeneral);
         while attempt.pinned.len() < witness.len() {
-            attempt.bench.feed(&self.block, &self.pattern.namings[0]);
+            attempt.pair.feed(&self.block, &self.pattern.namings[0]);
             if !attempt.works(&witness, &solution) {
-                return Ok(Outcome::Wrong);
+                return Ok(Generalization::Wrong);
             }
             formulas.evaluate(&attempt.samples);
             let relatives_at: Vec<(usize, &Tuple)> = relatives
@@ -230,15 +230,15 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             let counterexample = match self.test_widely(attempt, &formulas, &guess) {
                 Some(tuple) => Some(tuple),
                 None => match self.prove(
-                    &self.spell(attempt, &formulas, &guess).ok_or(Stuck::Failed)?,
+                    &self.to_rule(attempt, &formulas, &guess).ok_or(Stuck::Failed)?,
                     work,
-                    harvest,
+                    inferred,
                 ) {
                     Ok(rule) => {
                         let example =
                             self.instance(attempt, &formulas, &guess).ok_or(Stuck::Failed)?;
                         let covers = covered.members().step_by(covered.len().div_ceil(48));
-                        return Ok(Outcome::Proved(
+                        return Ok(Generalization::Proved(
                             rule,
                             example,
                             covers.map(|sample| attempt.samples.tuples[sample].clone()).collect(),
@@ -250,7 +250,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 },
             };
             rounds += 1;
-            harvest.counts.narrowed += u64::from(counterexample.is_none());
+            inferred.counts.narrowed += u64::from(counterexample.is_none());
             if counterexample.is_none() && (!is_short || self.undecided.len() > MAX_UNDECIDED) {
                 return Err(Stuck::Failed);
             } else if counterexample.is_none() || rounds % ROUNDS == 0 {
@@ -289,9 +289,9 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             }
             let solution: Tuple =
                 guess.immediates.iter().map(|formula| formula.at(&values)).collect();
-            attempt.bench.feed(&blocks[tested % blocks.len()], naming);
+            attempt.pair.feed(&blocks[tested % blocks.len()], naming);
             if !attempt.works(&tuple, &solution) {
-                attempt.bench.disagreement(naming).inspect(|test| self.join(test));
+                attempt.pair.disagreement(naming).inspect(|test| self.join(test));
                 return Some(tuple);
             }
             tested += 1;
@@ -302,12 +302,12 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         None
     }
 
-    fn spell(
+    fn to_rule(
         &self,
         attempt: &Attempt<'_, L>,
         formulas: &Formulas<L>,
         guess: &Guess,
-    ) -> Option<Spelled> {
+    ) -> Option<AllocatedRule> {
         let decompiler = Decompiler::new(
             self.learner.dataflow.machine,
             formulas,
@@ -321,7 +321,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         let immediates: smallvec::SmallVec<Operand, 4> =
             guess.immediates.iter().zip(&attempt.domains).map(immediate).collect();
         let replacement = Graph { immediates, ..attempt.replacement.clone() };
-        spell(
+        to_rule(
             self.learner.dataflow,
             self.learner.settings.metric,
             &pattern,
@@ -345,7 +345,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         let replacement = Graph { immediates, ..attempt.replacement.clone() };
         let Learner { dataflow, settings, .. } = self.learner;
         let mut rule =
-            spell(dataflow, settings.metric, &self.pattern.with(tuple), &replacement, None)?.rule;
+            to_rule(dataflow, settings.metric, &self.pattern.with(tuple), &replacement, None)?.rule;
         // A formula gives a whole word, of which its operand may hold or read only a part.
         for Instruction { opcode, operands } in &mut rule.replacement {
             for &(port, slot) in &dataflow.signature(*opcode).args {
@@ -362,32 +362,32 @@ impl<'a, L: Lane> Generalizer<'a, L> {
     /// Fails with the values of the rule's symbols in a counterexample, or with `None` if undecided.
     fn prove(
         &mut self,
-        spelled: &Spelled,
+        allocated: &AllocatedRule,
         work: u64,
-        harvest: &mut Harvest,
+        inferred: &mut Inferred,
     ) -> Result<Proved<Rule>, Option<Vec<u64>>> {
-        if self.undecided.contains(&spelled.rule) {
+        if self.undecided.contains(&allocated.rule) {
             return Err(None);
         }
         let (machine, started) = (self.learner.dataflow.machine, Instant::now());
-        let verdict = prove(machine, spelled.rule.clone(), &within(work));
-        harvest.counts.proving += started.elapsed();
+        let verdict = prove(machine, allocated.rule.clone(), &within(work));
+        inferred.counts.proving += started.elapsed();
         match verdict {
             Ok(Ok(rule)) => {
-                harvest.counts.proved += 1;
+                inferred.counts.proved += 1;
                 Ok(rule)
             }
             Ok(Err(Verdict::Different(inputs))) => {
-                harvest.counts.refuted += 1;
-                let (test, symbols) = spelled.read(machine, &self.pattern.namings[0], &inputs);
+                inferred.counts.refuted += 1;
+                let (test, symbols) = allocated.read(machine, &self.pattern.namings[0], &inputs);
                 let symbols =
                     symbol_names(machine, symbols.len()).iter().map(|name| symbols[name]).collect();
                 self.join(&test);
-                harvest.counterexamples.push(test);
+                inferred.counterexamples.push(test);
                 Err(Some(symbols))
             }
             Ok(Err(Verdict::Equivalent | Verdict::Refines | Verdict::Unknown(_))) | Err(_) => {
-                self.undecided.push(spelled.rule.clone());
+                self.undecided.push(allocated.rule.clone());
                 Err(None)
             }
         }

@@ -10,10 +10,10 @@ use std::time::Instant;
 use rayon::prelude::*;
 use synth_isa::Error;
 
-use super::bench::Bench;
+use super::infer_rules::Inferred;
 use super::listing::{Group, Listed};
+use super::pair_evaluator::PairEvaluator;
 use super::record::Record;
-use super::settle::Harvest;
 use super::{Learner, Shard, Stage};
 use synth_isa::term::simd::Lane;
 
@@ -33,7 +33,8 @@ impl<L: Lane> Learner<'_, L> {
         shard: Shard,
     ) -> Result<Vec<(Group, Record)>, Error> {
         let started = Instant::now();
-        let is_served = |own: &Listed| length < reach && own.batch.0 <= self.bank.cheapest(reach);
+        let is_served =
+            |listed: &Listed| length < reach && listed.batch.0 <= self.bank.cheapest(reach);
         let groups = patterns.chunk_by(|a, b| a.group == b.group);
         let groups = groups.map(|group| &group[group.partition_point(is_served)..]);
         let groups = shard.select(groups.filter(|group| !group.is_empty()).collect());
@@ -87,14 +88,16 @@ impl<L: Lane> Learner<'_, L> {
     fn learn_slice(&mut self, slice: &[Listed]) -> Result<Record, Error> {
         let mut whole = Record::default();
         for batch in slice.chunk_by(|a, b| a.batch == b.batch) {
-            let work = |bench: &mut Bench<L>, patterns: &[Listed]| {
-                let mut harvest = Harvest::default();
-                patterns.iter().for_each(|own| self.settle(own.form, bench, &mut harvest));
+            let work = |pair: &mut PairEvaluator<L>, patterns: &[Listed]| {
+                let mut inferred = Inferred::default();
+                patterns
+                    .iter()
+                    .for_each(|listed| self.infer_rules(listed.form, pair, &mut inferred));
                 self.progress.advance(patterns.len());
-                self.record(harvest)
+                self.record(inferred)
             };
             let records: Vec<Record> =
-                batch.par_chunks(CHUNK).map_init(Bench::default, work).collect();
+                batch.par_chunks(CHUNK).map_init(PairEvaluator::default, work).collect();
             for record in records {
                 self.absorb(&record)?;
                 whole += record;

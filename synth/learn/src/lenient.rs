@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use synth_program::Class;
 
 use super::bank::{Bank, Entry, Rank};
-use super::bench::{Bench, key, plain_naming};
 use super::discover::constants;
+use super::pair_evaluator::{PairEvaluator, key, plain_naming};
 use super::shapes::Shapes;
 use synth_isa::term::simd::{Block, LANES, Lane, Lanes};
 
@@ -50,18 +50,18 @@ impl Lenient {
         if !dataflow.machine.is_partial() {
             return Lenient::default();
         }
-        let mut bench = Bench::default();
+        let mut pair = PairEvaluator::default();
         let run = |entry: Entry| {
             let graph = bank.graph(shapes, entry);
-            bench.load(dataflow, &graph, None);
-            bench.feed(block, &plain_naming(dataflow, &graph.inputs));
-            bench.run(&constants(&graph), &[]);
-            (entry, results(bench.outputs()))
+            pair.load(dataflow, &graph, None);
+            pair.feed(block, &plain_naming(dataflow, &graph.inputs));
+            pair.run(&constants(&graph), &[]);
+            (entry, results(pair.outputs()))
         };
         let mut entries: Vec<_> = bank.distinct(MAX_ENTRIES).map(run).collect();
         entries.sort_by_key(|(entry, _)| (entry.rank(), entry.form()));
         let index = |test: usize| {
-            let mut filed: Vec<_> = entries.iter().map(|own| own.1[test]).zip(0..).collect();
+            let mut filed: Vec<_> = entries.iter().map(|entry| entry.1[test]).zip(0..).collect();
             filed.sort_unstable();
             filed
         };
@@ -74,16 +74,16 @@ impl Lenient {
             (0..LANES).filter(|test| care >> test & 1 == 1).collect();
         let filed = |&test: &usize| {
             let all = &self.by_test[test][..];
-            let rest = &all[all.partition_point(|own| own.0 < wanted[test])..];
-            &rest[..rest.partition_point(|own| own.0 == wanted[test])]
+            let rest = &all[all.partition_point(|filed| filed.0 < wanted[test])..];
+            &rest[..rest.partition_point(|filed| filed.0 == wanted[test])]
         };
         let probes = tests.iter().rev().step_by(tests.len().div_ceil(PROBES).max(1));
-        let rarest = probes.map(filed).min_by_key(|own| own.len()).unwrap_or_default();
-        let entries = rarest.iter().map(|own| &self.entries[own.1 as usize]);
-        let agrees = |own: &&(Entry, Results)| {
-            tests.iter().all(|&test| own.1[test] == wanted[test]) && own.1 != *wanted
+        let rarest = probes.map(filed).min_by_key(|list| list.len()).unwrap_or_default();
+        let entries = rarest.iter().map(|filed| &self.entries[filed.1 as usize]);
+        let agrees = |entry: &&(Entry, Results)| {
+            tests.iter().all(|&test| entry.1[test] == wanted[test]) && entry.1 != *wanted
         };
-        let found = entries.take_while(|own| own.0.rank() < limit).filter(agrees);
-        found.map(|own| own.0).take(MAX_FOUND).collect()
+        let found = entries.take_while(|entry| entry.0.rank() < limit).filter(agrees);
+        found.map(|entry| entry.0).take(MAX_FOUND).collect()
     }
 }

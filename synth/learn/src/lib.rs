@@ -9,7 +9,6 @@
 //! the result does not depend on the threads, nor on how the run is cut into `shard`s.
 
 mod bank;
-mod bench;
 mod constants;
 mod corpus;
 mod discover;
@@ -17,19 +16,20 @@ mod effort;
 mod equalities;
 mod generalize;
 mod groups;
+mod infer_rules;
 mod lenient;
 mod listing;
 mod minimize;
+mod pair_evaluator;
 mod pools;
 mod record;
 mod settings;
-mod settle;
 mod shapes;
 mod shard;
-mod spell;
 pub mod state;
 mod summary;
 mod technique;
+mod to_rule;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -43,12 +43,12 @@ use synth_reports::{NewRow, Origin, Technique, write_table};
 
 use crate::state::{Memo, meaning};
 use bank::Bank;
+use infer_rules::Found;
 use lenient::Lenient;
 use listing::Group;
 use pools::Pools;
 use record::Record;
 pub use settings::Settings;
-use settle::Found;
 use shapes::{Grammar, Shapes};
 pub use shard::{PART_FORMAT, Part, Parts, Shard};
 pub use summary::{Counts, Progress, Stage, Times};
@@ -106,12 +106,12 @@ pub fn learn(
 
 /// Rules as the bytes of a table.
 pub fn to_csv(machine: &Machine, origin: &Origin, rules: &[Learned]) -> Vec<u8> {
-    let rows = rules.iter().map(|own| NewRow {
-        rule: &own.rule,
-        example: &own.example,
-        technique: own.technique,
-        widths: &own.widths,
-        occurrences: own.occurrences,
+    let rows = rules.iter().map(|learned| NewRow {
+        rule: &learned.rule,
+        example: &learned.example,
+        technique: learned.technique,
+        widths: &learned.widths,
+        occurrences: learned.occurrences,
     });
     write_table(machine, origin, rows)
 }
@@ -313,7 +313,7 @@ impl<'a, L: Lane> Learner<'a, L> {
             self.progress.begin(Stage::Equalities, None, 0);
             let key = ("equalities", self.settings.max_length);
             let record = self.memo.once(key, || self.record(self.equalities()))?;
-            rules.extend(self.open(&record)?.into_iter().map(|own| (own.rule, own.example)));
+            rules.extend(self.open(&record)?.into_iter().map(|found| (found.rule, found.example)));
             self.times.add(Stage::Equalities, started);
         }
 

@@ -149,15 +149,12 @@ impl<L: Lane> Learner<'_, L> {
         let (cost, results) =
             (graph.cost(self.dataflow), grammar.results(graph).div_ceil(self.most_results));
         if results > 1 {
-            let cheapest = grammar
-                .opcodes
-                .iter()
-                .map(|&opcode| machine[opcode].cost)
-                .min_by_key(|&cost| self.settings.metric.rank(cost))?;
-            self.settings
-                .metric
-                .prefers(std::iter::repeat_n(cheapest, results).sum::<Cost>(), cost)
-                .then_some(())?;
+            let metric = self.settings.metric;
+            let costs = grammar.opcodes.iter().map(|&opcode| machine[opcode].cost);
+            let cheapest = costs.min_by_key(|&cost| metric.rank(cost))?;
+            if !metric.prefers(std::iter::repeat_n(cheapest, results).sum::<Cost>(), cost) {
+                return None;
+            }
         }
         let zeros = graph
             .nodes

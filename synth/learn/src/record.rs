@@ -11,9 +11,9 @@ use synth_isa::{Error, Metric, Rule};
 use synth_program::Dataflow;
 use synth_reports::RuleText;
 
-use super::bench::Test;
 use super::constants::Tuple;
-use super::settle::{Found, Harvest};
+use super::infer_rules::{Found, Inferred};
+use super::pair_evaluator::Test;
 use super::shapes::Outline;
 use super::{Counts, Learned, Learner, technique};
 use crate::state::Memo;
@@ -118,9 +118,9 @@ impl AddAssign for Record {
 impl<L: Lane> Learner<'_, L> {
     /// A rule whose text does not read back as something proved is of no use in a table, and
     /// counts as undecided.
-    pub(super) fn record(&self, harvest: Harvest) -> Record {
+    pub(super) fn record(&self, inferred: Inferred) -> Record {
         let machine = self.dataflow.machine;
-        let Harvest { rules: found, counterexamples, mut counts } = harvest;
+        let Inferred { rules: found, counterexamples, mut counts } = inferred;
         let mut rules = Vec::new();
         for Found { rule, example, outline, covers } in found {
             let example = RuleText::new(machine, &example);
@@ -129,7 +129,7 @@ impl<L: Lane> Learner<'_, L> {
                 None => counts.undecided.push(Rule::clone(&rule)),
             }
         }
-        let undecided = counts.undecided.drain(..).map(|own| RuleText::new(machine, &own));
+        let undecided = counts.undecided.drain(..).map(|rule| RuleText::new(machine, &rule));
         Record { rules, counterexamples, undecided: undecided.collect(), counts }
     }
 
@@ -146,8 +146,8 @@ impl<L: Lane> Learner<'_, L> {
 
     /// Tells of a record's rules before they are absorbed, so that an interrupted run has them.
     pub(super) fn announce(&self, record: &Record) -> Result<(), Error> {
-        for own in self.rules_of(record)? {
-            self.progress.proved(&self.unfinished(&own.rule, &own.example));
+        for found in self.rules_of(record)? {
+            self.progress.proved(&self.unfinished(&found.rule, &found.example));
         }
         Ok(())
     }

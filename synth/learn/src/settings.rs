@@ -74,7 +74,8 @@ impl Settings {
 }
 
 fn plain(mnemonics: &[String]) -> Vec<String> {
-    let sorted: BTreeSet<String> = mnemonics.iter().map(|own| own.trim().to_lowercase()).collect();
+    let sorted: BTreeSet<String> =
+        mnemonics.iter().map(|name| name.trim().to_lowercase()).collect();
     sorted.into_iter().collect()
 }
 

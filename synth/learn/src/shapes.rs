@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use synth_isa::{OpcodeId, Operand, Port};
 use synth_program::{Class, Dataflow, Graph, Node, Slot, Value};
 
-use outline::Step;
+use outline::PlainNode;
 pub(super) use outline::{Outline, mix};
 use synth_search::alphabet::Domain;
 
@@ -55,7 +55,7 @@ pub(super) struct Shapes<'a> {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Level {
     tree: Vec<(Option<u32>, u32)>,
-    nodes: Vec<Step>,
+    nodes: Vec<PlainNode>,
 }
 
 impl<'a> Shapes<'a> {
@@ -78,7 +78,7 @@ impl<'a> Shapes<'a> {
             let children: Vec<_> = parents.par_iter().flat_map_iter(extend).collect();
             for (parent, node) in children {
                 let place = places.entry(node).or_insert_with_key(|node| {
-                    level.nodes.push(Step::new(self.grammar.dataflow.machine, node));
+                    level.nodes.push(PlainNode::new(self.grammar.dataflow.machine, node));
                     (self.nodes.len() + level.nodes.len() - 1) as u32
                 });
                 level.tree.push((parent, *place));
@@ -231,7 +231,7 @@ impl Grammar<'_> {
         let repeats = |late: usize| nodes[..late].contains(&nodes[late]);
         // Hardly a rule needs two flags, and patterns with more match those with fewer.
         let flags =
-            || nodes.iter().flat_map(|own| self.dataflow.machine.relaxations(own.opcode)).count();
+            || nodes.iter().flat_map(|node| self.dataflow.machine.relaxations(node.opcode)).count();
         (nodes.len() <= 1 || (!nodes.iter().any(is_idle) && flags() <= 1))
             && (nodes.len() <= 2 || !(1..nodes.len()).any(repeats))
     }
@@ -262,10 +262,11 @@ impl Grammar<'_> {
             graph.immediates.pop();
             return;
         };
-        let inputs = graph.inputs.iter().zip(0..).map(|(&own, input)| (Value::Input(input), own));
+        let inputs =
+            graph.inputs.iter().zip(0..).map(|(&other, input)| (Value::Input(input), other));
         let known: SmallVec<Value, 12> = inputs
             .chain(surviving.iter().copied())
-            .filter(|&(_, own)| own == class)
+            .filter(|&(_, other)| other == class)
             .map(|(value, _)| value)
             .collect();
         let exclusive = self.dataflow.is_exclusive(class);
@@ -273,7 +274,7 @@ impl Grammar<'_> {
             return with(graph, latest);
         }
         known.into_iter().for_each(|value| with(graph, value));
-        let inputs = graph.inputs.iter().filter(|&&own| own == class).count();
+        let inputs = graph.inputs.iter().filter(|&&other| other == class).count();
         let room = match class {
             Class::Register(file) if !exclusive => {
                 if self.dataflow.machine[file].zero.is_some() && matches!(port, Port::Operand(_)) {
@@ -328,7 +329,7 @@ impl Grammar<'_> {
             let waits = |&(early, other): &(usize, &Node)| {
                 node.args
                     .iter()
-                    .any(|arg| matches!(arg, Value::Result(own, _) if usize::from(*own) == early))
+                    .any(|arg| matches!(arg, Value::Result(from, _) if usize::from(*from) == early))
                     || overwrites(node, other)
                     || overwrites(other, node)
             };
@@ -344,24 +345,24 @@ impl Grammar<'_> {
 
     /// Whether `so_far`, which agrees with the graph's own spelling, can go on to a lesser one.
     fn has_lesser_spelling(&self, graph: &Graph, after: &[u16], so_far: &Spelling) -> bool {
-        let Some(own) = graph.nodes.get(so_far.order.len()) else { return false };
+        let Some(listed) = graph.nodes.get(so_far.order.len()) else { return false };
         let placed = so_far.order.iter().fold(0u16, |bits, &node| bits | 1 << node);
         let is_ready = |&node: &usize| placed >> node & 1 == 0 && after[node] & !placed == 0;
         (0..graph.nodes.len()).filter(is_ready).any(|position| {
             let node = &graph.nodes[position];
-            if node.opcode != own.opcode {
-                return node.opcode < own.opcode;
+            if node.opcode != listed.opcode {
+                return node.opcode < listed.opcode;
             }
             let swap = self.dataflow.signature(node.opcode).commutes;
             std::iter::once(None).chain(swap.map(Some)).any(|swap| {
                 let (mut next, mut args) = (so_far.clone(), node.args.clone());
                 swap.inspect(|&(a, b)| args.swap(a, b));
                 args.iter_mut()
-                    .zip(&own.args)
-                    .for_each(|(arg, &own)| *arg = next.rename(*arg).unwrap_or(own));
+                    .zip(&listed.args)
+                    .for_each(|(arg, &listed)| *arg = next.rename(*arg).unwrap_or(listed));
                 next.order.push(position as u16);
-                args < own.args
-                    || (args == own.args && self.has_lesser_spelling(graph, after, &next))
+                args < listed.args
+                    || (args == listed.args && self.has_lesser_spelling(graph, after, &next))
             })
         })
     }

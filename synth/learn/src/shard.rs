@@ -134,7 +134,12 @@ impl Part {
     /// How many rules it holds.
     pub fn rule_count(&self) -> usize {
         let Findings { shorter, longest, .. } = &self.findings;
-        longest.iter().map(|(_, record)| record).chain([shorter]).map(|own| own.rule_count()).sum()
+        longest
+            .iter()
+            .map(|(_, record)| record)
+            .chain([shorter])
+            .map(|record| record.rule_count())
+            .sum()
     }
 
     /// The text of its file.
@@ -214,7 +219,8 @@ impl<'a> Parts<'a> {
         let count = usual.shard.count;
 
         let (mut errors, mut seen) = (Error::default(), BTreeMap::new());
-        let options = |own: &Settings| format!("cost={} {}", own.metric, own.options());
+        let options =
+            |settings: &Settings| format!("cost={} {}", settings.metric, settings.options());
         for (name, Part { header, .. }) in &parts {
             let shard = header.shard;
             let cause = if header.machine != machine.name() {
@@ -231,8 +237,8 @@ impl<'a> Parts<'a> {
                     header.machine
                 )
             } else if options(&header.settings) != options(&usual.settings) {
-                let [own, other] = [&header.settings, &usual.settings].map(options);
-                format!("was made with `{own}`, and {usual_name} with `{other}`")
+                let [given, other] = [&header.settings, &usual.settings].map(options);
+                format!("was made with `{given}`, and {usual_name} with `{other}`")
             } else if shard.count != count {
                 format!("is shard {shard}, and {usual_name} is one of {count}")
             } else if let Some(twin) = seen.insert(shard.index, name) {
@@ -256,10 +262,10 @@ impl<'a> Parts<'a> {
         let (settings, version) = errors.or((usual.settings.clone(), usual.version.clone()))?;
 
         let mut findings = Findings::default();
-        for (_, Part { findings: own, .. }) in parts {
-            findings.shorter += own.shorter;
-            findings.longest.extend(own.longest);
-            findings.times.extend(own.times.0);
+        for (_, Part { findings: part, .. }) in parts {
+            findings.shorter += part.shorter;
+            findings.longest.extend(part.longest);
+            findings.times.extend(part.times.0);
         }
         findings.longest.sort_by_key(|&(group, _)| group);
         Ok(Parts { description, params, settings, version, findings })

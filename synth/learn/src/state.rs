@@ -34,7 +34,7 @@ pub struct Memo {
 
 #[derive(Debug, Default)]
 struct Files {
-    own: Option<Store>,
+    writable: Option<Store>,
     prepared: Option<Store>,
     reused: AtomicU64,
 }
@@ -42,10 +42,10 @@ struct Files {
 impl Memo {
     /// Keeps pieces in `own`, which is made if need be and locked while the memo lives. Pieces
     /// are also taken from `prepared`, which any number of runs can read at once.
-    pub fn open(own: Option<&Path>, prepared: Option<&Path>) -> Result<Self, Error> {
+    pub fn open(writable: Option<&Path>, prepared: Option<&Path>) -> Result<Self, Error> {
         let prepared = prepared.map(Store::read_only).transpose()?;
-        let own = own.map(Store::writable).transpose()?;
-        let files = Arc::new(Files { own, prepared, reused: AtomicU64::new(0) });
+        let writable = writable.map(Store::writable).transpose()?;
+        let files = Arc::new(Files { writable, prepared, reused: AtomicU64::new(0) });
         Ok(Memo { files, scope: [0; 32] }.within(VERSION))
     }
 
@@ -70,19 +70,19 @@ impl Memo {
         key: impl Debug,
         work: impl FnOnce() -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let Files { own, prepared, reused } = &*self.files;
-        if own.is_none() && prepared.is_none() {
+        let Files { writable, prepared, reused } = &*self.files;
+        if writable.is_none() && prepared.is_none() {
             return work();
         }
         let key = self.within(key).scope;
-        for store in own.iter().chain(prepared) {
+        for store in writable.iter().chain(prepared) {
             if let Some(bytes) = store.get(&key)? {
                 reused.fetch_add(1, Ordering::Relaxed);
                 return postcard::from_bytes(&bytes).map_err(|_| store.damaged());
             }
         }
         let piece = work()?;
-        if let Some(store) = own {
+        if let Some(store) = writable {
             store.put(&key, &postcard::to_vec(&piece).expect("plain data"))?;
         }
         Ok(piece)

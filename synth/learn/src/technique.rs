@@ -27,7 +27,7 @@ pub(super) fn classify(dataflow: &Dataflow<'_>, metric: Metric, rule: &Rule) -> 
     // Where all code uses the stack or memory, that says nothing of a rule.
     let has_registers = machine.files().len() > 0;
     let constants = |graph: &Graph| {
-        graph.nodes.iter().filter(|own| dataflow.pushes_constant(own.opcode)).count()
+        graph.nodes.iter().filter(|node| dataflow.pushes_constant(node.opcode)).count()
     };
     match &replacement.nodes[..] {
         [] if !has_registers => Technique::NullSequence,

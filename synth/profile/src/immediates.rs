@@ -26,7 +26,9 @@ pub fn without(
             effect.reads.iter().filter(|read| instruction.register(read.0) == Some(register))
         {
             let Port::Operand(position) = port else { return None };
-            effect.writes.iter().all(|write| write.0 != port).then_some(())?;
+            if effect.writes.iter().any(|write| write.0 == port) {
+                return None;
+            }
             plain.operands[usize::from(position)] = Operand::Register(zero);
         }
         return Some(plain);

@@ -49,10 +49,11 @@ impl<'a> Prover<'a> {
         let programs = synth_corpus::binary::read_object(machine, "", &object.bytes, &surroundings)
             .unwrap_or_default();
         let functions = programs.par_iter().flat_map(|program| &program.functions);
-        let shown =
-            functions.filter(|own| own.steps().any(|step| sites.contains_key(&step.origin)));
-        let shown = shown.flat_map_iter(|own| {
-            Prover { machine, patterns, claims, block: Builder::default() }.function(own, &sites)
+        let shown = functions
+            .filter(|function| function.steps().any(|step| sites.contains_key(&step.origin)));
+        let shown = shown.flat_map_iter(|function| {
+            Prover { machine, patterns, claims, block: Builder::default() }
+                .function(function, &sites)
         });
         let mut proved = vec![false; claims.len()];
         shown.collect::<Vec<_>>().into_iter().for_each(|at| proved[at] = true);
@@ -89,7 +90,7 @@ impl<'a> Prover<'a> {
     fn in_block(&mut self, claim: &Claim, start: &AbstractState, steps: &[Step]) -> bool {
         let first = match claim {
             Claim::Shape { addresses, .. } => {
-                steps.partition_point(|step| addresses.iter().all(|&own| step.origin < own))
+                steps.partition_point(|step| addresses.iter().all(|&address| step.origin < address))
             }
             Claim::Reads { .. } => steps.len() - 1,
         };
@@ -124,12 +125,12 @@ impl<'a> Prover<'a> {
             }
             // What depends on an address is unknown, since the file may be loaded anywhere.
             let instruction = match &step.action {
-                Action::Jump(own) if machine.written(std::slice::from_ref(own)).is_empty() => {
-                    Some(own)
+                Action::Jump(inst) if machine.written(std::slice::from_ref(inst)).is_empty() => {
+                    Some(inst)
                 }
                 _ => step.straight(),
             };
-            let known = instruction.and_then(|own| perform(machine, block, own, [0, 0]));
+            let known = instruction.and_then(|inst| perform(machine, block, inst, [0, 0]));
             let instruction = instruction.filter(|_| known.is_some()).cloned();
             let performed = known.unwrap_or_else(|| {
                 let spoiled =

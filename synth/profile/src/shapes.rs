@@ -59,15 +59,19 @@ impl<'a> Match<'a> {
                         self.operands[*name].get_or_insert_with(|| operand.clone())
                     }
                 };
-                (expected == operand).then_some(())?;
+                if expected != operand {
+                    return None;
+                }
             }
             for (name, register) in named(instruction, parts, &self.machine[*opcode].effect.reads) {
                 let Some(producer) = self.producer(pattern, line, name) else { continue };
                 let writes = |earlier: &Executed| earlier.performed.written(register).is_some();
                 let writer = so_far[..position].iter().rposition(writes)?;
-                (!self.machine[register].zero
-                    && *positions[producer].get_or_insert(writer) == writer)
-                    .then_some(())?;
+                if self.machine[register].zero
+                    || *positions[producer].get_or_insert(writer) != writer
+                {
+                    return None;
+                }
             }
         }
         positions.into_iter().collect()
@@ -99,7 +103,9 @@ impl<'a> Match<'a> {
                 if current[name].is_none() {
                     self.words[name] = Some(word);
                 }
-                (*current[name].get_or_insert(word) == word).then_some(())?;
+                if *current[name].get_or_insert(word) != word {
+                    return None;
+                }
             }
             for (name, register) in named(instruction, parts, &effect.writes) {
                 current[name] = Some(executed.performed.written(register)?);

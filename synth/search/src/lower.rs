@@ -20,7 +20,7 @@ pub struct Lowered {
 
 /// The terms of one graph.
 #[derive(Clone, Debug, Default)]
-pub struct Function {
+pub struct LoweredGraph {
     /// A variable for each immediate.
     pub immediates: SmallVec<TermId, 4>,
     /// For each output, a word that is equal where the outputs are.
@@ -68,8 +68,8 @@ impl Lowered {
     }
 
     /// Adds a graph over the arena's inputs. Its immediates become variables.
-    pub fn add(&mut self, dataflow: &Dataflow<'_>, graph: &Graph) -> Function {
-        let mut function = Function::default();
+    pub fn add(&mut self, dataflow: &Dataflow<'_>, graph: &Graph) -> LoweredGraph {
+        let mut lowered = LoweredGraph::default();
         let mut immediates = SmallVec::<Option<TermId>, 4>::from_iter(std::iter::repeat_n(
             None,
             graph.immediates.len(),
@@ -113,37 +113,37 @@ impl Lowered {
             let args: SmallVec<Word, 4> = effect.reads.iter().map(arg).collect();
             let applied =
                 effect.apply(&mut self.terms, &args, |terms, width| terms.constant(0, width));
-            function.care = self.terms.both(function.care, applied.defined);
-            let mut own = SmallVec::new();
+            lowered.care = self.terms.both(lowered.care, applied.defined);
+            let mut written = SmallVec::new();
             for (&(port, _), &word) in effect.writes.iter().zip(&applied.writes) {
                 if let Port::Stack(_) = port {
                     pushed.push(word.value)
                 } else {
-                    own.push(Held::Term(word))
+                    written.push(Held::Term(word))
                 }
-                function.inner.extend((!self.terms[word.value].is_memory()).then_some(word.value));
+                lowered.inner.extend((!self.terms[word.value].is_memory()).then_some(word.value));
             }
-            function
+            lowered
                 .inner
                 .extend(applied.accesses.iter().map(|&access| self.terms[access].operands()[1]));
-            own.extend(
-                (own.len() < signature.results.len()).then_some(Held::Stack { popped, pushed }),
+            written.extend(
+                (written.len() < signature.results.len()).then_some(Held::Stack { popped, pushed }),
             );
-            results.push(own);
+            results.push(written);
         }
         for &output in &graph.outputs {
             let output = match self.held(dataflow.machine, &results, output) {
                 Held::Term(word) => {
-                    function.care = self.terms.both(function.care, word.sound);
+                    lowered.care = self.terms.both(lowered.care, word.sound);
                     word.value
                 }
                 Held::Stack { popped, pushed } => self.digest(popped, &pushed),
             };
-            function.outputs.push(output);
+            lowered.outputs.push(output);
         }
-        function.immediates =
+        lowered.immediates =
             immediates.into_iter().map(|var| var.unwrap_or_else(|| self.terms.var(64))).collect();
-        function
+        lowered
     }
 
     /// Gives input n the values of unknown `naming[n]` of `block`, and the stack its own.
@@ -173,8 +173,8 @@ impl Lowered {
     fn held(&mut self, machine: &Machine, results: &[SmallVec<Held, 2>], value: Value) -> Held {
         match value {
             Value::Input(input) => self.inputs[usize::from(input)]
-                .map_or(Held::Stack { popped: 0, pushed: SmallVec::new() }, |own| {
-                    Held::Term(own.into())
+                .map_or(Held::Stack { popped: 0, pushed: SmallVec::new() }, |term| {
+                    Held::Term(term.into())
                 }),
             Value::Result(node, result) => results[usize::from(node)][usize::from(result)].clone(),
             Value::Zero(file) => Held::Term(self.terms.constant(0, machine[file].width).into()),

@@ -2,8 +2,8 @@
 //!
 //! Each step lowers the graph's cost, or keeps it and lowers its depth, so this always ends.
 
+mod compiled_rule;
 mod index;
-mod recipe;
 
 use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
@@ -12,8 +12,8 @@ use smallvec::SmallVec;
 use synth_isa::{Metric, Rule};
 use synth_program::{Dataflow, Graph, Value};
 
+pub use compiled_rule::CompiledRule;
 use index::{Index, Match, alike};
-pub use recipe::CompiledRule;
 
 /// How many graphs of equal cost are searched for a step that saves something.
 const MAX_LEVEL_GRAPHS: usize = 24;
@@ -27,7 +27,7 @@ pub enum Reason {
     /// A rule applied.
     Rule(RuleId),
     /// A copy's users now read its source.
-    Copy,
+    CopyPropagation,
     /// Two nodes did the same.
     Cse,
     /// A search found cheaper code.
@@ -50,7 +50,7 @@ pub struct Rewriter<'a> {
     base: Option<&'a Rewriter<'a>>,
     /// How many rules that has.
     first: RuleId,
-    recipes: Vec<Option<CompiledRule>>,
+    rules: Vec<Option<CompiledRule>>,
     index: Index,
 }
 
@@ -62,14 +62,14 @@ impl<'a> Rewriter<'a> {
             metric,
             base: None,
             first: 0,
-            recipes: Vec::new(),
+            rules: Vec::new(),
             index: Index::default(),
         }
     }
 
     /// One that starts with all the rules of this one, without copying them.
     pub fn layer(&'a self) -> Self {
-        let first = self.first + self.recipes.len();
+        let first = self.first + self.rules.len();
         Rewriter { base: Some(self), first, ..Rewriter::new(&self.dataflow, self.metric) }
     }
 
@@ -79,16 +79,16 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Adds the next rule, as [`CompiledRule::new`] prepared it.
-    pub fn add_compiled(&mut self, recipe: Option<CompiledRule>) {
-        let id = self.first + self.recipes.len();
-        self.recipes.push(recipe.and_then(|mut recipe| {
-            self.index.insert(&self.dataflow, &mut recipe, id).map(|()| recipe)
+    pub fn add_compiled(&mut self, compiled: Option<CompiledRule>) {
+        let id = self.first + self.rules.len();
+        self.rules.push(compiled.and_then(|mut compiled| {
+            self.index.insert(&self.dataflow, &mut compiled, id).map(|()| compiled)
         }));
     }
 
     /// Stops a rule from firing. It must be one of this layer.
     pub fn remove(&mut self, rule: RuleId) {
-        self.recipes[rule - self.first] = None;
+        self.rules[rule - self.first] = None;
     }
 
     /// The graph that steps for the `allowed` reasons end at.
@@ -153,10 +153,10 @@ impl<'a> Rewriter<'a> {
         cheaper.or_else(|| level.into_iter().find(|(next, reason)| accept(next, *reason)))
     }
 
-    fn recipe(&self, rule: RuleId) -> Option<&CompiledRule> {
+    fn compiled(&self, rule: RuleId) -> Option<&CompiledRule> {
         match rule.checked_sub(self.first) {
-            Some(own) => self.recipes[own].as_ref(),
-            None => self.base?.recipe(rule),
+            Some(position) => self.rules[position].as_ref(),
+            None => self.base?.compiled(rule),
         }
     }
 
@@ -164,12 +164,13 @@ impl<'a> Rewriter<'a> {
         let mut matches = Vec::new();
         for layer in std::iter::successors(Some(self), |layer| layer.base) {
             layer.index.matches(&self.dataflow, graph, |found| {
-                if layer.recipe(found.rule).is_some_and(|recipe| recipe.applies(&found.bound)) {
+                if layer.compiled(found.rule).is_some_and(|compiled| compiled.applies(&found.bound))
+                {
                     matches.push(found.clone());
                 }
             });
         }
-        let saving = |found: &Match| self.recipe(found.rule).map(|own| own.saving(self.metric));
+        let saving = |found: &Match| self.compiled(found.rule).map(|rule| rule.saving(self.metric));
         matches.sort_by_key(|found| (Reverse(saving(found)), found.rule));
         matches
     }
@@ -185,18 +186,18 @@ impl<'a> Rewriter<'a> {
         stand_in(0)?;
         let mut next = graph.clone();
         next.redirect(|value| match value {
-            Value::Result(own, result) if usize::from(own) == position => {
+            Value::Result(node, result) if usize::from(node) == position => {
                 stand_in(result).unwrap_or(value)
             }
             other => other,
         });
         let next = self.dataflow.schedule(next, 0..graph.nodes.len() as u16, &[]);
-        Some((next, if source.is_some() { Reason::Copy } else { Reason::Cse }))
+        Some((next, if source.is_some() { Reason::CopyPropagation } else { Reason::Cse }))
     }
 
     /// `graph` with the match's outputs computed by the replacement, where its last node was.
     fn apply(&self, graph: &Graph, found: &Match) -> Option<Graph> {
-        let next = self.recipe(found.rule)?.instantiate(&self.dataflow, graph, found)?;
+        let next = self.compiled(found.rule)?.instantiate(&self.dataflow, graph, found)?;
         let (old, all) = (graph.nodes.len() as u16, next.nodes.len() as u16);
         self.dataflow.schedule(
             next,
@@ -211,7 +212,7 @@ fn depth(graph: &Graph) -> usize {
     let (mut depths, mut sum) = (SmallVec::<usize, 16>::new(), 0);
     for node in &graph.nodes {
         let of = |arg: &Value| {
-            if let Value::Result(own, _) = *arg { depths[usize::from(own)] } else { 0 }
+            if let Value::Result(node, _) = *arg { depths[usize::from(node)] } else { 0 }
         };
         sum += node.args.iter().map(of).sum::<usize>();
         depths.push(1 + node.args.iter().map(of).max().unwrap_or(0));

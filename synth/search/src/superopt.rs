@@ -3,36 +3,36 @@
 //! Candidates are dataflow graphs, tested on 64 `samples` and then proved by the `judge`, with
 //! their registers, against the code that they replace. `deepen` searches for the whole fragment,
 //! length by length, and can show that nothing is cheaper. `refine` searches windows of it. Both
-//! pose a `puzzle`, which `walk` solves. `schedule` shares the work out.
+//! pose a `problem`, which `walk` solves. `schedule` shares the work out.
 
 mod backward;
+mod cegis;
 mod constant;
-mod deepen;
+mod cut;
+mod enumerate;
+mod exact_regalloc;
 mod fragment;
 mod immediates;
 mod index;
-mod judge;
+mod iterative_deepening;
+mod local_search;
 mod meter;
 mod operation;
-mod place;
-mod puzzle;
-mod refine;
+mod parallel;
 mod samples;
 mod schedule;
 mod scope;
-mod sweep;
+mod synthesis_problem;
 mod trace;
 mod values;
-mod walk;
-mod window;
 
 use synth_isa::{Claim, Error, Instruction, Metric, OpcodeId};
 use synth_program::Dataflow;
 use synth_solver::{Budget, Limit};
 
 use crate::lower::Lowered;
+use cegis::Cegis;
 use fragment::Fragment;
-use judge::Judge;
 use meter::Meter;
 use operation::Operations;
 use samples::Samples;
@@ -167,14 +167,14 @@ impl<'m> Superoptimizer<'m> {
                 return Ok(Outcome { code: claim.before.clone(), equals: Vec::new(), searched });
             }
         };
-        let mut judge = Judge {
+        let mut cegis = Cegis {
             operations,
             original,
             samples,
             best: claim.before.clone(),
             equals: Vec::new(),
-            doubts: Vec::new(),
-            dispelled: 0,
+            undecided: Vec::new(),
+            refuted_later: 0,
             allowance: schedule::FIRST_ALLOWANCE,
             threads: options.helpers + 1,
             pruning: options.pruning,
@@ -184,15 +184,15 @@ impl<'m> Superoptimizer<'m> {
         let without_dead_code =
             dataflow.regalloc(&original.graph, &original.boundary).map(|(code, _)| code);
         for code in [claim.after.clone()].into_iter().chain(without_dead_code) {
-            judge.consider(code, &mut meter);
+            cegis.consider(code, &mut meter);
         }
         let search = if self.is_narrow { schedule::search::<u32> } else { schedule::search::<u64> };
-        let searched = search(&mut judge, options.aim, &mut meter);
+        let searched = search(&mut cegis, options.aim, &mut meter);
         // Free copies have a price here, so code that has some may cost less than it seemed to.
-        let [found, old] = [&judge.best, &claim.before].map(|code| dataflow.machine.cost(code));
+        let [found, old] = [&cegis.best, &claim.before].map(|code| dataflow.machine.cost(code));
         if operations.metric.prefers(old, found) {
-            (judge.best, judge.equals) = (claim.before.clone(), Vec::new());
+            (cegis.best, cegis.equals) = (claim.before.clone(), Vec::new());
         }
-        Ok(Outcome { code: judge.best, equals: judge.equals, searched })
+        Ok(Outcome { code: cegis.best, equals: cegis.equals, searched })
     }
 }

@@ -224,7 +224,7 @@ fn explain(place: String, why: &str, removed: &[String], added: &[String]) -> St
 fn describe<'t>(reasons: &[Reason], rule: impl Fn(Reason) -> Option<TableRow<'t>>) -> String {
     let describe = |&reason: &Reason| match (rule(reason), reason) {
         (Some(row), _) => format!("{}, {}", row.name(), row.text()),
-        (None, Reason::Copy) => "a needless copy".into(),
+        (None, Reason::CopyPropagation) => "a needless copy".into(),
         (None, Reason::Cse) => "a repeated instruction".into(),
         (None, Reason::Search | Reason::Rule(_)) => "found by search".into(),
     };

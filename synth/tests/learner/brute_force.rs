@@ -22,7 +22,7 @@ struct State {
     top: usize,
 }
 
-struct Step {
+struct Inst {
     text: String,
     run: Box<dyn Fn(&mut State)>,
 }
@@ -43,11 +43,11 @@ fn binary(op: &str) -> fn(u8, u8) -> u8 {
 }
 
 /// Every instruction over the first `registers` registers and the immediates 0, 1 and -1.
-fn steps(only: &str, registers: usize) -> Vec<Step> {
-    let mut steps = Vec::new();
+fn insts(only: &str, registers: usize) -> Vec<Inst> {
+    let mut insts = Vec::new();
     let mut add = |text: String, run: Box<dyn Fn(&mut State)>| {
         if only.split(' ').any(|mnemonic| text.split(' ').next() == Some(mnemonic)) {
-            steps.push(Step { text, run });
+            insts.push(Inst { text, run });
         }
     };
     let immediates = [(0, 0), (1, 1), (-1, 3)];
@@ -105,23 +105,23 @@ fn steps(only: &str, registers: usize) -> Vec<Step> {
             }
         }
     }
-    steps
+    insts
 }
 
 /// Calls `visit` with every sequence of up to `more` further steps, and its end states.
-fn walk(
-    steps: &[Step],
+fn enumerate(
+    insts: &[Inst],
     code: &mut Vec<usize>,
     states: &[State],
     more: usize,
     visit: &mut impl FnMut(&[usize], &[State]),
 ) {
     visit(code, states);
-    for (position, step) in steps.iter().enumerate().filter(|_| more > 0) {
+    for (position, inst) in insts.iter().enumerate().filter(|_| more > 0) {
         let mut next = states.to_vec();
-        next.iter_mut().for_each(&step.run);
+        next.iter_mut().for_each(&inst.run);
         code.push(position);
-        walk(steps, code, &next, more - 1, visit);
+        enumerate(insts, code, &next, more - 1, visit);
         code.pop();
     }
 }
@@ -139,9 +139,9 @@ fn observe(states: &[State], live: usize) -> u64 {
 /// Of the improvable sequences, one in `stride` goes through the optimizer.
 fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, stride: usize) {
     let learned = learned("risc", Some(2), &Settings { metric, ..settings(length, only) });
-    let (machine, applier, steps) = (&learned.machine, learned.applier(), steps(only, registers));
-    let parsed: Vec<_> = steps.iter().map(|step| learned.parse(&step.text).remove(0)).collect();
-    let code = |steps: &[usize]| steps.iter().map(|&step| parsed[step].clone()).collect::<Vec<_>>();
+    let (machine, applier, insts) = (&learned.machine, learned.applier(), insts(only, registers));
+    let parsed: Vec<_> = insts.iter().map(|inst| learned.parse(&inst.text).remove(0)).collect();
+    let code = |insts: &[usize]| insts.iter().map(|&inst| parsed[inst].clone()).collect::<Vec<_>>();
     let mut rng = fastrand::Rng::with_seed(2);
     let mut cell = || rng.u8(0..4);
     let state = |n: u8| State {
@@ -155,7 +155,7 @@ fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, s
     let mut alike = HashMap::<(usize, u64), Vec<Vec<usize>>>::new();
     // By symmetry, the live registers can be the first.
     let lives: Vec<usize> = (0..=registers).map(|count| (1 << count) - 1).collect();
-    walk(&steps, &mut Vec::new(), &states, length, &mut |code, states| {
+    enumerate(&insts, &mut Vec::new(), &states, length, &mut |code, states| {
         lives.iter().for_each(|&live| {
             alike.entry((live, observe(states, live))).or_default().push(code.to_vec())
         });
@@ -169,12 +169,12 @@ fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, s
             .take(registers)
             .filter(|r| live >> r.index() & 1 == 0)
             .for_each(|r| observed.set(r, 0));
-        let cost = |steps: &[usize]| {
-            metric.rank(steps.iter().map(|&step| machine[parsed[step].opcode].cost).sum())
+        let cost = |insts: &[usize]| {
+            metric.rank(insts.iter().map(|&inst| machine[parsed[inst].opcode].cost).sum())
         };
-        sequences.sort_by_cached_key(|steps| cost(steps));
+        sequences.sort_by_cached_key(|insts| cost(insts));
         for before in
-            sequences.iter().filter(|steps| cost(steps) > cost(&sequences[0])).step_by(stride)
+            sequences.iter().filter(|insts| cost(insts) > cost(&sequences[0])).step_by(stride)
         {
             improvable += 1;
             if applier.optimize(&code(before), &observed).code != code(before) {
@@ -198,11 +198,11 @@ fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, s
                 matches!(check(&obligation, &Options::default()).unwrap(), Verdict::Equivalent)
             };
             // A copy that only another order of the same dataflow saves is no matter for a rule.
-            let dataflow_cost = |steps: &[usize]| {
+            let dataflow_cost = |insts: &[usize]| {
                 let dataflow = &applier.dataflow;
                 metric.rank(
                     dataflow
-                        .lift(&code(steps), &observed)
+                        .lift(&code(insts), &observed)
                         .0
                         .without_copies(dataflow)
                         .cost(dataflow),
@@ -211,7 +211,7 @@ fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, s
             let cheaper = sequences.iter().take_while(|after| cost(after) < cost(before));
             let better =
                 cheaper.filter(|after| dataflow_cost(after) < dataflow_cost(before)).find(replaces);
-            let show = |steps: &[usize]| machine.print_all(&code(steps));
+            let show = |insts: &[usize]| machine.print_all(&code(insts));
             missed.extend(
                 better.map(|after| format!("{}  =>  {}  live {live:b}", show(before), show(after))),
             );

@@ -76,7 +76,7 @@ impl Learned {
         self.table
             .rules
             .iter()
-            .map(|own| RuleText::new(&self.machine, &own.rule).to_string())
+            .map(|learned| RuleText::new(&self.machine, &learned.rule).to_string())
             .collect()
     }
 
@@ -84,8 +84,9 @@ impl Learned {
     fn applier(&self) -> Applier<'_> {
         let dataflow = dataflow(&self.machine);
         let mut rewriter = Rewriter::new(&dataflow, self.metric);
-        for own in &self.table.rules {
-            rewriter.add(&RuleText::new(&self.machine, &own.rule).parse(&self.machine).unwrap());
+        for learned in &self.table.rules {
+            rewriter
+                .add(&RuleText::new(&self.machine, &learned.rule).parse(&self.machine).unwrap());
         }
         Applier { dataflow, rewriter, metric: self.metric }
     }

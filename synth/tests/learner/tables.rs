@@ -13,12 +13,12 @@ use crate::{Learned, learned, settings};
 fn holds(learned: &Learned, rules: &[(&str, Technique)]) {
     let texts = learned.texts();
     for &(text, technique) in rules {
-        let found = texts.iter().position(|own| own == text);
+        let found = texts.iter().position(|rule| rule == text);
         let pattern = text.split("=>").next().unwrap();
         let found = found.unwrap_or_else(|| {
             panic!(
                 "{text} is missing; there is {:#?}",
-                texts.iter().filter(|own| own.starts_with(pattern)).collect::<Vec<_>>()
+                texts.iter().filter(|rule| rule.starts_with(pattern)).collect::<Vec<_>>()
             )
         });
         assert_eq!(learned.table.rules[found].technique, technique, "{text}");
@@ -86,14 +86,14 @@ fn every_rule_is_cheaper_has_an_example_and_is_needed() {
     let (machine, applier) = (&learned.machine, learned.applier());
     assert!(learned.table.rules.len() > 100);
     let mut served_by_others = Vec::new();
-    for (number, own) in learned.table.rules.iter().enumerate() {
-        let text = RuleText::new(machine, &own.rule);
+    for (number, entry) in learned.table.rules.iter().enumerate() {
+        let text = RuleText::new(machine, &entry.rule);
         assert!(
             Metric::Size
-                .prefers(machine.cost(&own.rule.replacement), machine.cost(&own.rule.pattern)),
+                .prefers(machine.cost(&entry.rule.replacement), machine.cost(&entry.rule.pattern)),
             "{text}"
         );
-        let example = &own.example;
+        let example = &entry.example;
         let operands = example
             .pattern
             .iter()
@@ -110,7 +110,7 @@ fn every_rule_is_cheaper_has_an_example_and_is_needed() {
             Metric::Size
                 .rank(applier.rewriter.improve(graph.clone(), allowed).cost(&applier.dataflow))
         };
-        let is_plain = example.pattern == own.rule.pattern && example.pattern.len() > 2;
+        let is_plain = example.pattern == entry.rule.pattern && example.pattern.len() > 2;
         if is_plain && by(&|reason| reason != Reason::Rule(number)) <= by(&|_| true) {
             served_by_others.push(text.to_string());
         }
@@ -123,12 +123,12 @@ fn widths_are_those_at_which_the_text_holds() {
     let learned = learned("risc", None, &settings(2, "shl shr sar and"));
     let widths = |pattern: &str| {
         &learned.table.rules
-            [learned.texts().iter().position(|own| own.starts_with(pattern)).unwrap()]
+            [learned.texts().iter().position(|rule| rule.starts_with(pattern)).unwrap()]
         .widths
     };
     assert_eq!(widths("and r1, r0, C1; and r2, r1, C2"), &[8, 16, 32, 64]);
     assert_eq!(widths("shr r1, r0, C1; shr r2, r1, C2  =>  shr r2, r0, C1 + C2"), &[8, 16, 32]);
-    assert!(learned.table.rules.iter().all(|own| own.widths.contains(&32)));
+    assert!(learned.table.rules.iter().all(|rule| rule.widths.contains(&32)));
 }
 
 #[test]
@@ -145,7 +145,8 @@ fn one_thread_and_many_give_the_same_table() {
 
 #[test]
 fn equalities_are_learned_only_on_request() {
-    let is_equality = |learned: &Learned, text: &str| learned.texts().iter().any(|own| own == text);
+    let is_equality =
+        |learned: &Learned, text: &str| learned.texts().iter().any(|rule| rule == text);
     let plain = Settings { constants: false, ..settings(2, "add sub") };
     let (without, with) = (
         learned("risc", None, &plain),
@@ -180,11 +181,11 @@ fn an_example_has_the_constants_of_its_rule() {
     let examples: Vec<_> = table
         .rules
         .iter()
-        .map(|own| &own.example)
-        .filter(|own| {
-            has_product(&own.pattern)
-                && own.pattern.len() == 2
-                && machine.print(&own.pattern[0]).starts_with("slti")
+        .map(|found| &found.example)
+        .filter(|rule| {
+            has_product(&rule.pattern)
+                && rule.pattern.len() == 2
+                && machine.print(&rule.pattern[0]).starts_with("slti")
         })
         .collect();
     assert!(!examples.is_empty());

@@ -62,7 +62,7 @@ struct Table {
 }
 
 fn offset(machine: &Machine, register: Option<Reg>) -> u32 {
-    machine.registers().take_while(|&own| Some(own) != register).map(|own| machine[own].width).sum()
+    machine.registers().take_while(|&reg| Some(reg) != register).map(|reg| machine[reg].width).sum()
 }
 
 fn tabulate(machine: &Machine, instruction: Instruction) -> Table {
@@ -129,11 +129,11 @@ fn every_instruction(machine: &Machine) -> Vec<Table> {
             };
             let extended = instructions
                 .iter()
-                .flat_map(|own| operands.iter().map(move |operand| (own.clone(), operand)));
+                .flat_map(|inst| operands.iter().map(move |operand| (inst.clone(), operand)));
             instructions = extended
-                .map(|(mut own, operand)| {
-                    own.operands.push(operand.clone());
-                    own
+                .map(|(mut inst, operand)| {
+                    inst.operands.push(operand.clone());
+                    inst
                 })
                 .collect();
         }
@@ -161,9 +161,9 @@ impl<'a> BruteForce<'a> {
     fn accepts(&self, program: &[&Table]) -> bool {
         // An odd stride leaves the dull states near 0 at once, and still meets every state.
         (1..=self.expected.len()).map(|n| n * 1237 % self.expected.len()).all(|state| {
-            let ((own, touched), (expected, footprint)) =
+            let ((result, touched), (expected, footprint)) =
                 (run(program, state), self.expected[state]);
-            (own ^ expected) & self.observed == 0 && touched & !footprint == 0
+            (result ^ expected) & self.observed == 0 && touched & !footprint == 0
         })
     }
 
@@ -237,8 +237,8 @@ fn compare(description: &str, metric: Metric, limit: u32, count: usize) -> usize
             let options =
                 Options { budget: within(20_000_000).budget, pruning, ..Options::default() };
             let outcome = superoptimizer.search(&claim, &options, &|_| {}).unwrap();
-            let table = |own: &Instruction| {
-                *brute_force.allowed.iter().find(|table| table.instruction == *own).expect(&case)
+            let table = |inst: &Instruction| {
+                *brute_force.allowed.iter().find(|table| table.instruction == *inst).expect(&case)
             };
             assert!(
                 brute_force.accepts(&outcome.code.iter().map(table).collect::<Vec<_>>()),

@@ -7,7 +7,7 @@ use super::Builder;
 use crate::block::Op;
 
 impl Builder {
-    /// A term equal to `term`, with a step for it if it is new.
+    /// A term equal to `term`, with a micro-op for it if it is new.
     pub(super) fn make(&mut self, term: Term, width: Width) -> TermId {
         if let Some(simpler) = self.simplify(term, width) {
             return simpler;
@@ -16,7 +16,7 @@ impl Builder {
         if id.index() == self.known.len() {
             self.known.push(KnownBits::of(&self.terms, id, |operand| self.known[operand.index()]));
             if let Some((op, width)) = self.operator(term, width) {
-                self.steps.push(self.step(op, width, id, &term.operands()));
+                self.uops.push(self.uop(op, width, id, &term.operands()));
             }
         }
         match self.known[id.index()].as_const() {
@@ -25,7 +25,7 @@ impl Builder {
         }
     }
 
-    /// The step that computes `term`, and the width that it works at.
+    /// The micro-op that computes `term`, and the width that it works at.
     fn operator(&self, term: Term, width: Width) -> Option<(Op, Width)> {
         use BinaryOp::{AShr, LShr, Shl};
         let op = match term {

@@ -1,6 +1,6 @@
-//! A block's values in the host's 64-bit registers, and the pure steps over them.
+//! A block's values in the host's 64-bit registers, and the pure micro-ops over them.
 //!
-//! A narrow result is masked only when a later step depends on its upper bits.
+//! A narrow result is masked only when a later micro-op depends on its upper bits.
 
 use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -8,7 +8,7 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData};
 use synth_isa::term::{BinaryOp, CompareOp, UnaryOp, Width, mask, to_signed};
 
-use crate::block::{Block, Op, Step, Value};
+use crate::block::{Block, MicroOp, Op, Value};
 use crate::slots::Slot;
 
 /// Where a value is.
@@ -47,10 +47,10 @@ impl<'f> Words<'f> {
         self.frame[value as usize] = word;
     }
 
-    /// The result of a pure step.
-    pub fn compute(&mut self, step: &Step) -> Word {
-        let ([a, b, c], width) = (step.operands, Width::from(step.width));
-        match step.op {
+    /// The result of a pure micro-op.
+    pub fn compute(&mut self, uop: &MicroOp) -> Word {
+        let ([a, b, c], width) = (uop.operands, Width::from(uop.width));
+        match uop.op {
             Op::Unary(op) => self.unary(op, a, width),
             Op::Shift(op) => self.shift(op, a, b, width),
             Op::Binary(op) => self.binary(op, a, b, width),

@@ -54,7 +54,7 @@ impl Copies {
     pub fn explain(&self, cause: Cause) -> Cause {
         match cause {
             Cause::Read(at) | Cause::Write(at)
-                if self.0.iter().any(|own| own.beyond.contains(&at)) =>
+                if self.0.iter().any(|copied| copied.beyond.contains(&at)) =>
             {
                 Cause::BeyondFile(at)
             }
@@ -64,8 +64,8 @@ impl Copies {
 
     /// Whether a change to a file would have to show in memory.
     pub fn is_shared(&self, file: impl Fn() -> Option<Stat>) -> bool {
-        let mut shared = self.0.iter().filter(|own| own.is_shared && own.file.is_some());
-        shared.any(|own| own.file == file().as_ref().map(identity))
+        let mut shared = self.0.iter().filter(|copied| copied.is_shared && copied.file.is_some());
+        shared.any(|copied| copied.file == file().as_ref().map(identity))
     }
 
     fn within(&self, span: &Range<u64>) -> impl Iterator<Item = &Copied> {
@@ -182,7 +182,7 @@ impl Call<'_, '_> {
         let (span, permissions) = (self.mapped(address, length)?, permissions(access));
         let copies = &self.kernel.copies;
         if permissions & WRITE != 0
-            && copies.within(&span).any(|own| own.is_shared && own.file.is_some())
+            && copies.within(&span).any(|copied| copied.is_shared && copied.file.is_some())
         {
             return unsupported(SHARED_WRITE);
         }
@@ -287,10 +287,10 @@ impl Call<'_, '_> {
         self.objects.unmap(span);
         // What lies on either side of the span stays.
         let copies = &mut self.kernel.copies.0;
-        for own in copies.extract_if(.., |copied| copied.overlaps(span)).collect::<Vec<_>>() {
-            for span in [own.span.start..span.start, span.end..own.span.end] {
-                let beyond = own.beyond.start.max(span.start)..span.end;
-                copies.extend((!span.is_empty()).then_some(Copied { span, beyond, ..own }));
+        for copied in copies.extract_if(.., |copied| copied.overlaps(span)).collect::<Vec<_>>() {
+            for span in [copied.span.start..span.start, span.end..copied.span.end] {
+                let beyond = copied.beyond.start.max(span.start)..span.end;
+                copies.extend((!span.is_empty()).then_some(Copied { span, beyond, ..copied }));
             }
         }
     }

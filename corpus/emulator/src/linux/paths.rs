@@ -50,7 +50,7 @@ pub fn to_host_flags(flags: u64) -> Answer<OFlags> {
 
 pub fn from_host_flags(flags: OFlags) -> u64 {
     let set = OPEN_FLAGS.into_iter().filter(|(_, host)| flags.contains(*host));
-    set.fold(0, |all, (own, _)| all | own)
+    set.fold(0, |all, (flag, _)| all | flag)
 }
 
 pub fn at_flags(flags: u64) -> AtFlags {
@@ -134,14 +134,14 @@ impl Call<'_, '_> {
             if path_of(&file)? != process.join("maps") {
                 return Err(Errno::ACCESS.into());
             }
-            file = self.own_maps()?;
+            file = self.guest_maps()?;
         }
         self.kernel.opened.extend(path_of(&file));
         self.kernel.descriptors.add(file, 0, close_on_exec)
     }
 
     /// The program's address space in the manner of `/proc`, where the C library finds its stack.
-    fn own_maps(&self) -> Answer<OwnedFd> {
+    fn guest_maps(&self) -> Answer<OwnedFd> {
         let line = |(span, permissions): (Range<u64>, Permissions)| {
             let letters = [(READ, 'r'), (WRITE, 'w'), (EXECUTE, 'x')];
             let [r, w, x] =
@@ -226,7 +226,7 @@ impl Call<'_, '_> {
 
     pub fn umask(&mut self, mask: Mode) -> Answer {
         let old = rustix::process::umask(mask);
-        self.kernel.own_umask.get_or_insert(old);
+        self.kernel.host_umask.get_or_insert(old);
         Ok(old.as_raw_mode().into())
     }
 

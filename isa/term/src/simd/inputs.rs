@@ -75,7 +75,7 @@ impl<L: Lane> Block<L> {
     }
 
     fn position(&self, width: Width) -> usize {
-        self.widths.iter().position(|&(own, _)| own == width).expect("a width of the machine")
+        self.widths.iter().position(|&(known, _)| known == width).expect("a width of the machine")
     }
 
     /// The values of the `unknown`th unknown of `width` bits.

@@ -77,13 +77,14 @@ fn agrees_with_the_plain_evaluator<L: Lane>() {
             evaluator.run(&terms);
             for lane in 0..LANES {
                 let inputs = OneLane(&inputs, lane);
-                let (values, own) = (terms.evaluate(&inputs), |id| evaluator.lanes(id)[lane].get());
+                let (values, in_lane) =
+                    (terms.evaluate(&inputs), |id| evaluator.lanes(id)[lane].get());
                 for id in terms.ids().filter(|&id| !terms[id].is_memory()) {
-                    assert_eq!(own(id), values.word(id), "{:?} at width {width}", terms[id]);
+                    assert_eq!(in_lane(id), values.word(id), "{:?} at width {width}", terms[id]);
                 }
                 for pair in memories.windows(2) {
                     assert_eq!(
-                        own(pair[0]) == own(pair[1]),
+                        in_lane(pair[0]) == in_lane(pair[1]),
                         values.equal(pair[0], pair[1]),
                         "width {width}"
                     );

@@ -53,7 +53,9 @@ impl Tree {
         let mut pending: Vec<&Tree> = trees.iter().rev().copied().collect();
         while let Some(tree) = pending.pop() {
             match tree {
-                Tree::Variable(own) => variables.extend((!variables.contains(own)).then_some(*own)),
+                Tree::Variable(variable) => {
+                    variables.extend((!variables.contains(variable)).then_some(*variable))
+                }
                 Tree::Apply(_, children) => pending.extend(children.iter().rev()),
             }
         }

@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 use synth_program::Graph;
 
-use super::condition::{Atom, Condition};
+use super::condition_inference::{Atom, Condition};
 use super::formulas::{Formula, Formulas};
 use super::samples::{Samples, Set};
-use crate::bench::Bench;
 use crate::constants::{Product, Tuple};
+use crate::pair_evaluator::PairEvaluator;
 use synth_isa::term::simd::Lane;
 use synth_search::alphabet::Domain;
 
@@ -18,7 +18,7 @@ const FIRST_SAMPLES: usize = 40;
 
 /// One rewrite on its way to a rule.
 pub(super) struct Attempt<'a, L: Lane> {
-    pub bench: &'a mut Bench<L>,
+    pub pair: &'a mut PairEvaluator<L>,
     pub replacement: &'a Graph,
     /// Of the replacement's immediates.
     pub domains: Vec<Domain>,
@@ -41,8 +41,8 @@ impl<L: Lane> Attempt<'_, L> {
         let admitted: Option<Tuple> =
             solution.iter().zip(&self.domains).map(|(&word, domain)| domain.admit(word)).collect();
         admitted.is_some_and(|admitted| {
-            self.bench.run(tuple, &admitted);
-            self.bench.agree()
+            self.pair.run(tuple, &admitted);
+            self.pair.agree()
                 && !self
                     .failures
                     .iter()
@@ -70,12 +70,15 @@ impl<L: Lane> Attempt<'_, L> {
             }
         }
         let working = self.successes(formulas, &choices, allowed)[0];
-        is_worthy(working).then_some(())?;
+        if !is_worthy(working) {
+            return None;
+        }
         let ranges: Vec<(Formula, Domain)> =
             choices[0].iter().copied().zip(self.domains.iter().copied()).collect();
         let condition = Condition::infer(formulas, &self.samples, working, &self.pinned, &ranges);
-
-        is_worthy(condition.holds).then_some(())?;
+        if !is_worthy(condition.holds) {
+            return None;
+        }
 
         // Under the condition, a shorter expression may do.
         let shorter = &all_choices

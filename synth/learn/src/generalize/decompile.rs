@@ -6,7 +6,7 @@ use synth_isa::term::{
 };
 use synth_isa::{Machine, Operand};
 
-use super::condition::{Atom, Condition};
+use super::condition_inference::{Atom, Condition};
 use super::formulas::{Formula, Formulas};
 use synth_isa::term::simd::Lane;
 use synth_search::alphabet::Domain;
@@ -76,7 +76,7 @@ impl<'a, L: Lane> Decompiler<'a, L> {
 
     fn name(&self, symbol: usize) -> Expr {
         Expr::name(
-            &self.names[self.free.iter().position(|&own| own == symbol).expect("a free symbol")],
+            &self.names[self.free.iter().position(|&free| free == symbol).expect("a free symbol")],
         )
     }
 
@@ -152,10 +152,10 @@ impl<'a, L: Lane> Decompiler<'a, L> {
         match terms[id] {
             Term::Const(word) => literal(word, width),
             Term::Var(var) => match (self.name(var.index()), self.domains[var.index()].period) {
-                (name, Some(own)) if period.is_none_or(|period| own % period != 0) => {
-                    match own.is_power_of_two() {
-                        true => Expr::infix(Infix::And, &name, &number((own - 1).into())),
-                        false => Expr::infix(Infix::Rem, &name, &number(own.into())),
+                (name, Some(modulus)) if period.is_none_or(|period| modulus % period != 0) => {
+                    match modulus.is_power_of_two() {
+                        true => Expr::infix(Infix::And, &name, &number((modulus - 1).into())),
+                        false => Expr::infix(Infix::Rem, &name, &number(modulus.into())),
                     }
                 }
                 (name, _) => name,

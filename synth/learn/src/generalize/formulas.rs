@@ -9,7 +9,7 @@ use synth_isa::Machine;
 use synth_isa::term::{BinaryOp, Term, TermId, Terms, UnaryOp, Valuation, Width, mask};
 
 use super::samples::Samples;
-use crate::bench::Bench;
+use crate::pair_evaluator::PairEvaluator;
 use synth_isa::term::simd::{Evaluator, LANES, Lane, Lanes};
 use synth_search::alphabet::Domain;
 
@@ -92,7 +92,7 @@ impl<L: Lane> Formulas<L> {
         machine: &Machine,
         domains: &[Domain],
         targets: &[Domain],
-        bench: &Bench<L>,
+        pair: &PairEvaluator<L>,
         solution: &[u64],
         samples: &Samples,
     ) -> Self {
@@ -116,7 +116,7 @@ impl<L: Lane> Formulas<L> {
         for (&symbol, domain) in symbols.iter().zip(domains) {
             plain.extend(variants(&mut terms, symbol, domain.counts()));
         }
-        let probes = probes(&mut terms, &vars, bench, targets, width);
+        let probes = probes(&mut terms, &vars, pair, targets, width);
         let compact = (Terms::default(), Vec::new());
         let mut formulas = Formulas {
             terms,
@@ -162,14 +162,14 @@ impl<L: Lane> Formulas<L> {
 
     /// Fills in `shortest`, and returns each term's size.
     fn find_shortest(&mut self, samples: &Samples) -> Vec<u32> {
-        let mut prints = vec![0u64; self.terms.ids().len()];
+        let mut fingerprints = vec![0u64; self.terms.ids().len()];
         let mut constant: Vec<Option<u64>> = Vec::new();
         self.evaluator.load(&self.terms);
         for (block, tuples) in samples.tuples.chunks(LANES).take(3).enumerate() {
             run(&mut self.evaluator, &self.terms, tuples);
             for id in self.terms.ids() {
                 let lanes = self.evaluator.lanes(id);
-                prints[id.index()] = prints[id.index()].mix() ^ lanes.fingerprint();
+                fingerprints[id.index()] = fingerprints[id.index()].mix() ^ lanes.fingerprint();
                 constant.extend((block == 0).then_some(Some(lanes[0].get())));
                 constant[id.index()] =
                     constant[id.index()].filter(|&word| *lanes == Lanes::splat(word));
@@ -181,13 +181,13 @@ impl<L: Lane> Formulas<L> {
         for &id in &ids {
             let term = self.terms[id];
             let size = |operand: &TermId| sizes[self.shortest[operand.index()].index()];
-            let own = match term {
+            let written = match term {
                 Term::Const(word) if word > 64 && word != mask(self.terms.width(id)) => 2,
                 _ => 1 + term.operands().iter().map(size).sum::<u32>(),
             };
             let folds = constant[id.index()].is_some() && !matches!(term, Term::Var(_));
-            sizes.push(if folds { own.min(2) } else { own });
-            let known = best.entry((prints[id.index()], self.terms.width(id))).or_insert(id);
+            sizes.push(if folds { written.min(2) } else { written });
+            let known = best.entry((fingerprints[id.index()], self.terms.width(id))).or_insert(id);
             if sizes[id.index()] < sizes[known.index()] {
                 *known = id;
             }
@@ -359,12 +359,12 @@ fn variants(terms: &mut Terms, symbol: TermId, counts: Option<u64>) -> Vec<TermI
 fn probes<L: Lane>(
     terms: &mut Terms,
     symbols: &[TermId],
-    bench: &Bench<L>,
+    pair: &PairEvaluator<L>,
     targets: &[Domain],
     width: Width,
 ) -> Vec<TermId> {
-    let source = &bench.lowered.terms;
-    let inputs: Vec<TermId> = bench
+    let source = &pair.lowered.terms;
+    let inputs: Vec<TermId> = pair
         .lowered
         .inputs
         .iter()
@@ -374,20 +374,20 @@ fn probes<L: Lane>(
         .collect();
     let uniform = [0, u64::MAX, 1, 1 << (width - 1)].map(|word| vec![word; inputs.len()]);
     let odd_one_out = |position: usize| {
-        [(u64::MAX, 0), (1, 0)].map(|(own, rest)| {
-            (0..inputs.len()).map(|n| if n == position { own } else { rest }).collect()
+        [(u64::MAX, 0), (1, 0)].map(|(odd, rest)| {
+            (0..inputs.len()).map(|n| if n == position { odd } else { rest }).collect()
         })
     };
     let mixed = (0..inputs.len().min(3)).filter(|_| inputs.len() > 1).flat_map(odd_one_out);
     let mut found = Vec::new();
-    let needed = source.reachable(bench.first.inner.iter().copied());
+    let needed = source.reachable(pair.first.inner.iter().copied());
     for words in uniform.into_iter().chain(mixed) {
         let mut copies: Vec<Option<TermId>> = Vec::new();
         for id in source.ids() {
-            let input = || inputs.iter().position(|&own| own == id).map(|input| words[input]);
+            let input = || inputs.iter().position(|&var| var == id).map(|input| words[input]);
             let copy = match source[id] {
                 _ if !needed[id.index()] => None,
-                Term::Var(_) => match bench.first.immediates.iter().position(|&own| own == id) {
+                Term::Var(_) => match pair.first.immediates.iter().position(|&var| var == id) {
                     Some(symbol) => Some(symbols[symbol]),
                     None => input().map(|word| terms.constant(word, source.width(id))),
                 },
@@ -403,7 +403,7 @@ fn probes<L: Lane>(
             };
             copies.push(copy);
         }
-        let values = || bench.first.inner.iter().filter_map(|id| copies[id.index()]);
+        let values = || pair.first.inner.iter().filter_map(|id| copies[id.index()]);
         let is_target = |bits| targets.iter().any(|target| target.width() == bits);
         for high in values() {
             if terms.width(high) == width || is_target(terms.width(high)) {

@@ -49,7 +49,7 @@ pub(super) fn mutate(rng: &mut Rng, domains: &[Domain], tuple: &mut Tuple) {
             let alike = tuple
                 .iter_mut()
                 .zip(domains)
-                .filter(|(word, own)| **word == old && **own == domain);
+                .filter(|(word, other)| **word == old && **other == domain);
             alike.for_each(|(word, _)| *word = new);
         }
     }
@@ -114,7 +114,7 @@ impl Samples {
     }
 
     pub fn position(&self, tuple: &Tuple) -> Option<usize> {
-        self.tuples.iter().position(|own| own == tuple)
+        self.tuples.iter().position(|known| known == tuple)
     }
 
     /// Those that agree with the witness on `symbols`.

@@ -11,13 +11,13 @@ use super::{Form, Grammar, Shapes};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Outline {
     pub length: usize,
-    steps: Vec<Step>,
+    steps: Vec<PlainNode>,
     pub live: u16,
 }
 
 /// A [`Node`], by numbers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Step {
+pub(super) struct PlainNode {
     opcode: u16,
     args: SmallVec<Arg, 4>,
 }
@@ -34,7 +34,7 @@ impl Shapes<'_> {
     pub fn outline(&self, form: Form) -> Outline {
         let machine = self.grammar.dataflow.machine;
         let nodes = self.graph(form.shape).nodes;
-        let steps = nodes.iter().map(|node| Step::new(machine, node)).collect();
+        let steps = nodes.iter().map(|node| PlainNode::new(machine, node)).collect();
         Outline { length: nodes.len(), steps, live: form.live }
     }
 
@@ -49,7 +49,7 @@ impl Shapes<'_> {
             Arg::Immediate(_) => 3,
         };
         let codes =
-            steps.iter().flat_map(|own| own.args.iter().map(code).chain([own.opcode.into()]));
+            steps.iter().flat_map(|step| step.args.iter().map(code).chain([step.opcode.into()]));
         codes.fold(live.into(), mix)
     }
 }
@@ -69,7 +69,7 @@ impl Grammar<'_> {
 impl Outline {
     /// Whether its numbers stand for the opcodes of `pattern`, which may have copies besides.
     pub fn fits(&self, dataflow: &Dataflow<'_>, pattern: &[Instruction]) -> bool {
-        let is = |step: &Step, inst: &Instruction| {
+        let is = |step: &PlainNode, inst: &Instruction| {
             usize::from(step.opcode) == inst.opcode.index()
                 && step.args.len() == dataflow.signature(inst.opcode).args.len()
         };
@@ -80,22 +80,23 @@ impl Outline {
 
     /// Of a graph whose one output is its last node's one result.
     pub fn of_window(machine: &Machine, graph: &Graph) -> Self {
-        let steps: Vec<Step> = graph.nodes.iter().map(|node| Step::new(machine, node)).collect();
+        let steps: Vec<PlainNode> =
+            graph.nodes.iter().map(|node| PlainNode::new(machine, node)).collect();
         Outline { length: steps.len(), live: 1 << (steps.len() - 1), steps }
     }
 }
 
-impl Step {
+impl PlainNode {
     pub fn new(machine: &Machine, node: &Node) -> Self {
         let arg = |&value: &Value| match value {
             Value::Input(input) => Arg::Input(input),
             Value::Result(node, result) => Arg::Result(node, result),
             Value::Zero(file) => {
-                Arg::Zero(machine.files().take_while(|&own| own != file).count() as u8)
+                Arg::Zero(machine.files().take_while(|&other| other != file).count() as u8)
             }
             Value::Immediate(index) => Arg::Immediate(index),
         };
-        Step { opcode: node.opcode.index() as u16, args: node.args.iter().map(arg).collect() }
+        PlainNode { opcode: node.opcode.index() as u16, args: node.args.iter().map(arg).collect() }
     }
 
     pub fn node(&self, machine: &Machine) -> Node {

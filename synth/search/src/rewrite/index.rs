@@ -88,28 +88,28 @@ pub(super) fn alike(dataflow: &Dataflow<'_>, graph: &Graph, a: &Node, b: &Node) 
     if a.opcode != b.opcode {
         return false;
     }
-    let (own, mut other) = (arguments(dataflow, graph, a), arguments(dataflow, graph, b));
-    let is_same = own == other;
+    let (args, mut other) = (arguments(dataflow, graph, a), arguments(dataflow, graph, b));
+    let is_same = args == other;
     dataflow.signature(a.opcode).commutes.inspect(|&(first, second)| other.swap(first, second));
-    is_same || own == other
+    is_same || args == other
 }
 
 impl Index {
-    /// Adds a pattern, and tells `recipe` the order in which its values are seen.
+    /// Adds a pattern, and tells `compiled` the order in which its values are seen.
     pub fn insert(
         &mut self,
         dataflow: &Dataflow<'_>,
-        recipe: &mut CompiledRule,
+        compiled: &mut CompiledRule,
         rule: RuleId,
     ) -> Option<()> {
-        let pattern = &recipe.pattern;
+        let pattern = &compiled.pattern;
         let mut unvisited: Vec<usize> = (0..pattern.nodes.len()).collect();
-        let (mut walk, mut seen) = (Vec::new(), Vec::<Value>::new());
+        let (mut tokens, mut seen) = (Vec::new(), Vec::<Value>::new());
         let mut position = unvisited.pop()?;
         loop {
-            walk.push(Token::Opcode(pattern.nodes[position].opcode));
+            tokens.push(Token::Opcode(pattern.nodes[position].opcode));
             for value in values(dataflow, pattern, position) {
-                walk.push(match value {
+                tokens.push(match value {
                     Bound::Constant(word) => Token::Literal(word),
                     Bound::Value(Value::Zero(_)) => Token::Zero,
                     Bound::Value(value) => match seen.iter().position(|&known| known == value) {
@@ -131,18 +131,18 @@ impl Index {
                 seen.iter().zip(0..=u8::MAX).find_map(node)
             };
             let makes =
-                |node, value| matches!(value, Value::Result(own, _) if usize::from(own) == node);
+                |node, value| matches!(value, Value::Result(from, _) if usize::from(from) == node);
             let uses = |node: usize, value| {
                 !matches!(value, Value::Immediate(_)) && pattern.nodes[node].args.contains(&value)
             };
             let link = links(Token::Producer, &makes).or_else(|| links(Token::User, &uses));
             let (link, next) = link.unwrap_or((Token::Other, 0));
-            walk.push(link);
+            tokens.push(link);
             position = unvisited.remove(next);
         }
-        let end = walk.into_iter().fold(0, |state, token| self.child(state, token));
+        let end = tokens.into_iter().fold(0, |state, token| self.child(state, token));
         self.0[end].rules.push(rule);
-        recipe.seen = seen;
+        compiled.seen = seen;
         Some(())
     }
 
@@ -161,12 +161,12 @@ impl Index {
 
     /// Reports every place where a pattern fits. Conditions are not looked at.
     pub fn matches(&self, dataflow: &Dataflow<'_>, graph: &Graph, report: impl FnMut(&Match)) {
-        let mut walker = Walker { index: self, dataflow, graph, found: Match::default(), report };
-        (0..graph.nodes.len()).for_each(|position| walker.visit(&self.0[0], position));
+        let mut matcher = Matcher { index: self, dataflow, graph, found: Match::default(), report };
+        (0..graph.nodes.len()).for_each(|position| matcher.visit(&self.0[0], position));
     }
 }
 
-struct Walker<'a, F> {
+struct Matcher<'a, F> {
     index: &'a Index,
     dataflow: &'a Dataflow<'a>,
     graph: &'a Graph,
@@ -174,7 +174,7 @@ struct Walker<'a, F> {
     report: F,
 }
 
-impl<'a, F: FnMut(&Match)> Walker<'a, F> {
+impl<'a, F: FnMut(&Match)> Matcher<'a, F> {
     fn follow(&self, state: &State, token: Token) -> Option<&'a State> {
         let found = state.next.binary_search_by_key(&token, |&(known, _)| known).ok()?;
         Some(&self.index.0[state.next[found].1 as usize])

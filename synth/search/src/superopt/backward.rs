@@ -60,7 +60,9 @@ impl Wanted {
         let (sign, body) = (1 << (width - 1), mask(width - 1));
         let (set, clear) = (self.bits & !body != 0, (self.care ^ self.bits) & !body != 0);
         let top = Wanted::new(if set { sign } else { 0 }, if set || clear { sign } else { 0 });
-        (!(set && clear)).then_some(())?;
+        if set && clear {
+            return None;
+        }
         self.map(|bits| bits & body).and(top)
     }
 }
@@ -110,9 +112,9 @@ impl Backward {
     }
 
     fn require(&mut self, terms: &Terms, id: TermId, wanted: Wanted) -> Option<()> {
-        let own = self.known[id.index()];
-        wanted.and(Wanted::of(own))?;
-        if wanted.care & own.varying() == 0 {
+        let known = self.known[id.index()];
+        wanted.and(Wanted::of(known))?;
+        if wanted.care & known.varying() == 0 {
             return Some(());
         }
         let Wanted { bits, care } = wanted;

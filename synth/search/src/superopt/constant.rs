@@ -50,11 +50,11 @@ impl<'a> Loader<'a> {
             (operation.plain == Some(class) && immediates.next().is_none())
                 .then_some(Form { operation, immediate })
         };
-        let own = &operations.dataflow.machine[file];
+        let registers = &operations.dataflow.machine[file];
         Loader {
             forms: operations.searched().filter_map(form).collect(),
-            zero: own.zero.map(|_| Value::Zero(file)),
-            width: own.width,
+            zero: registers.zero.map(|_| Value::Zero(file)),
+            width: registers.width,
         }
     }
 

@@ -101,10 +101,10 @@ impl<'m> Fragment<'m> {
         }
         let (mut start, mut run) = (self.start.clone(), self.run.clone());
         let outputs = self.boundary.outputs.iter().flatten();
-        let sound: Vec<_> = outputs.filter_map(|&own| run.observe(&mut start, own).sound).collect();
-        let is_poison = |own: &(&Unknown, &TermId)| matches!(own.0, Unknown::IsPoison(_));
+        let sound: Vec<_> = outputs.filter_map(|&reg| run.observe(&mut start, reg).sound).collect();
+        let is_poison = |var: &(&Unknown, &TermId)| matches!(var.0, Unknown::IsPoison(_));
         let flags = start.unknowns().zip(start.terms.vars()).filter(is_poison);
-        let (flags, mut terms) = (Vec::from_iter(flags.map(|own| *own.1)), start.terms);
+        let (flags, mut terms) = (Vec::from_iter(flags.map(|var| *var.1)), start.terms);
         let words = flags.into_iter().map(|flag| terms.unary(UnaryOp::Not, flag));
         let assumptions = words.chain(self.assumptions.iter().copied()).collect();
         let pairs = sound.into_iter().map(|bit| (terms.constant(1, 1), bit)).collect();
@@ -134,9 +134,9 @@ impl<'m> Fragment<'m> {
 
 /// The registers that `code` reads before it writes them.
 fn inputs(machine: &Machine, code: &[Instruction]) -> BTreeSet<Reg> {
-    code.iter().rev().fold(BTreeSet::new(), |mut live, own| {
-        writes(machine, own).for_each(|written| _ = live.remove(&written));
-        live.extend(reads(machine, own));
+    code.iter().rev().fold(BTreeSet::new(), |mut live, inst| {
+        writes(machine, inst).for_each(|written| _ = live.remove(&written));
+        live.extend(reads(machine, inst));
         live
     })
 }
@@ -146,7 +146,7 @@ fn assumed_registers(start: &Start<'_>, assumptions: &[TermId]) -> Vec<Reg> {
     let reached = start.terms.reachable(assumptions.iter().copied());
     let assumed = start.unknowns().zip(start.terms.vars()).filter(|(_, var)| reached[var.index()]);
     let register = |(unknown, _): (&Unknown, _)| {
-        if let Unknown::Register(own) = *unknown { Some(own) } else { None }
+        if let Unknown::Register(reg) = *unknown { Some(reg) } else { None }
     };
     assumed.filter_map(register).collect()
 }
@@ -155,13 +155,13 @@ fn assumed_registers(start: &Start<'_>, assumptions: &[TermId]) -> Vec<Reg> {
 /// unless the instruction also overwrites it.
 fn blank_registers(dataflow: &Dataflow<'_>, boundary: &Boundary, file: FileId) -> Vec<Reg> {
     let machine = dataflow.machine;
-    let overwrites = machine.opcodes().map(|opcode| dataflow.signature(opcode)).any(|own| {
-        own.results.iter().any(|&(port, class)| {
-            class == Class::Register(file) && own.args.iter().any(|arg| arg.0 == port)
+    let overwrites = machine.opcodes().map(|opcode| dataflow.signature(opcode)).any(|signature| {
+        signature.results.iter().any(|&(port, class)| {
+            class == Class::Register(file) && signature.args.iter().any(|arg| arg.0 == port)
         })
     });
-    let is_own = |register: &Reg| machine[*register].file == file;
-    let writable = || boundary.writable.iter().copied().filter(is_own);
+    let is_in_file = |register: &Reg| machine[*register].file == file;
+    let writable = || boundary.writable.iter().copied().filter(is_in_file);
     let mut blanks = Vec::new();
     if overwrites {
         let is_output = |register: &Reg| boundary.outputs.contains(&Some(*register));
@@ -171,7 +171,8 @@ fn blank_registers(dataflow: &Dataflow<'_>, boundary: &Boundary, file: FileId) -
             writable().filter(is_output).chain(writable().filter(is_spare).take(MAX_SPARE_BLANKS)),
         );
     }
-    if machine[file].zero.is_none() && !boundary.inputs.iter().flatten().chain(&blanks).any(is_own)
+    if machine[file].zero.is_none()
+        && !boundary.inputs.iter().flatten().chain(&blanks).any(is_in_file)
     {
         blanks.extend(writable().chain(machine[file].registers.iter().copied()).next());
     }

@@ -45,7 +45,7 @@ impl Immediates {
     ) -> Self {
         let (graph, dataflow) = (&trace.setting.fragment.graph, trace.setting.operations.dataflow);
         let width = trace.setting.operations.width;
-        let (mut own, mut counts, mut inner, mut offsets) =
+        let (mut literals, mut counts, mut inner, mut offsets) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut sized = Vec::new();
         for node in nodes.iter().map(|&node| &graph.nodes[node]) {
@@ -53,11 +53,11 @@ impl Immediates {
                 let word = trace.values.constant(trace.id(arg));
                 match Domain::of(slot).and_then(Domain::counts) {
                     Some(limit) => counts.extend(word.map(|word| word % limit)),
-                    None => own.extend(word),
+                    None => literals.extend(word),
                 }
                 // A negative constant of a narrow operand is the same number in a wide one.
                 if let Some(domain) = Domain::of(slot).filter(|domain| domain.counts().is_none()) {
-                    own.extend(word.map(|word| to_signed(word, domain.width()) as u64));
+                    literals.extend(word.map(|word| to_signed(word, domain.width()) as u64));
                 }
                 // Where values have types, an immediate is never a part of another.
                 if breadth != Breadth::Bare && dataflow.machine.values().is_none() {
@@ -71,18 +71,18 @@ impl Immediates {
         }
         let kept =
             |words| if breadth == Breadth::Bare { Vec::new() } else { distinct(words, width) };
-        let (own, counts) = (kept(own), kept(counts));
+        let (literals, counts) = (kept(literals), kept(counts));
         let shown = |values: &[Value]| {
             values.iter().flat_map(|&value| shown_by(trace, value)).collect::<Vec<_>>()
         };
-        let mut words = [&[0, 1, u64::MAX], &own[..]].concat();
+        let mut words = [&[0, 1, u64::MAX], &literals[..]].concat();
         if matches!(breadth, Breadth::Bare | Breadth::Narrow) {
-            let counts = Some(suggested_counts(&counts, &own, width));
+            let counts = Some(suggested_counts(&counts, &literals, width));
             return Immediates { words: distinct(words, width), counts, sized };
         }
         words.extend([2, 2u64.wrapping_neg()]);
         words.extend(offsets);
-        words.extend(own.iter().flat_map(|&word| [!word, word.wrapping_neg()]));
+        words.extend(literals.iter().flat_map(|&word| [!word, word.wrapping_neg()]));
         words.extend(shown(results));
         for id in results.iter().map(|&value| trace.id(value)) {
             if let Some(Class::Register(file)) = trace.values[id].class
@@ -96,7 +96,7 @@ impl Immediates {
         if breadth == Breadth::Rich {
             let inner = distinct(shown(&inner), width);
             let inverted = inner.iter().flat_map(|&word| [word, !word, word.wrapping_neg()]);
-            let derived = distinct(inverted.chain(combined(&own, &counts, width)), width);
+            let derived = distinct(inverted.chain(combined(&literals, &counts, width)), width);
             words.extend(derived.into_iter().take(MAX_COMBINED));
         }
         Immediates { words: distinct(words, width), counts: None, sized }
@@ -152,30 +152,34 @@ fn shown_by<L: Lane>(trace: &Trace<'_, L>, value: Value) -> Vec<u64> {
     vec![at_zero, at_one.wrapping_sub(at_zero), at_all_ones, possible, certain, possible ^ certain]
 }
 
-fn combined(own: &[u64], counts: &[u64], width: Width) -> Vec<u64> {
+fn combined(literals: &[u64], counts: &[u64], width: Width) -> Vec<u64> {
     use BinaryOp::*;
     let mut words = Vec::new();
     for &count in counts {
         let low = mask(count as Width);
         words.extend([low.wrapping_add(1), low, !low, mask(width) >> count.min(63)]);
         words.extend(
-            own.iter().flat_map(|&word| [Shl, LShr, AShr].map(|op| op.apply(word, count, width))),
+            literals
+                .iter()
+                .flat_map(|&word| [Shl, LShr, AShr].map(|op| op.apply(word, count, width))),
         );
     }
-    for &a in own {
+    for &a in literals {
         words.extend([a.wrapping_add(1), a.wrapping_sub(1)]);
         words.extend(
-            own.iter().flat_map(|&b| [Add, Sub, Mul, And, Or, Xor].map(|op| op.apply(a, b, width))),
+            literals
+                .iter()
+                .flat_map(|&b| [Add, Sub, Mul, And, Or, Xor].map(|op| op.apply(a, b, width))),
         );
     }
     words
 }
 
 /// The code's own counts, the ends of its masks, and their distances from the top and each other.
-fn suggested_counts(counts: &[u64], own: &[u64], width: Width) -> Vec<u64> {
+fn suggested_counts(counts: &[u64], literals: &[u64], width: Width) -> Vec<u64> {
     const MAX_PAIRED: usize = 3;
     let ends =
-        own.iter().flat_map(|word| [word.trailing_zeros(), u64::BITS - word.leading_zeros()]);
+        literals.iter().flat_map(|word| [word.trailing_zeros(), u64::BITS - word.leading_zeros()]);
     let mut all: Vec<u64> =
         [1].into_iter().chain(counts.iter().copied()).chain(ends.map(u64::from)).collect();
     if counts.len() <= MAX_PAIRED {

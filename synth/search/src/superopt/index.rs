@@ -41,10 +41,10 @@ impl Index {
         let mut next = self.heads[bucket(key)];
         std::iter::from_fn(move || {
             loop {
-                let (position, &(own, previous)) =
+                let (position, &(found, previous)) =
                     (next as usize, self.entries.get(next as usize)?);
                 next = previous;
-                if own == key {
+                if found == key {
                     return Some(position);
                 }
             }

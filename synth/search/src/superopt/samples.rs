@@ -217,8 +217,11 @@ impl Source<'_> {
             _ => return None,
         }
         let results = self.results(sample)?;
-        let differs = |other: &Sample| self.results(other).is_some_and(|own| own != results);
-        differs(&other).then_some(())?;
+        let differs =
+            |other: &Sample| self.results(other).is_some_and(|changed| changed != results);
+        if !differs(&other) {
+            return None;
+        }
         let register = self.fragment.boundary.inputs[input];
         let flipped = |bit: Width| {
             let (mut flipped, unknown) = (sample.clone(), Unknown::Register(register?));

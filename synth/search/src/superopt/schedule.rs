@@ -2,12 +2,12 @@
 
 use synth_solver::Limit;
 
-use super::deepen::Deepening;
+use super::cegis::Cegis;
+use super::enumerate::MAX_LENGTH;
 use super::immediates::Breadth;
-use super::judge::Judge;
+use super::iterative_deepening::IterativeDeepening;
+use super::local_search::{ALL_STAGES, LocalSearch, QUICK_STAGES};
 use super::meter::{MILLISECOND, Meter, Ticks};
-use super::refine::{ALL_STAGES, QUICK_STAGES, Refiner};
-use super::walk::MAX_LENGTH;
 use super::{Aim, Searched};
 use synth_isa::term::simd::Lane;
 
@@ -23,36 +23,36 @@ const RICH_LENGTH: usize = 3;
 
 /// Every way of searching, each where it left off.
 struct Searches {
-    standard: Deepening,
-    narrow: Deepening,
-    rich: Deepening,
-    listing: Option<Deepening>,
-    windows: Refiner,
-    walk: Refiner,
+    standard: IterativeDeepening,
+    narrow: IterativeDeepening,
+    rich: IterativeDeepening,
+    listing: Option<IterativeDeepening>,
+    descent: LocalSearch,
+    random_walk: LocalSearch,
 }
 
 /// Searches until `aim` is reached or `meter` runs out.
-pub fn search<L: Lane>(judge: &mut Judge<'_>, aim: Aim, meter: &mut Meter<'_>) -> Searched {
+pub fn search<L: Lane>(cegis: &mut Cegis<'_>, aim: Aim, meter: &mut Meter<'_>) -> Searched {
     let mut searches = Searches {
-        standard: Deepening::new(judge, Breadth::Standard),
-        narrow: Deepening::new(judge, Breadth::Narrow),
-        rich: Deepening::new(judge, Breadth::Rich),
-        listing: (aim == Aim::Every).then(|| Deepening::listing(judge)),
-        windows: Refiner::new(judge),
-        walk: Refiner::new(judge),
+        standard: IterativeDeepening::new(cegis, Breadth::Standard),
+        narrow: IterativeDeepening::new(cegis, Breadth::Narrow),
+        rich: IterativeDeepening::new(cegis, Breadth::Rich),
+        listing: (aim == Aim::Every).then(|| IterativeDeepening::listing(cegis)),
+        descent: LocalSearch::new(cegis),
+        random_walk: LocalSearch::new(cegis),
     };
     let stopped = match aim {
-        Aim::Cheaper => searches.windows.descend::<L>(judge, QUICK_STAGES, meter),
-        Aim::Cheapest | Aim::Every => searches.run::<L>(judge, meter),
+        Aim::Cheaper => searches.descent.descend::<L>(cegis, QUICK_STAGES, meter),
+        Aim::Cheapest | Aim::Every => searches.run::<L>(cegis, meter),
     };
     let Searches { standard, listing, .. } = searches;
-    let may_be_poison = standard.is_settled(judge) && !judge.original.is_exact();
+    let may_be_poison = standard.is_settled(cegis) && !cegis.original.is_exact();
     Searched {
-        optimal: standard.is_settled(judge) && !may_be_poison,
-        listed_all: listing.is_some_and(|listing| listing.is_settled(judge)) && !may_be_poison,
+        optimal: standard.is_settled(cegis) && !may_be_poison,
+        listed_all: listing.is_some_and(|listing| listing.is_settled(cegis)) && !may_be_poison,
         may_be_poison,
-        lengths: standard.reached(judge),
-        undecided: judge.doubts.len(),
+        lengths: standard.reached(cegis),
+        undecided: cegis.undecided.len(),
         scope: standard.scope,
         stopped: stopped.err(),
     }
@@ -69,51 +69,52 @@ fn share<'b>(
 }
 
 impl Searches {
-    fn run<L: Lane>(&mut self, judge: &mut Judge<'_>, meter: &mut Meter<'_>) -> Result<(), Limit> {
+    fn run<L: Lane>(&mut self, cegis: &mut Cegis<'_>, meter: &mut Meter<'_>) -> Result<(), Limit> {
         // Most answers are short, and these passes take milliseconds.
         for length in 1..=2 {
             share(meter, 4 * FIRST_ROUND, |meter| {
-                self.standard.advance::<L>(judge, length, meter)
+                self.standard.advance::<L>(cegis, length, meter)
             })?;
-            share(meter, 4 * FIRST_ROUND, |meter| self.rich.advance::<L>(judge, length, meter))?;
+            share(meter, 4 * FIRST_ROUND, |meter| self.rich.advance::<L>(cegis, length, meter))?;
         }
         let mut unit = FIRST_ROUND;
-        while !self.is_over(judge) {
-            judge.allowance = FIRST_ALLOWANCE.max(2 * unit);
-            self.round::<L>(judge, unit, meter)?;
+        while !self.is_over(cegis) {
+            cegis.allowance = FIRST_ALLOWANCE.max(2 * unit);
+            self.round::<L>(cegis, unit, meter)?;
             unit = unit.saturating_mul(GROWTH).min(Ticks::MAX / 16);
         }
         // Code outside the scope may be cheaper still. It gets as much again as has been spent.
         let last = meter.spent.clamp(8 * FIRST_ROUND, 1000 * MILLISECOND);
-        share(meter, last, |meter| self.windows.descend::<L>(judge, QUICK_STAGES, meter))?;
-        share(meter, last, |meter| self.rich.advance::<L>(judge, RICH_LENGTH, meter))?;
-        if self.is_over(judge) { Ok(()) } else { self.run::<L>(judge, meter) }
+        share(meter, last, |meter| self.descent.descend::<L>(cegis, QUICK_STAGES, meter))?;
+        share(meter, last, |meter| self.rich.advance::<L>(cegis, RICH_LENGTH, meter))?;
+        if self.is_over(cegis) { Ok(()) } else { self.run::<L>(cegis, meter) }
     }
 
-    fn is_over(&self, judge: &Judge<'_>) -> bool {
-        let is_over =
-            |search: &Deepening| search.is_settled(judge) || search.reached(judge) > MAX_LENGTH;
+    fn is_over(&self, cegis: &Cegis<'_>) -> bool {
+        let is_over = |search: &IterativeDeepening| {
+            search.is_settled(cegis) || search.reached(cegis) > MAX_LENGTH
+        };
         is_over(&self.standard) && self.listing.as_ref().is_none_or(is_over)
     }
 
     /// The searches that cannot settle anything get a smaller share once rounds take seconds.
     fn round<L: Lane>(
         &mut self,
-        judge: &mut Judge<'_>,
+        cegis: &mut Cegis<'_>,
         unit: Ticks,
         meter: &mut Meter<'_>,
     ) -> Result<(), Limit> {
         let part = unit.min((unit / 12).max(1000 * MILLISECOND));
-        share(meter, 3 * part, |meter| self.windows.descend::<L>(judge, ALL_STAGES, meter))?;
-        share(meter, part, |meter| self.narrow.advance::<L>(judge, MAX_LENGTH, meter))?;
-        share(meter, 3 * unit, |meter| self.standard.advance::<L>(judge, MAX_LENGTH, meter))?;
+        share(meter, 3 * part, |meter| self.descent.descend::<L>(cegis, ALL_STAGES, meter))?;
+        share(meter, part, |meter| self.narrow.advance::<L>(cegis, MAX_LENGTH, meter))?;
+        share(meter, 3 * unit, |meter| self.standard.advance::<L>(cegis, MAX_LENGTH, meter))?;
         if let Some(listing) = &mut self.listing {
-            share(meter, 3 * unit, |meter| listing.advance::<L>(judge, MAX_LENGTH, meter))?;
+            share(meter, 3 * unit, |meter| listing.advance::<L>(cegis, MAX_LENGTH, meter))?;
         }
-        if !self.is_over(judge) {
-            share(meter, part, |meter| self.rich.advance::<L>(judge, RICH_LENGTH, meter))?;
-            share(meter, part, |meter| self.walk.wander::<L>(judge, meter))?;
-            share(meter, unit, |meter| judge.reconsider(meter))?;
+        if !self.is_over(cegis) {
+            share(meter, part, |meter| self.rich.advance::<L>(cegis, RICH_LENGTH, meter))?;
+            share(meter, part, |meter| self.random_walk.random_walk::<L>(cegis, meter))?;
+            share(meter, unit, |meter| cegis.retry_undecided(meter))?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use synth_isa::{Metric, Operand};
 
-use super::puzzle::{Choice, Puzzle};
+use super::synthesis_problem::{Choice, SynthesisProblem};
 use synth_isa::term::simd::Lane;
 
 /// The code that a search considers: these instructions, over the registers that the fragment
@@ -22,18 +22,18 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub(super) fn of<L: Lane>(puzzle: &Puzzle<'_, L>) -> Self {
-        let machine = puzzle.operations.dataflow.machine;
-        let mut scope = Scope { metric: puzzle.operations.metric, ..Scope::default() };
-        let mut opcodes: Vec<_> = puzzle.alphabet().map(|operation| operation.opcode).collect();
+    pub(super) fn of<L: Lane>(problem: &SynthesisProblem<'_, L>) -> Self {
+        let machine = problem.operations.dataflow.machine;
+        let mut scope = Scope { metric: problem.operations.metric, ..Scope::default() };
+        let mut opcodes: Vec<_> = problem.alphabet().map(|operation| operation.opcode).collect();
         opcodes.sort();
         opcodes
             .iter()
             .for_each(|&opcode| add(&mut scope.instructions, machine[opcode].mnemonic().into()));
-        for slot in puzzle.shapes.iter().flat_map(|shape| &shape.slots) {
+        for slot in problem.shapes.iter().flat_map(|shape| &shape.slots) {
             let Choice::Immediate(domain, offered) = slot else { continue };
             for operand in
-                offered.iter().filter_map(|&id| puzzle.base.immediate(puzzle.values[id].name))
+                offered.iter().filter_map(|&id| problem.base.immediate(problem.values[id].name))
             {
                 match operand {
                     Operand::Constant(word) if domain.counts().is_none() => {

@@ -108,7 +108,13 @@ impl<L: Lane> Trace<'_, L> {
             Value::Input(input) => self.firsts[0].plus(input.into()),
             Value::Immediate(index) => self.firsts[1].plus(index.into()),
             Value::Zero(file) => self.firsts[2].plus(
-                self.setting.fragment.start.machine.files().take_while(|&own| own != file).count(),
+                self.setting
+                    .fragment
+                    .start
+                    .machine
+                    .files()
+                    .take_while(|&other| other != file)
+                    .count(),
             ),
             Value::Result(node, result) => self.results[usize::from(node)].plus(result.into()),
         }

@@ -117,7 +117,9 @@ impl<'a, L: Lane> Values<'a, L> {
 
     /// The word that a register or an immediate is on every sample, if it is one.
     pub fn constant(&self, id: ValueId) -> Option<u64> {
-        matches!(self[id].class, None | Some(Class::Register(_))).then_some(())?;
+        if matches!(self[id].class, Some(Class::Memory(_) | Class::Stack)) {
+            return None;
+        }
         let lanes = self.word(id);
         lanes.iter().all(|&lane| lane == lanes[0]).then(|| lanes[0].get())
     }
@@ -180,13 +182,13 @@ impl<'a, L: Lane> Values<'a, L> {
             if class == Class::Stack {
                 self.rows.extend_from_within(stack.clone());
             }
-            for &(own, value) in &effect.writes {
-                match (own, port) {
-                    (Port::Memory(_), _) if own == port => {
+            for &(written, value) in &effect.writes {
+                match (written, port) {
+                    (Port::Memory(_), _) if written == port => {
                         self.rows.extend_from_within(rows_of(&memories, value));
                     }
                     (Port::Stack(_), Port::Stack(_)) => self.rows.push(self.scratch[value.index()]),
-                    _ if own == port => self.rows.push(self.scratch[value.index()]),
+                    _ if written == port => self.rows.push(self.scratch[value.index()]),
                     _ => {}
                 }
             }

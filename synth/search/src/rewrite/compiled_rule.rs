@@ -48,7 +48,9 @@ impl CompiledRule {
     /// pattern does not read, or a symbol that is not an operand on its own.
     pub fn new(dataflow: &Dataflow<'_>, rule: &Rule) -> Option<Self> {
         let machine = dataflow.machine;
-        (rule.pattern.len().max(rule.replacement.len()) <= MAX_BLOCK).then_some(())?;
+        if rule.pattern.len().max(rule.replacement.len()) > MAX_BLOCK {
+            return None;
+        }
         let live = rule.live(machine);
         let (pattern, outer) = dataflow.lift(&rule.pattern, &live);
         let (replacement, inner) = dataflow.lift(&rule.replacement, &live);
@@ -68,15 +70,15 @@ impl CompiledRule {
         replacement.inputs = pattern.inputs.clone();
         let output = |(&value, &register): (&Value, &_)| {
             let class = pattern.class(dataflow, value)?;
-            let is_it = |&(&own, &place): &(&Value, &_)| {
-                place == register && replacement.class(dataflow, own) == Some(class)
+            let is_it = |&(&value, &place): &(&Value, &_)| {
+                place == register && replacement.class(dataflow, value) == Some(class)
             };
             replacement
                 .outputs
                 .iter()
                 .zip(&inner.outputs)
                 .find(is_it)
-                .map(|(&own, _)| own)
+                .map(|(&value, _)| value)
                 .or_else(|| input(class, register))
         };
         replacement.outputs =
@@ -112,8 +114,9 @@ impl CompiledRule {
         }
         let only_symbols = start.unknowns().all(|unknown| matches!(unknown, Unknown::Symbol(_)));
         let reads_memory = start.terms.ids().any(|id| start.terms[id].is_memory());
-        (only_symbols && !reads_memory && start.terms.vars().len() == symbols.len())
-            .then_some(())?;
+        if !only_symbols || reads_memory || start.terms.vars().len() != symbols.len() {
+            return None;
+        }
         let costs = [pattern.cost(dataflow), replacement.cost(dataflow)];
         Some(CompiledRule {
             pattern,
@@ -197,7 +200,7 @@ impl CompiledRule {
         let immediates: SmallVec<Value, 4> =
             operands.into_iter().map(|operand| next.add_immediate(operand)).collect();
         let matched = |value| {
-            if let Bound::Value(own) = self.bound(bound, value)? { Some(own) } else { None }
+            if let Bound::Value(value) = self.bound(bound, value)? { Some(value) } else { None }
         };
         // A node that the match already has stays where it is.
         let mut positions = SmallVec::<u16, 4>::new();
@@ -217,8 +220,9 @@ impl CompiledRule {
                 .map(|&arg| place(arg, &positions))
                 .collect::<Option<SmallVec<_, _>>>()?;
             let node = Node { opcode: node.opcode, args, home: None };
-            let is_twin =
-                |&&own: &&u16| alike(dataflow, &next, &node, &graph.nodes[usize::from(own)]);
+            let is_twin = |&&position: &&u16| {
+                alike(dataflow, &next, &node, &graph.nodes[usize::from(position)])
+            };
             positions.push(found.nodes.iter().find(is_twin).copied().unwrap_or_else(|| {
                 added.push(node);
                 (graph.nodes.len() + added.len() - 1) as u16
@@ -251,6 +255,6 @@ impl Inputs for Constants {
     }
 
     fn cell(&self, _: MemoryId, _: u64) -> u64 {
-        unreachable!("a recipe's formulas read no memory")
+        unreachable!("a rule's formulas read no memory")
     }
 }

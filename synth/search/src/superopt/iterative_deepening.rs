@@ -10,22 +10,22 @@ use synth_isa::Instruction;
 use synth_program::{Graph, Value};
 use synth_solver::Limit;
 
+use super::cegis::{Cegis, Decision};
+use super::enumerate::Pass;
+use super::exact_regalloc::exact_regalloc;
 use super::immediates::{Breadth, Immediates};
-use super::judge::{Judge, Ruling};
 use super::meter::{MICROSECOND, Meter};
 use super::operation::Price;
-use super::place::place;
-use super::puzzle::{Goal, Puzzle};
+use super::parallel::find_first;
 use super::samples::Samples;
 use super::scope::Scope;
-use super::sweep::sweep;
+use super::synthesis_problem::{Goal, SynthesisProblem};
 use super::trace::{Setting, Trace};
-use super::walk::Pass;
 use super::{Progress, Pruning};
 use synth_isa::term::simd::Lane;
 
 /// A search that can be taken up again.
-pub struct Deepening {
+pub struct IterativeDeepening {
     breadth: Breadth,
     /// Whether it lists the code that costs the same as the best, too.
     lists: bool,
@@ -37,7 +37,7 @@ pub struct Deepening {
     samples: Samples,
     restarts: usize,
     /// The judge's count of refuted doubts at the last start.
-    dispelled: usize,
+    refuted_later: usize,
     /// All shorter code has been tried. Starting again with more samples does not undo that.
     reached: usize,
     /// The pass under way, its bound and its first unfinished task.
@@ -48,17 +48,17 @@ pub struct Deepening {
     is_complete: bool,
 }
 
-impl Deepening {
-    pub fn new(judge: &Judge<'_>, breadth: Breadth) -> Self {
-        Deepening {
+impl IterativeDeepening {
+    pub fn new(cegis: &Cegis<'_>, breadth: Breadth) -> Self {
+        IterativeDeepening {
             breadth,
             lists: false,
-            pruning: judge.pruning,
+            pruning: cegis.pruning,
             immediates: None,
             scope: None,
-            samples: judge.samples.clone(),
+            samples: cegis.samples.clone(),
             restarts: 0,
-            dispelled: 0,
+            refuted_later: 0,
             reached: 0,
             length: 0,
             bound: 0,
@@ -68,57 +68,62 @@ impl Deepening {
     }
 
     /// One that meets every graph in the standard scope that costs no more than the best.
-    pub fn listing(judge: &Judge<'_>) -> Self {
-        let pruning = Pruning { merge: false, ..judge.pruning };
-        Deepening { lists: true, pruning, ..Deepening::new(judge, Breadth::Standard) }
+    pub fn listing(cegis: &Cegis<'_>) -> Self {
+        let pruning = Pruning { merge: false, ..cegis.pruning };
+        IterativeDeepening {
+            lists: true,
+            pruning,
+            ..IterativeDeepening::new(cegis, Breadth::Standard)
+        }
     }
 
     /// Whether it has met everything within its bound, and none of that is undecided.
-    pub fn is_settled(&self, judge: &Judge<'_>) -> bool {
-        self.is_complete && !self.is_stale(judge) && !judge.is_in_doubt(self.target(judge))
+    pub fn is_settled(&self, cegis: &Cegis<'_>) -> bool {
+        self.is_complete && !self.is_stale(cegis) && !cegis.has_undecided(self.target(cegis))
     }
 
     /// All code with fewer instructions than this has been tried.
-    pub fn reached(&self, judge: &Judge<'_>) -> usize {
-        if self.is_stale(judge) { 0 } else { self.reached }
+    pub fn reached(&self, cegis: &Cegis<'_>) -> usize {
+        if self.is_stale(cegis) { 0 } else { self.reached }
     }
 
     /// A stand-in that was in doubt may have been refuted, or a list be of a cost that is beaten.
-    fn is_stale(&self, judge: &Judge<'_>) -> bool {
-        self.dispelled != judge.dispelled || (self.lists && self.bound != self.target(judge))
+    fn is_stale(&self, cegis: &Cegis<'_>) -> bool {
+        self.refuted_later != cegis.refuted_later
+            || (self.lists && self.bound != self.target(cegis))
     }
 
-    fn target(&self, judge: &Judge<'_>) -> Price {
-        judge.bound() + Price::from(self.lists)
+    fn target(&self, cegis: &Cegis<'_>) -> Price {
+        cegis.bound() + Price::from(self.lists)
     }
 
     /// Searches on, up to `max_length`.
     pub fn advance<L: Lane>(
         &mut self,
-        judge: &mut Judge<'_>,
+        cegis: &mut Cegis<'_>,
         max_length: usize,
         meter: &mut Meter<'_>,
     ) -> Result<(), Limit> {
         loop {
-            if self.is_stale(judge) {
+            if self.is_stale(cegis) {
                 self.reached = 0;
-                self.restart(judge);
+                self.restart(cegis);
             }
             // Tasks are numbered by what the bound affords.
-            if self.bound != self.target(judge) {
-                (self.bound, self.task) = (self.target(judge), 0);
+            if self.bound != self.target(cegis) {
+                (self.bound, self.task) = (self.target(cegis), 0);
             }
             if self.is_complete || self.length > max_length {
                 return Ok(());
             }
-            let Some(ruling) = self.run_passes::<L>(judge, max_length, meter)? else { continue };
-            let (refuted, unplaced) =
-                (matches!(ruling, Ruling::Refuted(_)), matches!(ruling, Ruling::Unplaced));
-            judge.record(ruling);
-            if unplaced || (refuted && !self.is_out_of_lanes()) {
+            let Some(decision) = self.run_passes::<L>(cegis, max_length, meter)? else { continue };
+            let (refuted, unusable) =
+                (matches!(decision, Decision::Refuted(_)), matches!(decision, Decision::Unusable));
+            cegis.record(decision);
+            if unusable || (refuted && !self.is_out_of_lanes()) {
                 self.restarts += usize::from(refuted);
-                self.pruning.merge &= !unplaced && !self.is_out_of_lanes();
-                self.restart(judge);
+                self.pruning.merge &= !unusable && !self.is_out_of_lanes();
+                self.restart(cegis);
             }
         }
     }
@@ -127,26 +132,26 @@ impl Deepening {
         self.restarts >= self.samples.room()
     }
 
-    fn restart(&mut self, judge: &Judge<'_>) {
-        (self.samples, self.dispelled) = (judge.samples.clone(), judge.dispelled);
+    fn restart(&mut self, cegis: &Cegis<'_>) {
+        (self.samples, self.refuted_later) = (cegis.samples.clone(), cegis.refuted_later);
         (self.length, self.task, self.is_complete) = (0, 0, false);
     }
 
-    /// Runs passes until one has a ruling.
+    /// Runs passes until one has a decision.
     fn run_passes<L: Lane>(
         &mut self,
-        judge: &Judge<'_>,
+        cegis: &Cegis<'_>,
         max_length: usize,
         meter: &mut Meter<'_>,
-    ) -> Result<Option<Ruling>, Limit> {
+    ) -> Result<Option<Decision>, Limit> {
         let samples = self.samples.clone();
-        let setting = Setting::<L>::new(judge.operations, judge.original, &samples);
-        let puzzle = self.puzzle(&setting.trace());
-        self.scope.get_or_insert_with(|| Scope::of(&puzzle));
+        let setting = Setting::<L>::new(cegis.operations, cegis.original, &samples);
+        let problem = self.problem(&setting.trace());
+        self.scope.get_or_insert_with(|| Scope::of(&problem));
         meter.charge(setting.work() + 60 * MICROSECOND)?;
 
         loop {
-            self.is_complete = puzzle.floor(self.length) >= self.bound;
+            self.is_complete = problem.floor(self.length) >= self.bound;
             if self.is_complete || self.length > max_length {
                 return Ok(None);
             }
@@ -155,21 +160,21 @@ impl Deepening {
                 Pass { length: self.length, bound: self.bound, pruning: self.pruning, solve },
                 self.task,
             );
-            let referee = |graph, meter: &mut Meter<'_>| self.referee(judge, &graph, meter);
-            let ruling = sweep(&puzzle, pass, &mut task, judge.threads, meter, &referee);
+            let verifier = |graph, meter: &mut Meter<'_>| self.verify(cegis, &graph, meter);
+            let decision = find_first(&problem, pass, &mut task, cegis.threads, meter, &verifier);
             self.task = task;
-            if !matches!(ruling, Ok(None)) {
-                return ruling;
+            if !matches!(decision, Ok(None)) {
+                return decision;
             }
             if self.breadth == Breadth::Standard && !self.lists && self.length >= self.reached {
-                (judge.progress)(Progress::Searched(self.length));
+                (cegis.progress)(Progress::Searched(self.length));
             }
             (self.length, self.task) = (self.length + 1, 0);
             self.reached = self.reached.max(self.length);
         }
     }
 
-    fn puzzle<'a, L: Lane>(&mut self, trace: &Trace<'a, L>) -> Puzzle<'a, L> {
+    fn problem<'a, L: Lane>(&mut self, trace: &Trace<'a, L>) -> SynthesisProblem<'a, L> {
         let (graph, boundary) = (&trace.setting.fragment.graph, &trace.setting.fragment.boundary);
         let nodes: Vec<usize> = (0..graph.nodes.len()).collect();
         let immediates = self
@@ -192,30 +197,30 @@ impl Deepening {
         };
         let goals: Vec<_> = graph.outputs.iter().enumerate().map(goal).collect();
         let base = Graph { inputs: graph.inputs.clone(), ..Graph::default() };
-        Puzzle::new(trace, base, (&given, needed.len()), &goals, immediates)
+        SynthesisProblem::new(trace, base, (&given, needed.len()), &goals, immediates)
     }
 
-    fn referee(&self, judge: &Judge<'_>, graph: &Graph, meter: &mut Meter<'_>) -> Option<Ruling> {
+    fn verify(&self, cegis: &Cegis<'_>, graph: &Graph, meter: &mut Meter<'_>) -> Option<Decision> {
         meter.spent += 5 * MICROSECOND;
-        let code = match self.code_for(judge, graph) {
+        let code = match self.code_for(cegis, graph) {
             Some(code) if code.len() == graph.nodes.len() => code,
             _ if self.pruning.merge && self.breadth == Breadth::Standard => {
-                return Some(Ruling::Unplaced);
+                return Some(Decision::Unusable);
             }
             with_copies => {
-                with_copies.filter(|code| judge.operations.price(code) < judge.bound())?
+                with_copies.filter(|code| cegis.operations.price(code) < cegis.bound())?
             }
         };
-        let is_known = (self.lists && judge.has_listed(&code))
-            || (self.is_out_of_lanes() && judge.is_refuted(&code, meter));
-        let ruling = (!is_known).then(|| judge.rule(judge.original.code(), code, meter))??;
+        let is_known = (self.lists && cegis.has_listed(&code))
+            || (self.is_out_of_lanes() && cegis.is_refuted(&code, meter));
+        let decision = (!is_known).then(|| cegis.verify(cegis.original.code(), code, meter))??;
         // Unless it stood in for others, code that cannot be used is only passed over.
-        (self.pruning.merge || !matches!(ruling, Ruling::Unplaced)).then_some(ruling)
+        (self.pruning.merge || !matches!(decision, Decision::Unusable)).then_some(decision)
     }
 
     /// Code with no added copy if that is possible.
-    fn code_for(&self, judge: &Judge<'_>, graph: &Graph) -> Option<Vec<Instruction>> {
-        let (dataflow, boundary) = (judge.operations.dataflow, &judge.original.boundary);
+    fn code_for(&self, cegis: &Cegis<'_>, graph: &Graph) -> Option<Vec<Instruction>> {
+        let (dataflow, boundary) = (cegis.operations.dataflow, &cegis.original.boundary);
         let order: Vec<u16> = (0..graph.nodes.len() as u16).collect();
         let scheduled = dataflow.schedule(graph.clone(), order, &[]);
         let assigned =
@@ -225,6 +230,6 @@ impl Deepening {
         {
             return assigned;
         }
-        place(dataflow, graph, boundary).or(assigned)
+        exact_regalloc(dataflow, graph, boundary).or(assigned)
     }
 }

@@ -8,52 +8,52 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use synth_program::Graph;
 use synth_solver::Limit;
 
-use super::judge::Ruling;
+use super::cegis::Decision;
+use super::enumerate::{Enumerator, Halt, Pass, Visitor};
 use super::meter::{MILLISECOND, Meter, Ticks};
-use super::puzzle::Puzzle;
-use super::walk::{Halt, Pass, Visitor, Walker};
+use super::synthesis_problem::SynthesisProblem;
 use synth_isa::term::simd::Lane;
 
 /// Threads only start once this much work shows that the walk is no short one.
 const SHORT: Ticks = 2 * MILLISECOND;
 
-/// Rules on a graph that passed the samples. A ruling ends the sweep.
-pub type Referee<'r> = dyn Fn(Graph, &mut Meter<'_>) -> Option<Ruling> + Sync + 'r;
+/// Rules on a graph that passed the samples. A decision ends the sweep.
+pub type Verifier<'r> = dyn Fn(Graph, &mut Meter<'_>) -> Option<Decision> + Sync + 'r;
 
 /// What one task came to, and the work until then.
 struct Report {
     task: usize,
-    end: Result<Option<Ruling>, Limit>,
-    /// Up to the ruling, if there is one, and in all.
+    end: Result<Option<Decision>, Limit>,
+    /// Up to the decision, if there is one, and in all.
     work: (Ticks, Ticks),
 }
 
 /// Runs the tasks from `*next` on, and leaves `next` at the first that is not finished.
-pub fn sweep<L: Lane>(
-    puzzle: &Puzzle<'_, L>,
+pub fn find_first<L: Lane>(
+    problem: &SynthesisProblem<'_, L>,
     pass: Pass,
     next: &mut usize,
     threads: usize,
     meter: &mut Meter<'_>,
-    referee: &Referee<'_>,
-) -> Result<Option<Ruling>, Limit> {
-    let (mut walker, work) = Walker::new(puzzle, pass);
+    verifier: &Verifier<'_>,
+) -> Result<Option<Decision>, Limit> {
+    let (mut enumerator, work) = Enumerator::new(problem, pass);
     meter.charge(work)?;
     let started = meter.spent;
-    while *next < walker.tasks() {
+    while *next < enumerator.tasks() {
         let reports = if threads > 1 && meter.spent - started > SHORT {
-            run_ahead(puzzle, pass, *next, threads, meter, referee)
+            run_ahead(problem, pass, *next, threads, meter, verifier)
         } else {
-            vec![run(&mut walker, *next, meter.share(Ticks::MAX), referee)]
+            vec![run(&mut enumerator, *next, meter.share(Ticks::MAX), verifier)]
         };
-        for Report { end, work: (until_ruling, in_all), .. } in reports {
-            if until_ruling > meter.left() {
+        for Report { end, work: (until_decision, in_all), .. } in reports {
+            if until_decision > meter.left() {
                 meter.spent += meter.left() + 1;
                 return Err(Limit::Work);
             }
             meter.spent += in_all;
             match end? {
-                Some(ruling) => return Ok(Some(ruling)),
+                Some(decision) => return Ok(Some(decision)),
                 None => *next += 1,
             }
         }
@@ -62,22 +62,22 @@ pub fn sweep<L: Lane>(
 }
 
 fn run<L: Lane>(
-    walker: &mut Walker<'_, L>,
+    enumerator: &mut Enumerator<'_, L>,
     task: usize,
     meter: Meter<'_>,
-    referee: &Referee<'_>,
+    verifier: &Verifier<'_>,
 ) -> Report {
-    let mut news = None;
+    let mut decided = None;
     let mut visit = |graph, meter: &mut Meter<'_>| {
         let before = meter.spent;
-        news = referee(graph, meter).map(|ruling| (ruling, before));
-        if news.is_some() { Err(Halt::Asked) } else { Ok(meter.charge(0)?) }
+        decided = verifier(graph, meter).map(|decision| (decision, before));
+        if decided.is_some() { Err(Halt::Asked) } else { Ok(meter.charge(0)?) }
     };
     let mut visitor = Visitor { meter, visit: &mut visit };
-    let (step, spent) = (walker.run(task, &mut visitor), visitor.meter.spent);
-    match (news, step) {
-        (Some((ruling, before)), _) => {
-            Report { task, end: Ok(Some(ruling)), work: (before, spent) }
+    let (flow, spent) = (enumerator.run(task, &mut visitor), visitor.meter.spent);
+    match (decided, flow) {
+        (Some((decision, before)), _) => {
+            Report { task, end: Ok(Some(decision)), work: (before, spent) }
         }
         (None, Err(Halt::Limit(limit))) => Report { task, end: Err(limit), work: (spent, spent) },
         (None, _) => Report { task, end: Ok(None), work: (spent, spent) },
@@ -86,24 +86,24 @@ fn run<L: Lane>(
 
 /// The reports of `first` and some tasks after it, in order.
 fn run_ahead<L: Lane>(
-    puzzle: &Puzzle<'_, L>,
+    problem: &SynthesisProblem<'_, L>,
     pass: Pass,
     first: usize,
     threads: usize,
     meter: &Meter<'_>,
-    referee: &Referee<'_>,
+    verifier: &Verifier<'_>,
 ) -> Vec<Report> {
     let (next, spent, over) = (AtomicUsize::new(first), AtomicU64::new(0), AtomicBool::new(false));
     let work = || {
-        let (mut walker, mut reports) = (Walker::new(puzzle, pass).0, Vec::new());
+        let (mut enumerator, mut reports) = (Enumerator::new(problem, pass).0, Vec::new());
         while !over.load(SeqCst) {
             // Read first, so that it counts only earlier tasks and the allowance is never short.
             let allowance = meter.left().saturating_sub(spent.load(SeqCst));
             let task = next.fetch_add(1, SeqCst);
-            if task >= walker.tasks() {
+            if task >= enumerator.tasks() {
                 break;
             }
-            let report = run(&mut walker, task, meter.share(allowance), referee);
+            let report = run(&mut enumerator, task, meter.share(allowance), verifier);
             over.fetch_or(!matches!(report.end, Ok(None)), SeqCst);
             spent.fetch_add(report.work.1, SeqCst);
             reports.push(report);

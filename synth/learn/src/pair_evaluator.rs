@@ -5,7 +5,7 @@ use synth_isa::term::{TermId, Width};
 use synth_program::{Class, Dataflow, Graph, Value};
 
 use synth_isa::term::simd::{Block, Evaluator, Lane, Lanes};
-use synth_search::lower::{Function, Lowered};
+use synth_search::lower::{Lowered, LoweredGraph};
 
 /// Which unknown of a block each input of a graph is.
 pub(super) type Naming = SmallVec<u8, 8>;
@@ -14,19 +14,19 @@ pub(super) type Naming = SmallVec<u8, 8>;
 pub(super) type Test = Vec<(Width, usize, u64)>;
 
 /// The class and fingerprint of a value.
-pub(super) type Print = (Class, u64);
+pub(super) type Fingerprint = (Class, u64);
 
 /// How many unknowns of a block a register file has to itself.
 const UNKNOWNS_PER_FILE: usize = 8;
 
 #[derive(Default)]
-pub(super) struct Bench<L: Lane> {
+pub(super) struct PairEvaluator<L: Lane> {
     pub lowered: Lowered,
     pub evaluator: Evaluator<L>,
     /// The graph that was loaded first.
-    pub first: Function,
+    pub first: LoweredGraph,
     /// A graph over the same inputs.
-    pub second: Function,
+    pub second: LoweredGraph,
     classes: SmallVec<Class, 4>,
 }
 
@@ -40,7 +40,7 @@ pub(super) fn plain_naming(dataflow: &Dataflow<'_>, inputs: &[Class]) -> Naming 
             .filter(|&other| other < file && machine[other].width == machine[file].width);
         let base: usize =
             earlier.map(|other| machine[other].registers.len().min(UNKNOWNS_PER_FILE)).sum();
-        (base + inputs[..position].iter().filter(|&&own| own == class).count()) as u8
+        (base + inputs[..position].iter().filter(|&&earlier| earlier == class).count()) as u8
     };
     inputs.iter().enumerate().map(name).collect()
 }
@@ -59,22 +59,24 @@ pub(super) fn namings(dataflow: &Dataflow<'_>, inputs: &[Class]) -> Vec<Naming> 
 }
 
 /// One number for a set of outputs, whatever their order.
-pub(super) fn key(prints: &[Print]) -> u64 {
+pub(super) fn key(fingerprints: &[Fingerprint]) -> u64 {
     let salt = |class| match class {
         Class::Register(_) => 0,
         Class::Stack => 1,
         Class::Memory(id) => 2 + u64::from(id.0),
     };
-    prints.iter().fold(0, |sum: u64, &(class, print)| sum.wrapping_add((print ^ salt(class)).mix()))
+    fingerprints.iter().fold(0, |sum: u64, &(class, fingerprint)| {
+        sum.wrapping_add((fingerprint ^ salt(class)).mix())
+    })
 }
 
-impl<L: Lane> Bench<L> {
+impl<L: Lane> PairEvaluator<L> {
     /// Loads `first`, and `second` if there is one. Both need inputs and constants before a run.
     pub fn load(&mut self, dataflow: &Dataflow<'_>, first: &Graph, second: Option<&Graph>) {
         self.lowered.reset(dataflow.machine, &first.inputs);
         self.first = self.lowered.add(dataflow, first);
         self.second =
-            second.map_or_else(Function::default, |second| self.lowered.add(dataflow, second));
+            second.map_or_else(LoweredGraph::default, |second| self.lowered.add(dataflow, second));
         self.classes =
             first.outputs.iter().filter_map(|&output| first.class(dataflow, output)).collect();
         self.evaluator.load(&self.lowered.terms);
@@ -97,11 +99,11 @@ impl<L: Lane> Bench<L> {
     }
 
     /// Of the first graph's outputs, in the lanes `care`.
-    pub fn prints(&self, care: u64) -> SmallVec<Print, 4> {
+    pub fn fingerprints(&self, care: u64) -> SmallVec<Fingerprint, 4> {
         self.classes
             .iter()
             .zip(&self.first.outputs)
-            .map(|(&class, &id)| (class, self.print(id, care)))
+            .map(|(&class, &id)| (class, self.fingerprint(id, care)))
             .collect()
     }
 
@@ -120,12 +122,12 @@ impl<L: Lane> Bench<L> {
     }
 
     #[inline]
-    fn defined(&self, function: &Function) -> u64 {
-        function.care.map_or(u64::MAX, |bit| self.evaluator.lanes(bit).agreement(&Lanes::splat(1)))
+    fn defined(&self, lowered: &LoweredGraph) -> u64 {
+        lowered.care.map_or(u64::MAX, |bit| self.evaluator.lanes(bit).agreement(&Lanes::splat(1)))
     }
 
     /// The fingerprint of a term in the lanes `care`.
-    pub fn print(&self, id: TermId, care: u64) -> u64 {
+    pub fn fingerprint(&self, id: TermId, care: u64) -> u64 {
         let lanes = self.evaluator.lanes(id);
         let kept = |lane: usize| if care >> lane & 1 == 1 { lanes[lane] } else { L::new(0) };
         if care == u64::MAX {
@@ -141,11 +143,14 @@ impl<L: Lane> Bench<L> {
         dataflow: &Dataflow<'_>,
         inputs: &[Class],
         care: u64,
-    ) -> SmallVec<(Value, Print), 8> {
+    ) -> SmallVec<(Value, Fingerprint), 8> {
         let unchanged = Lanes::<L>::default().fingerprint();
         let input = |((&class, &term), input): ((&Class, &Option<_>), u16)| {
             let term = term.filter(|_| matches!(class, Class::Register(_)));
-            (Value::Input(input), (class, term.map_or(unchanged, |term| self.print(term, care))))
+            (
+                Value::Input(input),
+                (class, term.map_or(unchanged, |term| self.fingerprint(term, care))),
+            )
         };
         let zeros = dataflow.machine.files().filter(|&file| dataflow.machine[file].zero.is_some());
         let zeros = zeros.map(|file| (Value::Zero(file), (Class::Register(file), unchanged)));
@@ -165,8 +170,9 @@ impl<L: Lane> Bench<L> {
         let lanes = |id| self.evaluator.lanes(id);
         let outputs = self.first.outputs.iter().zip(&self.second.outputs);
         let passing = outputs.map(|(&a, &b)| lanes(a).agreement(lanes(b)));
-        let mut failing = passing.chain([self.defined(&self.second)]).map(|own| !own & self.care());
-        failing.find(|&own| own != 0).map(|own| own.trailing_zeros() as usize)
+        let mut failing =
+            passing.chain([self.defined(&self.second)]).map(|bits| !bits & self.care());
+        failing.find(|&bits| bits != 0).map(|bits| bits.trailing_zeros() as usize)
     }
 
     /// The inputs of a lane in which the last run did not agree.

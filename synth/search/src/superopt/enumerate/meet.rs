@@ -12,10 +12,10 @@ use synth_program::{Class, Graph};
 
 use super::super::meter::Ticks;
 use super::super::operation::Operation;
-use super::super::puzzle::{Args, Demand};
+use super::super::synthesis_problem::{Args, Demand};
 use super::super::values::Sources;
 use super::ends::End;
-use super::{Move, Position, Step, Visitor, Walker};
+use super::{Enumerator, Flow, Move, Position, Visitor};
 use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
 
 /// So few candidates are run on all samples at once, not probe by probe.
@@ -73,14 +73,14 @@ impl<L> Columns<L> {
     }
 }
 
-impl<'a, L: Lane> Walker<'a, L> {
+impl<'a, L: Lane> Enumerator<'a, L> {
     /// Reports every ending of two plain instructions that gives `goal`.
     pub(super) fn meet(
         &mut self,
         goal: usize,
         at: Position,
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         self.update_ends(goal);
         self.work += 2000;
         let newest = if self.path.is_empty() { 0 } else { self.values[self.held[at.fresh]].source };
@@ -112,7 +112,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         at: Position,
         demand: Demand,
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         self.list_frontier(goal, at, demand);
         let (length, suits) =
             (self.frontier.length, |end: &End<'_>| demand.none_of & !end.reads == 0);
@@ -159,7 +159,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         goal: usize,
         at: Position,
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         if let Some(key) = end.key {
             let matches = self.keys.get(key).take_while(|&position| position >= at.from);
             let matches: SmallVec<usize, { 4 * FEW }> = matches.take(4 * FEW).collect();
@@ -173,12 +173,12 @@ impl<'a, L: Lane> Walker<'a, L> {
     }
 
     fn list_frontier(&mut self, goal: usize, at: Position, demand: Demand) {
-        let (puzzle, class) = (self.puzzle, self.values[self.puzzle.goals[goal].value].class);
+        let (problem, class) = (self.problem, self.values[self.problem.goals[goal].value].class);
         self.frontier.tuples.clear();
         self.frontier.groups.clear();
         self.frontier.columns.truncate(0);
         self.frontier.length = 0;
-        for shape in &puzzle.shapes {
+        for shape in &problem.shapes {
             let start = self.frontier.tuples.len();
             shape.fill(&self.values, &self.held, demand, &mut self.frontier.tuples);
             let end = self.frontier.tuples.len();
@@ -195,7 +195,7 @@ impl<'a, L: Lane> Walker<'a, L> {
 
     /// The results of a side's candidates on a probe. The caller puts them back.
     fn take_column(&mut self, side: Side, probe: usize) -> Vec<L> {
-        let lane = self.puzzle.probes[probe];
+        let lane = self.problem.probes[probe];
         if side == Side::Pool {
             let mut column = self.columns.take(probe);
             let word = |next: &Move<'_>| match self.values[next.result].class {
@@ -239,12 +239,12 @@ impl<'a, L: Lane> Walker<'a, L> {
         candidates: Range<usize>,
         aim: (usize, Position),
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         for start in candidates.clone().step_by(LANES) {
             let alive = mask((candidates.end - start).min(LANES) as u32);
             self.sift(end, side, (start, alive), 0, aim, visitor)?;
         }
-        self.settle(visitor)
+        self.charge_work(visitor)
     }
 
     /// Tries `end` after the candidates `alive` from `start` on, which passed the probes before `probe`.
@@ -256,11 +256,11 @@ impl<'a, L: Lane> Walker<'a, L> {
         mut probe: usize,
         aim: (usize, Position),
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         while probe < LANES && (probe == 0 || alive.count_ones() as usize > FEW) {
             let column = self.take_column(side, probe);
             let block = &column[start..column.len().min(start + LANES)];
-            alive &= self.hits(end, aim.0, self.puzzle.probes[probe], block);
+            alive &= self.hits(end, aim.0, self.problem.probes[probe], block);
             self.work += 3 * Ticks::from(L::BITS) / 2;
             (if side == Side::Pool { &mut self.columns } else { &mut self.frontier.columns }).0
                 [probe] = column;
@@ -315,7 +315,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         end: End<'a>,
         (goal, at): (usize, Position),
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         let (operation, (args, reads)) = if side == Side::Pool {
             let Move { operation, args, reads, .. } = self.pool[candidate];
             (operation, (args, reads))

@@ -60,7 +60,7 @@ impl Atom {
     fn holds_at(self, values: &LeafValues) -> bool {
         let symbol = |symbol| Formula::leaf(symbol, 1).at(values);
         match self {
-            Atom::Pin(own, word) => symbol(own) == word,
+            Atom::Pin(pinned, word) => symbol(pinned) == word,
             Atom::Tie(a, b) => symbol(a) == symbol(b),
             Atom::Compare(op, a, b, expected) => {
                 op.apply(a.at(values), b.at(values), values.width()) == expected
@@ -202,7 +202,7 @@ impl Condition {
         for _ in 0..self.atoms.len() {
             for atom in &self.atoms {
                 match *atom {
-                    Atom::Pin(own, word) if alike.contains(&own) => return Err(word),
+                    Atom::Pin(pinned, word) if alike.contains(&pinned) => return Err(word),
                     Atom::Tie(a, b) if alike.contains(&a) != alike.contains(&b) => {
                         alike.extend([a, b])
                     }
@@ -371,8 +371,8 @@ fn true_of_witness<L: Lane>(formulas: &Formulas<L>, ranges: &[(Formula, Domain)]
     let mut atoms = Vec::new();
     for &formula in formulas.all.iter().filter(|&&formula| !is_literal(formula)) {
         let value = formulas.sample(formula, 0);
-        let equal = sides.iter().filter(|&&(side, own)| {
-            own == value && side != formula && formula.size + side.size <= 11
+        let equal = sides.iter().filter(|&&(side, side_value)| {
+            side_value == value && side != formula && formula.size + side.size <= 11
         });
         atoms.extend(equal.map(|&(side, _)| Atom::Compare(CompareOp::Eq, formula, side, true)));
         let is_arithmetic =
@@ -382,21 +382,23 @@ fn true_of_witness<L: Lane>(formulas: &Formulas<L>, ranges: &[(Formula, Domain)]
             continue;
         }
         atoms.extend(value.is_power_of_two().then_some(Atom::PowerOfTwo(formula)));
-        for &(side, own) in sides.iter().filter(|(side, _)| side.size == 1 && *side != formula) {
-            atoms.extend((own != value).then_some(Atom::Compare(
+        for &(side, side_value) in
+            sides.iter().filter(|(side, _)| side.size == 1 && *side != formula)
+        {
+            atoms.extend((side_value != value).then_some(Atom::Compare(
                 CompareOp::Eq,
                 formula,
                 side,
                 false,
             )));
-            atoms.push(Atom::Compare(CompareOp::ULt, formula, side, value < own));
+            atoms.push(Atom::Compare(CompareOp::ULt, formula, side, value < side_value));
             atoms.extend((!is_literal(side)).then_some(Atom::Compare(
                 CompareOp::ULt,
                 side,
                 formula,
-                own < value,
+                side_value < value,
             )));
-            if own == 0 && is_literal(side) {
+            if side_value == 0 && is_literal(side) {
                 atoms.push(Atom::Compare(
                     CompareOp::SLt,
                     formula,

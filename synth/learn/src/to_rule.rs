@@ -8,16 +8,16 @@ use synth_isa::term::{Inputs, Valuation, VarId};
 use synth_isa::{Instruction, Machine, Metric, Port, Reg, Rule};
 use synth_program::{Boundary, Class, Dataflow, Graph, Value};
 
-use super::bench::Test;
+use super::pair_evaluator::Test;
 use synth_search::lower::Lowered;
 
 /// A rule, and the register of each of its graphs' inputs.
-pub(super) struct Spelled {
+pub(super) struct AllocatedRule {
     pub rule: Rule,
     pub inputs: Vec<Option<Reg>>,
 }
 
-impl Spelled {
+impl AllocatedRule {
     /// A counterexample to the rule as a test under `naming`, and the values of its symbols.
     pub fn read(
         &self,
@@ -31,7 +31,7 @@ impl Spelled {
             let (width, word) = (start.terms.width(var), inputs.var(VarId(number)));
             match unknown {
                 Unknown::Register(register) => {
-                    let input = self.inputs.iter().position(|own| *own == Some(*register));
+                    let input = self.inputs.iter().position(|input| *input == Some(*register));
                     test.extend(input.map(|input| (width, naming[input].into(), word)));
                 }
                 Unknown::StackSlot(depth) => {
@@ -49,35 +49,35 @@ impl Spelled {
 ///
 /// Each value gets a register of its own. Where a result is just an input, the replacement is
 /// a copy; if that saves nothing, the rule is about code that works in place.
-pub(super) fn spell(
+pub(super) fn to_rule(
     dataflow: &Dataflow<'_>,
     metric: Metric,
     pattern: &Graph,
     replacement: &Graph,
     condition: Option<Expr>,
-) -> Option<Spelled> {
-    let saves = |spelled: &Spelled| {
+) -> Option<AllocatedRule> {
+    let saves = |allocated: &AllocatedRule| {
         metric.prefers(
-            dataflow.machine.cost(&spelled.rule.replacement),
-            dataflow.machine.cost(&spelled.rule.pattern),
+            dataflow.machine.cost(&allocated.rule.replacement),
+            dataflow.machine.cost(&allocated.rule.pattern),
         )
     };
-    let mut spelled = [false, true]
+    let mut allocated = [false, true]
         .into_iter()
         .filter(|&in_place| !in_place || dataflow.machine.values().is_none())
-        .filter_map(|in_place| place(dataflow, pattern, replacement, in_place))
+        .filter_map(|in_place| allocate(dataflow, pattern, replacement, in_place))
         .find(saves)?;
-    spelled.rule.condition = condition;
-    Some(spelled)
+    allocated.rule.condition = condition;
+    Some(allocated)
 }
 
 /// The two graphs on registers, whatever they cost.
-pub(super) fn place(
+pub(super) fn allocate(
     dataflow: &Dataflow<'_>,
     pattern: &Graph,
     replacement: &Graph,
     in_place: bool,
-) -> Option<Spelled> {
+) -> Option<AllocatedRule> {
     let machine = dataflow.machine;
     let mut taken: Vec<Reg> =
         (0..pattern.inputs.len()).filter_map(|input| pin(dataflow, pattern, input)).collect();
@@ -95,7 +95,9 @@ pub(super) fn place(
     let mut inputs = Vec::new();
     for (input, &class) in pattern.inputs.iter().enumerate() {
         let register = pin(dataflow, pattern, input).or_else(|| fresh(class));
-        (register.is_some() || !matches!(class, Class::Register(_))).then_some(())?;
+        if register.is_none() && matches!(class, Class::Register(_)) {
+            return None;
+        }
         inputs.push(register);
     }
     let mut pattern = pattern.clone();
@@ -139,7 +141,7 @@ pub(super) fn place(
     let mut dead = machine.written(&both);
     dead.retain(|&register| !boundary.outputs.contains(&Some(register)));
     dead.sort();
-    Some(Spelled {
+    Some(AllocatedRule {
         rule: Rule { pattern: before, replacement: after, condition: None, dead },
         inputs: boundary.inputs,
     })

@@ -4,11 +4,11 @@ use synth_isa::{Claim, Instruction};
 use synth_program::Value;
 use synth_solver::{Limit, Options};
 
+use super::cut::structure;
 use super::fragment::Fragment;
 use super::meter::{MICROSECOND, Meter, Ticks};
 use super::operation::{Operations, Price};
 use super::samples::{Sample, Samples};
-use super::window::structure;
 use super::{Progress, Pruning};
 use synth_check::{Verdict, check};
 
@@ -17,16 +17,16 @@ const QUESTION: Ticks = 100 * MICROSECOND;
 
 /// What became of a candidate that passed the samples.
 #[derive(Clone, Debug)]
-pub enum Ruling {
+pub enum Decision {
     Proved(Vec<Instruction>),
     Refuted(Sample),
     Undecided(Vec<Instruction>),
     /// The registers do not let it run as it is, or it adds poison or undefined behaviour.
-    Unplaced,
+    Unusable,
 }
 
 /// What every way of searching shares.
-pub struct Judge<'a> {
+pub struct Cegis<'a> {
     pub operations: &'a Operations<'a>,
     pub original: &'a Fragment<'a>,
     pub samples: Samples,
@@ -35,9 +35,9 @@ pub struct Judge<'a> {
     /// Other proved code of the same cost.
     pub equals: Vec<Vec<Instruction>>,
     /// Code that costs no more, and is neither proved nor refuted.
-    pub doubts: Vec<Vec<Instruction>>,
+    pub undecided: Vec<Vec<Instruction>>,
     /// How many doubts have turned out to be wrong.
-    pub dispelled: usize,
+    pub refuted_later: usize,
     /// The work for one proof.
     pub allowance: Ticks,
     pub threads: usize,
@@ -45,7 +45,7 @@ pub struct Judge<'a> {
     pub progress: &'a (dyn Fn(Progress<'_>) + Sync),
 }
 
-impl Judge<'_> {
+impl Cegis<'_> {
     /// The price to beat.
     pub fn bound(&self) -> Price {
         self.operations.price(&self.best)
@@ -53,28 +53,30 @@ impl Judge<'_> {
 
     /// Whether `code` can replace `known`, which is the original or is proved to replace it.
     /// `None` if it is in doubt already, or uses a symbol at another width.
-    pub fn rule(
+    pub fn verify(
         &self,
         known: &[Instruction],
         code: Vec<Instruction>,
         meter: &mut Meter<'_>,
-    ) -> Option<Ruling> {
+    ) -> Option<Decision> {
         let code = self.operations.dataflow.machine.single_assignment(&code, &[]);
-        (!self.doubts.contains(&code)).then_some(())?;
-        if !self.original.can_supply(&code) {
-            return Some(Ruling::Unplaced);
+        if self.undecided.contains(&code) {
+            return None;
         }
-        let ruling = self
+        if !self.original.can_supply(&code) {
+            return Some(Decision::Unusable);
+        }
+        let decision = self
             .ask(known, &code, meter)
             .or_else(|| self.ask(self.original.code(), &code, meter))?;
         // Code that is hard to compare with the original may be close to the best.
-        if matches!(ruling, Ruling::Undecided(_))
+        if matches!(decision, Decision::Undecided(_))
             && known != self.best
-            && let proved @ Some(Ruling::Proved(_)) = self.ask(&self.best, &code, meter)
+            && let proved @ Some(Decision::Proved(_)) = self.ask(&self.best, &code, meter)
         {
             return proved;
         }
-        Some(ruling)
+        Some(decision)
     }
 
     fn ask(
@@ -82,7 +84,7 @@ impl Judge<'_> {
         known: &[Instruction],
         code: &[Instruction],
         meter: &mut Meter<'_>,
-    ) -> Option<Ruling> {
+    ) -> Option<Decision> {
         let claim =
             Claim { before: known.to_vec(), after: code.to_vec(), ..self.original.claim.clone() };
         let mut obligation = claim.obligation(self.operations.dataflow.machine).ok()?;
@@ -90,13 +92,15 @@ impl Judge<'_> {
         meter.spent += QUESTION;
         let options = Options { budget: meter.budget(self.allowance), ..Options::default() };
         Some(match check(&obligation, &options).ok()? {
-            Verdict::Equivalent | Verdict::Refines => Ruling::Proved(claim.after),
+            Verdict::Equivalent | Verdict::Refines => Decision::Proved(claim.after),
             // Samples hold words, so none would tell it from code that is right.
-            Verdict::Different(inputs) if !obligation.differs_in_words(&inputs) => Ruling::Unplaced,
-            Verdict::Different(inputs) => Ruling::Refuted(Sample::of(&obligation.start, inputs)),
+            Verdict::Different(inputs) if !obligation.differs_in_words(&inputs) => {
+                Decision::Unusable
+            }
+            Verdict::Different(inputs) => Decision::Refuted(Sample::of(&obligation.start, inputs)),
             Verdict::Unknown(_) => {
                 meter.spent += self.allowance;
-                Ruling::Undecided(claim.after)
+                Decision::Undecided(claim.after)
             }
         })
     }
@@ -116,8 +120,8 @@ impl Judge<'_> {
 
     /// Whether `code` is the best or its equal, but for order and registers.
     pub fn has_listed(&self, code: &[Instruction]) -> bool {
-        let own = self.identity(code);
-        self.equals.iter().chain([&self.best]).any(|listed| self.identity(listed) == own)
+        let identity = self.identity(code);
+        self.equals.iter().chain([&self.best]).any(|listed| self.identity(listed) == identity)
     }
 
     /// A hash of the graph of `code`.
@@ -136,46 +140,46 @@ impl Judge<'_> {
     /// Takes `code` if it is cheaper and can be proved.
     pub fn consider(&mut self, code: Vec<Instruction>, meter: &mut Meter<'_>) {
         if self.operations.price(&code) < self.bound()
-            && let Some(ruling) = self.rule(self.original.code(), code, meter)
+            && let Some(decision) = self.verify(self.original.code(), code, meter)
         {
-            self.record(ruling);
+            self.record(decision);
         }
     }
 
-    pub fn record(&mut self, ruling: Ruling) {
-        match ruling {
-            Ruling::Proved(code) if self.operations.price(&code) < self.bound() => {
+    pub fn record(&mut self, decision: Decision) {
+        match decision {
+            Decision::Proved(code) if self.operations.price(&code) < self.bound() => {
                 (self.progress)(Progress::Improved(&code));
                 let (operations, price) = (self.operations, self.operations.price(&code));
-                self.doubts.retain(|doubt| operations.price(doubt) <= price);
+                self.undecided.retain(|code| operations.price(code) <= price);
                 self.equals.clear();
                 self.best = code;
             }
-            Ruling::Proved(code) if self.operations.price(&code) == self.bound() => {
+            Decision::Proved(code) if self.operations.price(&code) == self.bound() => {
                 self.equals.push(code)
             }
-            Ruling::Proved(_) | Ruling::Unplaced => {}
-            Ruling::Refuted(sample) => self.samples.join(sample),
-            Ruling::Undecided(code) => self.doubts.push(code),
+            Decision::Proved(_) | Decision::Unusable => {}
+            Decision::Refuted(sample) => self.samples.join(sample),
+            Decision::Undecided(code) => self.undecided.push(code),
         }
     }
 
     /// Whether some code that costs less than `bound` is undecided.
-    pub fn is_in_doubt(&self, bound: Price) -> bool {
-        self.doubts.iter().any(|doubt| self.operations.price(doubt) < bound)
+    pub fn has_undecided(&self, bound: Price) -> bool {
+        self.undecided.iter().any(|code| self.operations.price(code) < bound)
     }
 
     /// Asks again about the doubts, the cheapest first.
-    pub fn reconsider(&mut self, meter: &mut Meter<'_>) -> Result<(), Limit> {
+    pub fn retry_undecided(&mut self, meter: &mut Meter<'_>) -> Result<(), Limit> {
         let operations = self.operations;
-        self.doubts.sort_by_key(|doubt| operations.price(doubt));
-        for doubt in self.doubts.clone() {
+        self.undecided.sort_by_key(|code| operations.price(code));
+        for code in self.undecided.clone() {
             meter.check()?;
-            if let Some(position) = self.doubts.iter().position(|own| *own == doubt) {
-                self.doubts.remove(position);
-                if let Some(ruling) = self.rule(self.original.code(), doubt, meter) {
-                    self.dispelled += usize::from(matches!(ruling, Ruling::Refuted(_)));
-                    self.record(ruling);
+            if let Some(position) = self.undecided.iter().position(|other| *other == code) {
+                self.undecided.remove(position);
+                if let Some(decision) = self.verify(self.original.code(), code, meter) {
+                    self.refuted_later += usize::from(matches!(decision, Decision::Refuted(_)));
+                    self.record(decision);
                 }
             }
         }

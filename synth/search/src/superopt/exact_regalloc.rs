@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use synth_isa::{Instruction, Operand, Port, Reg};
 use synth_program::{Boundary, Class, Dataflow, Graph, Value};
 
-struct Placer<'a> {
+struct Allocator<'a> {
     dataflow: &'a Dataflow<'a>,
     graph: &'a Graph,
     boundary: &'a Boundary,
@@ -18,23 +18,23 @@ struct Placer<'a> {
 }
 
 /// Code for `graph` within `boundary` with one instruction for each node, if there is any.
-pub fn place(
+pub fn exact_regalloc(
     dataflow: &Dataflow<'_>,
     graph: &Graph,
     boundary: &Boundary,
 ) -> Option<Vec<Instruction>> {
     let machine = dataflow.machine;
-    let held = |register: Reg| match boundary.inputs.iter().position(|&own| own == Some(register)) {
+    let held = |register: Reg| match boundary.inputs.iter().position(|&reg| reg == Some(register)) {
         Some(input) => Some(Value::Input(input as u16)),
         None => machine[register].zero.then_some(Value::Zero(machine[register].file)),
     };
     let holds = machine.registers().map(held).collect();
-    let mut placer =
-        Placer { dataflow, graph, boundary, holds, order: Vec::new(), code: Vec::new() };
-    placer.extend().then_some(placer.code)
+    let mut allocator =
+        Allocator { dataflow, graph, boundary, holds, order: Vec::new(), code: Vec::new() };
+    allocator.extend().then_some(allocator.code)
 }
 
-impl Placer<'_> {
+impl Allocator<'_> {
     fn extend(&mut self) -> bool {
         let pending: Vec<u16> = self.pending().collect();
         if pending.is_empty() {
@@ -51,12 +51,12 @@ impl Placer<'_> {
                 args
             });
             self.order.push(position);
-            let placed = [node.args.clone()].into_iter().chain(exchanged).any(|args| {
+            let fits = [node.args.clone()].into_iter().chain(exchanged).any(|args| {
                 self.read(position, &args)
                     .is_some_and(|mut instruction| self.write(position, &mut instruction, 0))
             });
             self.order.pop();
-            placed
+            fits
         })
     }
 
@@ -92,8 +92,8 @@ impl Placer<'_> {
                     operands[usize::from(position)] =
                         self.graph.immediate(arg).cloned().or_else(register)?;
                 }
-                Port::Register(fixed) => holds(&fixed).then_some(())?,
-                Port::Memory(_) | Port::Stack(_) => {}
+                Port::Register(fixed) if !holds(&fixed) => return None,
+                Port::Register(_) | Port::Memory(_) | Port::Stack(_) => {}
             }
         }
         Some(Instruction { opcode, operands })
@@ -113,9 +113,9 @@ impl Placer<'_> {
         let is_chosen =
             matches!(port, Port::Operand(_)) && signature.args.iter().all(|arg| arg.0 != port);
         let mut options: Vec<Reg> = if is_chosen {
-            let is_allowed = |&own: &Reg| {
-                machine[own].file == file
-                    && (!machine[own].reserved || self.duties().any(|duty| duty == (value, own)))
+            let is_allowed = |&reg: &Reg| {
+                machine[reg].file == file
+                    && (!machine[reg].reserved || self.duties().any(|duty| duty == (value, reg)))
             };
             self.boundary
                 .writable
@@ -146,9 +146,9 @@ impl Placer<'_> {
             }
             let old = self.holds[register.index()];
             self.holds[register.index()] = if machine[register].zero { old } else { Some(value) };
-            let placed = self.write(node, instruction, result + 1);
+            let fits = self.write(node, instruction, result + 1);
             self.holds[register.index()] = old;
-            placed
+            fits
         })
     }
 

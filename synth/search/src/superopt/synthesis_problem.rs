@@ -57,7 +57,7 @@ pub struct Demand {
 }
 
 /// A search problem on the samples.
-pub struct Puzzle<'a, L> {
+pub struct SynthesisProblem<'a, L> {
     pub operations: &'a Operations<'a>,
     /// The graph that solutions extend. It has every immediate that they may name.
     pub base: Graph,
@@ -76,7 +76,7 @@ pub struct Puzzle<'a, L> {
     pub cheapest: Price,
 }
 
-impl<'a, L: Lane> Puzzle<'a, L> {
+impl<'a, L: Lane> SynthesisProblem<'a, L> {
     /// The values are those of `trace`. The first `needed` of `given` must be read.
     pub fn new(
         trace: &Trace<'a, L>,
@@ -112,7 +112,7 @@ impl<'a, L: Lane> Puzzle<'a, L> {
             holders.retain(|&holder| values.agree(holder, *value, *care));
         }
         base.outputs.clear();
-        let mut puzzle = Puzzle {
+        let mut problem = SynthesisProblem {
             operations,
             base,
             values,
@@ -124,17 +124,17 @@ impl<'a, L: Lane> Puzzle<'a, L> {
             contrasts: Vec::new(),
             cheapest: PROHIBITIVE,
         };
-        operations.searched().for_each(|operation| puzzle.admit(operation, trace, immediates));
-        puzzle.probes = puzzle.rank_lanes(trace.setting.samples.hard_lanes());
-        if let [Goal { value, care, .. }] = puzzle.goals[..]
-            && matches!(puzzle.values[value].class, Some(Class::Register(_)))
-            && puzzle.alphabet().all(|operation| operation.plain.is_some())
+        operations.searched().for_each(|operation| problem.admit(operation, trace, immediates));
+        problem.probes = problem.rank_lanes(trace.setting.samples.hard_lanes());
+        if let [Goal { value, care, .. }] = problem.goals[..]
+            && matches!(problem.values[value].class, Some(Class::Register(_)))
+            && problem.alphabet().all(|operation| operation.plain.is_some())
         {
-            let goal = puzzle.values.word(value);
+            let goal = problem.values.word(value);
             let differ = |&(a, b): &(usize, usize)| (goal[a].get() ^ goal[b].get()) & care != 0;
-            puzzle.contrasts = trace.setting.samples.neighbours().filter(differ).collect();
+            problem.contrasts = trace.setting.samples.neighbours().filter(differ).collect();
         }
-        puzzle
+        problem
     }
 
     /// Every operation that is searched with.
@@ -142,7 +142,7 @@ impl<'a, L: Lane> Puzzle<'a, L> {
         self.shapes.iter().flat_map(|shape| shape.operations.iter().copied())
     }
 
-    /// The least that `length` instructions cost if they solve the puzzle.
+    /// The least that `length` instructions cost if they solve the problem.
     pub fn floor(&self, length: usize) -> Price {
         let open = self.goals.iter().filter(|goal| goal.holders.is_empty());
         let writers = open.map(|goal| self.cheapest_writer(goal, length));
@@ -228,8 +228,8 @@ impl<'a, L: Lane> Puzzle<'a, L> {
         immediates: &Immediates,
     ) -> Vec<ValueId> {
         for slot in self.shapes.iter().flat_map(|shape| &shape.slots) {
-            if let Choice::Immediate(own, offered) = slot
-                && *own == domain
+            if let Choice::Immediate(known, offered) = slot
+                && *known == domain
             {
                 return offered.clone();
             }

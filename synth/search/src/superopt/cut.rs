@@ -1,4 +1,4 @@
-//! Windows of a dataflow graph: a root, and the nodes that die if it is computed another way.
+//! Cuts of a dataflow graph: a root, and the nodes that die if it is computed another way.
 
 use std::hash::BuildHasher;
 
@@ -7,28 +7,28 @@ use synth_isa::term::mask;
 use synth_program::{Class, Dataflow, Graph, Value};
 
 use super::operation::Price;
-use super::puzzle::Goal;
+use super::synthesis_problem::Goal;
 use super::trace::Trace;
 use synth_isa::term::simd::Lane;
 
-/// The most values that a window reads.
+/// The most values that a cut reads.
 const MAX_LEAVES: usize = 4;
 
-/// The most windows of one root, besides the one that reaches back to the inputs.
+/// The most cuts of one root, besides the one that reaches back to the inputs.
 const MAX_PER_ROOT: usize = 24;
 
-/// The most values that are offered although the window does not read them.
+/// The most values that are offered although the cut does not read them.
 const MAX_NEIGHBOURS: usize = 2;
 
-/// One window.
+/// One cut.
 #[derive(Clone, Debug)]
-pub struct Window {
+pub struct Cut {
     pub root: usize,
     /// The root, and what only it needs.
     pub dying: Vec<usize>,
     /// Of the dying nodes.
     pub price: Price,
-    /// What a replacement may read: first what the window does, then values that stay anyway.
+    /// What a replacement may read: first what the cut does, then values that stay anyway.
     pub given: Vec<Value>,
     /// How many of `given` a long replacement is taken to need.
     pub needed: usize,
@@ -36,17 +36,17 @@ pub struct Window {
     pub key: u64,
 }
 
-/// The windows of the traced graph, the smaller first.
-pub fn windows<L: Lane>(trace: &Trace<'_, L>) -> Vec<Window> {
+/// The cuts of the traced graph, the smaller first.
+pub fn cuts<L: Lane>(trace: &Trace<'_, L>) -> Vec<Cut> {
     let graph = &trace.setting.fragment.graph;
     let hashes = structure(trace.setting.operations.dataflow, graph);
-    let (mut windows, mut seen) = (Vec::new(), FxHashSet::default());
+    let (mut cuts, mut seen) = (Vec::new(), FxHashSet::default());
     for root in 0..graph.nodes.len() {
-        let cones = cones(trace, root).into_iter().map(|cone| Window::new(trace, &cone, &hashes));
-        windows.extend(cones.filter(|window| seen.insert((root, window.key))));
+        let cones = cones(trace, root).into_iter().map(|cone| Cut::new(trace, &cone, &hashes));
+        cuts.extend(cones.filter(|cut| seen.insert((root, cut.key))));
     }
-    windows.sort_by_key(|window| window.dying.len());
-    windows
+    cuts.sort_by_key(|cut| cut.dying.len());
+    cuts
 }
 
 /// For each node, a hash of the expression that it computes.
@@ -127,7 +127,7 @@ fn is_used(graph: &Graph, value: Value, by: impl Fn(usize) -> bool) -> bool {
         || graph.nodes.iter().enumerate().any(|(user, node)| node.args.contains(&value) && by(user))
 }
 
-impl Window {
+impl Cut {
     fn new<L: Lane>(trace: &Trace<'_, L>, cone: &[usize], hashes: &[u64]) -> Self {
         let (graph, operations) = (&trace.setting.fragment.graph, trace.setting.operations);
         let results =
@@ -152,7 +152,7 @@ impl Window {
         given.extend(neighbours.into_iter().flat_map(results));
         let price = dying.iter().map(|&node| operations.get(graph.nodes[node].opcode).price).sum();
         let reads: Vec<u64> = given.iter().map(|&value| hash_of(graph, hashes, value)).collect();
-        Window {
+        Cut {
             root,
             dying,
             price,

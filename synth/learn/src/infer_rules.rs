@@ -9,13 +9,13 @@ use synth_program::{Class, Graph, Value};
 use synth_search::alphabet::Domain;
 
 use super::Learner;
-use super::bench::{Bench, Test};
 use super::constants::Tuple;
 use super::discover::{Hit, Match, Pattern, constants, is_achieved, relaxed};
-use super::generalize::{Generalizer, Need, Outcome};
+use super::generalize::{Generalization, Generalizer, Need};
+use super::pair_evaluator::{PairEvaluator, Test};
 use super::shapes::{Form, Outline};
-use super::spell::spell;
 use super::summary::Counts;
+use super::to_rule::to_rule;
 use synth_check::Proved;
 use synth_isa::term::simd::{Block, Lane};
 use synth_search::rewrite::Rewriter;
@@ -42,7 +42,7 @@ pub(super) struct Found {
 
 /// What became of one pattern.
 #[derive(Default)]
-pub(super) struct Harvest {
+pub(super) struct Inferred {
     pub rules: Vec<Found>,
     pub counterexamples: Vec<Test>,
     pub counts: Counts,
@@ -57,28 +57,33 @@ fn families(hit: &Hit) -> impl Iterator<Item = (Family, Match)> {
 }
 
 impl<L: Lane> Learner<'_, L> {
-    pub(super) fn settle(&self, form: Form, bench: &mut Bench<L>, harvest: &mut Harvest) {
+    pub(super) fn infer_rules(
+        &self,
+        form: Form,
+        pair: &mut PairEvaluator<L>,
+        inferred: &mut Inferred,
+    ) {
         let started = Instant::now();
         let pattern = self.pattern(form);
-        let mut hits = self.hits(&pattern, bench, &mut harvest.counts);
-        harvest.counts.testing += started.elapsed();
+        let mut hits = self.hits(&pattern, pair, &mut inferred.counts);
+        inferred.counts.testing += started.elapsed();
         if hits.is_empty() {
             return;
         }
-        let (started, proving) = (Instant::now(), harvest.counts.proving);
-        let mut own_rules = Rewriter::new(self.dataflow, self.settings.metric);
+        let (started, proving) = (Instant::now(), inferred.counts.proving);
+        let mut new_rules = Rewriter::new(self.dataflow, self.settings.metric);
         let mut generalizer = Generalizer::new(self, &pattern);
         let mut attempts = 0;
         while let Some((family, witness)) = self.choose(&pattern, &hits) {
-            let member = |hit: &Hit| Some(families(hit).find(|&(own, _)| own == family)?.1);
+            let member = |hit: &Hit| Some(families(hit).find(|&(other, _)| other == family)?.1);
             let (tuple, found) = (
                 hits[witness].tuple.clone(),
                 member(&hits[witness]).expect("it was chosen for that"),
             );
             let Some(replacement) =
-                self.tested_replacement(&pattern, &tuple, found, &generalizer.block, bench)
+                self.tested_replacement(&pattern, &tuple, found, &generalizer.block, pair)
             else {
-                discard(&mut hits, witness, found, &mut harvest.counts);
+                discard(&mut hits, witness, found, &mut inferred.counts);
                 continue;
             };
             let relative = |hit: &Hit| {
@@ -93,31 +98,31 @@ impl<L: Lane> Learner<'_, L> {
                 .collect();
             let need = self.need(&pattern, &hits[witness], family);
             attempts += 1;
-            match generalizer.generalize(&tuple, need, &replacement, &relatives, bench, harvest) {
-                Outcome::Proved(rule, ..) if self.numbers_a_variable(&rule) => {
+            match generalizer.generalize(&tuple, need, &replacement, &relatives, pair, inferred) {
+                Generalization::Proved(rule, ..) if self.numbers_a_variable(&rule) => {
                     drop(hits.remove(witness))
                 }
-                Outcome::Proved(rule, example, mut covers) => {
-                    own_rules.add(&rule);
+                Generalization::Proved(rule, example, mut covers) => {
+                    new_rules.add(&rule);
                     hits.remove(witness);
                     let before = hits.len();
                     let is_covered = |hit: &mut Hit| {
                         is_achieved(
                             self,
-                            &own_rules,
+                            &new_rules,
                             &pattern.with(&hit.tuple),
                             Some(hit.matches[0].rank),
                         )
                     };
                     covers.extend(hits.extract_if(.., is_covered).map(|hit| hit.tuple));
-                    harvest.counts.known += (before - hits.len()) as u64;
+                    inferred.counts.known += (before - hits.len()) as u64;
 
                     let outline = self.shapes.outline(form);
-                    harvest.rules.push(Found { rule, example, outline, covers });
+                    inferred.rules.push(Found { rule, example, outline, covers });
                 }
-                Outcome::Wrong => discard(&mut hits, witness, found, &mut harvest.counts),
-                Outcome::Undecided => drop(hits.remove(witness)),
-                Outcome::Rare => {
+                Generalization::Wrong => discard(&mut hits, witness, found, &mut inferred.counts),
+                Generalization::Undecided => drop(hits.remove(witness)),
+                Generalization::Rare => {
                     let before = hits.len();
                     match need {
                         Need::IfCommon => hits.retain(|hit| {
@@ -126,16 +131,16 @@ impl<L: Lane> Learner<'_, L> {
                         }),
                         _ => drop(hits.remove(witness)),
                     }
-                    harvest.counts.rare += (before - hits.len()) as u64;
+                    inferred.counts.rare += (before - hits.len()) as u64;
                 }
             }
             if attempts >= MAX_ATTEMPTS || generalizer.is_spent() {
-                harvest.counts.rare += hits.extract_if(.., |hit| !hit.is_seed).count() as u64;
+                inferred.counts.rare += hits.extract_if(.., |hit| !hit.is_seed).count() as u64;
             }
         }
-        harvest.counts.rare += hits.len() as u64;
-        harvest.counts.generalizing +=
-            started.elapsed().saturating_sub(harvest.counts.proving - proving);
+        inferred.counts.rare += hits.len() as u64;
+        inferred.counts.generalizing +=
+            started.elapsed().saturating_sub(inferred.counts.proving - proving);
     }
 
     /// The match as a replacement, if it passes all tests and makes a rule that saves something.
@@ -144,30 +149,31 @@ impl<L: Lane> Learner<'_, L> {
         pattern: &Pattern,
         tuple: &[u64],
         found: Match,
-        own_tests: &Block<L>,
-        bench: &mut Bench<L>,
+        first_block: &Block<L>,
+        pair: &mut PairEvaluator<L>,
     ) -> Option<Graph> {
-        let replacement = self.replacement(pattern, tuple, found, bench)?;
+        let replacement = self.replacement(pattern, tuple, found, pair)?;
         let mut passes = |graph: &Graph| {
-            bench.load(self.dataflow, graph, Some(&replacement));
-            std::iter::once(own_tests).chain(&self.tests.blocks[1..]).all(|block| {
-                bench.feed(block, &pattern.namings[0]);
-                bench.run(tuple, &constants(&replacement));
-                bench.agree()
+            pair.load(self.dataflow, graph, Some(&replacement));
+            std::iter::once(first_block).chain(&self.tests.blocks[1..]).all(|block| {
+                pair.feed(block, &pattern.namings[0]);
+                pair.run(tuple, &constants(&replacement));
+                pair.agree()
             })
         };
         let is_sound = passes(&pattern.graph) && !self.spreads_undef(&pattern.graph, &replacement);
         // A rule for the pattern with fewer flags applies to this one too.
-        (is_sound && !relaxed(self.dataflow, &pattern.graph).any(|own| passes(&own)))
-            .then_some(())?;
-        spell(self.dataflow, self.settings.metric, &pattern.with(tuple), &replacement, None)
+        if !is_sound || relaxed(self.dataflow, &pattern.graph).any(|graph| passes(&graph)) {
+            return None;
+        }
+        to_rule(self.dataflow, self.settings.metric, &pattern.with(tuple), &replacement, None)
             .map(|_| replacement)
     }
 
     /// Programs name their variables, so such a rule would never apply.
     fn numbers_a_variable(&self, rule: &Rule) -> bool {
-        rule.pattern.iter().any(|own| {
-            let mut operands = own.operands.iter().zip(self.dataflow.machine[own.opcode].operands());
+        rule.pattern.iter().any(|inst| {
+            let mut operands = inst.operands.iter().zip(self.dataflow.machine[inst.opcode].operands());
             operands.any(|pair| matches!(pair, (Operand::Constant(_), OperandType::Immediate(kind)) if kind.variable))
         })
     }
@@ -233,8 +239,10 @@ impl<L: Lane> Learner<'_, L> {
         // Among near equals, the one whose instructions the description lists first.
         let most = tally.values().map(|&(count, _)| count).max()?;
         let family = *tally.iter().filter(|(_, (count, _))| count * 10 >= most * 9).min()?.0;
-        let members =
-            hits.iter().enumerate().filter(|(_, hit)| families(hit).any(|(own, _)| own == family));
+        let members = hits
+            .iter()
+            .enumerate()
+            .filter(|(_, hit)| families(hit).any(|(other, _)| other == family));
         Some((family, members.max_by_key(|(_, hit)| plainness(&hit.tuple))?.0))
     }
 }

@@ -9,10 +9,10 @@ use synth_program::{Graph, Node, Value};
 use super::super::backward::Wanted;
 use super::super::constant;
 use super::super::operation::Operation;
-use super::super::puzzle::{Args, Choice};
+use super::super::synthesis_problem::{Args, Choice};
 use super::super::values::ValueId;
 use super::ends::End;
-use super::{Position, Step, Visitor, Walker};
+use super::{Enumerator, Flow, Position, Visitor};
 use crate::alphabet::Domain;
 use synth_isa::term::simd::{Lane, Lanes};
 
@@ -34,14 +34,14 @@ struct Sketch<'a> {
     value: ValueId,
 }
 
-impl<'a, L: Lane> Walker<'a, L> {
+impl<'a, L: Lane> Enumerator<'a, L> {
     /// Reports endings of `at.left` plain instructions, the first of which has a solved constant.
     pub(super) fn solve(
         &mut self,
         goal: usize,
         at: Position,
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         let sketches = self.sketches(goal, at);
         if at.left == 1 {
             return sketches
@@ -52,7 +52,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         for end in 0..self.ends.all.len() {
             let end = self.ends.all[end];
             let is_telling = |wanted: Wanted| wanted.care != 0;
-            let probes = &self.puzzle.probes[..PATIENCE];
+            let probes = &self.problem.probes[..PATIENCE];
             self.work += 200;
             if probes.iter().any(|&lane| self.wanted_of(end, lane).is_some_and(is_telling)) {
                 sketches
@@ -64,15 +64,15 @@ impl<'a, L: Lane> Walker<'a, L> {
     }
 
     fn sketches(&mut self, goal: usize, at: Position) -> Vec<Sketch<'a>> {
-        let (puzzle, class) = (self.puzzle, self.values[self.puzzle.goals[goal].value].class);
+        let (problem, class) = (self.problem, self.values[self.problem.goals[goal].value].class);
         let mut sketches = Vec::new();
-        for shape in puzzle.shapes.iter().filter(|shape| shape.slots.len() <= 2) {
+        for shape in problem.shapes.iter().filter(|shape| shape.slots.len() <= 2) {
             let is_value = |slot: &Choice| matches!(slot, Choice::Value(_));
             for (slot, choice) in shape.slots.iter().enumerate() {
                 let other = shape.slots.get(1 - slot);
                 let (domain, loading) = match choice {
                     Choice::Immediate(domain, _) if domain.counts().is_none() => (Some(*domain), 0),
-                    Choice::Value(_) if other.is_some() => (None, puzzle.cheapest),
+                    Choice::Value(_) if other.is_some() => (None, problem.cheapest),
                     _ => continue,
                 };
                 let fits = |id: &&ValueId| match other {
@@ -88,7 +88,7 @@ impl<'a, L: Lane> Walker<'a, L> {
                         domain.is_none() && slot == 0 && operation.signature.commutes.is_some();
                     if operation.plain == class
                         && !repeats
-                        && puzzle.has_use_for(operation, self.pass.length)
+                        && problem.has_use_for(operation, self.pass.length)
                         && !operation.is_count[slot]
                         && self.affords(at, operation.price + loading)
                     {
@@ -113,7 +113,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         goal: usize,
         at: Position,
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         let Sketch { operation, slot, domain, value } = sketch;
         let reads = end.map_or(0, |end| end.reads)
             | if operation.leaves.len() > 1 { self.values[value].source } else { 0 };
@@ -121,7 +121,9 @@ impl<'a, L: Lane> Walker<'a, L> {
         if at.unread & !reads != 0 || spent >= self.pass.bound {
             return Ok(());
         }
-        let Some(wanted) = self.constant_of(sketch, end, goal) else { return self.settle(visitor) };
+        let Some(wanted) = self.constant_of(sketch, end, goal) else {
+            return self.charge_work(visitor);
+        };
         for word in wanted.completions(domain.map_or(operation.width(), Domain::width)) {
             if domain.is_some_and(|domain| domain.admit(word).is_none()) {
                 continue;
@@ -140,14 +142,14 @@ impl<'a, L: Lane> Walker<'a, L> {
             let made = if domain.is_some() {
                 Some(graph.add_immediate(Operand::Constant(word)))
             } else {
-                self.settle(visitor)?;
+                self.charge_work(visitor)?;
                 let class = operation.plain.expect("a plain operation");
-                let loader = constant::Loader::new(self.puzzle.operations, class);
+                let loader = constant::Loader::new(self.problem.operations, class);
                 loader.load(word, self.pass.bound - spent, &mut graph, &mut visitor.meter)?
             };
             if let Some(made) = made {
                 graph.redirect(|value| if value == CONSTANT { made } else { value });
-                let (old, new) = (self.puzzle.base.nodes.len(), self.path.len() + steps.len());
+                let (old, new) = (self.problem.base.nodes.len(), self.path.len() + steps.len());
                 return self.report(loads_first(graph, old, new), visitor);
             }
         }
@@ -161,8 +163,8 @@ impl<'a, L: Lane> Walker<'a, L> {
         end: Option<End<'_>>,
         goal: usize,
     ) -> Option<Wanted> {
-        let (puzzle, mut constant) = (self.puzzle, Wanted::default());
-        for (probe, &lane) in puzzle.probes.iter().enumerate() {
+        let (problem, mut constant) = (self.problem, Wanted::default());
+        for (probe, &lane) in problem.probes.iter().enumerate() {
             self.work += if end.is_some() { 60 } else { 30 };
             let wanted =
                 end.map_or(Some(self.wanted(goal, lane)), |end| self.wanted_of(end, lane))?;
@@ -170,7 +172,9 @@ impl<'a, L: Lane> Walker<'a, L> {
                 (position != sketch.slot).then(|| self.values.word(sketch.value)[lane].get())
             };
             constant = constant.and(self.backward.solve(sketch.operation, arg, wanted)?)?;
-            (probe + 1 < PATIENCE || constant.care != 0).then_some(())?;
+            if probe + 1 >= PATIENCE && constant.care == 0 {
+                return None;
+            }
         }
         Some(constant)
     }

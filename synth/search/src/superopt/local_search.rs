@@ -1,6 +1,6 @@
-//! Improves code one window at a time, where it is too long to search for as a whole.
+//! Improves code one cut at a time, where it is too long to search for as a whole.
 //!
-//! A window is searched on the values that it has in context, and the whole code is proved again.
+//! A cut is searched on the values that it has in context, and the whole code is proved again.
 //! So a replacement may rely on what earlier code ensures and on what later code ignores.
 
 use std::cmp::Reverse;
@@ -11,23 +11,23 @@ use synth_isa::Instruction;
 use synth_program::{Class, Graph, Value};
 use synth_solver::Limit;
 
+use super::cegis::{Cegis, Decision};
 use super::constant::Loader;
+use super::cut::{Cut, cuts};
+use super::enumerate::Pass;
 use super::fragment::Fragment;
 use super::immediates::{Breadth, Immediates};
-use super::judge::{Judge, Ruling};
 use super::meter::{MICROSECOND, MILLISECOND, Meter, Ticks};
 use super::operation::Price;
-use super::puzzle::{Goal, Puzzle};
-use super::sweep::sweep;
+use super::parallel::find_first;
+use super::synthesis_problem::{Goal, SynthesisProblem};
 use super::trace::{Setting, Trace};
-use super::walk::Pass;
-use super::window::{Window, windows};
 use synth_isa::term::simd::Lane;
 
 /// A length of replacement, and the immediates to try.
 type Stage = (usize, Breadth);
 
-/// Every window goes through one stage before any goes through the next.
+/// Every cut goes through one stage before any goes through the next.
 const STAGES: [Stage; 11] = {
     use Breadth::*;
     [
@@ -45,25 +45,25 @@ const STAGES: [Stage; 11] = {
     ]
 };
 
-/// The stages that take about a millisecond a window.
+/// The stages that take about a millisecond a cut.
 pub const QUICK_STAGES: usize = 4;
 pub const ALL_STAGES: usize = STAGES.len();
 
-/// A window is given up at a stage after so many candidates that were not proved.
+/// A cut is given up at a stage after so many candidates that were not proved.
 const MAX_FAILURES: u8 = 6;
 
 /// Code under improvement.
-pub struct Refiner {
+pub struct LocalSearch {
     /// It is proved, and costs as much as the best.
     current: Vec<Instruction>,
-    /// By window and stage.
+    /// By cut and stage.
     efforts: FxHashMap<(u64, Stage), Effort>,
     /// The graphs that the random walk has been at.
     visited: FxHashSet<u64>,
     rng: Rng,
 }
 
-/// How far the search of one window has got.
+/// How far the search of one cut has got.
 #[derive(Default)]
 struct Effort {
     /// [`MAX_FAILURES`] once there is no more to try.
@@ -74,43 +74,42 @@ struct Effort {
 
 /// The current code on the samples.
 struct Context<'a, L> {
-    judge: &'a Judge<'a>,
+    cegis: &'a Cegis<'a>,
     trace: Trace<'a, L>,
-    windows: Vec<Window>,
+    cuts: Vec<Cut>,
 }
 
-impl Refiner {
-    pub fn new(judge: &Judge<'_>) -> Self {
-        Refiner {
-            current: judge.best.clone(),
+impl LocalSearch {
+    pub fn new(cegis: &Cegis<'_>) -> Self {
+        LocalSearch {
+            current: cegis.best.clone(),
             efforts: FxHashMap::default(),
             visited: FxHashSet::default(),
             rng: Rng::with_seed(0x3a1c),
         }
     }
 
-    /// Takes the windows through the first `stages`, until none improves.
+    /// Takes the cuts through the first `stages`, until none improves.
     pub fn descend<L: Lane>(
         &mut self,
-        judge: &mut Judge<'_>,
+        cegis: &mut Cegis<'_>,
         stages: usize,
         meter: &mut Meter<'_>,
     ) -> Result<(), Limit> {
-        while self
-            .step::<L>(judge, meter, |own, context, meter| own.next_gain(context, stages, meter))?
-        {
-        }
+        while self.step::<L>(cegis, meter, |search, context, meter| {
+            search.next_gain(context, stages, meter)
+        })? {}
         Ok(())
     }
 
-    /// Rewrites random windows at no change in cost, and looks for a gain after each.
-    pub fn wander<L: Lane>(
+    /// Rewrites random cuts at no change in cost, and looks for a gain after each.
+    pub fn random_walk<L: Lane>(
         &mut self,
-        judge: &mut Judge<'_>,
+        cegis: &mut Cegis<'_>,
         meter: &mut Meter<'_>,
     ) -> Result<(), Limit> {
-        while self.step::<L>(judge, meter, Self::next_detour)? {
-            self.descend::<L>(judge, QUICK_STAGES, meter)?;
+        while self.step::<L>(cegis, meter, Self::next_detour)? {
+            self.descend::<L>(cegis, QUICK_STAGES, meter)?;
         }
         Ok(())
     }
@@ -118,29 +117,29 @@ impl Refiner {
     /// Acts on what `look` finds in the current code. False if that is nothing.
     fn step<L: Lane>(
         &mut self,
-        judge: &mut Judge<'_>,
+        cegis: &mut Cegis<'_>,
         meter: &mut Meter<'_>,
-        look: impl FnOnce(&mut Self, &Context<'_, L>, &mut Meter<'_>) -> Result<Option<Ruling>, Limit>,
+        look: impl FnOnce(&mut Self, &Context<'_, L>, &mut Meter<'_>) -> Result<Option<Decision>, Limit>,
     ) -> Result<bool, Limit> {
-        let operations = judge.operations;
-        if judge.bound() < operations.price(&self.current) {
-            self.current = judge.best.clone();
+        let operations = cegis.operations;
+        if cegis.bound() < operations.price(&self.current) {
+            self.current = cegis.best.clone();
         }
-        let Ok(fragment) = Fragment::new(operations.dataflow, &judge.original.claim, &self.current)
+        let Ok(fragment) = Fragment::new(operations.dataflow, &cegis.original.claim, &self.current)
         else {
             return Ok(false);
         };
-        let setting = Setting::<L>::new(operations, &fragment, &judge.samples);
+        let setting = Setting::<L>::new(operations, &fragment, &cegis.samples);
         let trace = setting.trace();
-        let context = Context { judge, windows: windows(&trace), trace };
-        meter.charge(setting.work() + 5 * MICROSECOND * context.windows.len() as Ticks)?;
-        let Some(ruling) = look(self, &context, meter)? else { return Ok(false) };
-        if let Ruling::Proved(code) = &ruling {
+        let context = Context { cegis, cuts: cuts(&trace), trace };
+        meter.charge(setting.work() + 5 * MICROSECOND * context.cuts.len() as Ticks)?;
+        let Some(decision) = look(self, &context, meter)? else { return Ok(false) };
+        if let Decision::Proved(code) = &decision {
             self.current = code.clone();
         }
-        if !matches!(&ruling, Ruling::Proved(code) | Ruling::Undecided(code) if operations.price(code) == judge.bound())
+        if !matches!(&decision, Decision::Proved(code) | Decision::Undecided(code) if operations.price(code) == cegis.bound())
         {
-            judge.record(ruling);
+            cegis.record(decision);
         }
         Ok(true)
     }
@@ -150,44 +149,41 @@ impl Refiner {
         context: &Context<'_, L>,
         stages: usize,
         meter: &mut Meter<'_>,
-    ) -> Result<Option<Ruling>, Limit> {
-        // One hard window must not starve the others. It gets more when there is more to share.
+    ) -> Result<Option<Decision>, Limit> {
+        // One hard cut must not starve the others. It gets more when there is more to share.
         let share = (meter.left() / 2).max(10 * MILLISECOND);
         for stage in STAGES[..stages].iter().copied() {
             let mut roots = FxHashSet::default();
-            let mut windows: Vec<&Window> = context.windows.iter().collect();
-            // With no instruction to pay for, the smallest window of each root is enough.
-            windows.retain(|window| stage.0 > 0 || roots.insert(window.root));
+            let mut cuts: Vec<&Cut> = context.cuts.iter().collect();
+            // With no instruction to pay for, the smallest cut of each root is enough.
+            cuts.retain(|cut| stage.0 > 0 || roots.insert(cut.root));
             if stage.0 > 2 {
                 // A long search is likeliest to pay where there is much to gain from few values.
-                windows.sort_by_key(|window| {
-                    Reverse(window.price / window.given.len().max(1) as Price)
-                });
+                cuts.sort_by_key(|cut| Reverse(cut.price / cut.given.len().max(1) as Price));
             }
-            for window in windows {
-                let Effort { failures, task } =
-                    self.efforts.entry((window.key, stage)).or_default();
+            for cut in cuts {
+                let Effort { failures, task } = self.efforts.entry((cut.key, stage)).or_default();
                 if *failures == MAX_FAILURES {
                     continue;
                 }
                 let accepts = |code: &[Instruction]| {
-                    context.judge.operations.price(code) < context.judge.bound()
+                    context.cegis.operations.price(code) < context.cegis.bound()
                 };
                 let attempt = Attempt {
-                    window,
+                    cut,
                     stage,
-                    bound: window.price,
+                    bound: cut.price,
                     trims: *failures < 2,
                     accepts: &accepts,
                 };
                 match meter.within(share, |meter| context.search(&attempt, task, meter)) {
-                    Ok(Some(ruling)) => {
-                        *failures = if matches!(ruling, Ruling::Undecided(_)) {
+                    Ok(Some(decision)) => {
+                        *failures = if matches!(decision, Decision::Undecided(_)) {
                             MAX_FAILURES
                         } else {
                             *failures + 1
                         };
-                        return Ok(Some(ruling));
+                        return Ok(Some(decision));
                     }
                     Ok(None) => *failures = MAX_FAILURES,
                     Err(_) => meter.check()?,
@@ -201,21 +197,21 @@ impl Refiner {
         &mut self,
         context: &Context<'_, L>,
         meter: &mut Meter<'_>,
-    ) -> Result<Option<Ruling>, Limit> {
-        let judge = context.judge;
-        self.visited.insert(judge.identity(&self.current));
-        let mut windows: Vec<&Window> = context.windows.iter().collect();
-        self.rng.shuffle(&mut windows);
-        for window in windows {
+    ) -> Result<Option<Decision>, Limit> {
+        let cegis = context.cegis;
+        self.visited.insert(cegis.identity(&self.current));
+        let mut cuts: Vec<&Cut> = context.cuts.iter().collect();
+        self.rng.shuffle(&mut cuts);
+        for cut in cuts {
             let accepts = |code: &[Instruction]| {
-                judge.operations.price(code) <= judge.bound()
-                    && !self.visited.contains(&judge.identity(code))
+                cegis.operations.price(code) <= cegis.bound()
+                    && !self.visited.contains(&cegis.identity(code))
             };
-            let stage = (window.dying.len().min(3), Breadth::Narrow);
+            let stage = (cut.dying.len().min(3), Breadth::Narrow);
             let attempt =
-                Attempt { window, stage, bound: window.price + 1, trims: false, accepts: &accepts };
+                Attempt { cut, stage, bound: cut.price + 1, trims: false, accepts: &accepts };
             match meter.within(20 * MILLISECOND, |meter| context.search(&attempt, &mut 0, meter)) {
-                Ok(Some(ruling)) => return Ok(Some(ruling)),
+                Ok(Some(decision)) => return Ok(Some(decision)),
                 Ok(None) | Err(_) => meter.check()?,
             }
         }
@@ -225,9 +221,9 @@ impl Refiner {
     }
 }
 
-/// One search of one window.
+/// One search of one cut.
 struct Attempt<'a> {
-    window: &'a Window,
+    cut: &'a Cut,
     stage: Stage,
     bound: Price,
     /// Whether to leave free the bits that seem not to matter.
@@ -242,34 +238,35 @@ impl<L: Lane> Context<'_, L> {
         attempt: &Attempt<'_>,
         task: &mut usize,
         meter: &mut Meter<'_>,
-    ) -> Result<Option<Ruling>, Limit> {
-        let &Attempt { window, stage: (length, breadth), bound, trims, .. } = attempt;
-        let (judge, trace, graph) = (self.judge, &self.trace, &self.trace.setting.fragment.graph);
+    ) -> Result<Option<Decision>, Limit> {
+        let &Attempt { cut, stage: (length, breadth), bound, trims, .. } = attempt;
+        let (cegis, trace, graph) = (self.cegis, &self.trace, &self.trace.setting.fragment.graph);
         let cheapest =
-            judge.operations.searched().map(|operation| operation.price).min().unwrap_or(bound);
+            cegis.operations.searched().map(|operation| operation.price).min().unwrap_or(bound);
         if length as Price * cheapest >= bound {
             return Ok(None);
         }
         meter.charge((60 + 2 * graph.nodes.len() as Ticks) * MICROSECOND)?;
         let given = if length == 0 {
-            window.independent(judge.operations.dataflow, graph)
+            cut.independent(cegis.operations.dataflow, graph)
         } else {
-            window.given.clone()
+            cut.given.clone()
         };
-        let goals = window.goals(trace, &given, trims);
-        let referee =
-            |extended, meter: &mut Meter<'_>| self.referee(attempt, &goals, extended, meter);
+        let goals = cut.goals(trace, &given, trims);
+        let verifier =
+            |extended, meter: &mut Meter<'_>| self.verify(attempt, &goals, extended, meter);
         if let Some(shortcut) = self.shortcut(attempt, &goals, meter)?
-            && let proved @ Some(Ruling::Proved(_)) = referee(shortcut, meter)
+            && let proved @ Some(Decision::Proved(_)) = verifier(shortcut, meter)
         {
             return Ok(proved);
         }
         let results: Vec<Value> = goals.iter().map(|goal| goal.value).collect();
-        let immediates = Immediates::derive(trace, &window.dying, &results, breadth);
-        let needed = if length > 2 { window.needed } else { 0 };
-        let puzzle = Puzzle::new(trace, graph.clone(), (&given, needed), &goals, &immediates);
-        let pass = Pass { length, bound, pruning: judge.pruning, solve: breadth == Breadth::Rich };
-        sweep(&puzzle, pass, task, judge.threads, meter, &referee)
+        let immediates = Immediates::derive(trace, &cut.dying, &results, breadth);
+        let needed = if length > 2 { cut.needed } else { 0 };
+        let problem =
+            SynthesisProblem::new(trace, graph.clone(), (&given, needed), &goals, &immediates);
+        let pass = Pass { length, bound, pruning: cegis.pruning, solve: breadth == Breadth::Rich };
+        find_first(&problem, pass, task, cegis.threads, meter, &verifier)
     }
 
     /// What no walk finds: that a store is overwritten later, or how to load a long constant.
@@ -280,14 +277,14 @@ impl<L: Lane> Context<'_, L> {
         meter: &mut Meter<'_>,
     ) -> Result<Option<Graph>, Limit> {
         let (operations, mut graph) =
-            (self.judge.operations, self.trace.setting.fragment.graph.clone());
+            (self.cegis.operations, self.trace.setting.fragment.graph.clone());
         let [Goal { value, .. }] = *goals else { return Ok(None) };
         let (class, word) = (
             graph.class(operations.dataflow, value),
             self.trace.values.constant(self.trace.id(value)),
         );
         let stand_in = match (attempt.stage, class, word) {
-            ((0, _), Some(Class::Memory(_)), _) => graph.nodes[attempt.window.root]
+            ((0, _), Some(Class::Memory(_)), _) => graph.nodes[attempt.cut.root]
                 .args
                 .iter()
                 .copied()
@@ -300,19 +297,23 @@ impl<L: Lane> Context<'_, L> {
         Ok(stand_in.map(|stand_in| Graph { outputs: [stand_in].into_iter().collect(), ..graph }))
     }
 
-    fn referee(
+    fn verify(
         &self,
         attempt: &Attempt<'_>,
         goals: &[Goal<Value>],
         extended: Graph,
         meter: &mut Meter<'_>,
-    ) -> Option<Ruling> {
-        let (operations, fragment) = (self.judge.operations, self.trace.setting.fragment);
+    ) -> Option<Decision> {
+        let (operations, fragment) = (self.cegis.operations, self.trace.setting.fragment);
         meter.spent += MICROSECOND * extended.nodes.len() as Ticks;
-        let graph = attempt.window.splice(operations.dataflow, &fragment.graph, extended, goals)?;
+        let graph = attempt.cut.splice(operations.dataflow, &fragment.graph, extended, goals)?;
         let (code, _) = operations.dataflow.regalloc(&graph, &fragment.boundary)?;
-        (attempt.accepts)(&code).then_some(())?;
+        if !(attempt.accepts)(&code) {
+            return None;
+        }
         // A later candidate may give the same words and add no poison.
-        self.judge.rule(fragment.code(), code, meter).filter(|own| !matches!(own, Ruling::Unplaced))
+        self.cegis
+            .verify(fragment.code(), code, meter)
+            .filter(|decision| !matches!(decision, Decision::Unusable))
     }
 }

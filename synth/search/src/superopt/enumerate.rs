@@ -17,7 +17,7 @@ use super::backward::Backward;
 use super::index::Index;
 use super::meter::{Meter, Ticks};
 use super::operation::{Operation, PROHIBITIVE, Price};
-use super::puzzle::{Args, Demand, GIVEN_BITS, Puzzle};
+use super::synthesis_problem::{Args, Demand, GIVEN_BITS, SynthesisProblem};
 use super::values::{Sources, ValueId, Values};
 use ends::Ends;
 use meet::{Columns, Frontier};
@@ -51,12 +51,12 @@ impl From<Limit> for Halt {
     }
 }
 
-pub type Step = Result<(), Halt>;
+pub type Flow = Result<(), Halt>;
 
 /// The meter of a walk, and who is told of each graph that passes the samples.
 pub struct Visitor<'v, 'b> {
     pub meter: Meter<'b>,
-    pub visit: &'v mut dyn FnMut(Graph, &mut Meter<'b>) -> Step,
+    pub visit: &'v mut dyn FnMut(Graph, &mut Meter<'b>) -> Flow,
 }
 
 /// An instruction over values.
@@ -86,8 +86,8 @@ struct Position {
 }
 
 /// The state of one thread's walk.
-pub struct Walker<'a, L> {
-    puzzle: &'a Puzzle<'a, L>,
+pub struct Enumerator<'a, L> {
+    problem: &'a SynthesisProblem<'a, L>,
     pass: Pass,
     values: Values<'a, L>,
     /// The given values, then the results of `path`.
@@ -113,28 +113,28 @@ pub struct Walker<'a, L> {
     work: Ticks,
 }
 
-impl<'a, L: Lane> Walker<'a, L> {
-    /// A walker at the root, and the work that it took to get there.
-    pub fn new(puzzle: &'a Puzzle<'a, L>, pass: Pass) -> (Self, Ticks) {
+impl<'a, L: Lane> Enumerator<'a, L> {
+    /// A enumerator at the root, and the work that it took to get there.
+    pub fn new(problem: &'a SynthesisProblem<'a, L>, pass: Pass) -> (Self, Ticks) {
         let most = |count: fn(&Operation<'_>) -> usize| {
-            puzzle.alphabet().map(count).max().unwrap_or(0).max(1)
+            problem.alphabet().map(count).max().unwrap_or(0).max(1)
         };
-        let prices = puzzle.goals.iter().map(|goal| {
-            let class = puzzle.values[goal.value].class;
+        let prices = problem.goals.iter().map(|goal| {
+            let class = problem.values[goal.value].class;
             let is_word = matches!(class, Some(Class::Register(_)));
             let awkward =
-                if is_word { puzzle.cheapest_of(|operation| operation.plain != class) } else { 0 };
-            (puzzle.cheapest_writer(goal, pass.length), awkward)
+                if is_word { problem.cheapest_of(|operation| operation.plain != class) } else { 0 };
+            (problem.cheapest_writer(goal, pass.length), awkward)
         });
-        let mut values = puzzle.values.clone();
-        let mut walker = Walker {
-            puzzle,
+        let mut values = problem.values.clone();
+        let mut enumerator = Enumerator {
+            problem,
             pass,
-            ends: Ends::new(puzzle, &mut values),
+            ends: Ends::new(problem, &mut values),
             values,
-            held: puzzle.given.clone(),
+            held: problem.given.clone(),
             path: Vec::new(),
-            claims: vec![None; puzzle.goals.len()],
+            claims: vec![None; problem.goals.len()],
             pool: Vec::new(),
             twins: Index::default(),
             keys: Index::default(),
@@ -150,11 +150,11 @@ impl<'a, L: Lane> Walker<'a, L> {
             work: 20_000,
         };
         if pass.length > 0 {
-            walker.expand(Position { fresh: 0, unread: 0, ..walker.root() });
+            enumerator.expand(Position { fresh: 0, unread: 0, ..enumerator.root() });
         }
         // The ends over the given values are made once, when first needed, and are about as many.
-        let work = std::mem::take(&mut walker.work) * if pass.length > 1 { 2 } else { 1 };
-        (walker, work)
+        let work = std::mem::take(&mut enumerator.work) * if pass.length > 1 { 2 } else { 1 };
+        (enumerator, work)
     }
 
     /// How many independent parts the walk has.
@@ -163,14 +163,14 @@ impl<'a, L: Lane> Walker<'a, L> {
     }
 
     /// Walks one part. What it does and charges depends on no other part.
-    pub fn run(&mut self, task: usize, visitor: &mut Visitor<'_, '_>) -> Step {
-        let step = self.claim_given(0, self.root(), task, visitor);
-        let settled = self.settle(visitor);
-        step.and(settled)
+    pub fn run(&mut self, task: usize, visitor: &mut Visitor<'_, '_>) -> Flow {
+        let flow = self.claim_given(0, self.root(), task, visitor);
+        let charged = self.charge_work(visitor);
+        flow.and(charged)
     }
 
     fn root(&self) -> Position {
-        let unread = if self.pass.pruning.unread { self.puzzle.needed } else { 0 };
+        let unread = if self.pass.pruning.unread { self.problem.needed } else { 0 };
         Position {
             spent: 0,
             left: self.pass.length,
@@ -188,34 +188,34 @@ impl<'a, L: Lane> Walker<'a, L> {
         at: Position,
         task: usize,
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
-        let puzzle = self.puzzle;
+    ) -> Flow {
+        let problem = self.problem;
         if at.open - (self.claims.len() - goal) > at.left * self.arity.1 {
             return Ok(());
         }
-        let Some(own) = puzzle.goals.get(goal) else {
+        let Some(target) = problem.goals.get(goal) else {
             return if self.pass.length > 2 {
                 self.choose(task, at, visitor)
             } else {
                 self.descend(at, visitor)
             };
         };
-        for &holder in &own.holders {
+        for &holder in &target.holders {
             self.claims[goal] = Some(holder);
             let claimed = Position {
                 open: at.open - 1,
                 unread: at.unread & !self.values[holder].source,
                 ..at
             };
-            let step = self.claim_given(goal + 1, claimed, task, visitor);
+            let flow = self.claim_given(goal + 1, claimed, task, visitor);
             self.claims[goal] = None;
-            step?;
+            flow?;
         }
         self.claim_given(goal + 1, at, task, visitor)
     }
 
-    fn descend(&mut self, at: Position, visitor: &mut Visitor<'_, '_>) -> Step {
-        self.settle(visitor)?;
+    fn descend(&mut self, at: Position, visitor: &mut Visitor<'_, '_>) -> Flow {
+        self.charge_work(visitor)?;
         if at.left == 0 && at.open == 0 && at.unread == 0 {
             return self.report(self.graph(), visitor);
         }
@@ -243,31 +243,31 @@ impl<'a, L: Lane> Walker<'a, L> {
             self.expand(at);
         }
         self.work += 4 * (self.pool.len() - at.from) as Ticks;
-        let step = (at.from..self.pool.len()).try_for_each(|next| self.choose(next, at, visitor));
+        let flow = (at.from..self.pool.len()).try_for_each(|next| self.choose(next, at, visitor));
         self.pool.truncate(pool);
         self.twins.truncate(pool);
         self.keys.truncate(pool);
         self.columns.truncate(pool);
         self.values.truncate(values);
-        step
+        flow
     }
 
     /// Whether an instruction of this price leaves enough for the others.
     fn affords(&self, at: Position, price: Price) -> bool {
         price < PROHIBITIVE
-            && at.spent + price + (at.left - 1) as Price * self.puzzle.cheapest < self.pass.bound
+            && at.spent + price + (at.left - 1) as Price * self.problem.cheapest < self.pass.bound
     }
 
     #[inline]
     fn may_use(&self, at: Position, operation: &Operation<'_>) -> bool {
-        self.puzzle.has_use_for(operation, self.pass.length) && self.affords(at, operation.price)
+        self.problem.has_use_for(operation, self.pass.length) && self.affords(at, operation.price)
     }
 
-    /// As [`Walker::affords`], for an instruction that comes next, and so leaves a lone goal to a later one.
+    /// As [`Enumerator::affords`], for an instruction that comes next, and so leaves a lone goal to a later one.
     #[inline]
     fn affords_next(&self, at: Position, price: Price) -> bool {
         match self.prices[..] {
-            [(last, _)] if at.left > 1 => self.affords(at, price + last - self.puzzle.cheapest),
+            [(last, _)] if at.left > 1 => self.affords(at, price + last - self.problem.cheapest),
             _ => self.affords(at, price),
         }
     }
@@ -289,7 +289,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         };
         self.pass.pruning.unread
             && at.unread.count_ones() as usize == at.left * (self.arity.0 - 1) + 1
-            && self.puzzle.contrasts.iter().any(is_blurred)
+            && self.problem.contrasts.iter().any(is_blurred)
     }
 
     /// Whether `left` instructions can read all of `unread`, and each other unless they end in a goal.
@@ -302,8 +302,8 @@ impl<'a, L: Lane> Walker<'a, L> {
     /// Adds the moves that read a fresh value to the pool.
     fn expand(&mut self, at: Position) {
         let all_of = if at.left == 1 && self.pass.pruning.unread { at.unread } else { 0 };
-        let (puzzle, mut tuples) = (self.puzzle, std::mem::take(&mut self.tuples));
-        for shape in &puzzle.shapes {
+        let (problem, mut tuples) = (self.problem, std::mem::take(&mut self.tuples));
+        for shape in &problem.shapes {
             tuples.clear();
             shape.fill(
                 &self.values,
@@ -338,7 +338,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         }
         self.twins.push(fingerprint);
         self.keys.push(if is_word {
-            self.ends.key(self.values.word(result)[self.puzzle.probes[0]].get())
+            self.ends.key(self.values.word(result)[self.problem.probes[0]].get())
         } else {
             u64::MAX
         });
@@ -355,7 +355,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         };
         self.twins.get(fingerprint).any(|position| is_twin(self.pool[position]))
             || (self.results(next).len() == 1
-                && self.puzzle.given.iter().any(|&given| same((given, next.result))))
+                && self.problem.given.iter().any(|&given| same((given, next.result))))
     }
 
     fn results(&self, of: Move<'_>) -> impl ExactSizeIterator<Item = ValueId> + use<L> {
@@ -365,12 +365,12 @@ impl<'a, L: Lane> Walker<'a, L> {
 
     #[inline]
     fn reaches(&self, value: ValueId, goal: usize) -> bool {
-        self.values.agree(value, self.puzzle.goals[goal].value, self.puzzle.goals[goal].care)
+        self.values.agree(value, self.problem.goals[goal].value, self.problem.goals[goal].care)
     }
 
     /// Goes on with the move at `position` of the pool.
     #[inline]
-    fn choose(&mut self, position: usize, at: Position, visitor: &mut Visitor<'_, '_>) -> Step {
+    fn choose(&mut self, position: usize, at: Position, visitor: &mut Visitor<'_, '_>) -> Flow {
         let next = self.pool[position];
         let unread = at.unread & !next.reads;
         if !self.can_read(unread, at.left - 1, at.open)
@@ -382,13 +382,13 @@ impl<'a, L: Lane> Walker<'a, L> {
         self.work += 40;
         let (spent, fresh) = (at.spent + next.operation.price, self.held.len());
         let unread = unread | self.enter(next);
-        let step = self.claim(
+        let flow = self.claim(
             fresh,
             Position { spent, left: at.left - 1, unread, from: position + 1, fresh, ..at },
             visitor,
         );
         self.leave();
-        step
+        flow
     }
 
     /// Whether `next` changes a state of a memory or the stack that is already gone.
@@ -410,7 +410,7 @@ impl<'a, L: Lane> Walker<'a, L> {
     /// Appends `next` to the path, and gives its bit.
     fn enter(&mut self, next: Move<'a>) -> Sources {
         let (node, source) =
-            (self.puzzle.base.nodes.len() + self.path.len(), 1 << (GIVEN_BITS + self.path.len()));
+            (self.problem.base.nodes.len() + self.path.len(), 1 << (GIVEN_BITS + self.path.len()));
         for (id, result) in self.results(next).zip(0..) {
             self.values.label(id, Value::Result(node as u16, result), source);
             self.held.push(id);
@@ -426,7 +426,7 @@ impl<'a, L: Lane> Walker<'a, L> {
     }
 
     /// Goes on with each held value from `position` on standing for each goal that it reaches, or none.
-    fn claim(&mut self, position: usize, at: Position, visitor: &mut Visitor<'_, '_>) -> Step {
+    fn claim(&mut self, position: usize, at: Position, visitor: &mut Visitor<'_, '_>) -> Flow {
         let Some(&value) = self.held.get(position) else { return self.descend(at, visitor) };
         for goal in 0..self.claims.len() {
             if self.claims[goal].is_none() && self.reaches(value, goal) {
@@ -436,9 +436,9 @@ impl<'a, L: Lane> Walker<'a, L> {
                     unread: at.unread & !self.values[value].source,
                     ..at
                 };
-                let step = self.claim(position + 1, claimed, visitor);
+                let flow = self.claim(position + 1, claimed, visitor);
                 self.claims[goal] = None;
-                step?;
+                flow?;
             }
         }
         self.claim(position + 1, at, visitor)
@@ -446,7 +446,7 @@ impl<'a, L: Lane> Walker<'a, L> {
 
     /// The path as a graph. The goal that is still open, if any, is its last node's.
     fn graph(&self) -> Graph {
-        let mut graph = self.puzzle.base.clone();
+        let mut graph = self.problem.base.clone();
         graph.nodes.extend(self.path.iter().map(|Move { operation, args, .. }| {
             let args = args[..operation.leaves.len()].iter().map(|&arg| self.values[arg].name);
             Node { opcode: operation.opcode, args: args.collect(), home: None }
@@ -458,14 +458,14 @@ impl<'a, L: Lane> Walker<'a, L> {
         graph
     }
 
-    fn report(&mut self, graph: Graph, visitor: &mut Visitor<'_, '_>) -> Step {
+    fn report(&mut self, graph: Graph, visitor: &mut Visitor<'_, '_>) -> Flow {
         self.work += 2000;
-        self.settle(visitor)?;
+        self.charge_work(visitor)?;
         (visitor.visit)(graph, &mut visitor.meter)
     }
 
     #[inline]
-    fn settle(&mut self, visitor: &mut Visitor<'_, '_>) -> Step {
+    fn charge_work(&mut self, visitor: &mut Visitor<'_, '_>) -> Flow {
         Ok(visitor.meter.charge(std::mem::take(&mut self.work))?)
     }
 }

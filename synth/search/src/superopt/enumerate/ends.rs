@@ -10,9 +10,9 @@ use synth_program::Value;
 use super::super::backward::Wanted;
 use super::super::index::Index;
 use super::super::operation::Operation;
-use super::super::puzzle::{Args, Demand, Puzzle};
+use super::super::synthesis_problem::{Args, Demand, SynthesisProblem};
 use super::super::values::{Sources, ValueId, Values};
-use super::{Position, Walker};
+use super::{Enumerator, Position};
 use synth_isa::term::simd::{LANES, Lane, Lanes};
 
 /// The source of the hole.
@@ -48,7 +48,7 @@ pub struct Ends<'a> {
 }
 
 impl<'a> Ends<'a> {
-    pub fn new<L: Lane>(puzzle: &Puzzle<'_, L>, values: &mut Values<'_, L>) -> Self {
+    pub fn new<L: Lane>(problem: &SynthesisProblem<'_, L>, values: &mut Values<'_, L>) -> Self {
         let mut hole = |goal: ValueId| {
             let hole = values.push(values[goal].class, &[Lanes::default()]);
             values.label(hole, Value::Input(0), HOLE);
@@ -56,9 +56,9 @@ impl<'a> Ends<'a> {
         };
         Ends {
             goal: 0,
-            holes: puzzle.goals.iter().map(|goal| hole(goal.value)).collect(),
+            holes: problem.goals.iter().map(|goal| hole(goal.value)).collect(),
             // Half a 64-bit word is plenty, and is all that an instruction on halves pins down.
-            key_bits: puzzle.goals.iter().fold(u32::MAX.into(), |bits, goal| bits & goal.care),
+            key_bits: problem.goals.iter().fold(u32::MAX.into(), |bits, goal| bits & goal.care),
             all: Vec::new(),
             by_key: Index::default(),
             loose: Vec::new(),
@@ -103,13 +103,13 @@ impl<'a> Ends<'a> {
     }
 }
 
-impl<'a, L: Lane> Walker<'a, L> {
+impl<'a, L: Lane> Enumerator<'a, L> {
     /// Brings the ends up to date with `goal` and the held values.
     pub(super) fn update_ends(&mut self, goal: usize) {
         if std::mem::replace(&mut self.ends.goal, goal) != goal {
             self.ends.truncate(0);
         }
-        let (puzzle, mut tuples) = (self.puzzle, std::mem::take(&mut self.tuples));
+        let (problem, mut tuples) = (self.problem, std::mem::take(&mut self.tuples));
         let class = self.values[self.ends.hole()].class;
         let alone = Position { spent: 0, ..self.root() };
         while self.ends.starts.len() <= self.held.len() {
@@ -117,8 +117,8 @@ impl<'a, L: Lane> Walker<'a, L> {
             self.ends.starts.push(self.ends.all.len());
             let mut held = SmallVec::<ValueId, 16>::from(&self.held[..fresh]);
             held.insert(0, self.ends.hole());
-            let probes = if fresh <= puzzle.given.len() { LANES } else { PROBES };
-            for shape in &puzzle.shapes {
+            let probes = if fresh <= problem.given.len() { LANES } else { PROBES };
+            for shape in &problem.shapes {
                 tuples.clear();
                 shape.fill(
                     &self.values,
@@ -144,18 +144,20 @@ impl<'a, L: Lane> Walker<'a, L> {
     }
 
     fn consider(&mut self, mut end: End<'a>, probes: usize) -> Option<()> {
-        let puzzle = self.puzzle;
+        let problem = self.problem;
         let is_hole = |position: &usize| end.args[*position] == self.ends.hole();
         if (0..end.operation.leaves.len())
             .filter(is_hole)
             .all(|position| end.operation.is_count[position])
         {
-            puzzle.probes[..probes].iter().all(|&lane| self.has_count(end, lane)).then_some(())?;
+            if !problem.probes[..probes].iter().all(|&lane| self.has_count(end, lane)) {
+                return None;
+            }
         } else {
-            let first = self.wanted_of(end, puzzle.probes[0])?;
+            let first = self.wanted_of(end, problem.probes[0])?;
             end.key = (self.ends.key(!first.care) == 0).then(|| self.ends.key(first.bits));
             if end.key.is_none() {
-                puzzle.probes[1..probes]
+                problem.probes[1..probes]
                     .iter()
                     .try_for_each(|&lane| self.wanted_of(end, lane).map(drop))?;
             }
@@ -167,7 +169,7 @@ impl<'a, L: Lane> Walker<'a, L> {
     /// What the goal must be in `lane`.
     #[inline]
     pub(super) fn wanted(&self, goal: usize, lane: usize) -> Wanted {
-        let goal = &self.puzzle.goals[goal];
+        let goal = &self.problem.goals[goal];
         Wanted::new(self.values.word(goal.value)[lane].get(), goal.care)
     }
 
