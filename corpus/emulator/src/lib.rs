@@ -1,8 +1,8 @@
 //! Runs a RISC-V program for Linux, with an [`Observer`] that can add terms to every block.
 //!
-//! `load` starts the process. `translate` turns its code into blocks, through the terms of the
-//! description, or through `riscv` for what has none. `engine` interprets a block until it is
-//! hot, and then has `compile` make it machine code. `linux` serves the system calls.
+//! `translate` turns its code into blocks, through the terms of the description, or through `riscv`
+//! for what has none. `engine` interprets a block until it is hot, and then has `compile` make it
+//! machine code. `linux` loads the program and serves its system calls.
 
 #![cfg(target_os = "linux")]
 
@@ -12,8 +12,8 @@ mod cache;
 mod compile;
 mod ending;
 mod engine;
+mod host;
 mod linux;
-mod load;
 mod memory;
 mod native;
 mod objects;
@@ -39,7 +39,7 @@ pub use translate::{Executed, Observer, Performed, perform};
 
 use block::Request;
 use engine::Engine;
-use linux::Kernel;
+use linux::{Kernel, load};
 use memory::Memory;
 use objects::Objects;
 use riscv::Integers;

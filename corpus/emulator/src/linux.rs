@@ -6,6 +6,7 @@
 
 mod descriptors;
 mod ioctl;
+pub mod load;
 mod mappings;
 mod paths;
 mod signals;
@@ -21,15 +22,12 @@ use rustix::io::Errno;
 use synth_isa::Error;
 use synth_isa::term::mask;
 
-pub use paths::in_sysroot;
-pub use system::TICKS_PER_SECOND;
-
 use super::ending::Cause;
-use super::load::Start;
 use super::memory::{Memory, READ};
 use super::objects::Objects;
 use super::{Launch, Process};
 use descriptors::Descriptors;
+use load::Start;
 use signals::Signals;
 
 /// The calls whose arguments are the same for 32 bits as for 64, which freestanding programs use.

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use memmap2::{MmapMut, MmapOptions};
 
-use super::native;
+use super::host;
 
 pub const PAGE: u64 = 4096;
 /// The size of the address space. Its last page is never mapped, so no allowed access wraps.
@@ -158,7 +158,7 @@ impl Memory {
 
     /// Fills a [`Memory::span`] with zeros.
     pub fn clear(&mut self, span: &Range<u64>) {
-        native::release(&mut self.host, BYTES + span.start as usize..BYTES + span.end as usize);
+        host::release(&mut self.host, BYTES + span.start as usize..BYTES + span.end as usize);
     }
 
     /// Copies the contents of a [`Memory::span`] to one that is as long.

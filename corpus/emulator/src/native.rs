@@ -1,23 +1,16 @@
-//! The only unsafe code of the project: calling compiled code, giving pages back, and copying
-//! inherited descriptors.
+//! Maps compiled code and calls it. This and `host` hold all of the project's unsafe code.
 #![allow(unsafe_code)]
 
 use std::io;
-use std::ops::Range;
-use std::os::fd::{BorrowedFd, OwnedFd};
 
-use memmap2::{Mmap, MmapMut, UncheckedAdvice};
-use rustix::io::{FdFlags, fcntl_getfd};
+use memmap2::{Mmap, MmapMut};
 
 use super::compile::MachineCode;
 use super::memory::Memory;
 use super::slots::Slots;
 
-/// A multiple of every host's page size.
-const HOST_PAGE: usize = 64 << 10;
-
 /// Regions share mappings of this size, which spares the host's TLB. Only x86 keeps its
-/// instruction cache in micro-op with a page that is written again, so elsewhere each has its own.
+/// instruction cache in step with a page that is written again, so elsewhere each has its own.
 const SHARED_MAPPING: usize = if cfg!(target_arch = "x86_64") { 256 << 10 } else { 0 };
 const ALIGNMENT: usize = 64;
 
@@ -61,7 +54,7 @@ impl Native {
     /// next address.
     #[inline]
     pub fn run(&self, region: u32, entry: u32, slots: &mut Slots, memory: &mut Memory) -> u64 {
-        type Function = unsafe extern "C" fn(*mut u64, *mut u8, u32) -> u64;
+        type Entry = unsafe extern "C" fn(*mut u64, *mut u8, u32) -> u64;
         let Region { code, slots_needed } = self.regions[region as usize];
         let slots = &mut slots.words_mut()[..slots_needed];
         // SAFETY: `code` points to a `MachineCode` in a mapping that `self` owns and never moves.
@@ -71,38 +64,8 @@ impl Native {
         // limit, and no limit lies beyond the space. Both are borrowed exclusively. It calls
         // only `Routine`s, which are safe functions.
         unsafe {
-            let function = std::mem::transmute::<*const u8, Function>(code);
+            let function = std::mem::transmute::<*const u8, Entry>(code);
             function(slots.as_mut_ptr(), memory.as_mut_ptr(), entry)
         }
     }
-}
-
-/// Fills a range of private, anonymous memory with zeros, and frees the pages behind it.
-pub fn release(memory: &mut MmapMut, range: Range<usize>) {
-    let whole = range.start.next_multiple_of(HOST_PAGE)..range.end / HOST_PAGE * HOST_PAGE;
-    assert!(range.end <= memory.len());
-    // SAFETY: the advice acts as a write of zeros to whole pages within `memory`, which is
-    // borrowed exclusively.
-    let freed = !whole.is_empty()
-        && unsafe {
-            memory.unchecked_advise_range(UncheckedAdvice::DontNeed, whole.start, whole.len())
-        }
-        .is_ok();
-    if freed {
-        memory[range.start..whole.start].fill(0);
-        memory[whole.end..range.end].fill(0);
-    } else {
-        memory[range].fill(0);
-    }
-}
-
-/// A copy of the descriptor `number`, if this process inherited it. Those that the process opens
-/// itself are all close-on-exec.
-pub fn inherited(number: u32) -> io::Result<Option<OwnedFd>> {
-    let number = i32::try_from(number).map_err(io::Error::other)?;
-    // SAFETY: the number is not -1. Asking for flags changes nothing, and fails if it is not open.
-    // Only an inherited descriptor is used further, and nothing here owns or closes those.
-    let file = unsafe { BorrowedFd::borrow_raw(number) };
-    let is_inherited = fcntl_getfd(file).is_ok_and(|flags| !flags.contains(FdFlags::CLOEXEC));
-    is_inherited.then(|| file.try_clone_to_owned()).transpose()
 }

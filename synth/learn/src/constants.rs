@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 use smallvec::SmallVec;
+use synth_isa::Operand;
 use synth_isa::term::{mask, to_signed};
-
+use synth_program::Graph;
 use synth_search::alphabet::Domain;
 
 /// A value for each immediate of a shape.
@@ -160,6 +161,14 @@ pub(super) fn draw_tuple(rng: &mut Rng, domains: &[Domain], relate: f32, dense: 
         }
     }
     tuple
+}
+
+/// The immediates of a graph that has only constants.
+pub(super) fn constants(graph: &Graph) -> Tuple {
+    let word = |operand: &Operand| {
+        if let Operand::Constant(word) = operand { *word } else { unreachable!("a constant") }
+    };
+    graph.immediates.iter().map(word).collect()
 }
 
 /// Every way to take one value from each pool.

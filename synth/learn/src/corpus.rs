@@ -9,13 +9,12 @@ use rayon::prelude::*;
 use synth_isa::{Claim, Error, Operand};
 use synth_program::{Census, Graph, Value};
 
-use super::constants::Tuple;
-use super::discover::{Pattern, constants, counts_for};
+use super::constants::{Tuple, constants};
+use super::discover::{Pattern, counts_for};
 use super::effort::Effort;
 use super::generalize::{Generalization, Generalizer, Need};
-use super::infer_rules::{Found, Inferred};
 use super::pair_evaluator::{PairEvaluator, plain_naming};
-use super::record::Record;
+use super::record::{Found, Inferred, Record};
 use super::shapes::Outline;
 use super::to_rule::to_rule;
 use super::{Findings, Learned, Learner, Stage};

@@ -7,7 +7,7 @@ use synth_program::{Dataflow, Graph, Value};
 
 use super::Learner;
 use super::bank::{Entry, Rank};
-use super::constants::{Breadth, Tuple, draw_tuple};
+use super::constants::{Breadth, Tuple, constants, draw_tuple};
 use super::effort::Effort;
 use super::lenient;
 use super::pair_evaluator::{Fingerprint, Naming, PairEvaluator, key, namings, plain_naming};
@@ -324,12 +324,4 @@ impl<L: Lane> Learner<'_, L> {
         graph.outputs = pair.fingerprints(care).iter().map(output).collect::<Option<_>>()?;
         graph.needed().iter().all(|&needed| needed).then_some(graph)
     }
-}
-
-/// The immediates of a graph that has only constants.
-pub(super) fn constants(graph: &Graph) -> Tuple {
-    let word = |operand: &Operand| {
-        if let Operand::Constant(word) = operand { *word } else { unreachable!("a constant") }
-    };
-    graph.immediates.iter().map(word).collect()
 }

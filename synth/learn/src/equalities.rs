@@ -15,9 +15,9 @@ use synth_program::{Class, Graph, Node, Slot, Value};
 
 use synth_isa::{FileId, OpcodeId, Rule};
 
-use super::infer_rules::{Found, Inferred};
 use super::pair_evaluator::{PairEvaluator, Test};
 use super::pools::alone;
+use super::record::{Found, Inferred};
 use super::to_rule::allocate;
 use super::{Counts, Learner};
 use egraph::{EGraph, Tree};

@@ -18,10 +18,10 @@ use synth_isa::{Instruction, Operand, Port, Rule};
 use synth_program::Graph;
 
 use super::Learner;
-use super::constants::Tuple;
-use super::discover::{Pattern, constants};
-use super::infer_rules::Inferred;
+use super::constants::{Tuple, constants};
+use super::discover::Pattern;
 use super::pair_evaluator::{PairEvaluator, Test};
+use super::record::Inferred;
 use super::to_rule::{AllocatedRule, to_rule};
 use attempt::{Attempt, Guess};
 use decompile::{Decompiler, symbol_names};

@@ -10,10 +10,9 @@ use std::time::Instant;
 use rayon::prelude::*;
 use synth_isa::Error;
 
-use super::infer_rules::Inferred;
 use super::listing::{Group, Listed};
 use super::pair_evaluator::PairEvaluator;
-use super::record::Record;
+use super::record::{Inferred, Record};
 use super::{Learner, Shard, Stage};
 use synth_isa::term::simd::Lane;
 

@@ -9,14 +9,14 @@ use synth_program::{Class, Graph, Value};
 use synth_search::alphabet::Domain;
 
 use super::Learner;
-use super::constants::Tuple;
-use super::discover::{Hit, Match, Pattern, constants, is_achieved, relaxed};
+use super::constants::{Tuple, constants};
+use super::discover::{Hit, Match, Pattern, is_achieved, relaxed};
 use super::generalize::{Generalization, Generalizer, Need};
-use super::pair_evaluator::{PairEvaluator, Test};
-use super::shapes::{Form, Outline};
+use super::pair_evaluator::PairEvaluator;
+use super::record::{Found, Inferred};
+use super::shapes::Form;
 use super::summary::Counts;
 use super::to_rule::to_rule;
-use synth_check::Proved;
 use synth_isa::term::simd::{Block, Lane};
 use synth_search::rewrite::Rewriter;
 
@@ -28,25 +28,6 @@ const MAX_ATTEMPTS: usize = 16;
 
 /// With fewer hits than this, a replacement is taken to be rare without a closer look.
 const COMMON_FAMILY: usize = 3;
-
-/// A rule as it leaves its pattern.
-#[derive(Clone, Debug)]
-pub(super) struct Found {
-    pub rule: Proved<Rule>,
-    /// The rule with constants for its symbols.
-    pub example: Rule,
-    pub outline: Outline,
-    /// Tuples that it improves, by which to judge whether other rules do as well.
-    pub covers: Vec<Tuple>,
-}
-
-/// What became of one pattern.
-#[derive(Default)]
-pub(super) struct Inferred {
-    pub rules: Vec<Found>,
-    pub counterexamples: Vec<Test>,
-    pub counts: Counts,
-}
 
 /// What hits must share for one rule to cover them: the replacement, but for its constants.
 type Family = (Option<Form>, u32);

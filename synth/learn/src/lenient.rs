@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use synth_program::Class;
 
 use super::bank::{Bank, Entry, Rank};
-use super::discover::constants;
+use super::constants::constants;
 use super::pair_evaluator::{PairEvaluator, key, plain_naming};
 use super::shapes::Shapes;
 use synth_isa::term::simd::{Block, LANES, Lane, Lanes};

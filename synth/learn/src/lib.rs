@@ -43,11 +43,10 @@ use synth_reports::{NewRow, Origin, Technique, write_table};
 
 use crate::state::{Memo, meaning};
 use bank::Bank;
-use infer_rules::Found;
 use lenient::Lenient;
 use listing::Group;
 use pools::Pools;
-use record::Record;
+use record::{Found, Record};
 pub use settings::Settings;
 use shapes::{Grammar, Shapes};
 pub use shard::{PART_FORMAT, Part, Parts, Shard};

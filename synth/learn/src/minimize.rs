@@ -6,7 +6,7 @@ use synth_program::Graph;
 
 use super::constants::Tuple;
 use super::discover::counts_for;
-use super::infer_rules::Found;
+use super::record::Found;
 use super::shapes::Outline;
 use super::{Learner, Rules, Stage};
 use synth_isa::term::simd::Lane;

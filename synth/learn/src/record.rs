@@ -12,7 +12,6 @@ use synth_program::Dataflow;
 use synth_reports::RuleText;
 
 use super::constants::Tuple;
-use super::infer_rules::{Found, Inferred};
 use super::pair_evaluator::Test;
 use super::shapes::Outline;
 use super::{Counts, Learned, Learner, technique};
@@ -21,7 +20,26 @@ use synth_check::Verdict;
 use synth_check::{Proved, ProvedText, prove, within};
 use synth_isa::term::simd::Lane;
 
-/// The outcome of some patterns.
+/// A proved rule, with the pattern that it was inferred from.
+#[derive(Clone, Debug)]
+pub(super) struct Found {
+    pub rule: Proved<Rule>,
+    /// The rule with constants for its symbols.
+    pub example: Rule,
+    pub outline: Outline,
+    /// Tuples that it improves, by which to judge whether other rules do as well.
+    pub covers: Vec<Tuple>,
+}
+
+/// What was inferred from some patterns.
+#[derive(Default)]
+pub(super) struct Inferred {
+    pub rules: Vec<Found>,
+    pub counterexamples: Vec<Test>,
+    pub counts: Counts,
+}
+
+/// [`Inferred`] as plain data.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Record {
     rules: Vec<FoundText>,

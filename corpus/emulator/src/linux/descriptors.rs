@@ -16,8 +16,8 @@ use super::paths::{CLOSE_ON_EXEC, from_host_flags, path_of, to_host_flags};
 use super::signals::SIGPIPE;
 use super::system::PATIENCE;
 use super::{Answer, Call, done, unsupported};
+use crate::host;
 use crate::memory::{READ, WRITE};
-use crate::native;
 
 pub const MAX_DESCRIPTORS: usize = 1024;
 const MAX_BUFFERS: u64 = 1024;
@@ -39,7 +39,7 @@ impl Descriptors {
         let numbers: Vec<u32> =
             listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
         for number in numbers {
-            if let Some(file) = native::inherited(number)? {
+            if let Some(file) = host::inherited(number)? {
                 files.resize_with(files.len().max(number as usize + 1), || None);
                 files[number as usize] = Some(Descriptor { file, close_on_exec: false });
             }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use rustix::fs::{self, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
+use super::load::{Image, Loaded};
 use super::paths::path_of;
 use super::{Answer, Call, unsupported};
 use crate::ending::Cause;
-use crate::load::{Image, Loaded};
 use crate::memory::{EXECUTE, PAGE, Permissions, READ, WRITE};
 use crate::objects::Object;
 

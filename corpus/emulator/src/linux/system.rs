@@ -9,8 +9,8 @@ use rustix::process::{Resource, getrlimit};
 use rustix::time::{ClockId, Timespec, clock_gettime};
 
 use super::descriptors::MAX_DESCRIPTORS;
+use super::load::STACK_SIZE;
 use super::{Answer, Call, unsupported};
-use crate::load::STACK_SIZE;
 use crate::memory::WRITE;
 
 pub const TICKS_PER_SECOND: u64 = 100;

@@ -12,11 +12,13 @@ use rustix::process::{getegid, geteuid, getgid, getuid};
 use synth_isa::term::Width;
 use synth_isa::{Error, Machine};
 
-use super::memory::{EXECUTE, Memory, PAGE, Permissions, READ, WRITE};
-use super::objects::{Object, Objects};
-use super::riscv::Integers;
-use super::slots::Slots;
-use super::{Launch, Process};
+use super::paths::in_sysroot;
+use super::system::TICKS_PER_SECOND;
+use crate::memory::{EXECUTE, Memory, PAGE, Permissions, READ, WRITE};
+use crate::objects::{Object, Objects};
+use crate::riscv::Integers;
+use crate::slots::Slots;
+use crate::{Launch, Process};
 use synth_isa::description::versioned_extensions;
 
 pub const STACK_SIZE: u64 = 8 << 20;
@@ -56,7 +58,7 @@ pub struct Segment<'a> {
     pub permissions: Permissions,
 }
 
-pub(super) fn start<'m>(
+pub(crate) fn start<'m>(
     machine: &'m Machine,
     objects: Vec<Object>,
     launch: &Launch,
@@ -102,7 +104,7 @@ pub(super) fn start<'m>(
         (auxiliary::GID, getgid().as_raw().into()),
         (auxiliary::EGID, getegid().as_raw().into()),
         (auxiliary::HWCAP, extensions),
-        (auxiliary::CLKTCK, super::linux::TICKS_PER_SECOND),
+        (auxiliary::CLKTCK, TICKS_PER_SECOND),
         (auxiliary::SECURE, 0),
     ];
     process
@@ -261,7 +263,7 @@ impl Process<'_> {
         launch: &Launch,
         loaded: &mut Loaded,
     ) -> Result<(u64, u64), Error> {
-        let found = super::linux::in_sysroot(launch.sysroot.as_deref(), path);
+        let found = in_sysroot(launch.sysroot.as_deref(), path);
         if !found.exists() {
             let mend = match &launch.sysroot {
                 Some(sysroot) => format!(", which is not under {}", sysroot.display()),
