@@ -60,6 +60,8 @@ pub type Ticks = u64;
 
 /// The ticks in one unit of [`Budget::work`].
 pub const MICROSECOND: Ticks = 1000;
+/// A thousand units of [`Budget::work`].
+pub const MILLISECOND: Ticks = 1000 * MICROSECOND;
 
 /// How much work passes between looks at the clock and the cancel flag.
 const POLL_INTERVAL: Ticks = 50 * MICROSECOND;
@@ -84,6 +86,16 @@ impl<'a> Meter<'a> {
         self.spent.get()
     }
 
+    /// The work that may still be done.
+    pub fn left(&self) -> Ticks {
+        self.cap.get().saturating_sub(self.spent.get())
+    }
+
+    /// Records work that is already done. If it was too much, the next charge fails.
+    pub fn record(&self, ticks: Ticks) {
+        self.spent.set(self.spent.get() + ticks);
+    }
+
     /// Records work, and fails if no more may be done.
     #[inline]
     pub fn charge(&self, ticks: Ticks) -> Result<(), Limit> {
@@ -97,6 +109,29 @@ impl<'a> Meter<'a> {
             self.next_poll.set(spent + POLL_INTERVAL);
         }
         Ok(())
+    }
+
+    /// Fails if no more work may be done. Unlike a charge, it always looks at the clock.
+    pub fn check(&self) -> Result<(), Limit> {
+        self.budget.poll().and_then(|()| self.charge(0))
+    }
+
+    /// A budget of `ticks`, with this meter's deadline and cancel flag.
+    pub fn budget(&self, ticks: Ticks) -> Budget {
+        Budget { work: Some(ticks / MICROSECOND), ..self.budget.clone() }
+    }
+
+    /// A separate meter for at most `allowance` of what is left. Its work is not recorded here.
+    pub fn share(&self, allowance: Ticks) -> Self {
+        Meter { cap: Cell::new(allowance.min(self.left())), ..Meter::new(self.budget) }
+    }
+
+    /// Runs `job` on a [`Meter::share`], and records what it spent.
+    pub fn with_share<T>(&self, allowance: Ticks, job: impl FnOnce(&Self) -> T) -> T {
+        let share = self.share(allowance);
+        let result = job(&share);
+        self.record(share.spent());
+        result
     }
 
     /// Runs an attempt with at most `allowance` more work. Using that up gives `None`.

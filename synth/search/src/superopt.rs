@@ -16,7 +16,6 @@ mod immediates;
 mod index;
 mod iterative_deepening;
 mod local_search;
-mod meter;
 mod operation;
 mod parallel;
 mod samples;
@@ -33,10 +32,10 @@ use synth_solver::{Budget, Limit};
 use crate::lower::Lowered;
 use cegis::Cegis;
 use fragment::Fragment;
-use meter::Meter;
 use operation::Operations;
 use samples::Samples;
 pub use scope::Scope;
+use synth_isa::term::budget::Meter;
 
 /// The most instructions in a fragment.
 pub const MAX_FRAGMENT: usize = 256;
@@ -151,7 +150,7 @@ impl<'m> Superoptimizer<'m> {
                 "{length} instructions are too many to search at once, which takes {MAX_FRAGMENT}; `synth optimize` takes any number"
             )));
         }
-        let (operations, mut meter) = (&self.operations, Meter::new(&options.budget));
+        let (operations, meter) = (&self.operations, Meter::new(&options.budget));
         let original = &Fragment::new(operations.dataflow, claim, &claim.before)?;
         let solving =
             synth_solver::Options { budget: options.budget.clone(), ..Default::default() };
@@ -184,10 +183,10 @@ impl<'m> Superoptimizer<'m> {
         let without_dead_code =
             dataflow.regalloc(&original.graph, &original.boundary).map(|(code, _)| code);
         for code in [claim.after.clone()].into_iter().chain(without_dead_code) {
-            cegis.consider(code, &mut meter);
+            cegis.consider(code, &meter);
         }
         let search = if self.is_narrow { schedule::search::<u32> } else { schedule::search::<u64> };
-        let searched = search(&mut cegis, options.aim, &mut meter);
+        let searched = search(&mut cegis, options.aim, &meter);
         // Free copies have a price here, so code that has some may cost less than it seemed to.
         let [found, old] = [&cegis.best, &claim.before].map(|code| dataflow.machine.cost(code));
         if operations.metric.prefers(old, found) {

@@ -6,11 +6,11 @@ use synth_solver::{Limit, Options};
 
 use super::cut::structure;
 use super::fragment::Fragment;
-use super::meter::{MICROSECOND, Meter, Ticks};
 use super::operation::{Operations, Price};
 use super::samples::{Sample, Samples};
 use super::{Progress, Pruning};
 use synth_check::{Verdict, check};
+use synth_isa::term::budget::{MICROSECOND, Meter, Ticks};
 
 /// What is charged for a question that the solver settles.
 const QUESTION: Ticks = 100 * MICROSECOND;
@@ -57,7 +57,7 @@ impl Cegis<'_> {
         &self,
         known: &[Instruction],
         code: Vec<Instruction>,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Option<Decision> {
         let code = self.operations.dataflow.machine.single_assignment(&code, &[]);
         if self.undecided.contains(&code) {
@@ -83,13 +83,13 @@ impl Cegis<'_> {
         &self,
         known: &[Instruction],
         code: &[Instruction],
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Option<Decision> {
         let claim =
             Claim { before: known.to_vec(), after: code.to_vec(), ..self.original.claim.clone() };
         let mut obligation = claim.obligation(self.operations.dataflow.machine).ok()?;
         obligation.observe_footprint();
-        meter.spent += QUESTION;
+        meter.record(QUESTION);
         let options = Options { budget: meter.budget(self.allowance), ..Options::default() };
         Some(match check(&obligation, &options).ok()? {
             Verdict::Equivalent | Verdict::Refines => Decision::Proved(claim.after),
@@ -99,20 +99,20 @@ impl Cegis<'_> {
             }
             Verdict::Different(inputs) => Decision::Refuted(Sample::of(&obligation.start, inputs)),
             Verdict::Unknown(_) => {
-                meter.spent += self.allowance;
+                meter.record(self.allowance);
                 Decision::Undecided(claim.after)
             }
         })
     }
 
     /// Whether an earlier counterexample refutes `code`.
-    pub fn is_refuted(&self, code: &[Instruction], meter: &mut Meter<'_>) -> bool {
+    pub fn is_refuted(&self, code: &[Instruction], meter: &Meter<'_>) -> bool {
         let claim = Claim { after: code.to_vec(), ..self.original.claim.clone() };
         claim.obligation(self.operations.dataflow.machine).is_ok_and(|mut obligation| {
             obligation.observe_footprint();
             let question = obligation.question();
             self.samples.counterexamples.iter().rev().any(|sample| {
-                meter.spent += 10 * question.terms.ids().len() as Ticks;
+                meter.record(10 * question.terms.ids().len() as Ticks);
                 question.is_refuted_by(&sample.bind(&obligation.start))
             })
         })
@@ -138,7 +138,7 @@ impl Cegis<'_> {
     }
 
     /// Takes `code` if it is cheaper and can be proved.
-    pub fn consider(&mut self, code: Vec<Instruction>, meter: &mut Meter<'_>) {
+    pub fn consider(&mut self, code: Vec<Instruction>, meter: &Meter<'_>) {
         if self.operations.price(&code) < self.bound()
             && let Some(decision) = self.verify(self.original.code(), code, meter)
         {
@@ -170,7 +170,7 @@ impl Cegis<'_> {
     }
 
     /// Asks again about the doubts, the cheapest first.
-    pub fn retry_undecided(&mut self, meter: &mut Meter<'_>) -> Result<(), Limit> {
+    pub fn retry_undecided(&mut self, meter: &Meter<'_>) -> Result<(), Limit> {
         let operations = self.operations;
         self.undecided.sort_by_key(|code| operations.price(code));
         for code in self.undecided.clone() {

@@ -5,14 +5,14 @@
 
 use rustc_hash::FxHashSet;
 use synth_isa::Operand;
+use synth_isa::term::budget::Limit;
 use synth_isa::term::{Width, mask, to_signed};
 use synth_program::{Class, Graph, Node, Slot, Value};
-use synth_solver::Limit;
 
 use super::backward::{Backward, Wanted, significant_bits};
-use super::meter::Meter;
 use super::operation::{Operation, Operations, Price};
 use crate::alphabet::Domain;
+use synth_isa::term::budget::Meter;
 
 /// How many words are kept at each step.
 const BEAM: usize = 48;
@@ -64,7 +64,7 @@ impl<'a> Loader<'a> {
         word: u64,
         bound: Price,
         graph: &mut Graph,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Value>, Limit> {
         if word == 0 && self.zero.is_some() {
             return Ok(self.zero);
@@ -87,7 +87,7 @@ impl<'a> Loader<'a> {
         &self,
         word: u64,
         mut bound: Price,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Chain<'a>>, Limit> {
         let cheapest = self.forms.iter().map(|form| form.operation.price).min().unwrap_or(bound);
         let (mut backward, mut seen) = (Backward::default(), FxHashSet::from_iter([word]));
@@ -179,7 +179,7 @@ impl<'a> Loader<'a> {
         &self,
         word: u64,
         mut bound: Price,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<(Form<'a>, [Chain<'a>; 2])>, Limit> {
         let low = to_signed(word, self.width.div_ceil(2)) as u64 & mask(self.width);
         let joins = |form: &&Form<'a>| form.immediate.is_none() && form.operation.leaves.len() == 2;

@@ -9,18 +9,18 @@ mod meet;
 mod solve;
 
 use smallvec::SmallVec;
+use synth_isa::term::budget::Limit;
 use synth_program::{Class, Graph, Node, Value};
-use synth_solver::Limit;
 
 use super::Pruning;
 use super::backward::Backward;
 use super::index::Index;
-use super::meter::{Meter, Ticks};
 use super::operation::{Operation, PROHIBITIVE, Price};
 use super::synthesis_problem::{Args, Demand, GIVEN_BITS, SynthesisProblem};
 use super::values::{Sources, ValueId, Values};
 use ends::Ends;
 use meet::{Columns, Frontier};
+use synth_isa::term::budget::{Meter, Ticks};
 use synth_isa::term::simd::Lane;
 
 /// The longest graph. Each instruction takes a bit of [`Sources`].
@@ -56,7 +56,7 @@ pub type Flow = Result<(), Halt>;
 /// The meter of a walk, and who is told of each graph that passes the samples.
 pub struct Visitor<'v, 'b> {
     pub meter: Meter<'b>,
-    pub visit: &'v mut dyn FnMut(Graph, &mut Meter<'b>) -> Flow,
+    pub visit: &'v mut dyn FnMut(Graph, &Meter<'b>) -> Flow,
 }
 
 /// An instruction over values.
@@ -461,7 +461,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
     fn report(&mut self, graph: Graph, visitor: &mut Visitor<'_, '_>) -> Flow {
         self.work += 2000;
         self.charge_work(visitor)?;
-        (visitor.visit)(graph, &mut visitor.meter)
+        (visitor.visit)(graph, &visitor.meter)
     }
 
     #[inline]

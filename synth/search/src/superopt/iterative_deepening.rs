@@ -7,14 +7,13 @@
 //! registers, it starts again and keeps every instruction.
 
 use synth_isa::Instruction;
+use synth_isa::term::budget::Limit;
 use synth_program::{Graph, Value};
-use synth_solver::Limit;
 
 use super::cegis::{Cegis, Decision};
 use super::enumerate::Pass;
 use super::exact_regalloc::exact_regalloc;
 use super::immediates::{Breadth, Immediates};
-use super::meter::{MICROSECOND, Meter};
 use super::operation::Price;
 use super::parallel::find_first;
 use super::samples::Samples;
@@ -22,6 +21,7 @@ use super::scope::Scope;
 use super::synthesis_problem::{Goal, SynthesisProblem};
 use super::trace::{Setting, Trace};
 use super::{Progress, Pruning};
+use synth_isa::term::budget::{MICROSECOND, Meter};
 use synth_isa::term::simd::Lane;
 
 /// A search that can be taken up again.
@@ -102,7 +102,7 @@ impl IterativeDeepening {
         &mut self,
         cegis: &mut Cegis<'_>,
         max_length: usize,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<(), Limit> {
         loop {
             if self.is_stale(cegis) {
@@ -142,7 +142,7 @@ impl IterativeDeepening {
         &mut self,
         cegis: &Cegis<'_>,
         max_length: usize,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Decision>, Limit> {
         let samples = self.samples.clone();
         let setting = Setting::<L>::new(cegis.operations, cegis.original, &samples);
@@ -160,7 +160,7 @@ impl IterativeDeepening {
                 Pass { length: self.length, bound: self.bound, pruning: self.pruning, solve },
                 self.task,
             );
-            let verifier = |graph, meter: &mut Meter<'_>| self.verify(cegis, &graph, meter);
+            let verifier = |graph, meter: &Meter<'_>| self.verify(cegis, &graph, meter);
             let decision = find_first(&problem, pass, &mut task, cegis.threads, meter, &verifier);
             self.task = task;
             if !matches!(decision, Ok(None)) {
@@ -200,8 +200,8 @@ impl IterativeDeepening {
         SynthesisProblem::new(trace, base, (&given, needed.len()), &goals, immediates)
     }
 
-    fn verify(&self, cegis: &Cegis<'_>, graph: &Graph, meter: &mut Meter<'_>) -> Option<Decision> {
-        meter.spent += 5 * MICROSECOND;
+    fn verify(&self, cegis: &Cegis<'_>, graph: &Graph, meter: &Meter<'_>) -> Option<Decision> {
+        meter.record(5 * MICROSECOND);
         let code = match self.code_for(cegis, graph) {
             Some(code) if code.len() == graph.nodes.len() => code,
             _ if self.pruning.merge && self.breadth == Breadth::Standard => {

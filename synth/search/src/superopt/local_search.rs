@@ -8,8 +8,8 @@ use std::cmp::Reverse;
 use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::Instruction;
+use synth_isa::term::budget::Limit;
 use synth_program::{Class, Graph, Value};
-use synth_solver::Limit;
 
 use super::cegis::{Cegis, Decision};
 use super::constant::Loader;
@@ -17,11 +17,11 @@ use super::cut::{Cut, cuts};
 use super::enumerate::Pass;
 use super::fragment::Fragment;
 use super::immediates::{Breadth, Immediates};
-use super::meter::{MICROSECOND, MILLISECOND, Meter, Ticks};
 use super::operation::Price;
 use super::parallel::find_first;
 use super::synthesis_problem::{Goal, SynthesisProblem};
 use super::trace::{Setting, Trace};
+use synth_isa::term::budget::{MICROSECOND, MILLISECOND, Meter, Ticks};
 use synth_isa::term::simd::Lane;
 
 /// A length of replacement, and the immediates to try.
@@ -94,7 +94,7 @@ impl LocalSearch {
         &mut self,
         cegis: &mut Cegis<'_>,
         stages: usize,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<(), Limit> {
         while self.step::<L>(cegis, meter, |search, context, meter| {
             search.next_gain(context, stages, meter)
@@ -106,7 +106,7 @@ impl LocalSearch {
     pub fn random_walk<L: Lane>(
         &mut self,
         cegis: &mut Cegis<'_>,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<(), Limit> {
         while self.step::<L>(cegis, meter, Self::next_detour)? {
             self.descend::<L>(cegis, QUICK_STAGES, meter)?;
@@ -118,8 +118,8 @@ impl LocalSearch {
     fn step<L: Lane>(
         &mut self,
         cegis: &mut Cegis<'_>,
-        meter: &mut Meter<'_>,
-        look: impl FnOnce(&mut Self, &Context<'_, L>, &mut Meter<'_>) -> Result<Option<Decision>, Limit>,
+        meter: &Meter<'_>,
+        look: impl FnOnce(&mut Self, &Context<'_, L>, &Meter<'_>) -> Result<Option<Decision>, Limit>,
     ) -> Result<bool, Limit> {
         let operations = cegis.operations;
         if cegis.bound() < operations.price(&self.current) {
@@ -148,7 +148,7 @@ impl LocalSearch {
         &mut self,
         context: &Context<'_, L>,
         stages: usize,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Decision>, Limit> {
         // One hard cut must not starve the others. It gets more when there is more to share.
         let share = (meter.left() / 2).max(10 * MILLISECOND);
@@ -176,7 +176,7 @@ impl LocalSearch {
                     trims: *failures < 2,
                     accepts: &accepts,
                 };
-                match meter.within(share, |meter| context.search(&attempt, task, meter)) {
+                match meter.with_share(share, |meter| context.search(&attempt, task, meter)) {
                     Ok(Some(decision)) => {
                         *failures = if matches!(decision, Decision::Undecided(_)) {
                             MAX_FAILURES
@@ -196,7 +196,7 @@ impl LocalSearch {
     fn next_detour<L: Lane>(
         &mut self,
         context: &Context<'_, L>,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Decision>, Limit> {
         let cegis = context.cegis;
         self.visited.insert(cegis.identity(&self.current));
@@ -210,7 +210,9 @@ impl LocalSearch {
             let stage = (cut.dying.len().min(3), Breadth::Narrow);
             let attempt =
                 Attempt { cut, stage, bound: cut.price + 1, trims: false, accepts: &accepts };
-            match meter.within(20 * MILLISECOND, |meter| context.search(&attempt, &mut 0, meter)) {
+            match meter
+                .with_share(20 * MILLISECOND, |meter| context.search(&attempt, &mut 0, meter))
+            {
                 Ok(Some(decision)) => return Ok(Some(decision)),
                 Ok(None) | Err(_) => meter.check()?,
             }
@@ -237,7 +239,7 @@ impl<L: Lane> Context<'_, L> {
         &self,
         attempt: &Attempt<'_>,
         task: &mut usize,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Decision>, Limit> {
         let &Attempt { cut, stage: (length, breadth), bound, trims, .. } = attempt;
         let (cegis, trace, graph) = (self.cegis, &self.trace, &self.trace.setting.fragment.graph);
@@ -253,8 +255,7 @@ impl<L: Lane> Context<'_, L> {
             cut.given.clone()
         };
         let goals = cut.goals(trace, &given, trims);
-        let verifier =
-            |extended, meter: &mut Meter<'_>| self.verify(attempt, &goals, extended, meter);
+        let verifier = |extended, meter: &Meter<'_>| self.verify(attempt, &goals, extended, meter);
         if let Some(shortcut) = self.shortcut(attempt, &goals, meter)?
             && let proved @ Some(Decision::Proved(_)) = verifier(shortcut, meter)
         {
@@ -274,7 +275,7 @@ impl<L: Lane> Context<'_, L> {
         &self,
         attempt: &Attempt<'_>,
         goals: &[Goal<Value>],
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Graph>, Limit> {
         let (operations, mut graph) =
             (self.cegis.operations, self.trace.setting.fragment.graph.clone());
@@ -302,10 +303,10 @@ impl<L: Lane> Context<'_, L> {
         attempt: &Attempt<'_>,
         goals: &[Goal<Value>],
         extended: Graph,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Option<Decision> {
         let (operations, fragment) = (self.cegis.operations, self.trace.setting.fragment);
-        meter.spent += MICROSECOND * extended.nodes.len() as Ticks;
+        meter.record(MICROSECOND * extended.nodes.len() as Ticks);
         let graph = attempt.cut.splice(operations.dataflow, &fragment.graph, extended, goals)?;
         let (code, _) = operations.dataflow.regalloc(&graph, &fragment.boundary)?;
         if !(attempt.accepts)(&code) {

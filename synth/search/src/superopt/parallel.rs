@@ -5,20 +5,20 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
+use synth_isa::term::budget::Limit;
 use synth_program::Graph;
-use synth_solver::Limit;
 
 use super::cegis::Decision;
 use super::enumerate::{Enumerator, Halt, Pass, Visitor};
-use super::meter::{MILLISECOND, Meter, Ticks};
 use super::synthesis_problem::SynthesisProblem;
+use synth_isa::term::budget::{MILLISECOND, Meter, Ticks};
 use synth_isa::term::simd::Lane;
 
 /// Threads only start once this much work shows that the walk is no short one.
 const SHORT: Ticks = 2 * MILLISECOND;
 
 /// Rules on a graph that passed the samples. A decision ends the sweep.
-pub type Verifier<'r> = dyn Fn(Graph, &mut Meter<'_>) -> Option<Decision> + Sync + 'r;
+pub type Verifier<'r> = dyn Fn(Graph, &Meter<'_>) -> Option<Decision> + Sync + 'r;
 
 /// What one task came to, and the work until then.
 struct Report {
@@ -34,24 +34,24 @@ pub fn find_first<L: Lane>(
     pass: Pass,
     next: &mut usize,
     threads: usize,
-    meter: &mut Meter<'_>,
+    meter: &Meter<'_>,
     verifier: &Verifier<'_>,
 ) -> Result<Option<Decision>, Limit> {
     let (mut enumerator, work) = Enumerator::new(problem, pass);
     meter.charge(work)?;
-    let started = meter.spent;
+    let started = meter.spent();
     while *next < enumerator.tasks() {
-        let reports = if threads > 1 && meter.spent - started > SHORT {
+        let reports = if threads > 1 && meter.spent() - started > SHORT {
             run_ahead(problem, pass, *next, threads, meter, verifier)
         } else {
             vec![run(&mut enumerator, *next, meter.share(Ticks::MAX), verifier)]
         };
         for Report { end, work: (until_decision, in_all), .. } in reports {
             if until_decision > meter.left() {
-                meter.spent += meter.left() + 1;
+                meter.record(meter.left() + 1);
                 return Err(Limit::Work);
             }
-            meter.spent += in_all;
+            meter.record(in_all);
             match end? {
                 Some(decision) => return Ok(Some(decision)),
                 None => *next += 1,
@@ -68,13 +68,13 @@ fn run<L: Lane>(
     verifier: &Verifier<'_>,
 ) -> Report {
     let mut decided = None;
-    let mut visit = |graph, meter: &mut Meter<'_>| {
-        let before = meter.spent;
+    let mut visit = |graph, meter: &Meter<'_>| {
+        let before = meter.spent();
         decided = verifier(graph, meter).map(|decision| (decision, before));
         if decided.is_some() { Err(Halt::Asked) } else { Ok(meter.charge(0)?) }
     };
     let mut visitor = Visitor { meter, visit: &mut visit };
-    let (flow, spent) = (enumerator.run(task, &mut visitor), visitor.meter.spent);
+    let (flow, spent) = (enumerator.run(task, &mut visitor), visitor.meter.spent());
     match (decided, flow) {
         (Some((decision, before)), _) => {
             Report { task, end: Ok(Some(decision)), work: (before, spent) }
@@ -94,7 +94,7 @@ fn run_ahead<L: Lane>(
     verifier: &Verifier<'_>,
 ) -> Vec<Report> {
     let (next, spent, over) = (AtomicUsize::new(first), AtomicU64::new(0), AtomicBool::new(false));
-    let work = || {
+    let work = |meter: Meter<'_>| {
         let (mut enumerator, mut reports) = (Enumerator::new(problem, pass).0, Vec::new());
         while !over.load(SeqCst) {
             // Read first, so that it counts only earlier tasks and the allowance is never short.
@@ -112,10 +112,10 @@ fn run_ahead<L: Lane>(
     };
     // Not the shared pool: a thread that waits there takes up other rows of a batch.
     let mut reports = std::thread::scope(|scope| {
-        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        let mut reports = work();
-        reports
-            .extend(others.into_iter().flat_map(|thread| thread.join().expect("a search thread")));
+        let shares = (1..threads).map(|_| meter.share(Ticks::MAX));
+        let others: Vec<_> = shares.map(|share| scope.spawn(move || work(share))).collect();
+        let mut reports = work(meter.share(Ticks::MAX));
+        reports.extend(others.into_iter().flat_map(|other| other.join().expect("a search thread")));
         reports
     });
     reports.sort_by_key(|report| report.task);

@@ -1,14 +1,14 @@
 //! Shares the work between the ways of searching, in rounds that grow.
 
-use synth_solver::Limit;
+use synth_isa::term::budget::Limit;
 
 use super::cegis::Cegis;
 use super::enumerate::MAX_LENGTH;
 use super::immediates::Breadth;
 use super::iterative_deepening::IterativeDeepening;
 use super::local_search::{ALL_STAGES, LocalSearch, QUICK_STAGES};
-use super::meter::{MILLISECOND, Meter, Ticks};
 use super::{Aim, Searched};
+use synth_isa::term::budget::{MILLISECOND, Meter, Ticks};
 use synth_isa::term::simd::Lane;
 
 /// The unit of work in the first round, and how it grows.
@@ -32,7 +32,7 @@ struct Searches {
 }
 
 /// Searches until `aim` is reached or `meter` runs out.
-pub fn search<L: Lane>(cegis: &mut Cegis<'_>, aim: Aim, meter: &mut Meter<'_>) -> Searched {
+pub fn search<L: Lane>(cegis: &mut Cegis<'_>, aim: Aim, meter: &Meter<'_>) -> Searched {
     let mut searches = Searches {
         standard: IterativeDeepening::new(cegis, Breadth::Standard),
         narrow: IterativeDeepening::new(cegis, Breadth::Narrow),
@@ -60,16 +60,16 @@ pub fn search<L: Lane>(cegis: &mut Cegis<'_>, aim: Aim, meter: &mut Meter<'_>) -
 
 /// Runs `job` on a share of the work. Only the end of all work is an error.
 fn share<'b>(
-    meter: &mut Meter<'b>,
+    meter: &Meter<'b>,
     work: Ticks,
-    job: impl FnOnce(&mut Meter<'b>) -> Result<(), Limit>,
+    job: impl FnOnce(&Meter<'b>) -> Result<(), Limit>,
 ) -> Result<(), Limit> {
-    let _ = meter.within(work, job);
+    let _ = meter.with_share(work, job);
     meter.check()
 }
 
 impl Searches {
-    fn run<L: Lane>(&mut self, cegis: &mut Cegis<'_>, meter: &mut Meter<'_>) -> Result<(), Limit> {
+    fn run<L: Lane>(&mut self, cegis: &mut Cegis<'_>, meter: &Meter<'_>) -> Result<(), Limit> {
         // Most answers are short, and these passes take milliseconds.
         for length in 1..=2 {
             share(meter, 4 * FIRST_ROUND, |meter| {
@@ -84,7 +84,7 @@ impl Searches {
             unit = unit.saturating_mul(GROWTH).min(Ticks::MAX / 16);
         }
         // Code outside the scope may be cheaper still. It gets as much again as has been spent.
-        let last = meter.spent.clamp(8 * FIRST_ROUND, 1000 * MILLISECOND);
+        let last = meter.spent().clamp(8 * FIRST_ROUND, 1000 * MILLISECOND);
         share(meter, last, |meter| self.descent.descend::<L>(cegis, QUICK_STAGES, meter))?;
         share(meter, last, |meter| self.rich.advance::<L>(cegis, RICH_LENGTH, meter))?;
         if self.is_over(cegis) { Ok(()) } else { self.run::<L>(cegis, meter) }
@@ -102,7 +102,7 @@ impl Searches {
         &mut self,
         cegis: &mut Cegis<'_>,
         unit: Ticks,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<(), Limit> {
         let part = unit.min((unit / 12).max(1000 * MILLISECOND));
         share(meter, 3 * part, |meter| self.descent.descend::<L>(cegis, ALL_STAGES, meter))?;

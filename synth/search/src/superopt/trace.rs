@@ -5,10 +5,10 @@ use synth_isa::term::{Inputs, mask};
 use synth_program::{Class, Value};
 
 use super::fragment::Fragment;
-use super::meter::Ticks;
 use super::operation::Operations;
 use super::samples::Samples;
 use super::values::{Footprint, ValueId, Values};
+use synth_isa::term::budget::Ticks;
 use synth_isa::term::simd::{LANES, Lane, Lanes};
 
 /// A fragment's start state on the samples.

@@ -10,12 +10,12 @@ use smallvec::SmallVec;
 use synth_isa::term::mask;
 use synth_program::{Class, Graph};
 
-use super::super::meter::Ticks;
 use super::super::operation::Operation;
 use super::super::synthesis_problem::{Args, Demand};
 use super::super::values::Sources;
 use super::ends::End;
 use super::{Enumerator, Flow, Move, Position, Visitor};
+use synth_isa::term::budget::Ticks;
 use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
 
 /// So few candidates are run on all samples at once, not probe by probe.

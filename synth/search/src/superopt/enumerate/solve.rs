@@ -145,7 +145,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
                 self.charge_work(visitor)?;
                 let class = operation.plain.expect("a plain operation");
                 let loader = constant::Loader::new(self.problem.operations, class);
-                loader.load(word, self.pass.bound - spent, &mut graph, &mut visitor.meter)?
+                loader.load(word, self.pass.bound - spent, &mut graph, &visitor.meter)?
             };
             if let Some(made) = made {
                 graph.redirect(|value| if value == CONSTANT { made } else { value });
