@@ -5,7 +5,9 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use synth_term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, Width, mask};
+use synth_term::inputs::corner;
+pub use synth_term::inputs::scramble;
+use synth_term::{Inputs, MemoryId, Question, Term, Terms, Valuation, VarId, mask};
 
 use crate::Outcome;
 use crate::strategy::Attempt;
@@ -101,31 +103,4 @@ impl Inputs for Trial<'_> {
             _ => scramble(salt ^ address),
         }
     }
-}
-
-/// A word of a kind that code tends to treat specially.
-fn corner(seed: u64, width: Width) -> u64 {
-    let random = scramble(seed);
-    let bit = 1u64 << ((seed >> 8) % u64::from(width));
-    let boundary = 1u64 << ((8 << (seed >> 16 & 3)).min(width) - 1);
-    let nudge = (random % 3).wrapping_sub(1);
-    let magnitude = match seed >> 1 & 7 {
-        0 => 0,
-        1 => random & 3,
-        2 => random % u64::from(2 * width),
-        3 => bit,
-        4 => bit.wrapping_add(nudge),
-        5 => boundary.wrapping_add(nudge),
-        6 => random & (bit - 1),
-        _ => random,
-    };
-    if seed & 0x30 == 0 { !magnitude } else { magnitude }
-}
-
-/// The SplitMix64 finaliser.
-pub fn scramble(seed: u64) -> u64 {
-    let z = seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    z ^ z >> 31
 }

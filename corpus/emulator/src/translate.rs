@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use synth_isa::term::{BinaryOp, TermId};
-use synth_isa::{Instruction, Machine, Operand, Port, Reg};
+use synth_isa::{Binding, Instruction, Machine, Port, Reg};
 
 use super::Process;
 use super::block::{Block, Exit};
@@ -82,18 +82,16 @@ pub fn perform(
     let mut reads = SmallVec::new();
     let copies = block.perform(&effect.terms, |block, variable| {
         let width = effect.terms.width(variable);
-        let Some(&(port, _)) = effect.reads.iter().find(|read| read.1 == variable) else {
-            return block.constant(if control.pc == Some(variable) { pc } else { next_pc }, width);
-        };
-        if let Port::Operand(position) = port
-            && let Operand::Constant(word) = instruction.operands[usize::from(position)]
-        {
-            return block.constant(word, width);
+        match instruction.binding(effect, variable) {
+            None => block.constant(if control.pc == Some(variable) { pc } else { next_pc }, width),
+            Some(Binding::Constant(word)) => block.constant(word, width),
+            Some(Binding::Register(register)) => {
+                let word = block.register(machine, register);
+                reads.push((register, word));
+                word
+            }
+            Some(Binding::Symbolic | Binding::State) => unreachable!("a decoded word is known"),
         }
-        let register = instruction.register(port).expect("a decoded operand is not symbolic");
-        let word = block.register(machine, register);
-        reads.push((register, word));
-        word
     });
     let writes = effect.writes.iter();
     let writes =

@@ -2,6 +2,7 @@
 
 pub mod budget;
 mod eval;
+pub mod inputs;
 mod known_bits;
 mod op;
 mod question;

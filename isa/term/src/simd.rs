@@ -2,13 +2,13 @@
 //!
 //! This is only ever a filter: what passes here is still proved.
 
-mod inputs;
+mod blocks;
 mod kernel;
 
 use crate::{Term, TermId, Terms};
 use pulp::{Arch, Simd, WithSimd};
 
-pub use inputs::{Block, Tests, UNKNOWNS, interesting};
+pub use blocks::{Block, Tests, UNKNOWNS};
 pub use kernel::{LANES, Lane, Lanes};
 
 /// The lanes of every term of an arena. After some variables change, only what depends on

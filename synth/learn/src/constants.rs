@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use smallvec::SmallVec;
 use synth_isa::Operand;
+use synth_isa::term::inputs::{self, Role, near};
 use synth_isa::term::{mask, to_signed};
 use synth_program::Graph;
 use synth_search::alphabet::Domain;
@@ -56,100 +57,54 @@ pub(super) fn pool(domain: Domain, breadth: Breadth) -> Vec<u64> {
 }
 
 /// A constant such as programs have. With `dense`, it may be any word at all.
-pub(super) fn draw(rng: &mut Rng, domain: Domain, dense: bool) -> u64 {
-    let bit = rng.u32(0..field_bits(domain));
-    let word = match (domain.counts(), rng.u8(0..if dense { 20 } else { 16 })) {
-        _ if domain.kind.variable => rng.u64(0..2 * VARIABLES),
-        (Some(counts), 0) => counts - 1,
-        (Some(_), 1) => 1,
-        (Some(counts), _) => rng.u64(0..counts),
-        (None, 0..=3) => rng.i64(-4..=8) as u64,
-        (None, 4) => rng.i64(-17..=17) as u64,
-        (None, 5..=7) => 1 << bit,
-        (None, 8..=11) => mask(bit + 1),
-        (None, 12..=14) => !mask(bit),
-        (None, 15) => !(1 << bit),
-        (None, 16) => rng.i64(-300..=300) as u64,
-        (None, 17) => synth_isa::term::simd::interesting(rng, field_bits(domain)),
-        (None, _) => rng.u64(..),
+fn draw(rng: &mut Rng, domain: Domain, dense: bool) -> u64 {
+    let role = match domain.counts() {
+        _ if domain.kind.variable => Role::Variable(2 * VARIABLES),
+        Some(limit) => Role::Count(limit),
+        None => Role::Word,
     };
+    let word = inputs::immediate(rng, role, field_bits(domain), dense);
     let word = if domain.counts().is_some() { word } else { extended(domain, word) };
     let admitted = domain.admit(word).or_else(|| domain.admit(word & !(domain.kind.step - 1)));
     admitted.unwrap_or(domain.kind.min as u64 & mask(domain.width()))
 }
 
-/// A constant that stands in some simple relation to `other`, if the domain has it.
-pub(super) fn related(
-    rng: &mut Rng,
-    domain: Domain,
-    other: u64,
-    other_domain: Domain,
-) -> Option<u64> {
-    let width = u64::from(domain.width());
-    let (below, above) =
-        (mask(other.min(64) as u32), mask(domain.width()).unbounded_shr(other.min(64) as u32));
-    let options = match (other_domain.counts(), domain.counts()) {
-        (Some(_), None) => [
-            below,
-            !below,
-            above,
-            !above,
-            below.wrapping_add(1),
-            other,
-            rng.u64(..) & below,
-            rng.u64(..) & above,
-        ],
-        (None, Some(_)) => {
-            let (low, high) =
-                (other.trailing_zeros().into(), u64::from(64 - other.leading_zeros()));
-            [
-                low,
-                high,
-                width.wrapping_sub(low),
-                width.wrapping_sub(high),
-                other,
-                low,
-                high,
-                width.wrapping_sub(high),
-            ]
-        }
-        (Some(counts), Some(_)) => {
-            let rest = counts - other;
-            [other, other, rest, rest - 1, other + 1, other.wrapping_sub(1), other, rest]
-        }
-        (None, None) => {
-            let (near, next) = (
-                other.wrapping_add(rng.i64(-8..=8) as u64),
-                other.wrapping_add(if rng.bool() { 1 } else { u64::MAX }),
-            );
-            [
-                other,
-                other,
-                other.wrapping_neg(),
-                !other,
-                near,
-                next,
-                other & rng.u64(..),
-                !other & rng.u64(..),
-            ]
-        }
-    };
-    domain.admit(options[rng.usize(..options.len())])
-}
-
-/// Sets constant `position` of a tuple anew, at times from one of the others.
-pub(super) fn redraw(
+/// A new constant for `position` of a tuple. With probability `relate`, it is derived from one of
+/// the tuple's constants, if that is another.
+fn redraw(
     rng: &mut Rng,
     domains: &[Domain],
-    tuple: &mut [u64],
+    tuple: &[u64],
     position: usize,
     relate: f32,
     dense: bool,
-) {
-    let other = rng.usize(..tuple.len());
+) -> u64 {
+    let (domain, other) = (domains[position], rng.usize(..tuple.len()));
+    let counts = [domains[other].counts(), domain.counts()];
     let derived = (other != position && rng.f32() < relate)
-        .then(|| related(rng, domains[position], tuple[other], domains[other]));
-    tuple[position] = derived.flatten().unwrap_or_else(|| draw(rng, domains[position], dense));
+        .then(|| domain.admit(inputs::related(rng, tuple[other], counts, domain.width())));
+    derived.flatten().unwrap_or_else(|| draw(rng, domain, dense))
+}
+
+/// Changes some of a tuple's constants.
+pub(super) fn mutate(rng: &mut Rng, domains: &[Domain], tuple: &mut Tuple) {
+    for change in 0..rng.usize(1..=tuple.len()) {
+        let position = rng.usize(..tuple.len());
+        let (domain, old) = (domains[position], tuple[position]);
+        let nudged = match rng.u8(0..8) {
+            0 => domain.admit(old ^ 1 << rng.u32(0..domain.width())),
+            1 => domain.admit(near(rng, old, 8)),
+            _ => None,
+        };
+        let relate = if change == 0 { 0.3 } else { 0.8 };
+        let new = nudged.unwrap_or_else(|| redraw(rng, domains, tuple, position, relate, true));
+        tuple[position] = new;
+        // Constants that are equal often have to be.
+        if rng.bool() {
+            let alike = tuple.iter_mut().zip(domains).filter(|(_, other)| **other == domain);
+            alike.filter(|(word, _)| **word == old).for_each(|(word, _)| *word = new);
+        }
+    }
 }
 
 /// A whole tuple such as programs have.
@@ -157,7 +112,7 @@ pub(super) fn draw_tuple(rng: &mut Rng, domains: &[Domain], relate: f32, dense: 
     let mut tuple: Tuple = domains.iter().map(|&domain| draw(rng, domain, dense)).collect();
     for position in 0..domains.len() {
         if rng.f32() < relate {
-            redraw(rng, domains, &mut tuple, position, 1.0, dense);
+            tuple[position] = redraw(rng, domains, &tuple, position, 1.0, dense);
         }
     }
     tuple

@@ -18,7 +18,7 @@ use synth_isa::{Instruction, Operand, Port, Rule};
 use synth_program::Graph;
 
 use super::Learner;
-use super::constants::{Tuple, constants};
+use super::constants::{Tuple, constants, mutate};
 use super::discover::Pattern;
 use super::pair_evaluator::{PairEvaluator, Test};
 use super::record::Inferred;
@@ -281,7 +281,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         for _ in 0..3 * WIDER_TESTS {
             let mut tuple =
                 attempt.samples.tuples[covered[self.rng.usize(..covered.len())]].clone();
-            samples::mutate(&mut self.rng, &self.pattern.domains, &mut tuple);
+            mutate(&mut self.rng, &self.pattern.domains, &mut tuple);
             guess.condition.enforce(&mut tuple);
             let values = formulas.at(&tuple);
             if !guess.condition.holds_at(&values) {

@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 use synth_emulator::{Builder, Slot, perform};
 use synth_isa::term::{Term, Valuation, mask};
-use synth_isa::{Instruction, Machine, OpcodeId, Operand, OperandType, Port, Reg};
+use synth_isa::{Binding, Instruction, Machine, OpcodeId, Operand, OperandType, Port, Reg};
 
 use super::proofs::are_equal;
 
@@ -113,14 +113,14 @@ impl Known<'_> {
         let mut inputs =
             Valuation { vars: vec![0; effect.terms.vars().len()], ..Default::default() };
         for &(port, term) in &effect.reads {
-            let (Term::Var(var), Port::Operand(position)) = (effect.terms[term], port) else {
+            let (Term::Var(var), Port::Operand(_)) = (effect.terms[term], port) else {
                 return None;
             };
-            inputs.vars[var.index()] = match instruction.operands[usize::from(position)] {
-                Operand::Register(register) if register == self.register => self.value,
-                Operand::Register(register) if !self.machine[register].zero => sample,
-                Operand::Constant(word) => word,
-                Operand::Register(_) | Operand::Symbolic(_) => 0,
+            inputs.vars[var.index()] = match instruction.binding(effect, term)? {
+                Binding::Register(register) if register == self.register => self.value,
+                Binding::Register(register) if !self.machine[register].zero => sample,
+                Binding::Constant(word) => word,
+                Binding::Register(_) | Binding::Symbolic | Binding::State => 0,
             };
         }
         let &(port, word) = effect.writes.first()?;

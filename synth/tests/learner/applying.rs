@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use synth_isa::term::simd::interesting;
+use synth_isa::term::inputs::interesting;
 use synth_isa::{Instruction, Live, Machine, Operand, OperandType};
 
 use crate::{FLAGS, Learned, learned, settings};

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use synth_corpus::Assembly;
-use synth_isa::term::simd::interesting;
+use synth_isa::term::inputs::interesting;
 use synth_isa::term::{Inputs, MemoryId, Term, VarId, to_signed};
 use synth_isa::{Instruction, Machine, Operand, Port, Source};
 use synth_program::{AbstractState, Action, Branches, Edge, Function, Surroundings};

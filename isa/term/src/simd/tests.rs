@@ -4,7 +4,8 @@ use crate::{BinaryOp, CompareOp, Inputs, MemoryId, TermId, Terms, UnaryOp, VarId
 use fastrand::Rng;
 
 use super::kernel::start_cell;
-use super::{Evaluator, LANES, Lane, Lanes, interesting};
+use super::{Evaluator, LANES, Lane, Lanes};
+use crate::inputs::interesting;
 
 struct OneLane<'a, L>(&'a [Lanes<L>], usize);
 

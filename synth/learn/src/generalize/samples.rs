@@ -4,7 +4,7 @@ use std::ops::{BitAnd, Not};
 
 use fastrand::Rng;
 
-use crate::constants::{Tuple, draw_tuple, redraw};
+use crate::constants::{Tuple, draw_tuple, mutate};
 use synth_isa::term::simd::LANES;
 use synth_search::alphabet::Domain;
 
@@ -25,34 +25,6 @@ pub(super) struct Samples {
     pub tuples: Vec<Tuple>,
     /// Those drawn with no regard to the witness.
     pub natural: Set,
-}
-
-/// Changes some of a tuple's constants.
-pub(super) fn mutate(rng: &mut Rng, domains: &[Domain], tuple: &mut Tuple) {
-    for change in 0..rng.usize(1..=tuple.len()) {
-        let position = rng.usize(..tuple.len());
-        let (domain, old) = (domains[position], tuple[position]);
-        let nudged = match rng.u8(0..8) {
-            0 => domain.admit(old ^ 1 << rng.u32(0..domain.width())),
-            1 => domain.admit(old.wrapping_add(rng.i64(-8..=8) as u64)),
-            _ => None,
-        };
-        match nudged {
-            Some(word) => tuple[position] = word,
-            None => {
-                redraw(rng, domains, tuple, position, if change == 0 { 0.3 } else { 0.8 }, true)
-            }
-        }
-        // Constants that are equal often have to be.
-        if rng.bool() {
-            let new = tuple[position];
-            let alike = tuple
-                .iter_mut()
-                .zip(domains)
-                .filter(|(word, other)| **word == old && **other == domain);
-            alike.for_each(|(word, _)| *word = new);
-        }
-    }
 }
 
 impl Samples {

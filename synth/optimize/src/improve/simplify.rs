@@ -8,7 +8,7 @@ use synth_program::{AbstractState, Action, Fact, Step, reads, writes};
 use super::Why;
 use super::editor::{Edit, Editor};
 
-use synth_isa::term::simd::interesting;
+use synth_isa::term::inputs::interesting;
 
 /// How many inputs a guess must pass before the checker sees it.
 const TRIALS: usize = 12;

@@ -232,7 +232,7 @@ mod tests {
 
     use super::super::operation::Operations;
     use super::*;
-    use synth_isa::term::simd::interesting;
+    use synth_isa::term::inputs::interesting;
 
     #[test]
     fn the_true_argument_is_never_ruled_out() {

@@ -14,7 +14,8 @@ use synth_solver::{Limit, Options};
 
 use super::fragment::Fragment;
 use synth_check::satisfy;
-use synth_isa::term::simd::{LANES, Lane, interesting};
+use synth_isa::term::inputs::{interesting, near};
+use synth_isa::term::simd::{LANES, Lane};
 
 /// What every unknown is in the first lanes, where the assumptions allow.
 const CORNERS: [u64; 3] = [0, 1, u64::MAX];
@@ -151,11 +152,11 @@ impl Source<'_> {
             3 | 4 => rng.u64(..),
             // Equal and nearly equal words make comparisons hold and accesses overlap.
             5 if rng.u8(0..4) > 0 => shared,
-            6 => shared.wrapping_add(rng.i64(-4..=4) as u64),
+            6 => near(rng, shared, 4),
             7 if rng.bool() => {
-                let near = rng.choice(&constants).copied().unwrap_or(0);
-                (if rng.bool() { near } else { near.wrapping_neg() })
-                    .wrapping_add(rng.i64(-1..=1) as u64)
+                let word = rng.choice(&constants).copied().unwrap_or(0);
+                let word = if rng.bool() { word } else { word.wrapping_neg() };
+                near(rng, word, 1)
             }
             _ => interesting(rng, width),
         })

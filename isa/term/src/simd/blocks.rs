@@ -1,9 +1,10 @@
-//! The inputs that candidates are tested on: corners, related values and random words.
+//! Blocks of tests: for each unknown, a value in every lane.
 
-use crate::{Width, mask};
 use fastrand::Rng;
 
 use super::{LANES, Lane, Lanes};
+use crate::inputs::{interesting, near};
+use crate::{Width, mask};
 
 /// How many unknowns of one width get values of their own.
 pub const UNKNOWNS: usize = 24;
@@ -18,26 +19,9 @@ pub struct Block<L: Lane> {
 /// join the second.
 #[derive(Clone, Debug)]
 pub struct Tests<L: Lane> {
-    /// All of them.
+    /// At least two.
     pub blocks: Vec<Block<L>>,
     joined: usize,
-}
-
-/// A word that is likelier than most to be a special case.
-pub fn interesting(rng: &mut Rng, width: Width) -> u64 {
-    let (bit, random) = (rng.u32(0..width), rng.u64(..));
-    let word = match rng.u8(0..10) {
-        0 => rng.i64(-2..=2) as u64,
-        1 => rng.u64(0..=width.into()),
-        2 => 1 << bit,
-        3 => mask(bit + 1),
-        4 => random >> (63 - bit),
-        5 => random << bit,
-        6 => (1u64 << (width - 1)).wrapping_add(rng.i64(-1..=1) as u64),
-        7 => random & rng.u64(..) & rng.u64(..),
-        _ => random,
-    };
-    (if rng.u8(0..4) == 0 { !word } else { word }) & mask(width)
 }
 
 impl<L: Lane> Block<L> {
@@ -59,9 +43,9 @@ impl<L: Lane> Block<L> {
                         _ if lane % 2 == 0 && is_bare => counts[lane / 2] % u64::from(width),
                         _ if lane % 2 == 0 => rng.u64(..) << 6 | counts[lane / 2],
                         (_, 13) if rng.u8(0..3) > 0 => rng.u64(0..=u64::from(width / 3)),
-                        (_, 3) => rng.i64(-1..=1) as u64,
+                        (_, 3) => near(rng, 0, 1),
                         (_, 5) if rng.bool() => shared[lane],
-                        (_, 7) => shared[lane].wrapping_add(rng.i64(-2..=2) as u64),
+                        (_, 7) => near(rng, shared[lane], 2),
                         (_, 9) => rng.u64(0..8),
                         (_, 11) if rng.bool() => rng.i64(-8..8) as u64,
                         _ => interesting(rng, width),
