@@ -88,7 +88,7 @@ impl Opcode {
 }
 
 /// An opcode as a function from what it reads to what it writes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Effect {
     /// Its own small arena.
     pub terms: Terms,

@@ -11,7 +11,7 @@ use crate::term::{Term, TermId, Terms, UnaryOp, Width};
 use crate::{Effect, Port};
 
 /// The whole meaning of an opcode that is not a total function.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Partial {
     /// Its reads and writes are those of the opcode's own effect, in the same order.
     pub(crate) whole: Effect,

@@ -127,6 +127,12 @@ pub struct Terms {
     vars: Vec<TermId>,
 }
 
+impl PartialEq for Terms {
+    fn eq(&self, other: &Self) -> bool {
+        self.nodes == other.nodes
+    }
+}
+
 impl Index<TermId> for Terms {
     type Output = Term;
 

@@ -59,8 +59,7 @@ impl<L: Lane> Learner<'_, L> {
                 shapes.iter().map(|(_, tuples)| tuples.len()).sum(),
             );
             // What the shorter windows taught is part of the question.
-            let rules: Vec<_> = self.found.iter().map(|found| &found.rule).collect();
-            let memo = self.memo.within(("corpus", rules, &self.tests));
+            let memo = self.memo.within(("corpus", whole.key()));
             let study = |(outline, tuples): &(Outline, Vec<Tuple>)| {
                 let record = memo.once((outline, tuples), || {
                     self.record(self.study_shape(&searcher, outline, tuples))

@@ -41,7 +41,7 @@ impl<L: Lane> Learner<'_, L> {
         self.progress.begin(Stage::Learn, Some(length), steps);
         let work = |group: &[Listed]| {
             let name = group[0].group;
-            Ok((name, self.fork((length, reach, name)).learn_group(group)?))
+            Ok((name, self.fork(("group", length, reach, name)).learn_group(group)?))
         };
         let records = groups.into_par_iter().with_max_len(1).map(work).collect();
         self.times.add(Stage::Learn, started);
@@ -49,7 +49,7 @@ impl<L: Lane> Learner<'_, L> {
     }
 
     /// A learner that starts from what this one knows.
-    fn fork(&self, name: impl std::fmt::Debug) -> Learner<'_, L> {
+    fn fork(&self, name: impl serde::Serialize) -> Learner<'_, L> {
         let (found, counts, times) = Default::default();
         Learner {
             memo: self.memo.within(name),

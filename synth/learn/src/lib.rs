@@ -258,7 +258,11 @@ impl<'a, L: Lane> Learner<'a, L> {
             dataflow,
             settings,
             progress: run.progress,
-            memo: run.memo.within((meaning(run.description, dataflow.machine)?, settings.key())),
+            memo: run.memo.within((
+                "learn",
+                meaning(run.description, dataflow.machine)?,
+                settings.key(),
+            )),
             shapes: Shapes::new(grammar).into(),
             tests: Tests::new(&Lowered::widths(dataflow.machine), TEST_BLOCKS),
             pools: Pools::new(grammar, None, settings.constants).into(),

@@ -66,7 +66,7 @@ impl<L: Lane> Learner<'_, L> {
     /// Adds the graphs of the next length to the bank, and returns the patterns among them.
     pub(super) fn list(&mut self, length: usize) -> Result<(Vec<Listed>, Counts), Error> {
         // Shapes and costs are numbered among those that the longest length allows.
-        let memo = self.memo.within((length, self.settings.max_length));
+        let memo = self.memo.within(("list", length, self.settings.max_length));
         let started = Instant::now();
         self.progress.begin(Stage::Enumerate, Some(length), 0);
         let level = memo.once("shapes", || self.shapes.next_level())?;

@@ -69,6 +69,11 @@ impl Record {
         self.rules.len()
     }
 
+    /// All that later work depends on: the rules, and the counterexamples that joined the tests.
+    pub fn key(&self) -> impl Serialize {
+        (Vec::from_iter(self.rules.iter().map(|found| found.rule.claim())), &self.counterexamples)
+    }
+
     /// Makes a record of another build fit to be absorbed. Only rules that this one proves stay.
     pub fn prove_again(
         &mut self,

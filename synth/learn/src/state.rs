@@ -1,15 +1,17 @@
 //! Work that outlives a run: a memo of finished pieces, kept in SQLite.
 //!
 //! A long run is deterministic, and asks the memo for each piece before it does it. So resuming,
-//! reusing a shorter run and reading prepared work are all the same thing: running again. A key
-//! is a digest of all that its piece depends on, starting from [`VERSION`], so a stale piece is
-//! never found.
+//! reusing a shorter run and reading prepared work are all the same thing: running again.
+//!
+//! Keys and pieces are written in [postcard's wire format](https://postcard.jamesmunns.com/wire-format).
+//! A piece is filed under a chain of BLAKE3 hashes, each keyed by the one before and the first by
+//! zeros: of [`VERSION`], of each context given to [`Memo::within`], and of the piece's key. So a
+//! stale piece is never found. The format records no types, so where keys of different types share
+//! a context, each starts with a name.
 
-mod store;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 
-use std::fmt::Debug;
-use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -18,47 +20,47 @@ use serde::de::DeserializeOwned;
 use synth_isa::description::Description;
 use synth_isa::{Error, Machine};
 
-use store::Store;
-
 /// The release, and a digest of the code that searches and proves.
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SYNTH_BUILD"));
 
 /// Finished pieces of work, by key. The default remembers nothing. It is cheap to clone.
-///
-/// A key is anything whose `Debug` form says all that the piece depends on.
+/// A key, with its contexts, must say all that its piece depends on.
 #[derive(Clone, Debug, Default)]
 pub struct Memo {
     files: Arc<Files>,
-    scope: [u8; 32],
+    scope: Key,
 }
 
 #[derive(Debug, Default)]
 struct Files {
-    writable: Option<Store>,
-    prepared: Option<Store>,
+    writable: Option<Box<dyn Store>>,
+    prepared: Option<Box<dyn Store>>,
     reused: AtomicU64,
 }
 
-impl Memo {
-    /// Keeps pieces in `own`, which is made if need be and locked while the memo lives. Pieces
-    /// are also taken from `prepared`, which any number of runs can read at once.
-    pub fn open(writable: Option<&Path>, prepared: Option<&Path>) -> Result<Self, Error> {
-        let prepared = prepared.map(Store::read_only).transpose()?;
-        let writable = writable.map(Store::writable).transpose()?;
-        let files = Arc::new(Files { writable, prepared, reused: AtomicU64::new(0) });
-        Ok(Memo { files, scope: [0; 32] }.within(VERSION))
-    }
+type Key = [u8; 32];
 
+/// A file of values by key.
+trait Store: std::fmt::Debug + Send + Sync {
+    fn get(&self, key: &Key) -> Result<Option<Vec<u8>>, Error>;
+    fn put(&self, key: &Key, value: &[u8]) -> Result<(), Error>;
+    /// The error for a value that cannot be read.
+    fn damaged(&self) -> Error;
+}
+
+impl Memo {
     /// The memo of pieces that also depend on `context`, such as a [`meaning`] or some options.
     #[must_use]
-    pub fn within(&self, context: impl Debug) -> Memo {
-        Memo { files: Arc::clone(&self.files), scope: *digest((self.scope, context)).as_bytes() }
+    pub fn within(&self, context: impl Serialize) -> Memo {
+        let scope =
+            blake3::keyed_hash(&self.scope, &postcard::to_vec(&context).expect("plain data"));
+        Memo { files: Arc::clone(&self.files), scope: scope.into() }
     }
 
     /// The piece under `key`. If there is none, `work` makes it and it is kept.
     pub fn once<T: Serialize + DeserializeOwned>(
         &self,
-        key: impl Debug,
+        key: impl Serialize,
         work: impl FnOnce() -> T,
     ) -> Result<T, Error> {
         self.try_once(key, || Ok(work()))
@@ -67,7 +69,7 @@ impl Memo {
     /// [`Memo::once`], for work that can fail.
     pub fn try_once<T: Serialize + DeserializeOwned>(
         &self,
-        key: impl Debug,
+        key: impl Serialize,
         work: impl FnOnce() -> Result<T, Error>,
     ) -> Result<T, Error> {
         let Files { writable, prepared, reused } = &*self.files;
@@ -99,11 +101,4 @@ impl Memo {
 pub fn meaning(description: &Description, machine: &Machine) -> Result<String, Error> {
     let form = (description.canonical()?, Vec::from_iter(machine.params()));
     Ok(blake3::hash(&serde_json::to_vec(&form).expect("plain data")).to_hex()[..32].into())
-}
-
-/// A digest of the `Debug` form, which means something only within one build.
-pub fn digest(value: impl Debug) -> blake3::Hash {
-    let mut text = Vec::new();
-    write!(text, "{value:?}").expect("memory accepts any write");
-    blake3::hash(&text)
 }

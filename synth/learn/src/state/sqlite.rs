@@ -8,6 +8,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 use synth_isa::Error;
 
+use super::{Files, Key, Memo, Store, VERSION};
+
 /// What SQLite's header says of our files.
 const APPLICATION: i32 = i32::from_be_bytes(*b"synt");
 const FORMAT: i32 = 1;
@@ -18,17 +20,27 @@ const ROW_BYTES: usize = 8 << 20;
 /// A run that was just killed may take a moment to let go of its file.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-type Key = [u8; 32];
+impl Memo {
+    /// Keeps pieces in `state`, which is made if need be and locked while the memo lives. Pieces
+    /// are also taken from `prepared`, which any number of runs can read at once.
+    pub fn open(state: Option<&Path>, prepared: Option<&Path>) -> Result<Self, Error> {
+        let boxed = |database| Box::new(database) as Box<dyn Store>;
+        let prepared = prepared.map(Database::read_only).transpose()?.map(boxed);
+        let writable = state.map(Database::writable).transpose()?.map(boxed);
+        let files = Files { writable, prepared, ..Files::default() };
+        Ok(Memo { files: files.into(), ..Memo::default() }.within(VERSION))
+    }
+}
 
 #[derive(Debug)]
-pub(super) struct Store {
+struct Database {
     path: PathBuf,
     connection: Mutex<Connection>,
     is_writable: bool,
 }
 
-impl Store {
-    pub fn read_only(path: &Path) -> Result<Self, Error> {
+impl Database {
+    fn read_only(path: &Path) -> Result<Self, Error> {
         let mut store = Self::connect(path, "", OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         let read = store.lock().execute_batch("SELECT count(*) FROM sqlite_schema");
         let code = read.err().and_then(|error| error.sqlite_error_code());
@@ -52,7 +64,7 @@ impl Store {
 
     /// With the file locked, the log needs no shared memory, and so works over a network. A
     /// commit is then one write, which outlasts the process without waiting for the disk.
-    pub fn writable(path: &Path) -> Result<Self, Error> {
+    fn writable(path: &Path) -> Result<Self, Error> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
         let mut store = Self::connect(path, "", flags)?;
         store.with(|db| db.execute_batch("PRAGMA locking_mode = EXCLUSIVE"))?;
@@ -86,7 +98,8 @@ impl Store {
             flags | OpenFlags::SQLITE_OPEN_URI,
         )
         .map_err(|error| fault(path, cause(&error)))?;
-        let store = Store { path: path.into(), connection: connection.into(), is_writable: false };
+        let store =
+            Database { path: path.into(), connection: connection.into(), is_writable: false };
         store.with(|db| db.busy_timeout(PATIENCE))?;
         Ok(store)
     }
@@ -105,8 +118,25 @@ impl Store {
         }
     }
 
+    fn with<T>(
+        &self,
+        act: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Error> {
+        act(&mut self.lock()).map_err(|error| self.fault(cause(&error)))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    fn fault(&self, cause: impl std::fmt::Display) -> Error {
+        fault(&self.path, cause)
+    }
+}
+
+impl Store for Database {
     /// A value's last row is its checksum.
-    pub fn get(&self, key: &Key) -> Result<Option<Vec<u8>>, Error> {
+    fn get(&self, key: &Key) -> Result<Option<Vec<u8>>, Error> {
         let mut bytes = Vec::new();
         self.with(|db| {
             let mut select =
@@ -127,7 +157,7 @@ impl Store {
         }
     }
 
-    pub fn put(&self, key: &Key, value: &[u8]) -> Result<(), Error> {
+    fn put(&self, key: &Key, value: &[u8]) -> Result<(), Error> {
         let sum = blake3::keyed_hash(key, value);
         self.with(|db| {
             let transaction = db.transaction()?;
@@ -142,27 +172,12 @@ impl Store {
         })
     }
 
-    pub fn damaged(&self) -> Error {
+    fn damaged(&self) -> Error {
         self.fault(DAMAGED)
-    }
-
-    fn with<T>(
-        &self,
-        act: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
-    ) -> Result<T, Error> {
-        act(&mut self.lock()).map_err(|error| self.fault(cause(&error)))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Connection> {
-        self.connection.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-    }
-
-    fn fault(&self, cause: impl std::fmt::Display) -> Error {
-        fault(&self.path, cause)
     }
 }
 
-impl Drop for Store {
+impl Drop for Database {
     /// Leaves one file, which many can read from a folder that they cannot write to. If that
     /// fails, the log stays beside it and nothing is lost.
     fn drop(&mut self) {
