@@ -3,12 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::block::Block;
-
 use super::objects::Place;
 use super::slots::{Slot, Slots};
-
-/// Entries of the table that is looked in first. It covers 2 MiB of code without a clash.
-const RECENT: usize = 1 << 20;
+use crate::config::CONFIG;
 
 /// A block's position in the cache, which it keeps.
 pub type Number = usize;
@@ -47,7 +44,7 @@ impl Cache {
     pub fn new() -> Self {
         let (numbers, translations, records, placed) = Default::default();
         Cache {
-            recent: vec![0; RECENT].into(),
+            recent: vec![0; CONFIG.recent_blocks].into(),
             numbers,
             translations,
             records,
@@ -59,7 +56,7 @@ impl Cache {
     /// The block at `pc`, which is added if it is new.
     #[inline]
     pub fn reach(&mut self, pc: u64, slots: &mut Slots) -> Number {
-        let guess = self.recent[(pc / 2) as usize % RECENT] as Number;
+        let guess = self.recent[(pc / 2) as usize % CONFIG.recent_blocks] as Number;
         match self.translations.get(guess) {
             Some(&(start, _)) if start == pc => guess,
             _ => self.look_up(pc, slots),
@@ -104,7 +101,7 @@ impl Cache {
             });
             self.records.len() - 1
         });
-        self.recent[(pc / 2) as usize % RECENT] = number as u32;
+        self.recent[(pc / 2) as usize % CONFIG.recent_blocks] = number as u32;
         number
     }
 }

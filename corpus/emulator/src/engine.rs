@@ -4,7 +4,6 @@
 //! observer no longer wants, and group the blocks as they are now known to run.
 
 use std::collections::VecDeque;
-
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -19,16 +18,7 @@ use super::memory::EXECUTE;
 use super::native::Native;
 use super::slots::{Slot, Slots};
 use super::translate::{Observer, Translated};
-
-/// How many blocks or loop iterations run between two looks at the interrupt.
-const FUEL: u64 = 1 << 20;
-/// A region takes in blocks that have run at least this fraction of what makes one hot.
-const WARM_FRACTION: u64 = 8;
-/// A region stops growing at this many micro-ops, as Cranelift's time grows faster than its input.
-const MAX_REGION_STEPS: usize = 2000;
-/// Translations are kept for at least this much fuel for each micro-op that was compiled, which
-/// takes several times as long to burn as the micro-op took to compile.
-const FUEL_PER_STEP: u64 = 8000;
+use crate::config::CONFIG;
 
 pub struct Engine<'a> {
     pub cache: Cache,
@@ -132,10 +122,10 @@ impl<'a> Engine<'a> {
     /// without the sites that the observer has given up since.
     #[cold]
     fn compile(&mut self, process: &mut Process<'_>, hot: Number) {
-        let warm = (self.compile_after / WARM_FRACTION).max(1);
+        let warm = (self.compile_after / CONFIG.warm_fraction).max(1);
         let (mut waiting, mut seen) = (VecDeque::from([hot]), FxHashSet::from_iter([hot]));
         let (mut region, mut uops) = (Vec::new(), 0);
-        while let Some(number) = waiting.pop_front().filter(|_| uops < MAX_REGION_STEPS) {
+        while let Some(number) = waiting.pop_front().filter(|_| uops < CONFIG.region_uops) {
             self.cache.translations[number].1 = Tier::Untranslated;
             let Ok((block, Some(_))) = self.translate(process, number) else { continue };
             let successors = block.exit.successors().filter_map(|to| self.cache.find(to));
@@ -166,11 +156,11 @@ impl<'a> Engine<'a> {
         if self.interrupt.load(Ordering::Relaxed) {
             return Err(Cause::Interrupted);
         }
-        slots[Slot::FUEL] = FUEL;
-        self.fuel_burnt[0] += FUEL;
+        slots[Slot::FUEL] = CONFIG.fuel;
+        self.fuel_burnt[0] += CONFIG.fuel;
         let [now, before] = self.fuel_burnt;
         let work = self.uops_compiled + self.cache.records.len() as u64;
-        if now - before > (3 * before).max(work * FUEL_PER_STEP) {
+        if now - before > (3 * before).max(work * CONFIG.fuel_per_uop) {
             self.drop_translations();
         }
         Ok(())

@@ -10,6 +10,7 @@ mod block;
 mod builder;
 mod cache;
 mod compile;
+mod config;
 mod ending;
 mod engine;
 mod host;
@@ -31,21 +32,20 @@ use std::sync::atomic::AtomicBool;
 use rustc_hash::FxHashMap;
 use synth_isa::{Error, Machine};
 
+use block::Request;
 pub use builder::{Builder, Copies};
 pub use ending::{Cause, Ending};
-pub use objects::{Object, Place};
-pub use slots::{Slot, Slots};
-pub use translate::{Executed, Observer, Performed, perform};
-
-use block::Request;
 use engine::Engine;
 use linux::{Kernel, load};
 use memory::Memory;
 use objects::Objects;
+pub use objects::{Object, Place};
 use riscv::Integers;
+pub use slots::{Slot, Slots};
+pub use translate::{Executed, Observer, Performed, perform};
 
-/// In a large program, interpreting a block this often costs about half as much as compiling it.
-pub const COMPILE_AFTER: u64 = 100;
+/// The default for [`Launch::compile_after`].
+pub const COMPILE_AFTER: u64 = config::CONFIG.compile_after;
 
 /// How to start a program.
 #[derive(Clone, Debug)]

@@ -12,10 +12,7 @@ use super::memory::EXECUTE;
 use super::objects::Place;
 use super::riscv::{Fields, Sequel};
 use super::slots::{Slot, Slots};
-
-/// A block ends at either of these.
-const MAX_INSTRUCTIONS: usize = 256;
-const MAX_TERMS: usize = 8192;
+use crate::config::CONFIG;
 
 /// Adds its own terms to blocks, over slots of its own.
 pub trait Observer {
@@ -161,8 +158,8 @@ impl Process<'_> {
                 (Some((target, taken)), _) => break exit(block, target, taken, next),
                 (None, Sequel::Requests(request)) => break Exit::Request(request, next),
                 (None, Sequel::Continues)
-                    if so_far.len() < MAX_INSTRUCTIONS && block.terms().ids().len() < MAX_TERMS => {
-                }
+                    if so_far.len() < CONFIG.block_instructions
+                        && block.terms().ids().len() < CONFIG.block_terms => {}
                 (None, _) => break Exit::Jump(next),
             }
         };

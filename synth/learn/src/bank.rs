@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use synth_isa::term::simd::{Block, Lane};
 use synth_isa::{Cost, Metric, Operand};
 use synth_program::Graph;
 
@@ -11,13 +12,10 @@ use super::constants::Breadth;
 use super::pair_evaluator::{PairEvaluator, key, plain_naming};
 use super::pools::Pools;
 use super::shapes::{Form, Grammar, OBSERVABLE, Shapes};
-use synth_isa::term::simd::{Block, Lane};
+use crate::config::CONFIG;
 
 /// The low bits of a sort key, which hold the rank.
 const RANK_BITS: u32 = 16;
-
-/// A group can hold thousands of ways to make 0.
-const SHAPES_PER_GROUP: usize = 12;
 
 /// How many more bits of a key pick its filter than its bucket.
 const FILTER_BITS: u32 = 3;
@@ -174,7 +172,7 @@ impl Bank {
                 rest = &rest[rest.partition_point(|entry| entry.shape == first.shape)..];
                 Some(first)
             };
-            std::iter::from_fn(next).take(SHAPES_PER_GROUP)
+            std::iter::from_fn(next).take(CONFIG.entries_per_lookup)
         })
     }
 

@@ -8,11 +8,10 @@ use synth_isa::term::{mask, to_signed};
 use synth_program::Graph;
 use synth_search::alphabet::Domain;
 
+use crate::config::CONFIG;
+
 /// A value for each immediate of a shape.
 pub(super) type Tuple = SmallVec<u64, 4>;
-
-/// Variables are only ever the same or not, so a few stand for all.
-const VARIABLES: u64 = 3;
 
 /// How many constants a pool holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,7 +38,7 @@ fn extended(domain: Domain, bits: u64) -> u64 {
 
 pub(super) fn pool(domain: Domain, breadth: Breadth) -> Vec<u64> {
     if domain.kind.variable {
-        return domain.select(0..VARIABLES);
+        return domain.select(0..CONFIG.variables);
     }
     let top = domain.counts().unwrap_or(domain.width().into()) - 1;
     let mut words = vec![0, 1, u64::MAX, top];
@@ -59,7 +58,7 @@ pub(super) fn pool(domain: Domain, breadth: Breadth) -> Vec<u64> {
 /// A constant such as programs have. With `dense`, it may be any word at all.
 fn draw(rng: &mut Rng, domain: Domain, dense: bool) -> u64 {
     let role = match domain.counts() {
-        _ if domain.kind.variable => Role::Variable(2 * VARIABLES),
+        _ if domain.kind.variable => Role::Variable(2 * CONFIG.variables),
         Some(limit) => Role::Count(limit),
         None => Role::Word,
     };

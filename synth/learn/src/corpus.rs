@@ -6,8 +6,12 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use rayon::prelude::*;
+use synth_check::within;
+use synth_isa::term::simd::Lane;
 use synth_isa::{Claim, Error, Operand};
 use synth_program::{Census, Graph, Value};
+use synth_search::rewrite::{Reason, Rewriter};
+use synth_search::superopt::{Aim, Options, Superoptimizer};
 
 use super::constants::{Tuple, constants};
 use super::discover::{Pattern, counts_for};
@@ -18,14 +22,7 @@ use super::record::{Found, Inferred, Record};
 use super::shapes::Outline;
 use super::to_rule::to_rule;
 use super::{Findings, Learned, Learner, Stage};
-
-use synth_check::within;
-use synth_isa::term::simd::Lane;
-use synth_search::rewrite::{Reason, Rewriter};
-use synth_search::superopt::{Aim, Options, Superoptimizer};
-
-/// The work that a search may take for each instruction of a window.
-const WORK: u64 = 4_000;
+use crate::config::CONFIG;
 
 impl<L: Lane> Learner<'_, L> {
     /// Learns from the first `most` windows of `census`.
@@ -146,7 +143,7 @@ impl<L: Lane> Learner<'_, L> {
             live,
             assumptions: Vec::new(),
         };
-        let budget = within(WORK * window.nodes.len() as u64).budget;
+        let budget = within(CONFIG.search_work * window.nodes.len() as u64).budget;
         let found = searcher
             .search(&claim, &Options { budget, aim: Aim::Cheaper, ..Options::default() }, &|_| {})
             .ok()?;

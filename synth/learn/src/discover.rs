@@ -3,28 +3,19 @@
 use fastrand::Rng;
 use smallvec::SmallVec;
 use synth_isa::Operand;
-use synth_program::{Dataflow, Graph, Value};
-
-use super::Learner;
-use super::bank::{Entry, Rank};
-use super::constants::{Breadth, Tuple, constants, draw_tuple};
-use super::effort::Effort;
-use super::lenient;
-use super::pair_evaluator::{Fingerprint, Naming, PairEvaluator, key, namings, plain_naming};
-use super::shapes::Form;
-use super::summary::Counts;
 use synth_isa::term::simd::Lane;
+use synth_program::{Dataflow, Graph, Value};
 use synth_search::alphabet::Domain;
 use synth_search::rewrite::{Reason, Rewriter};
 
-/// How many of the cheapest matches are kept for one tuple.
-const MAX_MATCHES: usize = 48;
-
-/// A pattern that is undefined or poison on all but fewer tests than this is not looked up.
-const FEWEST_CARED: u32 = 8;
-
-/// How often a drawn constant is derived from another one of its tuple.
-const RELATED: f32 = 0.15;
+use super::bank::{Entry, Rank};
+use super::constants::{Breadth, Tuple, constants, draw_tuple};
+use super::effort::Effort;
+use super::pair_evaluator::{Fingerprint, Naming, PairEvaluator, key, namings, plain_naming};
+use super::shapes::Form;
+use super::summary::Counts;
+use super::{Learner, lenient};
+use crate::config::CONFIG;
 
 /// Constants with which a pattern passes the first tests as something cheaper.
 #[derive(Clone, Debug)]
@@ -132,7 +123,9 @@ impl<L: Lane> Learner<'_, L> {
         } else {
             let mut rng = Rng::with_seed(pattern.seed);
             let count = if self.settings.constants { pattern.effort.draws } else { 0 };
-            (0..count).map(|_| draw_tuple(&mut rng, &pattern.domains, RELATED, false)).collect()
+            (0..count)
+                .map(|_| draw_tuple(&mut rng, &pattern.domains, CONFIG.related_share, false))
+                .collect()
         };
         others.retain(|tuple| {
             !tuple
@@ -167,7 +160,7 @@ impl<L: Lane> Learner<'_, L> {
                 let Some(matches) = slot else { continue };
                 pair.run(tuple, &[]);
                 let care = pair.care();
-                if care.count_ones() < FEWEST_CARED {
+                if care.count_ones() < CONFIG.fewest_defined_tests {
                     continue;
                 }
                 // With flags, only what holds because of them is news.
@@ -196,7 +189,7 @@ impl<L: Lane> Learner<'_, L> {
                     matches.sort_unstable_by_key(|found| {
                         (found.rank, found.entry.map(Entry::form), *found)
                     });
-                    matches.truncate(MAX_MATCHES);
+                    matches.truncate(CONFIG.matches_per_tuple);
                     if is_achieved(
                         self,
                         &self.rewriter,

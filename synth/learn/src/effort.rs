@@ -6,12 +6,7 @@ use synth_program::Graph;
 
 use super::constants::Breadth;
 use super::shapes::Grammar;
-
-/// Up to this many opcodes, effort is not cut.
-const SMALL_SET: usize = 32;
-
-/// A common rule covers this share of the constants that programs have.
-const COMMON_PERCENT: usize = 16;
+use crate::config::CONFIG;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Effort {
@@ -21,8 +16,6 @@ pub(super) struct Effort {
     pub breadth: Breadth,
     /// The least share of everyday constants, in percent, for a rule that shortens a pair.
     pub short_percent: usize,
-    /// The same for any other rule.
-    pub common_percent: usize,
     /// The solver's allowance for the first general rule of a short pattern.
     pub short_work: u64,
     /// For any other rule with symbols.
@@ -36,7 +29,7 @@ pub(super) struct Effort {
 impl Effort {
     pub fn new(grammar: Grammar<'_>, pattern: &Graph) -> Self {
         use BinaryOp::*;
-        let thrift = (grammar.opcodes.len().pow(2) / SMALL_SET.pow(2)).max(1);
+        let thrift = (grammar.opcodes.len().pow(2) / CONFIG.small_set.pow(2)).max(1);
         let has = |wanted: fn(Term) -> bool| {
             let mut arenas = pattern
                 .nodes
@@ -44,7 +37,6 @@ impl Effort {
                 .map(|node| &grammar.dataflow.machine[node.opcode].effect.terms);
             arenas.any(|terms| terms.ids().any(|id| wanted(terms[id])))
         };
-        // Normal forms settle these at once, or nothing does.
         let divides = has(|term| {
             matches!(term, Term::Binary(UMulHigh | SMulHigh | UDiv | URem | SDiv | SRem, ..))
         });
@@ -62,16 +54,16 @@ impl Effort {
         // Where a division can be undefined or exact, its own rules are worth the wait.
         let machine = grammar.dataflow.machine;
         let is_lone = pattern.nodes.len() == 1 && machine.is_partial();
-        let work = |most: u64| if divides && !is_lone { most.min(2_000) } else { most };
+        let work =
+            |most: u64| if divides && !is_lone { most.min(CONFIG.division_work) } else { most };
         Effort {
             keeps_isolated: machine.values().is_none() || is_lone,
             draws: draws / thrift,
             breadth: if thrift == 1 { Breadth::Wide } else { Breadth::Common },
-            short_percent: (thrift - 1).min(COMMON_PERCENT),
-            common_percent: COMMON_PERCENT,
-            short_work: work(200_000),
-            general_work: work(8_000 / thrift.isqrt() as u64),
-            concrete_work: work(600_000 / thrift.pow(2).min(40) as u64),
+            short_percent: (thrift - 1).min(CONFIG.common_percent),
+            short_work: work(CONFIG.short_work),
+            general_work: work(CONFIG.general_work / thrift.isqrt() as u64),
+            concrete_work: work(CONFIG.concrete_work / thrift.pow(2).min(40) as u64),
         }
     }
 }

@@ -11,26 +11,21 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
-use synth_program::{Class, Graph, Node, Slot, Value};
-
+use synth_check::{Proved, Verdict, prove, within};
+use synth_isa::term::simd::{Lane, Lanes, Tests};
 use synth_isa::{FileId, OpcodeId, Rule};
+use synth_program::{Class, Graph, Node, Slot, Value};
 
 use super::pair_evaluator::{PairEvaluator, Test};
 use super::pools::alone;
 use super::record::{Found, Inferred};
 use super::to_rule::allocate;
 use super::{Counts, Learner};
+use crate::config::CONFIG;
 use egraph::{EGraph, Tree};
-use synth_check::Verdict;
-use synth_check::{Proved, prove, within};
-use synth_isa::term::simd::{Lane, Lanes, Tests};
 
-const VARIABLES: usize = 3;
-const BLOCKS: usize = 16;
-const WORK: u64 = 2_000_000;
-
-/// Counterexamples start the search again. After this many passes they count as undecided.
-const MAX_PASSES: usize = 40;
+/// The values of an expression on all tests.
+type Values<L> = [Lanes<L>; CONFIG.equality_blocks];
 
 /// The search within one register file, and what it keeps from pass to pass.
 struct Search<'a, L: Lane> {
@@ -46,7 +41,7 @@ struct Search<'a, L: Lane> {
 struct Pass<L: Lane> {
     egraph: EGraph,
     /// Of each class that can still be an operand.
-    values: Vec<[Lanes<L>; BLOCKS]>,
+    values: Vec<Values<L>>,
     /// By fingerprint.
     classes: FxHashMap<u64, usize>,
     equalities: Vec<(Tree, Tree)>,
@@ -61,7 +56,7 @@ impl<L: Lane> Learner<'_, L> {
         for file in
             machine.files().filter(|&file| !self.dataflow.is_exclusive(Class::Register(file)))
         {
-            let tests = Tests::new(&[machine[file].width], BLOCKS);
+            let tests = Tests::new(&[machine[file].width], CONFIG.equality_blocks);
             let mut search = Search {
                 learner: self,
                 file,
@@ -69,7 +64,8 @@ impl<L: Lane> Learner<'_, L> {
                 decided: FxHashMap::default(),
                 counts: Counts::default(),
             };
-            let found = (1..=MAX_PASSES).find_map(|pass| search.pass(pass == MAX_PASSES));
+            let found = (1..=CONFIG.equality_passes)
+                .find_map(|pass| search.pass(pass == CONFIG.equality_passes));
             let Search { mut decided, mut counts, .. } = search;
             for rule in found.into_iter().flatten() {
                 match decided.remove(&rule).flatten() {
@@ -92,11 +88,14 @@ impl<L: Lane> Search<'_, L> {
     fn pass(&mut self, is_last: bool) -> Option<Vec<Rule>> {
         let (settings, width) =
             (self.learner.settings, self.learner.dataflow.machine[self.file].width);
-        let variables = settings.max_inputs.unwrap_or(VARIABLES).min(2 * VARIABLES);
+        let variables = settings
+            .max_inputs
+            .unwrap_or(CONFIG.equality_variables)
+            .min(2 * CONFIG.equality_variables);
         let lanes = |variable| {
             std::array::from_fn(|block| *self.tests.blocks[block].lanes(width, variable))
         };
-        let values: Vec<[Lanes<L>; BLOCKS]> = (0..variables).map(lanes).collect();
+        let values: Vec<Values<L>> = (0..variables).map(lanes).collect();
         let classes = values.iter().map(fingerprint).zip(0..).collect();
         let (equalities, rules, refuted) = Default::default();
         let mut pass =
@@ -181,8 +180,9 @@ impl<L: Lane> Search<'_, L> {
         {
             if !self.decided.contains_key(&allocated.rule) {
                 let started = Instant::now();
-                let verdict = prove(dataflow.machine, allocated.rule.clone(), &within(WORK))
-                    .expect("a rule without symbols runs");
+                let verdict =
+                    prove(dataflow.machine, allocated.rule.clone(), &within(CONFIG.patient_work))
+                        .expect("a rule without symbols runs");
                 self.counts.proving += started.elapsed();
                 if let (Err(Verdict::Different(inputs)), false) = (&verdict, is_last) {
                     let naming: Vec<u8> = Tree::variables_of(&[&left, &right])
@@ -202,7 +202,7 @@ impl<L: Lane> Search<'_, L> {
     }
 }
 
-fn fingerprint<L: Lane>(blocks: &[Lanes<L>; BLOCKS]) -> u64 {
+fn fingerprint<L: Lane>(blocks: &Values<L>) -> u64 {
     blocks.iter().fold(0, |sum: u64, lanes| sum.mix() ^ lanes.fingerprint())
 }
 

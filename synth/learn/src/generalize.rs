@@ -14,8 +14,11 @@ mod samples;
 use std::time::Instant;
 
 use fastrand::Rng;
+use synth_check::{Proved, Verdict, prove, within};
+use synth_isa::term::simd::{Block, LANES, Lane};
 use synth_isa::{Instruction, Operand, Port, Rule};
 use synth_program::Graph;
+use synth_search::alphabet::Domain;
 
 use super::Learner;
 use super::constants::{Tuple, constants, mutate};
@@ -23,23 +26,11 @@ use super::discover::Pattern;
 use super::pair_evaluator::{PairEvaluator, Test};
 use super::record::Inferred;
 use super::to_rule::{AllocatedRule, to_rule};
+use crate::config::CONFIG;
 use attempt::{Attempt, Guess};
 use decompile::{Decompiler, symbol_names};
 use formulas::Formulas;
 use samples::{Samples, Set};
-use synth_check::Verdict;
-use synth_check::{Proved, prove, within};
-use synth_isa::term::simd::{Block, LANES, Lane};
-use synth_search::alphabet::Domain;
-
-/// How often a guess is mended before a symbol is given up for a constant.
-const ROUNDS: usize = 3;
-
-/// After the solver has given up on a pattern this often, its rules are no longer narrowed.
-const MAX_UNDECIDED: usize = 2;
-
-/// How many more tuples that meet a condition are tested before the solver is asked.
-const WIDER_TESTS: usize = 160;
 
 /// How little a rule may cover and still be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,7 +90,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
 
     /// Whether the pattern has proved too hard to go on with any but its seeds.
     pub fn is_spent(&self) -> bool {
-        self.undecided.len() > 2 * MAX_UNDECIDED
+        self.undecided.len() > 2 * CONFIG.undecided
     }
 
     /// `replacement` works for `witness`; each of `relatives` is another tuple with constants
@@ -204,7 +195,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             let is_worthy = |covered: Set| match need {
                 Need::AlwaysGeneral | Need::IfGeneral => true,
                 Need::Always if (covered & related).len() > 1 => true,
-                Need::Always | Need::IfCommon => percent(covered) >= effort.common_percent,
+                Need::Always | Need::IfCommon => percent(covered) >= CONFIG.common_percent,
             };
             let guess = attempt
                 .guess(&formulas, &solution, &relatives_at, is_worthy)
@@ -251,9 +242,9 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             };
             rounds += 1;
             inferred.counts.narrowed += u64::from(counterexample.is_none());
-            if counterexample.is_none() && (!is_short || self.undecided.len() > MAX_UNDECIDED) {
+            if counterexample.is_none() && (!is_short || self.undecided.len() > CONFIG.undecided) {
                 return Err(Stuck::Failed);
-            } else if counterexample.is_none() || rounds % ROUNDS == 0 {
+            } else if counterexample.is_none() || rounds % CONFIG.rounds == 0 {
                 attempt.pin_another(&guess.condition);
             }
             if let Some(tuple) = counterexample {
@@ -278,7 +269,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         let (blocks, naming) = (&self.learner.tests.blocks, &self.pattern.namings[0]);
         let covered: Vec<usize> = guess.condition.holds.members().collect();
         let mut tested = 0;
-        for _ in 0..3 * WIDER_TESTS {
+        for _ in 0..3 * CONFIG.wider_tests {
             let mut tuple =
                 attempt.samples.tuples[covered[self.rng.usize(..covered.len())]].clone();
             mutate(&mut self.rng, &self.pattern.domains, &mut tuple);
@@ -295,7 +286,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 return Some(tuple);
             }
             tested += 1;
-            if tested == WIDER_TESTS {
+            if tested == CONFIG.wider_tests {
                 break;
             }
         }

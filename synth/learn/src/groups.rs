@@ -9,18 +9,13 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use synth_isa::Error;
+use synth_isa::term::simd::Lane;
 
 use super::listing::{Group, Listed};
 use super::pair_evaluator::PairEvaluator;
 use super::record::{Inferred, Record};
 use super::{Learner, Shard, Stage};
-use synth_isa::term::simd::Lane;
-
-/// The most patterns in a slice.
-const SLICE: usize = 2048;
-
-/// How many patterns a thread takes at a time.
-const CHUNK: usize = 8;
+use crate::config::CONFIG;
 
 impl<L: Lane> Learner<'_, L> {
     /// Learns from `shard`'s patterns of `length`, with the replacements of up to `reach`.
@@ -68,7 +63,7 @@ impl<L: Lane> Learner<'_, L> {
 
     fn learn_group(mut self, group: &[Listed]) -> Result<Record, Error> {
         let (memo, mut whole) = (self.memo.clone(), Record::default());
-        for (position, slice) in group.chunks(SLICE).enumerate() {
+        for (position, slice) in group.chunks(CONFIG.slice).enumerate() {
             let mut is_recalled = true;
             let record = memo.try_once(position, || {
                 is_recalled = false;
@@ -96,7 +91,7 @@ impl<L: Lane> Learner<'_, L> {
                 self.record(inferred)
             };
             let records: Vec<Record> =
-                batch.par_chunks(CHUNK).map_init(PairEvaluator::default, work).collect();
+                batch.par_chunks(CONFIG.chunk).map_init(PairEvaluator::default, work).collect();
             for record in records {
                 self.absorb(&record)?;
                 whole += record;

@@ -4,9 +4,11 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use synth_isa::term::mask;
+use synth_isa::term::simd::{Block, Lane};
 use synth_isa::{Holds, Operand, OperandType, Rule};
 use synth_program::{Class, Graph, Value};
 use synth_search::alphabet::Domain;
+use synth_search::rewrite::Rewriter;
 
 use super::Learner;
 use super::constants::{Tuple, constants};
@@ -17,17 +19,7 @@ use super::record::{Found, Inferred};
 use super::shapes::Form;
 use super::summary::Counts;
 use super::to_rule::to_rule;
-use synth_isa::term::simd::{Block, Lane};
-use synth_search::rewrite::Rewriter;
-
-/// How many other hits with the same replacement guide a generalization.
-const RELATIVES: usize = 24;
-
-/// After this many generalizations, a pattern's other hits are left, but for the seeds.
-const MAX_ATTEMPTS: usize = 16;
-
-/// With fewer hits than this, a replacement is taken to be rare without a closer look.
-const COMMON_FAMILY: usize = 3;
+use crate::config::CONFIG;
 
 /// What hits must share for one rule to cover them: the replacement, but for its constants.
 type Family = (Option<Form>, u32);
@@ -74,7 +66,7 @@ impl<L: Lane> Learner<'_, L> {
             let members: Vec<&Hit> = hits.iter().filter(|hit| member(hit).is_some()).collect();
             let relatives: Vec<(Tuple, Tuple)> = members
                 .iter()
-                .step_by(members.len().div_ceil(RELATIVES))
+                .step_by(members.len().div_ceil(CONFIG.relatives))
                 .filter_map(|hit| relative(hit))
                 .collect();
             let need = self.need(&pattern, &hits[witness], family);
@@ -115,7 +107,7 @@ impl<L: Lane> Learner<'_, L> {
                     inferred.counts.rare += (before - hits.len()) as u64;
                 }
             }
-            if attempts >= MAX_ATTEMPTS || generalizer.is_spent() {
+            if attempts >= CONFIG.attempts || generalizer.is_spent() {
                 inferred.counts.rare += hits.extract_if(.., |hit| !hit.is_seed).count() as u64;
             }
         }
@@ -212,8 +204,8 @@ impl<L: Lane> Learner<'_, L> {
             for (family, _) in families(hit) {
                 let (count, needed) = tally.entry(family).or_default();
                 *count += 1;
-                *needed |=
-                    *count >= COMMON_FAMILY || self.need(pattern, hit, family) != Need::IfCommon;
+                *needed |= *count >= CONFIG.common_hits
+                    || self.need(pattern, hit, family) != Need::IfCommon;
             }
         }
         tally.retain(|_, (_, needed)| *needed);

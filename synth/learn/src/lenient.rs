@@ -4,20 +4,14 @@
 //! their results on each single test, and a pattern looks under its rarest.
 
 use smallvec::SmallVec;
+use synth_isa::term::simd::{Block, LANES, Lane, Lanes};
 use synth_program::Class;
 
 use super::bank::{Bank, Entry, Rank};
 use super::constants::constants;
 use super::pair_evaluator::{PairEvaluator, key, plain_naming};
 use super::shapes::Shapes;
-use synth_isa::term::simd::{Block, LANES, Lane, Lanes};
-
-/// Lengths are added for as long as they have this many entries in all.
-const MAX_ENTRIES: usize = 150_000;
-/// How many of a pattern's tests are looked up before the rarest is taken.
-const PROBES: usize = 6;
-/// The most entries that one pattern gets.
-const MAX_FOUND: usize = 12;
+use crate::config::CONFIG;
 
 /// A hash of some outputs on each test.
 pub(super) type Results = [u32; LANES];
@@ -58,7 +52,7 @@ impl Lenient {
             pair.run(&constants(&graph), &[]);
             (entry, results(pair.outputs()))
         };
-        let mut entries: Vec<_> = bank.distinct(MAX_ENTRIES).map(run).collect();
+        let mut entries: Vec<_> = bank.distinct(CONFIG.lenient_entries).map(run).collect();
         entries.sort_by_key(|(entry, _)| (entry.rank(), entry.form()));
         let index = |test: usize| {
             let mut filed: Vec<_> = entries.iter().map(|entry| entry.1[test]).zip(0..).collect();
@@ -77,13 +71,13 @@ impl Lenient {
             let rest = &all[all.partition_point(|filed| filed.0 < wanted[test])..];
             &rest[..rest.partition_point(|filed| filed.0 == wanted[test])]
         };
-        let probes = tests.iter().rev().step_by(tests.len().div_ceil(PROBES).max(1));
+        let probes = tests.iter().rev().step_by(tests.len().div_ceil(CONFIG.lenient_probes).max(1));
         let rarest = probes.map(filed).min_by_key(|list| list.len()).unwrap_or_default();
         let entries = rarest.iter().map(|filed| &self.entries[filed.1 as usize]);
         let agrees = |entry: &&(Entry, Results)| {
             tests.iter().all(|&test| entry.1[test] == wanted[test]) && entry.1 != *wanted
         };
         let found = entries.take_while(|entry| entry.0.rank() < limit).filter(agrees);
-        found.map(|entry| entry.0).take(MAX_FOUND).collect()
+        found.map(|entry| entry.0).take(CONFIG.entries_per_lookup).collect()
     }
 }

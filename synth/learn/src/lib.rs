@@ -9,6 +9,7 @@
 //! the result does not depend on the threads, nor on how the run is cut into `shard`s.
 
 mod bank;
+mod config;
 mod constants;
 mod corpus;
 mod discover;
@@ -36,13 +37,18 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use synth_check::{Proved, Widths, dataflow};
 use synth_isa::description::Description;
+use synth_isa::term::simd::{Lane, Tests};
 use synth_isa::{Error, Machine, OpcodeId, Rule};
 use synth_program::{Census, Dataflow, Slot};
 use synth_reports::{NewRow, Origin, Technique, write_table};
+use synth_search::lower::Lowered;
+use synth_search::rewrite::Rewriter;
 
 use crate::state::{Memo, meaning};
 use bank::Bank;
+use config::CONFIG;
 use lenient::Lenient;
 use listing::Group;
 use pools::Pools;
@@ -51,20 +57,12 @@ pub use settings::Settings;
 use shapes::{Grammar, Shapes};
 pub use shard::{PART_FORMAT, Part, Parts, Shard};
 pub use summary::{Counts, Progress, Stage, Times};
-use synth_check::Widths;
-use synth_check::{Proved, dataflow};
-use synth_isa::term::simd::{Lane, Tests};
-use synth_search::lower::Lowered;
-use synth_search::rewrite::Rewriter;
 
 /// The longest pattern that can be asked for.
 pub const MAX_LENGTH: usize = 8;
 
 /// A machine this narrow has so few constants that none is rare.
 pub const NARROW: u32 = 8;
-
-/// Blocks of tests that a candidate passes before it is generalized.
-const TEST_BLOCKS: usize = 12;
 
 /// A rule of a learned table.
 #[derive(Clone, Debug)]
@@ -264,7 +262,7 @@ impl<'a, L: Lane> Learner<'a, L> {
                 settings.key(),
             )),
             shapes: Shapes::new(grammar).into(),
-            tests: Tests::new(&Lowered::widths(dataflow.machine), TEST_BLOCKS),
+            tests: Tests::new(&Lowered::widths(dataflow.machine), CONFIG.test_blocks),
             pools: Pools::new(grammar, None, settings.constants).into(),
             bank: Bank::new(grammar, settings.metric).into(),
             lenient: Arc::default(),

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use synth_isa::expr::Expr;
+use synth_isa::term::simd::Lane;
 use synth_isa::{Cost, Error, Operand};
 use synth_program::{Graph, Value};
 
@@ -15,7 +16,6 @@ use super::bank::{self, Entry, Rank};
 use super::lenient::Lenient;
 use super::shapes::{self, Form, mix};
 use super::{Counts, Learner, Stage, discover};
-use synth_isa::term::simd::Lane;
 
 /// A form that could be a pattern. These sort into the order in which they are worked on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

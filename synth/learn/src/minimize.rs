@@ -2,15 +2,15 @@
 
 use rayon::prelude::*;
 use synth_isa::Operand;
+use synth_isa::term::simd::Lane;
 use synth_program::Graph;
+use synth_search::rewrite::{Reason, RuleId};
 
 use super::constants::Tuple;
 use super::discover::counts_for;
 use super::record::Found;
 use super::shapes::Outline;
 use super::{Learner, Rules, Stage};
-use synth_isa::term::simd::Lane;
-use synth_search::rewrite::{Reason, RuleId};
 
 type Instance = (Outline, Tuple);
 

@@ -1,10 +1,9 @@
 //! A test bench: one or two graphs, lowered and ready to run on blocks of tests.
 
 use smallvec::SmallVec;
+use synth_isa::term::simd::{Block, Evaluator, Lane, Lanes};
 use synth_isa::term::{TermId, Width};
 use synth_program::{Class, Dataflow, Graph, Value};
-
-use synth_isa::term::simd::{Block, Evaluator, Lane, Lanes};
 use synth_search::lower::{Lowered, LoweredGraph};
 
 /// Which unknown of a block each input of a graph is.

@@ -3,14 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::{OpcodeId, Operand};
 use synth_program::{Class, Graph, Node, Slot, Value};
-
-use super::constants::{Breadth, Product, pool};
-use super::shapes::Grammar;
 use synth_search::alphabet::Domain;
 use synth_search::rewrite::Rewriter;
 
-/// The most tuples that one shape is tried with.
-const MAX_TUPLES: usize = 50_000;
+use super::constants::{Breadth, Product, pool};
+use super::shapes::Grammar;
+use crate::config::CONFIG;
 
 #[derive(Clone, Debug)]
 pub(super) struct Pools {
@@ -54,10 +52,10 @@ impl Pools {
                 .collect(),
         );
         match breadth {
-            Breadth::Wide if product.count() > MAX_TUPLES => {
+            Breadth::Wide if product.count() > CONFIG.tuples_per_shape => {
                 self.product(immediates, Breadth::Common)
             }
-            Breadth::Common if product.count() > MAX_TUPLES => {
+            Breadth::Common if product.count() > CONFIG.tuples_per_shape => {
                 self.product(immediates, Breadth::Seeds)
             }
             _ => product,

@@ -7,6 +7,8 @@ use std::ops::AddAssign;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use synth_check::{Proved, ProvedText, Verdict, prove, within};
+use synth_isa::term::simd::Lane;
 use synth_isa::{Error, Metric, Rule};
 use synth_program::Dataflow;
 use synth_reports::RuleText;
@@ -15,10 +17,8 @@ use super::constants::Tuple;
 use super::pair_evaluator::Test;
 use super::shapes::Outline;
 use super::{Counts, Learned, Learner, technique};
+use crate::config::CONFIG;
 use crate::state::Memo;
-use synth_check::Verdict;
-use synth_check::{Proved, ProvedText, prove, within};
-use synth_isa::term::simd::Lane;
 
 /// A proved rule, with the pattern that it was inferred from.
 #[derive(Clone, Debug)]
@@ -81,7 +81,6 @@ impl Record {
         metric: Metric,
         memo: &Memo,
     ) -> Result<(), Error> {
-        const WORK: u64 = 2_000_000;
         let machine = dataflow.machine;
         let decide = |found: &FoundText| {
             let text = found.rule.claim();
@@ -93,7 +92,7 @@ impl Record {
             };
             let rule = text.parse(machine).map_err(fault)?;
             let reproof = memo.try_once(text, || {
-                Ok(match prove(machine, rule.clone(), &within(WORK))? {
+                Ok(match prove(machine, rule.clone(), &within(CONFIG.patient_work))? {
                     Ok(_) => Reproof::Proved,
                     Err(Verdict::Different(_)) => Reproof::Refuted,
                     Err(_) => Reproof::Undecided,

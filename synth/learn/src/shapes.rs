@@ -14,13 +14,11 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use synth_isa::{OpcodeId, Operand, Port};
 use synth_program::{Class, Dataflow, Graph, Node, Slot, Value};
-
-use outline::PlainNode;
-pub(super) use outline::{Outline, mix};
 use synth_search::alphabet::Domain;
 
-/// Longer shapes have at most one result in a register, besides flags.
-const LONGEST_WITH_SEVERAL_RESULTS: usize = 3;
+use crate::config::CONFIG;
+use outline::PlainNode;
+pub(super) use outline::{Outline, mix};
 
 /// How many of a shape's results can be told live from dead.
 pub(super) const OBSERVABLE: usize = 10;
@@ -191,7 +189,7 @@ impl Grammar<'_> {
 
     /// Named values are never overwritten, so each can be improved on its own.
     fn longest_with_several_results(&self) -> usize {
-        if self.dataflow.machine.values().is_some() { 1 } else { LONGEST_WITH_SEVERAL_RESULTS }
+        if self.dataflow.machine.values().is_some() { 1 } else { CONFIG.several_results_length }
     }
 
     /// Every node that makes `graph` a longer shape.
@@ -370,7 +368,6 @@ impl Grammar<'_> {
     /// Roughly how many shapes there are, and the sum of `weight` over them, from random
     /// descents of the tree.
     pub fn estimate(&self, weight: impl Fn(&mut Graph) -> f64 + Sync) -> (f64, f64) {
-        const DESCENTS: u64 = 48;
         let descend = |seed| {
             let (mut rng, mut graph) = (Rng::with_seed(seed), Graph::default());
             let (mut alike, mut shapes, mut total) = (1.0, 0.0, 0.0);
@@ -381,9 +378,10 @@ impl Grammar<'_> {
                 self.push(&mut graph, node);
                 (shapes, total) = (shapes + alike, total + alike * weight(&mut graph));
             }
-            (shapes / DESCENTS as f64, total / DESCENTS as f64)
+            (shapes / CONFIG.size_descents as f64, total / CONFIG.size_descents as f64)
         };
-        let descents: Vec<(f64, f64)> = (0..DESCENTS).into_par_iter().map(descend).collect();
+        let descents: Vec<(f64, f64)> =
+            (0..CONFIG.size_descents).into_par_iter().map(descend).collect();
         descents.into_iter().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1))
     }
 }

@@ -7,12 +7,12 @@ use std::str::FromStr;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use synth_check::dataflow;
 use synth_isa::description::Description;
 use synth_isa::{Error, Source};
 
 use super::{Findings, Progress, Run, Settings, Table};
 use crate::state::{Memo, VERSION, meaning};
-use synth_check::dataflow;
 
 /// The version of the format of parts that this release reads and writes.
 pub const PART_FORMAT: u32 = 1;

@@ -7,9 +7,9 @@ use synth_isa::expr::Expr;
 use synth_isa::term::{Inputs, Valuation, VarId};
 use synth_isa::{Instruction, Machine, Metric, Port, Reg, Rule};
 use synth_program::{Boundary, Class, Dataflow, Graph, Value};
+use synth_search::lower::Lowered;
 
 use super::pair_evaluator::Test;
-use synth_search::lower::Lowered;
 
 /// A rule, and the register of each of its graphs' inputs.
 pub(super) struct AllocatedRule {

@@ -7,6 +7,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod config;
 mod copies;
 mod findings;
 mod immediates;
@@ -25,7 +26,6 @@ use synth_isa::{Error, Machine, Pattern, Source, suggest};
 
 pub use findings::Program;
 pub use state::State;
-
 use watch::Watcher;
 
 const BUNDLED: &str = include_str!("patterns.toml");

@@ -5,6 +5,7 @@
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use synth_check::within;
 use synth_emulator::{Builder, Executed, Object, Performed, Place, Slot, perform};
 use synth_isa::term::{BinaryOp, CompareOp, Question, TermId};
 use synth_isa::{Live, Machine, Reg};
@@ -14,11 +15,7 @@ use synth_solver::{Answer, decide};
 use super::Patterns;
 use super::shapes::Match;
 use super::state::{Claim, Origin};
-use synth_check::within;
-
-const WORK: u64 = 20_000;
-/// How many instructions before a shape are run with it.
-const LEAD_IN: usize = 3;
+use crate::config::CONFIG;
 
 /// Claims about one file, each with the address of its site.
 pub struct Prover<'a> {
@@ -94,7 +91,7 @@ impl<'a> Prover<'a> {
             }
             Claim::Reads { .. } => steps.len() - 1,
         };
-        let (before, window) = steps.split_at(first.saturating_sub(LEAD_IN));
+        let (before, window) = steps.split_at(first.saturating_sub(CONFIG.lead_in));
         let mut facts = start.clone();
         before.iter().for_each(|step| facts.step(self.machine, step));
         self.holds(claim, &facts, window)
@@ -203,5 +200,5 @@ impl<'a> Prover<'a> {
 /// Whether the two sides of each pair are proved equal, given that the `assumptions` are 1.
 pub fn are_equal(block: &Builder, assumptions: Vec<TermId>, pairs: Vec<(TermId, TermId)>) -> bool {
     let question = Question { terms: block.terms().clone(), assumptions, pairs };
-    matches!(decide(&question, &within(WORK)), Answer::Equal(_))
+    matches!(decide(&question, &within(CONFIG.proof_work)), Answer::Equal(_))
 }

@@ -2,6 +2,7 @@
 //! searches without any.
 
 pub mod alphabet;
+mod config;
 pub mod lower;
 pub mod rewrite;
 pub mod superopt;

@@ -1,11 +1,10 @@
 //! Dataflow graphs as terms for the evaluator, with every output a word that can be compared.
 
 use smallvec::SmallVec;
+use synth_isa::term::simd::{Block, Evaluator, Lane, UNKNOWNS};
 use synth_isa::term::{BinaryOp, TermId, Terms, Width};
 use synth_isa::{Machine, Port, Word};
 use synth_program::{Class, Dataflow, Graph, Slot, Value};
-
-use synth_isa::term::simd::{Block, Evaluator, Lane, UNKNOWNS};
 
 /// An arena of graphs that share their inputs.
 #[derive(Clone, Debug, Default)]

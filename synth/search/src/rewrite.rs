@@ -12,11 +12,9 @@ use smallvec::SmallVec;
 use synth_isa::{Metric, Rule};
 use synth_program::{Dataflow, Graph, Value};
 
+use crate::config::CONFIG;
 pub use compiled_rule::CompiledRule;
 use index::{Index, Match, alike};
-
-/// How many graphs of equal cost are searched for a step that saves something.
-const MAX_LEVEL_GRAPHS: usize = 24;
 
 /// A position among the rules that were given to a [`Rewriter`].
 pub type RuleId = usize;
@@ -108,7 +106,7 @@ impl<'a> Rewriter<'a> {
     ) -> Option<(Graph, Vec<Reason>)> {
         let cost = graph.cost(&self.dataflow);
         let mut level = vec![(Cow::Borrowed(graph), Vec::new())];
-        for visited in 0..MAX_LEVEL_GRAPHS {
+        for visited in 0..CONFIG.level_graphs {
             let (graph, path) = level.get(visited)?.clone();
             let via = |reason| path.iter().copied().chain([reason]).collect();
             let found = self.step(&graph, |next, reason| {

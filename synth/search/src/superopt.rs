@@ -25,17 +25,18 @@ mod synthesis_problem;
 mod trace;
 mod values;
 
+use synth_isa::term::budget::Meter;
 use synth_isa::{Claim, Error, Instruction, Metric, OpcodeId};
 use synth_program::Dataflow;
 use synth_solver::{Budget, Limit};
 
+use crate::config::CONFIG;
 use crate::lower::Lowered;
 use cegis::Cegis;
 use fragment::Fragment;
 use operation::Operations;
 use samples::Samples;
 pub use scope::Scope;
-use synth_isa::term::budget::Meter;
 
 /// The most instructions in a fragment.
 pub const MAX_FRAGMENT: usize = 256;
@@ -174,7 +175,7 @@ impl<'m> Superoptimizer<'m> {
             equals: Vec::new(),
             undecided: Vec::new(),
             refuted_later: 0,
-            allowance: schedule::FIRST_ALLOWANCE,
+            allowance: CONFIG.proof_work,
             threads: options.helpers + 1,
             pruning: options.pruning,
             progress,

@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use object::elf;
 use object::read::elf::{FileHeader, ProgramHeader};
-use object::{FileKind, LittleEndian, Object as _, ObjectSection};
+use object::{FileKind, LittleEndian, Object as _, ObjectSection, elf};
 use rustix::process::{getegid, geteuid, getgid, getuid};
+use synth_isa::description::versioned_extensions;
 use synth_isa::term::Width;
 use synth_isa::{Error, Machine};
 
@@ -19,7 +19,6 @@ use crate::objects::{Object, Objects};
 use crate::riscv::Integers;
 use crate::slots::Slots;
 use crate::{Launch, Process};
-use synth_isa::description::versioned_extensions;
 
 pub const STACK_SIZE: u64 = 8 << 20;
 /// Unmapped room below the stack, so that overflowing it faults.

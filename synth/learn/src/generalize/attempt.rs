@@ -1,20 +1,16 @@
 //! Guesses a rule from samples: the expressions that work on most, and a condition for those.
 
 use rustc_hash::FxHashMap;
+use synth_isa::term::simd::Lane;
 use synth_program::Graph;
+use synth_search::alphabet::Domain;
 
 use super::condition_inference::{Atom, Condition};
 use super::formulas::{Formula, Formulas};
 use super::samples::{Samples, Set};
+use crate::config::CONFIG;
 use crate::constants::{Product, Tuple};
 use crate::pair_evaluator::PairEvaluator;
-use synth_isa::term::simd::Lane;
-use synth_search::alphabet::Domain;
-
-/// How many choices of expressions are tried on the first samples, and then on all.
-const SHORTLIST: usize = 240;
-const FINALISTS: usize = 3;
-const FIRST_SAMPLES: usize = 40;
 
 /// One rewrite on its way to a rule.
 pub(super) struct Attempt<'a, L: Lane> {
@@ -60,8 +56,8 @@ impl<L: Lane> Attempt<'_, L> {
         let allowed = self.samples.with_pins(&self.pinned);
         let mut choices = self.choices(formulas, solution, relatives);
         let all_choices = choices.clone();
-        let first = Set::of(allowed.members().take(FIRST_SAMPLES));
-        for (samples, keep) in [(first, FINALISTS), (allowed, 1)] {
+        let first = Set::of(allowed.members().take(CONFIG.first_samples));
+        for (samples, keep) in [(first, CONFIG.finalists), (allowed, 1)] {
             if choices.len() > keep {
                 let successes = self.successes(formulas, &choices, samples);
                 let mut ranked: Vec<_> = successes.into_iter().zip(choices).collect();
@@ -104,7 +100,8 @@ impl<L: Lane> Attempt<'_, L> {
         known: &[(usize, &Tuple)],
     ) -> Vec<Vec<Formula>> {
         let witness = self.samples.tuples[0].clone();
-        let per_slot = (SHORTLIST as f64).powf(1.0 / solution.len().max(1) as f64) as usize;
+        let per_slot =
+            (CONFIG.formula_shortlist as f64).powf(1.0 / solution.len().max(1) as f64) as usize;
 
         let mut lists = Vec::new();
         for slot in 0..solution.len() {

@@ -2,25 +2,14 @@
 //! it can, and for no sample that fails.
 
 use rustc_hash::FxHashMap;
+use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
 use synth_isa::term::{BinaryOp, CompareOp, UnaryOp, Width};
+use synth_search::alphabet::Domain;
 
 use super::formulas::{Formula, Formulas, LeafValues};
 use super::samples::{BLOCKS, Samples, Set};
+use crate::config::CONFIG;
 use crate::constants::Tuple;
-use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
-use synth_search::alphabet::Domain;
-
-/// How many atoms are tried on all samples, of those that did best on one block.
-const SHORTLIST: usize = 160;
-const BEAM: usize = 6;
-const MAX_ATOMS: usize = 3;
-/// A longer condition is hard to read and to prove, and is mostly a coincidence.
-const MAX_SIZE: u32 = 13;
-
-/// A formula this short is also tried in inequalities.
-const SHORT: u32 = 3;
-/// Bounds up to this are read off the samples: widths, and the sizes of accesses.
-const SMALL_BOUND: u64 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Atom {
@@ -257,7 +246,7 @@ fn search(start: Condition, atoms: &[(Atom, Set)], working: Set, mut best: Condi
         covered as f32 * (1.0 - 0.004 * size as f32) - 0.6 * size as f32
     };
     let mut beam = vec![start];
-    for _ in 0..MAX_ATOMS {
+    for _ in 0..CONFIG.condition_atoms {
         let mut open = Vec::new();
         for (parent, condition) in beam.iter().enumerate() {
             let (size, failing) = (condition.size(), (condition.holds & !working).len());
@@ -266,7 +255,7 @@ fn search(start: Condition, atoms: &[(Atom, Set)], working: Set, mut best: Condi
                 let covered = (holds & working).len();
                 let (wrong, value) = (holds.len() - covered, worth(covered, size + atom.size()));
                 if wrong == failing
-                    || size + atom.size() > MAX_SIZE
+                    || size + atom.size() > CONFIG.condition_size
                     || value <= worth(best.holds.len(), best.size())
                 {
                     continue;
@@ -285,7 +274,8 @@ fn search(start: Condition, atoms: &[(Atom, Set)], working: Set, mut best: Condi
         open.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut next: Vec<Condition> = Vec::new();
         for (_, parent, atom, set) in open {
-            if next.len() < BEAM && next.iter().all(|known| known.holds != beam[parent].holds & set)
+            if next.len() < CONFIG.condition_beam
+                && next.iter().all(|known| known.holds != beam[parent].holds & set)
             {
                 next.push(beam[parent].and(atom, set));
             }
@@ -330,7 +320,7 @@ fn shortlist<L: Lane>(
     let mut ranked: Vec<(f32, u64, Atom)> =
         shortest.into_iter().map(|(bits, atom)| (score(bits, atom), bits, atom)).collect();
     ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-    ranked.into_iter().take(SHORTLIST).map(|(.., atom)| atom).collect()
+    ranked.into_iter().take(CONFIG.atom_shortlist).map(|(.., atom)| atom).collect()
 }
 
 /// The tightest small bounds that the working samples give on each symbol, sum and difference.
@@ -342,15 +332,19 @@ fn bounds<L: Lane>(formulas: &Formulas<L>, symbols: usize, working: Set) -> Vec<
         is_linear && formula.outer.is_none() && usize::from(formula.a.max(formula.b)) < symbols
     };
     let mut atoms = Vec::new();
-    for &formula in formulas.all.iter().take_while(|formula| formula.size <= SHORT).filter(is_plain)
+    for &formula in formulas
+        .all
+        .iter()
+        .take_while(|formula| formula.size <= CONFIG.short_formula)
+        .filter(is_plain)
     {
         let values = || working.members().map(|sample| formulas.sample(formula, sample));
         let (least, greatest) = (values().min().unwrap_or(0), values().max().unwrap_or(0));
         atoms.extend(
-            (1..=SMALL_BOUND).contains(&least).then_some(Atom::Below(formula, least, false)),
+            (1..=CONFIG.small_bound).contains(&least).then_some(Atom::Below(formula, least, false)),
         );
         atoms.extend(
-            (least < greatest && greatest < SMALL_BOUND)
+            (least < greatest && greatest < CONFIG.small_bound)
                 .then(|| Atom::Below(formula, greatest + 1, true)),
         );
     }
@@ -378,7 +372,7 @@ fn true_of_witness<L: Lane>(formulas: &Formulas<L>, ranges: &[(Formula, Domain)]
         let is_arithmetic =
             matches!(formula.op, None | Some(BinaryOp::Add | BinaryOp::Sub | BinaryOp::And))
                 && formula.outer < Some(UnaryOp::Popcount);
-        if formula.size > SHORT + u32::from(formula.op.is_none()) || !is_arithmetic {
+        if formula.size > CONFIG.short_formula + u32::from(formula.op.is_none()) || !is_arithmetic {
             continue;
         }
         atoms.extend(value.is_power_of_two().then_some(Atom::PowerOfTwo(formula)));

@@ -1,15 +1,15 @@
 //! Writes formulas and conditions in the description language. What is proved is this text.
 
 use synth_isa::expr::{Expr, Infix, Kind, Prefix};
+use synth_isa::term::simd::Lane;
 use synth_isa::term::{
     BinaryOp, CompareOp, Term, TermId, Terms, UnaryOp, Valuation, Width, to_signed,
 };
 use synth_isa::{Machine, Operand};
+use synth_search::alphabet::Domain;
 
 use super::condition_inference::{Atom, Condition};
 use super::formulas::{Formula, Formulas};
-use synth_isa::term::simd::Lane;
-use synth_search::alphabet::Domain;
 
 /// Names for `count` symbols that mean nothing else on `machine`.
 pub(super) fn symbol_names(machine: &Machine, count: usize) -> Vec<String> {

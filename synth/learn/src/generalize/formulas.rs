@@ -6,16 +6,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::Machine;
-use synth_isa::term::{BinaryOp, Term, TermId, Terms, UnaryOp, Valuation, Width, mask};
-
-use super::samples::Samples;
-use crate::pair_evaluator::PairEvaluator;
 use synth_isa::term::simd::{Evaluator, LANES, Lane, Lanes};
+use synth_isa::term::{BinaryOp, Term, TermId, Terms, UnaryOp, Valuation, Width, mask};
 use synth_search::alphabet::Domain;
 
-const MAX_PROBES: usize = 14;
-const MAX_LEAF_SIZE: u32 = 11;
-const MAX_FORMULA_SIZE: u32 = 9;
+use super::samples::Samples;
+use crate::config::CONFIG;
+use crate::pair_evaluator::PairEvaluator;
 
 /// `outer(a op b)`, where each part may be absent, over positions among the leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,15 +131,17 @@ impl<L: Lane> Formulas<L> {
         };
         let (plain, mut probes) = (shortest(plain), shortest(probes));
         probes.retain(|id| {
-            sizes[id.index()] <= MAX_LEAF_SIZE
+            sizes[id.index()] <= CONFIG.leaf_size
                 && !plain.contains(id)
                 && formulas.terms.as_const(*id).is_none()
         });
         probes.sort_by_key(|id| (sizes[id.index()], *id));
         probes.dedup();
         let mut seen = FxHashSet::default();
-        let others =
-            plain.into_iter().skip(symbols.len()).chain(probes.into_iter().take(MAX_PROBES));
+        let others = plain
+            .into_iter()
+            .skip(symbols.len())
+            .chain(probes.into_iter().take(CONFIG.computed_leaves));
         let leaves = symbols
             .iter()
             .copied()
@@ -221,7 +220,7 @@ impl<L: Lane> Formulas<L> {
                 let is_zero = |term| self.terms.as_const(term) == Some(0);
                 let is_idle =
                     is_zero(term) || is_zero(self.leaves[a].0) || (is_literal(a) && is_literal(b));
-                if size <= MAX_FORMULA_SIZE && !is_idle {
+                if size <= CONFIG.formula_size && !is_idle {
                     let ops = [Add, Sub, And, Or, Xor, Shl, LShr, AShr, Mul]
                         .into_iter()
                         .filter(|op| !op.commutes() || a <= b);

@@ -3,17 +3,14 @@
 use std::ops::{BitAnd, Not};
 
 use fastrand::Rng;
-
-use crate::constants::{Tuple, draw_tuple, mutate};
 use synth_isa::term::simd::LANES;
 use synth_search::alphabet::Domain;
 
+use crate::config::CONFIG;
+use crate::constants::{Tuple, draw_tuple, mutate};
+
 /// How many blocks of lanes the samples fill at most.
 pub(super) const BLOCKS: usize = 8;
-
-/// Room that is kept for counterexamples and their neighbours.
-const RESERVED: usize = 64;
-const NEIGHBOURS: usize = 6;
 
 /// A set of samples.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -36,7 +33,8 @@ impl Samples {
         relatives: impl Iterator<Item = &'a Tuple>,
     ) -> Self {
         let relatives: Vec<&Tuple> = relatives.collect();
-        let room = if domains.len() == 1 { BLOCKS / 2 } else { BLOCKS } * LANES - RESERVED;
+        let room =
+            if domains.len() == 1 { BLOCKS / 2 } else { BLOCKS } * LANES - CONFIG.reserved_samples;
         let mut samples = Samples {
             domains: domains.to_vec(),
             tuples: vec![witness.clone()],
@@ -74,7 +72,7 @@ impl Samples {
 
     /// Adds a counterexample and some tuples like it, while there is room.
     pub fn add_around(&mut self, rng: &mut Rng, tuple: &Tuple) {
-        for neighbour in 0..NEIGHBOURS {
+        for neighbour in 0..CONFIG.neighbours {
             let mut tuple = tuple.clone();
             if neighbour > 0 {
                 mutate(rng, &self.domains, &mut tuple);

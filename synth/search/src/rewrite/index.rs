@@ -9,9 +9,7 @@ use synth_isa::{OpcodeId, Operand};
 use synth_program::{Dataflow, Graph, Node, Slot, Value};
 
 use super::{CompiledRule, RuleId};
-
-/// How far apart two nodes may be that are joined only by using one value, or not at all.
-const REACH: usize = 64;
+use crate::config::CONFIG;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Token {
@@ -240,7 +238,8 @@ impl<'a, F: FnMut(&Match)> Matcher<'a, F> {
             (self.report)(&self.found);
         }
         let (nodes, last) = (&self.graph.nodes, usize::from(self.found.last()));
-        let near = last.saturating_sub(REACH)..nodes.len().min(last + REACH);
+        let near =
+            last.saturating_sub(CONFIG.match_reach)..nodes.len().min(last + CONFIG.match_reach);
         for &(link, next) in &state.next {
             let next = &self.index.0[next as usize];
             let seen = |known: u8| self.found.bound[usize::from(known)];

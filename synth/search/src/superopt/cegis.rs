@@ -1,5 +1,7 @@
 //! What is known so far, and the one door through which code becomes a result: the solver.
 
+use synth_check::{Verdict, check};
+use synth_isa::term::budget::{Meter, Ticks};
 use synth_isa::{Claim, Instruction};
 use synth_program::Value;
 use synth_solver::{Limit, Options};
@@ -9,11 +11,7 @@ use super::fragment::Fragment;
 use super::operation::{Operations, Price};
 use super::samples::{Sample, Samples};
 use super::{Progress, Pruning};
-use synth_check::{Verdict, check};
-use synth_isa::term::budget::{MICROSECOND, Meter, Ticks};
-
-/// What is charged for a question that the solver settles.
-const QUESTION: Ticks = 100 * MICROSECOND;
+use crate::config::CONFIG;
 
 /// What became of a candidate that passed the samples.
 #[derive(Clone, Debug)]
@@ -89,7 +87,7 @@ impl Cegis<'_> {
             Claim { before: known.to_vec(), after: code.to_vec(), ..self.original.claim.clone() };
         let mut obligation = claim.obligation(self.operations.dataflow.machine).ok()?;
         obligation.observe_footprint();
-        meter.record(QUESTION);
+        meter.record(CONFIG.question_work);
         let options = Options { budget: meter.budget(self.allowance), ..Options::default() };
         Some(match check(&obligation, &options).ok()? {
             Verdict::Equivalent | Verdict::Refines => Decision::Proved(claim.after),

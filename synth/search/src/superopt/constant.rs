@@ -5,18 +5,14 @@
 
 use rustc_hash::FxHashSet;
 use synth_isa::Operand;
-use synth_isa::term::budget::Limit;
+use synth_isa::term::budget::{Limit, Meter};
 use synth_isa::term::{Width, mask, to_signed};
 use synth_program::{Class, Graph, Node, Slot, Value};
 
 use super::backward::{Backward, Wanted, significant_bits};
 use super::operation::{Operation, Operations, Price};
 use crate::alphabet::Domain;
-use synth_isa::term::budget::Meter;
-
-/// How many words are kept at each step.
-const BEAM: usize = 48;
-const MAX_STEPS: usize = 9;
+use crate::config::CONFIG;
 
 /// An operation with at most one immediate. All its other arguments are one word.
 #[derive(Clone, Copy)]
@@ -92,7 +88,7 @@ impl<'a> Loader<'a> {
         let cheapest = self.forms.iter().map(|form| form.operation.price).min().unwrap_or(bound);
         let (mut backward, mut seen) = (Backward::default(), FxHashSet::from_iter([word]));
         let (mut beam, mut best) = (vec![Chain { steps: Vec::new(), price: 0, word }], None);
-        for _ in 0..MAX_STEPS {
+        for _ in 0..CONFIG.constant_steps {
             for chain in &beam {
                 meter.charge(40 * self.forms.len() as u64)?;
                 if let Some(whole) =
@@ -133,7 +129,7 @@ impl<'a> Loader<'a> {
                         length(word),
                     )
                 });
-                let kept = earlier.drain(..earlier.len().min(BEAM / 2));
+                let kept = earlier.drain(..earlier.len().min(CONFIG.constant_beam / 2));
                 next.extend(
                     kept.map(|(chain, form, immediate, word)| chain.then(form, immediate, word)),
                 );

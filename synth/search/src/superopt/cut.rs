@@ -4,21 +4,13 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use synth_isa::term::mask;
+use synth_isa::term::simd::Lane;
 use synth_program::{Class, Dataflow, Graph, Value};
 
 use super::operation::Price;
 use super::synthesis_problem::Goal;
 use super::trace::Trace;
-use synth_isa::term::simd::Lane;
-
-/// The most values that a cut reads.
-const MAX_LEAVES: usize = 4;
-
-/// The most cuts of one root, besides the one that reaches back to the inputs.
-const MAX_PER_ROOT: usize = 24;
-
-/// The most values that are offered although the cut does not read them.
-const MAX_NEIGHBOURS: usize = 2;
+use crate::config::CONFIG;
 
 /// One cut.
 #[derive(Clone, Debug)]
@@ -105,10 +97,10 @@ fn cones<L: Lane>(trace: &Trace<'_, L>, root: usize) -> Vec<Vec<usize>> {
     };
     let is_constant = |value| trace.values.constant(trace.id(value)).is_some();
     let (mut cones, mut next) = (vec![closed(vec![root], &is_constant)], 0);
-    while next < cones.len() && cones.len() < MAX_PER_ROOT {
+    while next < cones.len() && cones.len() < CONFIG.cuts_per_root {
         for node in leaves(graph, &cones[next]).into_iter().rev().filter_map(producer) {
             let wider = closed([&cones[next][..], &[node]].concat(), &is_constant);
-            if leaves(graph, &wider).len() <= MAX_LEAVES && !cones.contains(&wider) {
+            if leaves(graph, &wider).len() <= CONFIG.cut_leaves && !cones.contains(&wider) {
                 cones.push(wider);
             }
         }
@@ -117,7 +109,7 @@ fn cones<L: Lane>(trace: &Trace<'_, L>, root: usize) -> Vec<Vec<usize>> {
     cones.extend(
         [closed(vec![root], &|_| true)]
             .into_iter()
-            .filter(|whole| leaves(graph, whole).len() <= MAX_LEAVES),
+            .filter(|whole| leaves(graph, whole).len() <= CONFIG.cut_leaves),
     );
     cones
 }
@@ -141,14 +133,14 @@ impl Cut {
         }
         let mut given = leaves(graph, cone);
         let needed = if staying.is_empty() { given.len() } else { 0 };
-        given.extend(staying.into_iter().take(MAX_LEAVES).flat_map(results));
+        given.extend(staying.into_iter().take(CONFIG.cut_leaves).flat_map(results));
         let is_neighbour = |node: &usize| {
             !cone.contains(node)
                 && leaves(graph, &[*node]).iter().all(|leaf| given.contains(leaf))
                 && results(*node).all(|value| !given.contains(&value))
         };
         let neighbours: Vec<usize> =
-            (0..graph.nodes.len()).filter(is_neighbour).take(MAX_NEIGHBOURS).collect();
+            (0..graph.nodes.len()).filter(is_neighbour).take(CONFIG.cut_neighbours).collect();
         given.extend(neighbours.into_iter().flat_map(results));
         let price = dying.iter().map(|&node| operations.get(graph.nodes[node].opcode).price).sum();
         let reads: Vec<u64> = given.iter().map(|&value| hash_of(graph, hashes, value)).collect();

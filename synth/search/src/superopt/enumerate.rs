@@ -9,7 +9,8 @@ mod meet;
 mod solve;
 
 use smallvec::SmallVec;
-use synth_isa::term::budget::Limit;
+use synth_isa::term::budget::{Limit, Meter, Ticks};
+use synth_isa::term::simd::Lane;
 use synth_program::{Class, Graph, Node, Value};
 
 use super::Pruning;
@@ -20,8 +21,6 @@ use super::synthesis_problem::{Args, Demand, GIVEN_BITS, SynthesisProblem};
 use super::values::{Sources, ValueId, Values};
 use ends::Ends;
 use meet::{Columns, Frontier};
-use synth_isa::term::budget::{Meter, Ticks};
-use synth_isa::term::simd::Lane;
 
 /// The longest graph. Each instruction takes a bit of [`Sources`].
 pub const MAX_LENGTH: usize = 14;

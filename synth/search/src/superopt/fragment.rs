@@ -2,19 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use synth_check::within;
 use synth_isa::execute::{Run, Start, Unknown};
 use synth_isa::term::{BinaryOp, Question, TermId, UnaryOp, Width};
 use synth_isa::{Claim, Error, FileId, Immediate, Instruction, Machine, Obligation, Operand, Reg};
 use synth_program::{Boundary, Class, Dataflow, Graph, Slot, Value, reads, writes};
 use synth_solver::{Answer, decide};
 
-use synth_check::within;
-
-/// The solver's allowance for showing that a symbol fits an operand, or a result is no poison.
-const FIT_WORK: u64 = 100_000;
-
-/// How many scratch registers may be read before they are written.
-const MAX_SPARE_BLANKS: usize = 2;
+use crate::config::CONFIG;
 
 /// Code, with what is live after it and what is assumed before it.
 #[derive(Clone, Debug)]
@@ -109,7 +104,7 @@ impl<'m> Fragment<'m> {
         let assumptions = words.chain(self.assumptions.iter().copied()).collect();
         let pairs = sound.into_iter().map(|bit| (terms.constant(1, 1), bit)).collect();
         matches!(
-            decide(&Question { terms, assumptions, pairs }, &within(FIT_WORK)),
+            decide(&Question { terms, assumptions, pairs }, &within(CONFIG.fit_work)),
             Answer::Equal(_)
         )
     }
@@ -122,7 +117,7 @@ impl<'m> Fragment<'m> {
         let mut terms = self.start.terms.clone();
         let pairs = vec![(terms.constant(1, 1), kind.accepts_term(&mut terms, word))];
         let question = Question { terms, assumptions: self.assumptions.clone(), pairs };
-        matches!(decide(&question, &within(FIT_WORK)), Answer::Equal(_))
+        matches!(decide(&question, &within(CONFIG.fit_work)), Answer::Equal(_))
     }
 
     /// Each unknown of the start state, and its width.
@@ -168,7 +163,9 @@ fn blank_registers(dataflow: &Dataflow<'_>, boundary: &Boundary, file: FileId) -
         let is_spare =
             |register: &Reg| !is_output(register) && !boundary.inputs.contains(&Some(*register));
         blanks.extend(
-            writable().filter(is_output).chain(writable().filter(is_spare).take(MAX_SPARE_BLANKS)),
+            writable()
+                .filter(is_output)
+                .chain(writable().filter(is_spare).take(CONFIG.spare_blanks)),
         );
     }
     if machine[file].zero.is_none()

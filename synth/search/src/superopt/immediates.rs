@@ -1,15 +1,13 @@
 //! The immediates that a search tries, derived from the code that it is to replace.
 
 use synth_isa::Effect;
+use synth_isa::term::simd::Lane;
 use synth_isa::term::{BinaryOp, TermId, Width, mask, to_signed};
 use synth_program::{Class, Value};
 
 use super::trace::Trace;
 use crate::alphabet::Domain;
-use synth_isa::term::simd::Lane;
-
-/// The most words that are derived by combining others.
-const MAX_COMBINED: usize = 128;
+use crate::config::CONFIG;
 
 /// How many immediates a search tries. Fewer let it go deeper.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -97,7 +95,7 @@ impl Immediates {
             let inner = distinct(shown(&inner), width);
             let inverted = inner.iter().flat_map(|&word| [word, !word, word.wrapping_neg()]);
             let derived = distinct(inverted.chain(combined(&literals, &counts, width)), width);
-            words.extend(derived.into_iter().take(MAX_COMBINED));
+            words.extend(derived.into_iter().take(CONFIG.combined_immediates));
         }
         Immediates { words: distinct(words, width), counts: None, sized }
     }
@@ -177,12 +175,11 @@ fn combined(literals: &[u64], counts: &[u64], width: Width) -> Vec<u64> {
 
 /// The code's own counts, the ends of its masks, and their distances from the top and each other.
 fn suggested_counts(counts: &[u64], literals: &[u64], width: Width) -> Vec<u64> {
-    const MAX_PAIRED: usize = 3;
     let ends =
         literals.iter().flat_map(|word| [word.trailing_zeros(), u64::BITS - word.leading_zeros()]);
     let mut all: Vec<u64> =
         [1].into_iter().chain(counts.iter().copied()).chain(ends.map(u64::from)).collect();
-    if counts.len() <= MAX_PAIRED {
+    if counts.len() <= CONFIG.paired_counts {
         all.extend(
             counts.iter().flat_map(|&a| counts.iter().flat_map(move |&b| [a + b, a.abs_diff(b)])),
         );

@@ -7,7 +7,8 @@
 //! registers, it starts again and keeps every instruction.
 
 use synth_isa::Instruction;
-use synth_isa::term::budget::Limit;
+use synth_isa::term::budget::{Limit, MICROSECOND, Meter};
+use synth_isa::term::simd::Lane;
 use synth_program::{Graph, Value};
 
 use super::cegis::{Cegis, Decision};
@@ -21,8 +22,6 @@ use super::scope::Scope;
 use super::synthesis_problem::{Goal, SynthesisProblem};
 use super::trace::{Setting, Trace};
 use super::{Progress, Pruning};
-use synth_isa::term::budget::{MICROSECOND, Meter};
-use synth_isa::term::simd::Lane;
 
 /// A search that can be taken up again.
 pub struct IterativeDeepening {

@@ -8,7 +8,8 @@ use std::cmp::Reverse;
 use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::Instruction;
-use synth_isa::term::budget::Limit;
+use synth_isa::term::budget::{Limit, MICROSECOND, Meter, Ticks};
+use synth_isa::term::simd::Lane;
 use synth_program::{Class, Graph, Value};
 
 use super::cegis::{Cegis, Decision};
@@ -21,8 +22,7 @@ use super::operation::Price;
 use super::parallel::find_first;
 use super::synthesis_problem::{Goal, SynthesisProblem};
 use super::trace::{Setting, Trace};
-use synth_isa::term::budget::{MICROSECOND, MILLISECOND, Meter, Ticks};
-use synth_isa::term::simd::Lane;
+use crate::config::CONFIG;
 
 /// A length of replacement, and the immediates to try.
 type Stage = (usize, Breadth);
@@ -49,9 +49,6 @@ const STAGES: [Stage; 11] = {
 pub const QUICK_STAGES: usize = 4;
 pub const ALL_STAGES: usize = STAGES.len();
 
-/// A cut is given up at a stage after so many candidates that were not proved.
-const MAX_FAILURES: u8 = 6;
-
 /// Code under improvement.
 pub struct LocalSearch {
     /// It is proved, and costs as much as the best.
@@ -66,7 +63,7 @@ pub struct LocalSearch {
 /// How far the search of one cut has got.
 #[derive(Default)]
 struct Effort {
-    /// [`MAX_FAILURES`] once there is no more to try.
+    /// `CONFIG.cut_failures` once there is no more to try.
     failures: u8,
     /// The first that is not finished.
     task: usize,
@@ -151,7 +148,7 @@ impl LocalSearch {
         meter: &Meter<'_>,
     ) -> Result<Option<Decision>, Limit> {
         // One hard cut must not starve the others. It gets more when there is more to share.
-        let share = (meter.left() / 2).max(10 * MILLISECOND);
+        let share = (meter.left() / 2).max(CONFIG.cut_work);
         for stage in STAGES[..stages].iter().copied() {
             let mut roots = FxHashSet::default();
             let mut cuts: Vec<&Cut> = context.cuts.iter().collect();
@@ -163,7 +160,7 @@ impl LocalSearch {
             }
             for cut in cuts {
                 let Effort { failures, task } = self.efforts.entry((cut.key, stage)).or_default();
-                if *failures == MAX_FAILURES {
+                if *failures == CONFIG.cut_failures {
                     continue;
                 }
                 let accepts = |code: &[Instruction]| {
@@ -179,13 +176,13 @@ impl LocalSearch {
                 match meter.with_share(share, |meter| context.search(&attempt, task, meter)) {
                     Ok(Some(decision)) => {
                         *failures = if matches!(decision, Decision::Undecided(_)) {
-                            MAX_FAILURES
+                            CONFIG.cut_failures
                         } else {
                             *failures + 1
                         };
                         return Ok(Some(decision));
                     }
-                    Ok(None) => *failures = MAX_FAILURES,
+                    Ok(None) => *failures = CONFIG.cut_failures,
                     Err(_) => meter.check()?,
                 }
             }
@@ -211,7 +208,7 @@ impl LocalSearch {
             let attempt =
                 Attempt { cut, stage, bound: cut.price + 1, trims: false, accepts: &accepts };
             match meter
-                .with_share(20 * MILLISECOND, |meter| context.search(&attempt, &mut 0, meter))
+                .with_share(CONFIG.detour_work, |meter| context.search(&attempt, &mut 0, meter))
             {
                 Ok(Some(decision)) => return Ok(Some(decision)),
                 Ok(None) | Err(_) => meter.check()?,

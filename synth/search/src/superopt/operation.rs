@@ -1,11 +1,10 @@
 //! Opcodes as the search sees them: priced, and ready to run on lanes.
 
 use smallvec::SmallVec;
+use synth_isa::term::simd::{self, LANES, Lane, Lanes};
 use synth_isa::term::{BinaryOp, Term, TermId, Terms, Width};
 use synth_isa::{Cost, Effect, Instruction, Metric, Opcode, OpcodeId};
 use synth_program::{Class, Dataflow, Signature, Slot};
-
-use synth_isa::term::simd::{self, LANES, Lane, Lanes};
 
 /// A cost as one number, ties broken. Prices add up and compare as costs do.
 pub type Price = u128;

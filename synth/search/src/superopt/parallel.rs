@@ -5,17 +5,14 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
-use synth_isa::term::budget::Limit;
+use synth_isa::term::budget::{Limit, Meter, Ticks};
+use synth_isa::term::simd::Lane;
 use synth_program::Graph;
 
 use super::cegis::Decision;
 use super::enumerate::{Enumerator, Halt, Pass, Visitor};
 use super::synthesis_problem::SynthesisProblem;
-use synth_isa::term::budget::{MILLISECOND, Meter, Ticks};
-use synth_isa::term::simd::Lane;
-
-/// Threads only start once this much work shows that the walk is no short one.
-const SHORT: Ticks = 2 * MILLISECOND;
+use crate::config::CONFIG;
 
 /// Rules on a graph that passed the samples. A decision ends the sweep.
 pub type Verifier<'r> = dyn Fn(Graph, &Meter<'_>) -> Option<Decision> + Sync + 'r;
@@ -41,7 +38,7 @@ pub fn find_first<L: Lane>(
     meter.charge(work)?;
     let started = meter.spent();
     while *next < enumerator.tasks() {
-        let reports = if threads > 1 && meter.spent() - started > SHORT {
+        let reports = if threads > 1 && meter.spent() - started > CONFIG.serial_work {
             run_ahead(problem, pass, *next, threads, meter, verifier)
         } else {
             vec![run(&mut enumerator, *next, meter.share(Ticks::MAX), verifier)]

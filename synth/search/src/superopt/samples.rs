@@ -6,22 +6,20 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use synth_check::satisfy;
 use synth_isa::execute::{Start, Unknown};
+use synth_isa::term::inputs::{interesting, near};
+use synth_isa::term::simd::{LANES, Lane};
 use synth_isa::term::{Inputs, MemoryId, Question, Valuation, VarId, Width, mask};
 use synth_isa::{Error, Operand};
 use synth_program::Class;
 use synth_solver::{Limit, Options};
 
 use super::fragment::Fragment;
-use synth_check::satisfy;
-use synth_isa::term::inputs::{interesting, near};
-use synth_isa::term::simd::{LANES, Lane};
+use crate::config::CONFIG;
 
 /// What every unknown is in the first lanes, where the assumptions allow.
 const CORNERS: [u64; 3] = [0, 1, u64::MAX];
-
-/// The most inputs that are shown to matter. Each takes three lanes.
-const MAX_WITNESSES: usize = 6;
 
 /// One start state.
 #[derive(Clone, Debug, Default)]
@@ -94,7 +92,7 @@ impl Samples {
             (lanes.len()..LANES).map(|lane| source.random(lane)).collect();
         let mut needed = Vec::new();
         for input in 0..fragment.graph.inputs.len() {
-            if needed.len() < MAX_WITNESSES
+            if needed.len() < CONFIG.witnesses
                 && let Some(triple) = random.iter().find_map(|sample| source.witness(input, sample))
             {
                 lanes.extend(triple);

@@ -1,6 +1,7 @@
 //! Shares the work between the ways of searching, in rounds that grow.
 
-use synth_isa::term::budget::Limit;
+use synth_isa::term::budget::{Limit, Meter, Ticks};
+use synth_isa::term::simd::Lane;
 
 use super::cegis::Cegis;
 use super::enumerate::MAX_LENGTH;
@@ -8,18 +9,7 @@ use super::immediates::Breadth;
 use super::iterative_deepening::IterativeDeepening;
 use super::local_search::{ALL_STAGES, LocalSearch, QUICK_STAGES};
 use super::{Aim, Searched};
-use synth_isa::term::budget::{MILLISECOND, Meter, Ticks};
-use synth_isa::term::simd::Lane;
-
-/// The unit of work in the first round, and how it grows.
-const FIRST_ROUND: Ticks = 4 * MILLISECOND;
-const GROWTH: Ticks = 3;
-
-/// The least that one proof may take.
-pub const FIRST_ALLOWANCE: Ticks = 30 * MILLISECOND;
-
-/// Solving for constants is too slow for longer code.
-const RICH_LENGTH: usize = 3;
+use crate::config::CONFIG;
 
 /// Every way of searching, each where it left off.
 struct Searches {
@@ -72,21 +62,23 @@ impl Searches {
     fn run<L: Lane>(&mut self, cegis: &mut Cegis<'_>, meter: &Meter<'_>) -> Result<(), Limit> {
         // Most answers are short, and these passes take milliseconds.
         for length in 1..=2 {
-            share(meter, 4 * FIRST_ROUND, |meter| {
+            share(meter, 4 * CONFIG.first_round, |meter| {
                 self.standard.advance::<L>(cegis, length, meter)
             })?;
-            share(meter, 4 * FIRST_ROUND, |meter| self.rich.advance::<L>(cegis, length, meter))?;
+            share(meter, 4 * CONFIG.first_round, |meter| {
+                self.rich.advance::<L>(cegis, length, meter)
+            })?;
         }
-        let mut unit = FIRST_ROUND;
+        let mut unit = CONFIG.first_round;
         while !self.is_over(cegis) {
-            cegis.allowance = FIRST_ALLOWANCE.max(2 * unit);
+            cegis.allowance = CONFIG.proof_work.max(2 * unit);
             self.round::<L>(cegis, unit, meter)?;
-            unit = unit.saturating_mul(GROWTH).min(Ticks::MAX / 16);
+            unit = unit.saturating_mul(CONFIG.round_growth).min(Ticks::MAX / 16);
         }
         // Code outside the scope may be cheaper still. It gets as much again as has been spent.
-        let last = meter.spent().clamp(8 * FIRST_ROUND, 1000 * MILLISECOND);
+        let last = meter.spent().clamp(8 * CONFIG.first_round, CONFIG.long_round);
         share(meter, last, |meter| self.descent.descend::<L>(cegis, QUICK_STAGES, meter))?;
-        share(meter, last, |meter| self.rich.advance::<L>(cegis, RICH_LENGTH, meter))?;
+        share(meter, last, |meter| self.rich.advance::<L>(cegis, CONFIG.rich_length, meter))?;
         if self.is_over(cegis) { Ok(()) } else { self.run::<L>(cegis, meter) }
     }
 
@@ -104,7 +96,7 @@ impl Searches {
         unit: Ticks,
         meter: &Meter<'_>,
     ) -> Result<(), Limit> {
-        let part = unit.min((unit / 12).max(1000 * MILLISECOND));
+        let part = unit.min((unit / 12).max(CONFIG.long_round));
         share(meter, 3 * part, |meter| self.descent.descend::<L>(cegis, ALL_STAGES, meter))?;
         share(meter, part, |meter| self.narrow.advance::<L>(cegis, MAX_LENGTH, meter))?;
         share(meter, 3 * unit, |meter| self.standard.advance::<L>(cegis, MAX_LENGTH, meter))?;
@@ -112,7 +104,7 @@ impl Searches {
             share(meter, 3 * unit, |meter| listing.advance::<L>(cegis, MAX_LENGTH, meter))?;
         }
         if !self.is_over(cegis) {
-            share(meter, part, |meter| self.rich.advance::<L>(cegis, RICH_LENGTH, meter))?;
+            share(meter, part, |meter| self.rich.advance::<L>(cegis, CONFIG.rich_length, meter))?;
             share(meter, part, |meter| self.random_walk.random_walk::<L>(cegis, meter))?;
             share(meter, unit, |meter| cegis.retry_undecided(meter))?;
         }

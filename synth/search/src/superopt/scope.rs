@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use synth_isa::term::simd::Lane;
 use synth_isa::{Metric, Operand};
 
 use super::synthesis_problem::{Choice, SynthesisProblem};
-use synth_isa::term::simd::Lane;
 
 /// The code that a search considers: these instructions, over the registers that the fragment
 /// reads and those that it may overwrite.

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use synth_isa::Operand;
 use synth_isa::term::mask;
+use synth_isa::term::simd::{LANES, Lane, Lanes};
 use synth_program::{Class, Graph, Slot, Value};
 
 use super::immediates::Immediates;
@@ -11,7 +12,6 @@ use super::operation::{Operation, Operations, PROHIBITIVE, Price};
 use super::trace::Trace;
 use super::values::{Sources, ValueId, Values};
 use crate::alphabet::Domain;
-use synth_isa::term::simd::{LANES, Lane, Lanes};
 
 /// The most arguments of an instruction that is searched with.
 const MAX_ARGS: usize = 6;

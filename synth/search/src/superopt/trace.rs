@@ -1,6 +1,8 @@
 //! Every value of a fragment, on the samples.
 
 use synth_isa::execute::Unknown;
+use synth_isa::term::budget::Ticks;
+use synth_isa::term::simd::{LANES, Lane, Lanes};
 use synth_isa::term::{Inputs, mask};
 use synth_program::{Class, Value};
 
@@ -8,8 +10,6 @@ use super::fragment::Fragment;
 use super::operation::Operations;
 use super::samples::Samples;
 use super::values::{Footprint, ValueId, Values};
-use synth_isa::term::budget::Ticks;
-use synth_isa::term::simd::{LANES, Lane, Lanes};
 
 /// A fragment's start state on the samples.
 pub struct Setting<'a, L> {

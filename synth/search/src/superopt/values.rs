@@ -9,11 +9,11 @@ use std::ops::{Index, Range};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use synth_isa::Port;
+use synth_isa::term::simd::{LANES, Lane, Lanes};
 use synth_isa::term::{MemoryId, Term, TermId, Terms, mask};
 use synth_program::{Class, Slot, Value};
 
 use super::operation::{Operation, is_access};
-use synth_isa::term::simd::{LANES, Lane, Lanes};
 
 /// A position in [`Values`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

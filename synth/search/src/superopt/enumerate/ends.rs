@@ -5,21 +5,19 @@
 
 use smallvec::SmallVec;
 use synth_isa::term::mask;
+use synth_isa::term::simd::{LANES, Lane, Lanes};
 use synth_program::Value;
 
-use super::super::backward::Wanted;
-use super::super::index::Index;
-use super::super::operation::Operation;
-use super::super::synthesis_problem::{Args, Demand, SynthesisProblem};
-use super::super::values::{Sources, ValueId, Values};
 use super::{Enumerator, Position};
-use synth_isa::term::simd::{LANES, Lane, Lanes};
+use crate::config::CONFIG;
+use crate::superopt::backward::Wanted;
+use crate::superopt::index::Index;
+use crate::superopt::operation::Operation;
+use crate::superopt::synthesis_problem::{Args, Demand, SynthesisProblem};
+use crate::superopt::values::{Sources, ValueId, Values};
 
 /// The source of the hole.
 const HOLE: Sources = 1 << 63;
-
-/// On how many probes an end that reads a result is tried, before it is kept without a key.
-const PROBES: usize = 6;
 
 /// A last instruction.
 #[derive(Clone, Copy)]
@@ -117,7 +115,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
             self.ends.starts.push(self.ends.all.len());
             let mut held = SmallVec::<ValueId, 16>::from(&self.held[..fresh]);
             held.insert(0, self.ends.hole());
-            let probes = if fresh <= problem.given.len() { LANES } else { PROBES };
+            let probes = if fresh <= problem.given.len() { LANES } else { CONFIG.end_probes };
             for shape in &problem.shapes {
                 tuples.clear();
                 shape.fill(

@@ -7,19 +7,17 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
+use synth_isa::term::budget::Ticks;
 use synth_isa::term::mask;
+use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
 use synth_program::{Class, Graph};
 
-use super::super::operation::Operation;
-use super::super::synthesis_problem::{Args, Demand};
-use super::super::values::Sources;
 use super::ends::End;
 use super::{Enumerator, Flow, Move, Position, Visitor};
-use synth_isa::term::budget::Ticks;
-use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
-
-/// So few candidates are run on all samples at once, not probe by probe.
-const FEW: usize = 2;
+use crate::config::CONFIG;
+use crate::superopt::operation::Operation;
+use crate::superopt::synthesis_problem::{Args, Demand};
+use crate::superopt::values::Sources;
 
 /// For each probe, the results of a list of instructions, computed when first needed.
 pub struct Columns<L>(Vec<Vec<L>>);
@@ -162,8 +160,9 @@ impl<'a, L: Lane> Enumerator<'a, L> {
     ) -> Flow {
         if let Some(key) = end.key {
             let matches = self.keys.get(key).take_while(|&position| position >= at.from);
-            let matches: SmallVec<usize, { 4 * FEW }> = matches.take(4 * FEW).collect();
-            if matches.len() < 4 * FEW {
+            let matches: SmallVec<usize, { 4 * CONFIG.few_candidates }> =
+                matches.take(4 * CONFIG.few_candidates).collect();
+            if matches.len() < 4 * CONFIG.few_candidates {
                 return matches.into_iter().try_for_each(|candidate| {
                     self.confirm(Side::Pool, candidate, end, (goal, at), visitor)
                 });
@@ -257,7 +256,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         aim: (usize, Position),
         visitor: &mut Visitor<'_, '_>,
     ) -> Flow {
-        while probe < LANES && (probe == 0 || alive.count_ones() as usize > FEW) {
+        while probe < LANES && (probe == 0 || alive.count_ones() as usize > CONFIG.few_candidates) {
             let column = self.take_column(side, probe);
             let block = &column[start..column.len().min(start + LANES)];
             alive &= self.hits(end, aim.0, self.problem.probes[probe], block);

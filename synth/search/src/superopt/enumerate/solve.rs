@@ -4,20 +4,18 @@
 //! loaded into a register.
 
 use synth_isa::Operand;
+use synth_isa::term::simd::{Lane, Lanes};
 use synth_program::{Graph, Node, Value};
 
-use super::super::backward::Wanted;
-use super::super::constant;
-use super::super::operation::Operation;
-use super::super::synthesis_problem::{Args, Choice};
-use super::super::values::ValueId;
 use super::ends::End;
 use super::{Enumerator, Flow, Position, Visitor};
 use crate::alphabet::Domain;
-use synth_isa::term::simd::{Lane, Lanes};
-
-/// If so many probes say nothing of the constant, the others will not either.
-const PATIENCE: usize = 4;
+use crate::config::CONFIG;
+use crate::superopt::backward::Wanted;
+use crate::superopt::constant;
+use crate::superopt::operation::Operation;
+use crate::superopt::synthesis_problem::{Args, Choice};
+use crate::superopt::values::ValueId;
 
 /// Stands for the constant in a graph, until it is known how that is made.
 const CONSTANT: Value = Value::Immediate(u16::MAX);
@@ -52,7 +50,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         for end in 0..self.ends.all.len() {
             let end = self.ends.all[end];
             let is_telling = |wanted: Wanted| wanted.care != 0;
-            let probes = &self.problem.probes[..PATIENCE];
+            let probes = &self.problem.probes[..CONFIG.constant_probes];
             self.work += 200;
             if probes.iter().any(|&lane| self.wanted_of(end, lane).is_some_and(is_telling)) {
                 sketches
@@ -172,7 +170,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
                 (position != sketch.slot).then(|| self.values.word(sketch.value)[lane].get())
             };
             constant = constant.and(self.backward.solve(sketch.operation, arg, wanted)?)?;
-            if probe + 1 >= PATIENCE && constant.care == 0 {
+            if probe + 1 >= CONFIG.constant_probes && constant.care == 0 {
                 return None;
             }
         }
