@@ -16,9 +16,10 @@ use std::time::Instant;
 use fastrand::Rng;
 use synth_check::{Proved, Verdict, prove, within};
 use synth_isa::term::simd::{Block, LANES, Lane};
-use synth_isa::{Instruction, Operand, Port, Rule};
+use synth_isa::{Instruction, Operand, Port, Rule, RuleText};
 use synth_program::Graph;
 use synth_search::alphabet::Domain;
+use tracing::debug;
 
 use super::Learner;
 use super::constants::{Tuple, constants, mutate};
@@ -57,6 +58,7 @@ pub(super) enum Generalization {
 }
 
 /// Why no rule with a symbol came out.
+#[derive(Debug, PartialEq, Eq)]
 enum Stuck {
     /// The constants work only as they are, as do two shifts that make an extension.
     Isolated,
@@ -131,15 +133,14 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 failures: Vec::new(),
                 pinned: Vec::new(),
             };
-            match (self.with_symbols(&mut attempt, need, relatives, inferred), need) {
-                (Ok(outcome), _) => return outcome,
-                (Err(_), Need::IfCommon) | (Err(Stuck::Failed), Need::IfGeneral) => {
-                    return Generalization::Rare;
-                }
-                (Err(_), Need::IfGeneral) if !pattern.effort.keeps_isolated => {
-                    return Generalization::Rare;
-                }
-                (Err(_), _) => {}
+            let stuck = match self.with_symbols(&mut attempt, need, relatives, inferred) {
+                Ok(generalization) => return generalization,
+                Err(stuck) => stuck,
+            };
+            debug!(?stuck, ?need, pattern = ?self.show(witness), "a rewrite was not generalized");
+            let is_kept = stuck == Stuck::Isolated && pattern.effort.keeps_isolated;
+            if need == Need::IfCommon || (need == Need::IfGeneral && !is_kept) {
+                return Generalization::Rare;
             }
         }
         let allocated = to_rule(
@@ -369,6 +370,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 Ok(rule)
             }
             Ok(Err(Verdict::Different(inputs))) => {
+                debug!(rule = %RuleText::new(machine, &allocated.rule), "a candidate is refuted");
                 inferred.counts.refuted += 1;
                 let (test, symbols) = allocated.read(machine, &self.pattern.namings[0], &inputs);
                 let symbols =
@@ -378,10 +380,17 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 Err(Some(symbols))
             }
             Ok(Err(Verdict::Equivalent | Verdict::Refines | Verdict::Unknown(_))) | Err(_) => {
+                debug!(rule = %RuleText::new(machine, &allocated.rule), work, "a candidate is undecided");
                 self.undecided.push(allocated.rule.clone());
                 Err(None)
             }
         }
+    }
+
+    /// The pattern's code with these constants, for the log.
+    fn show(&self, tuple: &[u64]) -> Option<String> {
+        let dataflow = self.learner.dataflow;
+        Some(dataflow.machine.print_all(&dataflow.spell(&self.pattern.with(tuple))?.code))
     }
 
     fn join(&mut self, test: &Test) {

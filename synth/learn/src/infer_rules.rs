@@ -108,7 +108,9 @@ impl<L: Lane> Learner<'_, L> {
                 }
             }
             if attempts >= CONFIG.attempts || generalizer.is_spent() {
-                inferred.counts.rare += hits.extract_if(.., |hit| !hit.is_seed).count() as u64;
+                let dropped = hits.extract_if(.., |hit| !hit.is_seed).count() as u64;
+                tracing::debug!(attempts, dropped, "a pattern is too hard for any but its seeds");
+                inferred.counts.rare += dropped;
             }
         }
         inferred.counts.rare += hits.len() as u64;

@@ -1,10 +1,13 @@
 //! What is known so far, and the one door through which code becomes a result: the solver.
 
+use std::fmt;
+
 use synth_check::{Verdict, check};
 use synth_isa::term::budget::{Meter, Ticks};
 use synth_isa::{Claim, Instruction};
 use synth_program::Value;
 use synth_solver::{Limit, Options};
+use tracing::debug;
 
 use super::cut::structure;
 use super::fragment::Fragment;
@@ -23,7 +26,18 @@ pub enum Decision {
     Unusable,
 }
 
-/// What every way of searching shares.
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Decision::Proved(_) => "is proved",
+            Decision::Refuted(_) => "is refuted",
+            Decision::Undecided(_) => "is undecided: its proof ran out of work or time",
+            Decision::Unusable => "adds poison or undefined behaviour",
+        })
+    }
+}
+
+/// The state of the CEGIS loop, which every search for candidates shares.
 pub struct Cegis<'a> {
     pub operations: &'a Operations<'a>,
     pub original: &'a Fragment<'a>,
@@ -89,7 +103,7 @@ impl Cegis<'_> {
         obligation.observe_footprint();
         meter.record(CONFIG.question_work);
         let options = Options { budget: meter.budget(self.allowance), ..Options::default() };
-        Some(match check(&obligation, &options).ok()? {
+        let decision = match check(&obligation, &options).ok()? {
             Verdict::Equivalent | Verdict::Refines => Decision::Proved(claim.after),
             // Samples hold words, so none would tell it from code that is right.
             Verdict::Different(inputs) if !obligation.differs_in_words(&inputs) => {
@@ -100,7 +114,9 @@ impl Cegis<'_> {
                 meter.record(self.allowance);
                 Decision::Undecided(claim.after)
             }
-        })
+        };
+        debug!(code = ?self.operations.dataflow.machine.print_all(code), "a candidate {decision}");
+        Some(decision)
     }
 
     /// Whether an earlier counterexample refutes `code`.

@@ -183,7 +183,10 @@ impl LocalSearch {
                         return Ok(Some(decision));
                     }
                     Ok(None) => *failures = CONFIG.cut_failures,
-                    Err(_) => meter.check()?,
+                    Err(limit) => {
+                        tracing::debug!(%limit, cut.root, ?stage, "the search of a cut stopped early");
+                        meter.check()?;
+                    }
                 }
             }
         }

@@ -36,6 +36,9 @@ pub fn search<L: Lane>(cegis: &mut Cegis<'_>, aim: Aim, meter: &Meter<'_>) -> Se
         Aim::Cheapest | Aim::Every => searches.run::<L>(cegis, meter),
     };
     let Searches { standard, listing, .. } = searches;
+    if let Err(limit) = stopped {
+        tracing::debug!(%limit, ?aim, length = standard.reached(cegis), "the search stopped early");
+    }
     let may_be_poison = standard.is_settled(cegis) && !cegis.original.is_exact();
     Searched {
         optimal: standard.is_settled(cegis) && !may_be_poison,
