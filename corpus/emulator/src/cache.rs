@@ -43,14 +43,8 @@ pub struct Record {
 impl Cache {
     pub fn new() -> Self {
         let (numbers, translations, records, placed) = Default::default();
-        Cache {
-            recent: vec![0; CONFIG.recent_blocks].into(),
-            numbers,
-            translations,
-            records,
-            placed,
-            unplaced: 0,
-        }
+        let recent = vec![0; CONFIG.recent_blocks].into();
+        Cache { recent, numbers, translations, records, placed, unplaced: 0 }
     }
 
     /// The block at `pc`, which is added if it is new.
@@ -94,11 +88,8 @@ impl Cache {
     fn look_up(&mut self, pc: u64, slots: &mut Slots) -> Number {
         let number = *self.numbers.entry(pc).or_insert_with(|| {
             self.translations.push((pc, Tier::Untranslated));
-            self.records.push(Record {
-                count: slots.add(0),
-                places: [].into(),
-                is_rewritten: false,
-            });
+            let count = slots.add(0);
+            self.records.push(Record { count, places: [].into(), is_rewritten: false });
             self.records.len() - 1
         });
         self.recent[(pc / 2) as usize % CONFIG.recent_blocks] = number as u32;

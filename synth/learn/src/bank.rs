@@ -86,11 +86,8 @@ impl Bank {
             costs.dedup();
             costs.truncate(Rank::MAX.into());
         }
-        Bank {
-            metric,
-            costs: costs.into_iter().map(|cost| metric.rank(cost)).collect(),
-            tables: Vec::new(),
-        }
+        let costs = costs.into_iter().map(|cost| metric.rank(cost)).collect();
+        Bank { metric, costs, tables: Vec::new() }
     }
 
     pub fn rank(&self, cost: Cost) -> Rank {
@@ -119,11 +116,8 @@ impl Bank {
                     pair.run(&tuples.get(tuple), &[]);
                     let key_and_rank =
                         key(&pair.fingerprints(u64::MAX)) >> RANK_BITS << RANK_BITS | rank;
-                    entries.push(Entry {
-                        key_and_rank,
-                        shape: form.shape,
-                        tuple_and_live: (tuple as u32) << OBSERVABLE | u32::from(form.live),
-                    });
+                    let tuple_and_live = (tuple as u32) << OBSERVABLE | u32::from(form.live);
+                    entries.push(Entry { key_and_rank, shape: form.shape, tuple_and_live });
                 }
             }
             advance(forms.len());
@@ -179,14 +173,10 @@ impl Bank {
     /// An entry's graph, with its constants.
     pub fn graph(&self, shapes: &Shapes<'_>, entry: Entry) -> Graph {
         let mut graph = shapes.form(entry.form());
-        let tuples = self.tables[graph.nodes.len() - 1]
-            .pools
-            .product(&shapes.grammar.immediates(&graph), breadth(&graph));
-        graph.immediates = tuples
-            .get(entry.tuple_and_live as usize >> OBSERVABLE)
-            .into_iter()
-            .map(Operand::Constant)
-            .collect();
+        let pools = &self.tables[graph.nodes.len() - 1].pools;
+        let tuples = pools.product(&shapes.grammar.immediates(&graph), breadth(&graph));
+        let tuple = tuples.get(entry.tuple_and_live as usize >> OBSERVABLE);
+        graph.immediates = tuple.into_iter().map(Operand::Constant).collect();
         graph
     }
 }

@@ -20,7 +20,6 @@ use super::generalize::{Generalization, Generalizer, Need};
 use super::pair_evaluator::{PairEvaluator, plain_naming};
 use super::record::{Found, Inferred, Record};
 use super::shapes::Outline;
-use super::to_rule::to_rule;
 use super::{Findings, Learned, Learner, Stage};
 use crate::config::CONFIG;
 
@@ -35,14 +34,10 @@ impl<L: Lane> Learner<'_, L> {
                 && graph.immediates.iter().all(|operand| matches!(operand, Operand::Constant(_)))
         };
         let mut shapes = BTreeMap::<Outline, Vec<Tuple>>::new();
-        for graph in
-            census.ranked().into_iter().map(|(graph, _)| graph).filter(is_wanted).take(most)
-        {
-            let graph = as_pattern(graph);
-            shapes
-                .entry(Outline::of_window(self.dataflow.machine, &graph))
-                .or_default()
-                .push(constants(&graph));
+        let windows = census.ranked().into_iter().map(|(graph, _)| graph);
+        for graph in windows.filter(is_wanted).take(most).map(as_pattern) {
+            let outline = Outline::of_window(self.dataflow.machine, &graph);
+            shapes.entry(outline).or_default().push(constants(&graph));
         }
         let searcher = Superoptimizer::new(self.dataflow, opcodes, self.settings.metric);
         let (shapes, mut whole) = (Vec::from_iter(shapes), Record::default());
@@ -50,11 +45,8 @@ impl<L: Lane> Learner<'_, L> {
             let started = Instant::now();
             let shapes: Vec<_> =
                 shapes.iter().filter(|(outline, _)| outline.length == length).collect();
-            self.progress.begin(
-                Stage::Learn,
-                Some(length),
-                shapes.iter().map(|(_, tuples)| tuples.len()).sum(),
-            );
+            let steps = shapes.iter().map(|(_, tuples)| tuples.len()).sum();
+            self.progress.begin(Stage::Learn, Some(length), steps);
             // What the shorter windows taught is part of the question.
             let memo = self.memo.within(("corpus", whole.key()));
             let study = |(outline, tuples): &(Outline, Vec<Tuple>)| {
@@ -107,21 +99,15 @@ impl<L: Lane> Learner<'_, L> {
             }
             let cheaper = self.superoptimized(searcher, &window);
             inferred.counts.testing += started.elapsed();
-            let saves =
-                |graph: &Graph| to_rule(self.dataflow, metric, &window, graph, None).is_some();
+            let saves = |graph: &Graph| self.concrete_rule(&window, graph).is_some();
             let Some(replacement) = cheaper.filter(saves) else {
                 inferred.counts.tested_out += 1;
                 continue;
             };
             let (started, proving) = (Instant::now(), inferred.counts.proving);
-            let outcome = generalizer.generalize(
-                tuple,
-                Need::AlwaysGeneral,
-                &replacement,
-                &[],
-                &mut pair,
-                &mut inferred,
-            );
+            let need = Need::AlwaysGeneral;
+            let outcome =
+                generalizer.generalize(tuple, need, &replacement, &[], &mut pair, &mut inferred);
             inferred.counts.generalizing +=
                 started.elapsed().saturating_sub(inferred.counts.proving - proving);
             if let Generalization::Proved(rule, example, mut covers) = outcome {
@@ -137,19 +123,12 @@ impl<L: Lane> Learner<'_, L> {
     fn superoptimized(&self, searcher: &Superoptimizer<'_>, window: &Graph) -> Option<Graph> {
         let (machine, spelled) = (self.dataflow.machine, self.dataflow.spell(window)?);
         let live = spelled.live(machine, u64::MAX);
-        let claim = Claim {
-            before: spelled.code.clone(),
-            after: spelled.code.clone(),
-            live,
-            assumptions: Vec::new(),
-        };
+        let (before, after) = (spelled.code.clone(), spelled.code.clone());
+        let claim = Claim { before, after, live, assumptions: Vec::new() };
         let budget = within(CONFIG.search_work * window.nodes.len() as u64).budget;
-        let found = searcher
-            .search(&claim, &Options { budget, aim: Aim::Cheaper, ..Options::default() }, &|_| {})
-            .ok()?;
-        self.dataflow
-            .replacement(window, &spelled, &found.code)
-            .map(|graph| with_unshared_immediates(&graph))
+        let options = Options { budget, aim: Aim::Cheaper, ..Options::default() };
+        let found = searcher.search(&claim, &options, &|_| {}).ok()?;
+        Some(with_unshared_immediates(&self.dataflow.replacement(window, &spelled, &found.code)?))
     }
 }
 

@@ -36,6 +36,12 @@ pub(super) struct Match {
     pub naming: u32,
 }
 
+impl Match {
+    fn of(entry: Entry, naming: u32) -> Self {
+        Match { rank: entry.rank(), entry: Some(entry), naming }
+    }
+}
+
 /// A form that rules are sought for.
 pub(super) struct Pattern {
     pub graph: Graph,
@@ -48,10 +54,8 @@ pub(super) struct Pattern {
 
 impl Pattern {
     pub fn with(&self, tuple: &[u64]) -> Graph {
-        Graph {
-            immediates: tuple.iter().copied().map(Operand::Constant).collect(),
-            ..self.graph.clone()
-        }
+        let immediates = tuple.iter().copied().map(Operand::Constant).collect();
+        Graph { immediates, ..self.graph.clone() }
     }
 }
 
@@ -86,11 +90,10 @@ pub(super) fn is_achieved<L: Lane>(
     let gain = rewriter.gain(graph, |next, reason| {
         counts_for(graph, reason) && (best.is_some() || next.nodes.len() <= graph.nodes.len())
     });
+    let rank = |graph: Graph| learner.bank.rank(graph.cost(learner.dataflow));
     gain.is_some_and(|(next, _)| {
         next.nodes.len() <= graph.nodes.len()
-            || Some(
-                learner.bank.rank(learner.rewriter.improve(next, |_| true).cost(learner.dataflow)),
-            ) <= best
+            || Some(rank(learner.rewriter.improve(next, |_| true))) <= best
     })
 }
 
@@ -99,14 +102,9 @@ impl<L: Lane> Learner<'_, L> {
         let graph = self.shapes.form(form);
         let domains =
             self.shapes.grammar.immediates(&graph).into_iter().map(|(_, domain)| domain).collect();
-        let seed = self.shapes.seed(form);
-        Pattern {
-            effort: Effort::new(self.shapes.grammar, &graph),
-            namings: namings(self.dataflow, &graph.inputs),
-            domains,
-            graph,
-            seed,
-        }
+        let effort = Effort::new(self.shapes.grammar, &graph);
+        let namings = namings(self.dataflow, &graph.inputs);
+        Pattern { graph, domains, namings, effort, seed: self.shapes.seed(form) }
     }
 
     /// Each with whether it is made of seeds. Those come last.
@@ -128,10 +126,8 @@ impl<L: Lane> Learner<'_, L> {
                 .collect()
         };
         others.retain(|tuple| {
-            !tuple
-                .iter()
-                .zip(&immediates)
-                .any(|(&word, &(opcode, _))| self.pools.is_pointless(opcode, word))
+            let mut uses = tuple.iter().zip(&immediates);
+            !uses.any(|(&word, &(opcode, _))| self.pools.is_pointless(opcode, word))
                 && !tuple.iter().zip(&seeds.0).all(|(word, pool)| pool.contains(word))
         });
         others.sort_unstable();
@@ -190,12 +186,8 @@ impl<L: Lane> Learner<'_, L> {
                         (found.rank, found.entry.map(Entry::form), *found)
                     });
                     matches.truncate(CONFIG.matches_per_tuple);
-                    if is_achieved(
-                        self,
-                        &self.rewriter,
-                        &pattern.with(&tuple),
-                        Some(matches[0].rank),
-                    ) {
+                    let best = Some(matches[0].rank);
+                    if is_achieved(self, &self.rewriter, &pattern.with(&tuple), best) {
                         counts.known += 1;
                     } else {
                         hits.push(Hit { tuple, is_seed, matches });
@@ -234,11 +226,7 @@ impl<L: Lane> Learner<'_, L> {
         let entries = std::iter::once(key(fingerprints))
             .chain(fewer)
             .flat_map(move |key| bank.cheaper(key, limit));
-        nothing.into_iter().chain(entries.map(move |entry| Match {
-            rank: entry.rank(),
-            entry: Some(entry),
-            naming,
-        }))
+        nothing.into_iter().chain(entries.map(move |entry| Match::of(entry, naming)))
     }
 
     /// What agrees with the last run only where that was defined and gave no poison.
@@ -261,10 +249,7 @@ impl<L: Lane> Learner<'_, L> {
             return (naming == 0 && !is_given(u64::MAX)).then_some(nothing).into_iter().collect();
         }
         let entries = self.lenient.cheaper(&lenient::results(pair.outputs()), care, limit);
-        entries
-            .into_iter()
-            .map(|entry| Match { rank: entry.rank(), entry: Some(entry), naming })
-            .collect()
+        entries.into_iter().map(|entry| Match::of(entry, naming)).collect()
     }
 
     /// A match as a graph over the pattern's inputs, with an output for each of the pattern's.
@@ -281,18 +266,12 @@ impl<L: Lane> Learner<'_, L> {
             found.entry.map_or_else(Graph::default, |entry| self.bank.graph(&self.shapes, entry));
         let input =
             |(&class, &name)| (0..inputs.len()).find(|&n| inputs[n] == class && naming[n] == name);
-        let renamed: SmallVec<usize, 8> = graph
-            .inputs
-            .iter()
-            .zip(&plain_naming(self.dataflow, &graph.inputs))
-            .map(input)
-            .collect::<Option<_>>()?;
-        graph.redirect(|value| {
-            if let Value::Input(n) = value {
-                Value::Input(renamed[usize::from(n)] as u16)
-            } else {
-                value
-            }
+        let names = plain_naming(self.dataflow, &graph.inputs);
+        let renamed: SmallVec<usize, 8> =
+            graph.inputs.iter().zip(&names).map(input).collect::<Option<_>>()?;
+        graph.redirect(|value| match value {
+            Value::Input(n) => Value::Input(renamed[usize::from(n)] as u16),
+            other => other,
         });
         graph.inputs = inputs.clone();
 

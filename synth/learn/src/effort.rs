@@ -29,12 +29,10 @@ pub(super) struct Effort {
 impl Effort {
     pub fn new(grammar: Grammar<'_>, pattern: &Graph) -> Self {
         use BinaryOp::*;
+        let machine = grammar.dataflow.machine;
         let thrift = (grammar.opcodes.len().pow(2) / CONFIG.small_set.pow(2)).max(1);
         let has = |wanted: fn(Term) -> bool| {
-            let mut arenas = pattern
-                .nodes
-                .iter()
-                .map(|node| &grammar.dataflow.machine[node.opcode].effect.terms);
+            let mut arenas = pattern.nodes.iter().map(|node| &machine[node.opcode].effect.terms);
             arenas.any(|terms| terms.ids().any(|id| wanted(terms[id])))
         };
         let divides = has(|term| {
@@ -52,7 +50,6 @@ impl Effort {
             _ => 0,
         };
         // Where a division can be undefined or exact, its own rules are worth the wait.
-        let machine = grammar.dataflow.machine;
         let is_lone = pattern.nodes.len() == 1 && machine.is_partial();
         let work =
             |most: u64| if divides && !is_lone { most.min(CONFIG.division_work) } else { most };

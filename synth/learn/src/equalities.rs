@@ -57,13 +57,8 @@ impl<L: Lane> Learner<'_, L> {
             machine.files().filter(|&file| !self.dataflow.is_exclusive(Class::Register(file)))
         {
             let tests = Tests::new(&[machine[file].width], CONFIG.equality_blocks);
-            let mut search = Search {
-                learner: self,
-                file,
-                tests,
-                decided: FxHashMap::default(),
-                counts: Counts::default(),
-            };
+            let (decided, counts) = Default::default();
+            let mut search = Search { learner: self, file, tests, decided, counts };
             let found = (1..=CONFIG.equality_passes)
                 .find_map(|pass| search.pass(pass == CONFIG.equality_passes));
             let Search { mut decided, mut counts, .. } = search;
@@ -185,10 +180,8 @@ impl<L: Lane> Search<'_, L> {
                         .expect("a rule without symbols runs");
                 self.counts.proving += started.elapsed();
                 if let (Err(Verdict::Different(inputs)), false) = (&verdict, is_last) {
-                    let naming: Vec<u8> = Tree::variables_of(&[&left, &right])
-                        .into_iter()
-                        .map(|variable| variable as u8)
-                        .collect();
+                    let variables = Tree::variables_of(&[&left, &right]);
+                    let naming: Vec<u8> = variables.into_iter().map(|n| n as u8).collect();
                     pass.refuted.insert(class, allocated.read(dataflow.machine, &naming, inputs).0);
                     return;
                 }
@@ -211,17 +204,13 @@ fn graphs<const N: usize>(file: FileId, trees: [&Tree; N]) -> [Graph; N] {
     fn add(graph: &mut Graph, variables: &[usize], tree: &Tree) -> Value {
         let (opcode, children) = match tree {
             Tree::Variable(variable) => {
-                return Value::Input(
-                    variables.iter().position(|known| known == variable).expect("listed") as u16,
-                );
+                let input = variables.iter().position(|known| known == variable);
+                return Value::Input(input.expect("listed") as u16);
             }
             Tree::Apply(opcode, children) => (*opcode, children),
         };
-        let node = Node {
-            opcode,
-            args: children.iter().map(|child| add(graph, variables, child)).collect(),
-            home: None,
-        };
+        let args = children.iter().map(|child| add(graph, variables, child)).collect();
+        let node = Node { opcode, args, home: None };
         let position = graph.nodes.iter().position(|known| *known == node).unwrap_or_else(|| {
             graph.nodes.push(node);
             graph.nodes.len() - 1
@@ -230,10 +219,8 @@ fn graphs<const N: usize>(file: FileId, trees: [&Tree; N]) -> [Graph; N] {
     }
     let variables = Tree::variables_of(&trees);
     trees.map(|tree| {
-        let mut graph = Graph {
-            inputs: variables.iter().map(|_| Class::Register(file)).collect(),
-            ..Graph::default()
-        };
+        let inputs = variables.iter().map(|_| Class::Register(file)).collect();
+        let mut graph = Graph { inputs, ..Graph::default() };
         let output = add(&mut graph, &variables, tree);
         graph.outputs.push(output);
         graph

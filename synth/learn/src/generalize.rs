@@ -112,27 +112,12 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             && !witness.is_empty()
             && (need != Need::Always || relatives.len() > 1)
         {
-            let samples = Samples::around(
-                &mut self.rng,
-                &pattern.domains,
-                witness,
-                relatives.iter().map(|(tuple, _)| tuple),
-            );
-            let domains = learner
-                .shapes
-                .grammar
-                .immediates(replacement)
-                .into_iter()
-                .map(|(_, domain)| domain)
-                .collect();
-            let mut attempt = Attempt {
-                pair,
-                replacement,
-                domains,
-                samples,
-                failures: Vec::new(),
-                pinned: Vec::new(),
-            };
+            let tuples = relatives.iter().map(|(tuple, _)| tuple);
+            let samples = Samples::around(&mut self.rng, &pattern.domains, witness, tuples);
+            let immediates = learner.shapes.grammar.immediates(replacement);
+            let domains = immediates.into_iter().map(|(_, domain)| domain).collect();
+            let (failures, pinned) = Default::default();
+            let mut attempt = Attempt { pair, replacement, domains, samples, failures, pinned };
             let stuck = match self.with_symbols(&mut attempt, need, relatives, inferred) {
                 Ok(generalization) => return generalization,
                 Err(stuck) => stuck,
@@ -143,13 +128,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 return Generalization::Rare;
             }
         }
-        let allocated = to_rule(
-            learner.dataflow,
-            learner.settings.metric,
-            &pattern.with(witness),
-            replacement,
-            None,
-        );
+        let allocated = learner.concrete_rule(&pattern.with(witness), replacement);
         let allocated = allocated.expect("it made a rule when it was tested");
         match self.prove(&allocated, pattern.effort.concrete_work, inferred) {
             Ok(rule) => Generalization::Proved(rule, allocated.rule, vec![witness.clone()]),
@@ -206,12 +185,8 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 return Err(if rounds == 0 { Stuck::Isolated } else { Stuck::Failed });
             }
             let is_narrow = percent(covered) < effort.short_percent;
-            if is_short
-                && is_narrow
-                && !guess.condition.is_plain()
-                && self.pattern.graph.nodes.len() > 1
-                && need == Need::IfGeneral
-            {
+            let is_lone = self.pattern.graph.nodes.len() <= 1;
+            if need == Need::IfGeneral && is_narrow && !guess.condition.is_plain() && !is_lone {
                 return Err(Stuck::Failed);
             }
             let work = if is_short && !is_narrow && self.undecided.is_empty() {
@@ -219,28 +194,23 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             } else {
                 effort.general_work
             };
-            let counterexample = match self.test_widely(attempt, &formulas, &guess) {
-                Some(tuple) => Some(tuple),
-                None => match self.prove(
-                    &self.to_rule(attempt, &formulas, &guess).ok_or(Stuck::Failed)?,
-                    work,
-                    inferred,
-                ) {
+            let mut counterexample = self.test_widely(attempt, &formulas, &guess);
+            if counterexample.is_none() {
+                let allocated = self.to_rule(attempt, &formulas, &guess).ok_or(Stuck::Failed)?;
+                let symbols = match self.prove(&allocated, work, inferred) {
                     Ok(rule) => {
                         let example =
                             self.instance(attempt, &formulas, &guess).ok_or(Stuck::Failed)?;
                         let covers = covered.members().step_by(covered.len().div_ceil(48));
-                        return Ok(Generalization::Proved(
-                            rule,
-                            example,
-                            covers.map(|sample| attempt.samples.tuples[sample].clone()).collect(),
-                        ));
+                        let covers = covers.map(|sample| attempt.samples.tuples[sample].clone());
+                        return Ok(Generalization::Proved(rule, example, covers.collect()));
                     }
-                    Err(symbols) => symbols.map(|symbols| {
-                        guess.condition.complete(&self.pattern.domains, &witness, &symbols)
-                    }),
-                },
-            };
+                    Err(symbols) => symbols,
+                };
+                let domains = &self.pattern.domains;
+                counterexample =
+                    symbols.map(|symbols| guess.condition.complete(domains, &witness, &symbols));
+            }
             rounds += 1;
             inferred.counts.narrowed += u64::from(counterexample.is_none());
             if counterexample.is_none() && (!is_short || self.undecided.len() > CONFIG.undecided) {
@@ -250,10 +220,8 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             }
             if let Some(tuple) = counterexample {
                 let values = formulas.at(&tuple);
-                attempt.failures.push((
-                    tuple.clone(),
-                    guess.immediates.iter().map(|formula| formula.at(&values)).collect(),
-                ));
+                let solution = guess.immediates.iter().map(|formula| formula.at(&values)).collect();
+                attempt.failures.push((tuple.clone(), solution));
                 attempt.samples.add_around(&mut self.rng, &tuple);
             }
         }
@@ -300,26 +268,15 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         formulas: &Formulas<L>,
         guess: &Guess,
     ) -> Option<AllocatedRule> {
-        let decompiler = Decompiler::new(
-            self.learner.dataflow.machine,
-            formulas,
-            &self.pattern.domains,
-            &guess.condition,
-        );
-        let immediates =
-            (0..self.pattern.domains.len()).map(|symbol| decompiler.symbol(symbol)).collect();
+        let (Learner { dataflow, settings, .. }, domains) = (self.learner, &self.pattern.domains);
+        let decompiler = Decompiler::new(dataflow.machine, formulas, domains, &guess.condition);
+        let immediates = (0..domains.len()).map(|symbol| decompiler.symbol(symbol)).collect();
         let pattern = Graph { immediates, ..self.pattern.graph.clone() };
         let immediate = |(&formula, &domain)| decompiler.operand(formula, domain);
         let immediates: smallvec::SmallVec<Operand, 4> =
             guess.immediates.iter().zip(&attempt.domains).map(immediate).collect();
         let replacement = Graph { immediates, ..attempt.replacement.clone() };
-        to_rule(
-            self.learner.dataflow,
-            self.learner.settings.metric,
-            &pattern,
-            &replacement,
-            decompiler.condition(),
-        )
+        to_rule(dataflow, settings.metric, &pattern, &replacement, decompiler.condition())
     }
 
     /// The guess at the first sample that it covers. The constants that the witness came with
@@ -335,9 +292,8 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         let immediates =
             guess.immediates.iter().map(|formula| Operand::Constant(formula.at(&values))).collect();
         let replacement = Graph { immediates, ..attempt.replacement.clone() };
-        let Learner { dataflow, settings, .. } = self.learner;
-        let mut rule =
-            to_rule(dataflow, settings.metric, &self.pattern.with(tuple), &replacement, None)?.rule;
+        let dataflow = self.learner.dataflow;
+        let mut rule = self.learner.concrete_rule(&self.pattern.with(tuple), &replacement)?.rule;
         // A formula gives a whole word, of which its operand may hold or read only a part.
         for Instruction { opcode, operands } in &mut rule.replacement {
             for &(port, slot) in &dataflow.signature(*opcode).args {

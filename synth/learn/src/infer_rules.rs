@@ -18,7 +18,6 @@ use super::pair_evaluator::PairEvaluator;
 use super::record::{Found, Inferred};
 use super::shapes::Form;
 use super::summary::Counts;
-use super::to_rule::to_rule;
 use crate::config::CONFIG;
 
 /// What hits must share for one rule to cover them: the replacement, but for its constants.
@@ -49,10 +48,8 @@ impl<L: Lane> Learner<'_, L> {
         let mut attempts = 0;
         while let Some((family, witness)) = self.choose(&pattern, &hits) {
             let member = |hit: &Hit| Some(families(hit).find(|&(other, _)| other == family)?.1);
-            let (tuple, found) = (
-                hits[witness].tuple.clone(),
-                member(&hits[witness]).expect("it was chosen for that"),
-            );
+            let tuple = hits[witness].tuple.clone();
+            let found = member(&hits[witness]).expect("it was chosen for that");
             let Some(replacement) =
                 self.tested_replacement(&pattern, &tuple, found, &generalizer.block, pair)
             else {
@@ -64,11 +61,8 @@ impl<L: Lane> Learner<'_, L> {
                 Some((hit.tuple.clone(), graph.as_ref().map_or_else(Tuple::new, constants)))
             };
             let members: Vec<&Hit> = hits.iter().filter(|hit| member(hit).is_some()).collect();
-            let relatives: Vec<(Tuple, Tuple)> = members
-                .iter()
-                .step_by(members.len().div_ceil(CONFIG.relatives))
-                .filter_map(|hit| relative(hit))
-                .collect();
+            let spread = members.iter().step_by(members.len().div_ceil(CONFIG.relatives));
+            let relatives: Vec<(Tuple, Tuple)> = spread.filter_map(|hit| relative(hit)).collect();
             let need = self.need(&pattern, &hits[witness], family);
             attempts += 1;
             match generalizer.generalize(&tuple, need, &replacement, &relatives, pair, inferred) {
@@ -80,12 +74,8 @@ impl<L: Lane> Learner<'_, L> {
                     hits.remove(witness);
                     let before = hits.len();
                     let is_covered = |hit: &mut Hit| {
-                        is_achieved(
-                            self,
-                            &new_rules,
-                            &pattern.with(&hit.tuple),
-                            Some(hit.matches[0].rank),
-                        )
+                        let best = Some(hit.matches[0].rank);
+                        is_achieved(self, &new_rules, &pattern.with(&hit.tuple), best)
                     };
                     covers.extend(hits.extract_if(.., is_covered).map(|hit| hit.tuple));
                     inferred.counts.known += (before - hits.len()) as u64;
@@ -141,8 +131,7 @@ impl<L: Lane> Learner<'_, L> {
         if !is_sound || relaxed(self.dataflow, &pattern.graph).any(|graph| passes(&graph)) {
             return None;
         }
-        to_rule(self.dataflow, self.settings.metric, &pattern.with(tuple), &replacement, None)
-            .map(|_| replacement)
+        self.concrete_rule(&pattern.with(tuple), &replacement).map(|_| replacement)
     }
 
     /// Programs name their variables, so such a rule would never apply.
@@ -231,10 +220,8 @@ fn plainness(tuple: &[u64]) -> (usize, std::cmp::Reverse<u64>) {
     let is_plain = |(position, &word): (usize, &u64)| {
         (2..31).contains(&magnitude(word)) && !tuple[..position].contains(&word)
     };
-    (
-        tuple.iter().enumerate().filter(|&entry| is_plain(entry)).count(),
-        std::cmp::Reverse(tuple.iter().map(|&word| word.abs_diff(6).min(1 << 40)).sum()),
-    )
+    let plain = tuple.iter().enumerate().filter(|&entry| is_plain(entry)).count();
+    (plain, std::cmp::Reverse(tuple.iter().map(|&word| word.abs_diff(6).min(1 << 40)).sum()))
 }
 
 /// Takes a match that has failed from its hit, and the hit too if that was its last.

@@ -165,8 +165,9 @@ impl Run<'_> {
     pub fn corpus(&self, census: &Census, most: usize) -> Result<Table, Error> {
         let mut table = self.finish(&with_learner!(self, |learner| learner.study(census, most))?)?;
         let machine = self.description.build(self.params)?;
+        let dataflow = dataflow(&machine);
         corpus::count(
-            &mut Rewriter::new(&dataflow(&machine), self.settings.metric),
+            &mut Rewriter::new(&dataflow, self.settings.metric),
             census,
             &mut table.rules,
         );
@@ -252,6 +253,7 @@ type Rules = Vec<(Proved<Rule>, Rule)>;
 impl<'a, L: Lane> Learner<'a, L> {
     fn new(grammar: Grammar<'a>, settings: &'a Settings, run: &Run<'a>) -> Result<Self, Error> {
         let dataflow = grammar.dataflow;
+        let results = |&opcode| grammar.results(&pools::alone(grammar, opcode));
         Ok(Learner {
             dataflow,
             settings,
@@ -267,11 +269,7 @@ impl<'a, L: Lane> Learner<'a, L> {
             bank: Bank::new(grammar, settings.metric).into(),
             lenient: Arc::default(),
             rewriter: Rewriter::new(dataflow, settings.metric),
-            most_results: grammar
-                .opcodes
-                .iter()
-                .map(|&opcode| grammar.results(&pools::alone(grammar, opcode)))
-                .fold(1, usize::max),
+            most_results: grammar.opcodes.iter().map(results).fold(1, usize::max),
             found: Vec::new(),
             counts: Counts::default(),
             times: Times::default(),

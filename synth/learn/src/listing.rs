@@ -47,10 +47,8 @@ impl<L: Lane> Learner<'_, L> {
             });
             entries as f64
         });
-        let (needed, allowed) = (
-            shapes * SHAPE_BYTES + entries * size_of::<Entry>() as f64,
-            self.settings.memory as f64,
-        );
+        let needed = shapes * SHAPE_BYTES + entries * size_of::<Entry>() as f64;
+        let allowed = self.settings.memory as f64;
         if needed <= allowed && shapes.max(entries) < f64::from(u32::MAX) {
             return Ok(());
         }
@@ -96,11 +94,8 @@ impl<L: Lane> Learner<'_, L> {
     ) -> (Vec<Form>, Vec<Listed>, u64) {
         self.progress.begin(Stage::Enumerate, Some(length), shapes.len());
         let grammar = self.shapes.grammar;
-        let symbols = || {
-            (0..length * 8)
-                .map(|n| Operand::Symbolic(Expr::name(format!("C{n}"))))
-                .collect::<Vec<_>>()
-        };
+        let symbol = |n| Operand::Symbolic(Expr::name(format!("C{n}")));
+        let symbols = || (0..length * 8).map(symbol).collect::<Vec<_>>();
         let list = |symbols: &mut Vec<Operand>, chunk: Vec<u32>| {
             let (mut forms, mut patterns, mut count) = (Vec::new(), Vec::new(), 0);
             for &shape in &chunk {
@@ -114,17 +109,11 @@ impl<L: Lane> Learner<'_, L> {
                     if !discover::is_achieved(self, &self.rewriter, graph, None) {
                         let form = Form { shape, live };
                         // Without its flags a replacement does at least as well.
-                        forms.extend(
-                            discover::relaxed(self.dataflow, graph)
-                                .next()
-                                .is_none()
-                                .then_some(form),
-                        );
-                        patterns.extend(self.batch(graph).map(|batch| Listed {
-                            group,
-                            batch,
-                            form,
-                        }));
+                        if discover::relaxed(self.dataflow, graph).next().is_none() {
+                            forms.push(form);
+                        }
+                        let listed = self.batch(graph).map(|batch| Listed { group, batch, form });
+                        patterns.extend(listed);
                     }
                 });
             }
@@ -156,12 +145,8 @@ impl<L: Lane> Learner<'_, L> {
                 return None;
             }
         }
-        let zeros = graph
-            .nodes
-            .iter()
-            .flat_map(|node| &node.args)
-            .filter(|arg| matches!(arg, Value::Zero(_)))
-            .count();
+        let args = graph.nodes.iter().flat_map(|node| &node.args);
+        let zeros = args.filter(|arg| matches!(arg, Value::Zero(_))).count();
         let inputs = Reverse((graph.inputs.len() + graph.immediates.len()) as u8);
         (self.settings.complete || shapes::is_connected(graph))
             .then(|| (self.bank.rank(cost), graph.outputs.len() as u8, inputs, zeros as u8))

@@ -44,11 +44,8 @@ impl<L: Lane> Learner<'_, L> {
             kept[rule] = false;
             self.counts.redundant += 1;
         }
-        let mut found: Vec<_> = std::mem::take(&mut self.found)
-            .into_iter()
-            .zip(kept)
-            .filter_map(|(found, kept)| kept.then_some(found))
-            .collect();
+        let found = std::mem::take(&mut self.found).into_iter().zip(kept);
+        let mut found: Vec<_> = found.filter_map(|(found, kept)| kept.then_some(found)).collect();
         found.sort_by(|a, b| a.outline.cmp(&b.outline));
         found.into_iter().map(|found| (found.rule, found.example)).collect()
     }

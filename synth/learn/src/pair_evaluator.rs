@@ -87,31 +87,22 @@ impl<L: Lane> PairEvaluator<L> {
 
     /// Runs with these constants in the first graph and the second.
     pub fn run(&mut self, first: &[u64], second: &[u64]) {
-        let constants = self
-            .first
-            .immediates
-            .iter()
-            .zip(first)
-            .chain(self.second.immediates.iter().zip(second));
+        let constants = self.first.immediates.iter().zip(first);
+        let constants = constants.chain(self.second.immediates.iter().zip(second));
         constants.for_each(|(&var, &word)| self.evaluator.set_all(var, word));
         self.evaluator.run(&self.lowered.terms);
     }
 
     /// Of the first graph's outputs, in the lanes `care`.
     pub fn fingerprints(&self, care: u64) -> SmallVec<Fingerprint, 4> {
-        self.classes
-            .iter()
-            .zip(&self.first.outputs)
-            .map(|(&class, &id)| (class, self.fingerprint(id, care)))
-            .collect()
+        let outputs = self.classes.iter().zip(&self.first.outputs);
+        outputs.map(|(&class, &id)| (class, self.fingerprint(id, care))).collect()
     }
 
     /// The lanes of the first graph's outputs.
     pub fn outputs(&self) -> impl Iterator<Item = (Class, &Lanes<L>)> {
-        self.classes
-            .iter()
-            .zip(&self.first.outputs)
-            .map(|(&class, &id)| (class, self.evaluator.lanes(id)))
+        let outputs = self.classes.iter().zip(&self.first.outputs);
+        outputs.map(|(&class, &id)| (class, self.evaluator.lanes(id)))
     }
 
     /// A bit for each lane in which the first graph is defined and gives no poison.

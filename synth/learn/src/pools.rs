@@ -45,20 +45,13 @@ impl Pools {
 
     /// All tuples for these immediates: of the given breadth, or a lesser one if those are too many.
     pub fn product(&self, immediates: &[(OpcodeId, Domain)], breadth: Breadth) -> Product<'_> {
-        let product = Product(
-            immediates
-                .iter()
-                .map(|&(opcode, domain)| &self.pools[&(opcode, domain, breadth)][..])
-                .collect(),
-        );
+        let pool = |&(opcode, domain): &(_, _)| &self.pools[&(opcode, domain, breadth)][..];
+        let product = Product(immediates.iter().map(pool).collect());
         match breadth {
-            Breadth::Wide if product.count() > CONFIG.tuples_per_shape => {
-                self.product(immediates, Breadth::Common)
-            }
-            Breadth::Common if product.count() > CONFIG.tuples_per_shape => {
-                self.product(immediates, Breadth::Seeds)
-            }
-            _ => product,
+            _ if product.count() <= CONFIG.tuples_per_shape => product,
+            Breadth::Wide => self.product(immediates, Breadth::Common),
+            Breadth::Common => self.product(immediates, Breadth::Seeds),
+            Breadth::Seeds => product,
         }
     }
 

@@ -85,10 +85,8 @@ impl Record {
         let decide = |found: &FoundText| {
             let text = found.rule.claim();
             let fault = |error: Error| {
-                Error::new(format!(
-                    "the parts' rule `{text}` is not for this description: {}",
-                    error.brief()
-                ))
+                let cause = error.brief();
+                Error::new(format!("the parts' rule `{text}` is not for this description: {cause}"))
             };
             let rule = text.parse(machine).map_err(fault)?;
             let reproof = memo.try_once(text, || {
@@ -195,12 +193,7 @@ impl<L: Lane> Learner<'_, L> {
     /// A rule that has not been tried at other widths.
     pub(super) fn unfinished(&self, rule: &Proved<Rule>, example: &Rule) -> Learned {
         let technique = technique::classify(self.dataflow, self.settings.metric, rule);
-        Learned {
-            rule: rule.clone(),
-            example: example.clone(),
-            technique,
-            widths: Vec::new(),
-            occurrences: None,
-        }
+        let (rule, example) = (rule.clone(), example.clone());
+        Learned { rule, example, technique, widths: Vec::new(), occurrences: None }
     }
 }

@@ -153,30 +153,20 @@ impl Grammar<'_> {
     fn outputs(&self, graph: &Graph, live: u16) -> SmallVec<Value, 4> {
         let mut bits = (0..).map(|bit| live.unbounded_shr(bit) & 1 == 1);
         let mut is_live = |class| !matches!(class, Class::Register(_)) || bits.next() == Some(true);
-        self.surviving(graph)
-            .into_iter()
-            .filter(|&(_, class)| is_live(class))
-            .map(|(value, _)| value)
-            .collect()
+        let surviving = self.surviving(graph).into_iter();
+        surviving.filter(|&(_, class)| is_live(class)).map(|(value, _)| value).collect()
     }
 
     /// How many outputs take a register that an instruction could choose.
     pub fn results(&self, graph: &Graph) -> usize {
-        let is_chosen = |&&output: &&Value| {
-            graph
-                .class(self.dataflow, output)
-                .is_some_and(|class| !self.dataflow.is_exclusive(class))
-        };
-        graph.outputs.iter().filter(is_chosen).count()
+        let classes = graph.outputs.iter().filter_map(|&output| graph.class(self.dataflow, output));
+        classes.filter(|&class| !self.dataflow.is_exclusive(class)).count()
     }
 
     /// Calls `visit` with each choice of live results under which every node is needed.
     pub fn for_each_live(&self, graph: &mut Graph, mut visit: impl FnMut(u16, &mut Graph)) {
-        let registers = self
-            .surviving(graph)
-            .iter()
-            .filter(|(_, class)| matches!(class, Class::Register(_)))
-            .count();
+        let surviving = self.surviving(graph);
+        let registers = surviving.iter().filter(|it| matches!(it.1, Class::Register(_))).count();
         for live in 0..1 << registers.min(OBSERVABLE) {
             graph.outputs = self.outputs(graph, live);
             let is_simple = graph.nodes.len() <= self.longest_with_several_results()
@@ -297,13 +287,8 @@ impl Grammar<'_> {
                     && !graph.nodes.iter().any(|node| node.args.contains(&value))
             })
         };
-        let widest = || {
-            self.opcodes
-                .iter()
-                .map(|&opcode| self.dataflow.signature(opcode).args.len())
-                .max()
-                .unwrap_or(0)
-        };
+        let arity = |&opcode| self.dataflow.signature(opcode).args.len();
+        let widest = || self.opcodes.iter().map(arity).max().unwrap_or(0);
         let length = graph.nodes.len();
         length <= self.longest_with_several_results()
             || (0..length).filter(is_loose).count()
@@ -331,11 +316,8 @@ impl Grammar<'_> {
                     || overwrites(node, other)
                     || overwrites(other, node)
             };
-            graph.nodes[..late]
-                .iter()
-                .enumerate()
-                .filter(waits)
-                .fold(0, |bits, (early, _)| bits | 1 << early)
+            let earlier = graph.nodes[..late].iter().enumerate();
+            earlier.filter(waits).fold(0, |bits, (early, _)| bits | 1 << early)
         };
         let after: SmallVec<u16, 8> = graph.nodes.iter().enumerate().map(must_follow).collect();
         !self.has_lesser_spelling(graph, &after, &Spelling::default())

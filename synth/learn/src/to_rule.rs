@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use synth_isa::execute::Unknown;
 use synth_isa::expr::Expr;
+use synth_isa::term::simd::Lane;
 use synth_isa::term::{Inputs, Valuation, VarId};
 use synth_isa::{Instruction, Machine, Metric, Port, Reg, Rule};
-use synth_program::{Boundary, Class, Dataflow, Graph, Value};
+use synth_program::{Boundary, Class, Dataflow, Graph, Node, Value};
 use synth_search::lower::Lowered;
 
+use super::Learner;
 use super::pair_evaluator::Test;
 
 /// A rule, and the register of each of its graphs' inputs.
@@ -45,6 +47,13 @@ impl AllocatedRule {
     }
 }
 
+impl<L: Lane> Learner<'_, L> {
+    /// [`to_rule`], for graphs without symbols.
+    pub(super) fn concrete_rule(&self, old: &Graph, new: &Graph) -> Option<AllocatedRule> {
+        to_rule(self.dataflow, self.settings.metric, old, new, None)
+    }
+}
+
 /// The rule that replaces `pattern`, if the machine can run both and it costs strictly less.
 ///
 /// Each value gets a register of its own. Where a result is just an input, the replacement is
@@ -56,11 +65,9 @@ pub(super) fn to_rule(
     replacement: &Graph,
     condition: Option<Expr>,
 ) -> Option<AllocatedRule> {
-    let saves = |allocated: &AllocatedRule| {
-        metric.prefers(
-            dataflow.machine.cost(&allocated.rule.replacement),
-            dataflow.machine.cost(&allocated.rule.pattern),
-        )
+    let saves = |AllocatedRule { rule, .. }: &AllocatedRule| {
+        let cost = |code| dataflow.machine.cost(code);
+        metric.prefers(cost(&rule.replacement), cost(&rule.pattern))
     };
     let mut allocated = [false, true]
         .into_iter()
@@ -101,12 +108,9 @@ pub(super) fn allocate(
         inputs.push(register);
     }
     let mut pattern = pattern.clone();
-    let stays = |&output: &Value| {
-        if let (Value::Input(input), true) = (output, in_place) {
-            inputs[usize::from(input)]
-        } else {
-            None
-        }
+    let stays = |&output: &Value| match output {
+        Value::Input(input) if in_place => inputs[usize::from(input)],
+        _ => None,
     };
     let mut outputs: Vec<Option<Reg>> = replacement.outputs.iter().map(stays).collect();
     (1..outputs.len()).for_each(|n| {
@@ -133,27 +137,21 @@ pub(super) fn allocate(
     });
     boundary.writable.sort_by_key(|register| !written.contains(register));
     let (after, _) = dataflow.regalloc(replacement, &boundary)?;
-    let after = machine.single_assignment(
-        &after,
-        &[boundary.inputs.iter().flatten().copied().collect(), written].concat(),
-    );
+    let used = [boundary.inputs.iter().flatten().copied().collect(), written].concat();
+    let after = machine.single_assignment(&after, &used);
     let both: Vec<Instruction> = before.iter().chain(&after).cloned().collect();
     let mut dead = machine.written(&both);
     dead.retain(|&register| !boundary.outputs.contains(&Some(register)));
     dead.sort();
-    Some(AllocatedRule {
-        rule: Rule { pattern: before, replacement: after, condition: None, dead },
-        inputs: boundary.inputs,
-    })
+    let rule = Rule { pattern: before, replacement: after, condition: None, dead };
+    Some(AllocatedRule { rule, inputs: boundary.inputs })
 }
 
 /// The register that an instruction reads `input` from without naming it.
 fn pin(dataflow: &Dataflow<'_>, graph: &Graph, input: usize) -> Option<Reg> {
-    let args = graph
-        .nodes
-        .iter()
-        .flat_map(|node| node.args.iter().zip(&dataflow.signature(node.opcode).args));
-    match args.into_iter().find(|&(&arg, _)| arg == Value::Input(input as u16))? {
+    let slots = |node: &Node| &dataflow.signature(node.opcode).args;
+    let mut args = graph.nodes.iter().flat_map(|node| node.args.iter().zip(slots(node)));
+    match args.find(|&(&arg, _)| arg == Value::Input(input as u16))? {
         (_, &(Port::Register(register), _)) => Some(register),
         _ => None,
     }

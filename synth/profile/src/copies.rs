@@ -128,13 +128,11 @@ impl<'a> Copies<'a> {
         let (place, instruction) = executed.place.zip(executed.instruction.as_ref())?;
         Some(*self.marks.entry(place).or_insert_with(|| {
             let number = self.definitions.len() as u64;
-            let origin =
-                origin(self.machine, instruction, &mut self.scratch).filter(
-                    |origin| match origin {
-                        Origin::Copy(_) => self.patterns.copies,
-                        Origin::Constant(_) => self.patterns.constants,
-                    },
-                );
+            let origin = origin(self.machine, instruction, &mut self.scratch);
+            let origin = origin.filter(|origin| match origin {
+                Origin::Copy(_) => self.patterns.copies,
+                Origin::Constant(_) => self.patterns.constants,
+            });
             let Some(origin) = origin.filter(|_| number >> (64 - DEFINITION_SHIFT) == 0) else {
                 return 0;
             };

@@ -40,28 +40,15 @@ impl<'a> Program<'a> {
                 }
             }
             let proved = Prover::prove(self.machine, patterns, object, &claims);
-            findings.extend(
-                found
-                    .into_iter()
-                    .zip(proved)
-                    .map(|(finding, proved)| ProfileFinding { proved, ..finding }),
-            );
+            let with_proof = |(finding, proved)| ProfileFinding { proved, ..finding };
+            findings.extend(found.into_iter().zip(proved).map(with_proof));
         }
         // Two patterns of one name may find the same thing. The proved finding stays.
-        findings.sort_by_cached_key(|f| {
-            (
-                Reverse(f.count),
-                f.object.clone(),
-                f.address,
-                f.pattern.clone(),
-                f.instructions.clone(),
-                !f.proved,
-            )
-        });
-        findings.dedup_by(|a, b| {
-            (&a.object, a.address, &a.pattern, &a.instructions)
-                == (&b.object, b.address, &b.pattern, &b.instructions)
-        });
+        let key = |f: &ProfileFinding| {
+            (f.object.clone(), f.address, f.pattern.clone(), f.instructions.clone())
+        };
+        findings.sort_by_cached_key(|f| (Reverse(f.count), key(f), !f.proved));
+        findings.dedup_by(|a, b| a.address == b.address && key(a) == key(b));
         Profile {
             program: self.state.objects()[0].path.display().to_string(),
             machine: self.machine.name().into(),

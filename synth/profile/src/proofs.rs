@@ -130,10 +130,10 @@ impl<'a> Prover<'a> {
             let known = instruction.and_then(|inst| perform(machine, block, inst, [0, 0]));
             let instruction = instruction.filter(|_| known.is_some()).cloned();
             let performed = known.unwrap_or_else(|| {
-                let spoiled =
+                let clobbered =
                     machine.registers().filter(|&register| step.writes(machine, register));
                 Performed::writing(
-                    spoiled.map(|register| (register, block.unknown(machine[register].width))),
+                    clobbered.map(|register| (register, block.unknown(machine[register].width))),
                 )
             });
             let place = Some(Place { object: 0, address: step.origin });

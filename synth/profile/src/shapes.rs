@@ -80,11 +80,8 @@ impl<'a> Match<'a> {
     /// The last line before `line` that writes the register `name`.
     fn producer(&self, pattern: &Pattern, line: usize, name: usize) -> Option<usize> {
         pattern.shape[..line].iter().rposition(|(opcode, parts)| {
-            self.machine[*opcode]
-                .effect
-                .writes
-                .iter()
-                .any(|&(port, _)| name_at(parts, port) == Some(name))
+            let writes = &self.machine[*opcode].effect.writes;
+            writes.iter().any(|&(port, _)| name_at(parts, port) == Some(name))
         })
     }
 

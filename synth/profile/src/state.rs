@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use synth_corpus::Symbols;
 use synth_emulator::{Ending, Object, Place, Run};
 use synth_isa::description::Description;
@@ -237,14 +238,11 @@ impl Claim {
         match *self {
             Claim::Shape { pattern, ref addresses, value } => {
                 let Some(pattern) = patterns.shapes.get(pattern) else { return false };
-                let matches = |((opcode, parts), &address): (
-                    &(_, smallvec::SmallVec<Part, 3>),
-                    _,
-                )| {
-                    decode(address).is_some_and(|inst| {
-                        let allows = |(part, operand): (&Part, _)| !matches!(part, Part::Fixed(fixed) if fixed != operand);
-                        inst.opcode == *opcode && std::iter::zip(parts, &inst.operands).all(allows)
-                    })
+                let matches = |((opcode, parts), &address): (&(_, SmallVec<Part, 3>), _)| {
+                    let Some(inst) = decode(address) else { return false };
+                    let mut operands = std::iter::zip(parts, &inst.operands);
+                    inst.opcode == *opcode
+                        && !operands.any(|pair| matches!(pair, (Part::Fixed(a), b) if a != b))
                 };
                 pattern.same.is_some() == value.is_some()
                     && pattern.shape.len() == addresses.len()

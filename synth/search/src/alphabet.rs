@@ -2,7 +2,7 @@
 
 use synth_isa::term::{Width, mask};
 use synth_isa::{Error, Immediate, Instruction, Machine, Opcode, OpcodeId, suggest};
-use synth_program::Slot;
+use synth_program::{Dataflow, Graph, Slot, Value};
 
 /// Which instructions a change to a program may bring in.
 #[derive(Clone, Debug, Default)]
@@ -97,6 +97,17 @@ pub fn proposed(
     Ok(chosen)
 }
 
+/// Each use of an immediate in `graph`: its position among the graph's, and its type.
+pub(crate) fn immediates(dataflow: &Dataflow<'_>, graph: &Graph) -> Vec<(usize, Immediate)> {
+    let nodes = graph.nodes.iter();
+    let args = nodes.flat_map(|node| node.args.iter().zip(&dataflow.signature(node.opcode).args));
+    let typed = |(&arg, &(_, slot))| match (arg, slot) {
+        (Value::Immediate(index), Slot::Immediate(kind, _)) => Some((usize::from(index), kind)),
+        _ => None,
+    };
+    args.filter_map(typed).collect()
+}
+
 /// The values of an immediate that behave differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Domain {
@@ -134,10 +145,7 @@ impl Domain {
     /// Those of `words` that it admits, each once, in order.
     pub fn select(self, words: impl IntoIterator<Item = u64>) -> Vec<u64> {
         let mut seen = rustc_hash::FxHashSet::default();
-        words
-            .into_iter()
-            .filter_map(|word| self.admit(word))
-            .filter(|&word| seen.insert(word))
-            .collect()
+        let admitted = words.into_iter().filter_map(|word| self.admit(word));
+        admitted.filter(|&word| seen.insert(word)).collect()
     }
 }

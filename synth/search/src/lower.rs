@@ -69,10 +69,7 @@ impl Lowered {
     /// Adds a graph over the arena's inputs. Its immediates become variables.
     pub fn add(&mut self, dataflow: &Dataflow<'_>, graph: &Graph) -> LoweredGraph {
         let mut lowered = LoweredGraph::default();
-        let mut immediates = SmallVec::<Option<TermId>, 4>::from_iter(std::iter::repeat_n(
-            None,
-            graph.immediates.len(),
-        ));
+        let mut immediates: SmallVec<_, 4> = graph.immediates.iter().map(|_| None).collect();
         let mut results = SmallVec::<SmallVec<Held, 2>, 4>::new();
         for node in &graph.nodes {
             let (signature, effect) =
@@ -82,13 +79,9 @@ impl Lowered {
             for (&arg, &(port, slot)) in node.args.iter().zip(&signature.args) {
                 match (arg, slot) {
                     (Value::Immediate(index), Slot::Immediate(kind, _)) => {
-                        leaves.push((
-                            port,
-                            Word::from(
-                                *immediates[usize::from(index)]
-                                    .get_or_insert_with(|| self.terms.var(kind.width)),
-                            ),
-                        ));
+                        let var = &mut immediates[usize::from(index)];
+                        let var = *var.get_or_insert_with(|| self.terms.var(kind.width));
+                        leaves.push((port, var.into()));
                     }
                     _ => match self.held(dataflow.machine, &results, arg) {
                         Held::Term(term) => leaves.push((port, term)),
@@ -97,8 +90,7 @@ impl Lowered {
                 }
             }
             let (mut popped, mut pushed) = stack.unwrap_or_default();
-            for &(port, leaf) in
-                effect.reads.iter().filter(|(port, _)| matches!(port, Port::Stack(_)))
+            for &(port, leaf) in effect.reads.iter().filter(|read| matches!(read.0, Port::Stack(_)))
             {
                 let top = pushed.pop().unwrap_or_else(|| {
                     popped += 1;
@@ -122,12 +114,11 @@ impl Lowered {
                 }
                 lowered.inner.extend((!self.terms[word.value].is_memory()).then_some(word.value));
             }
-            lowered
-                .inner
-                .extend(applied.accesses.iter().map(|&access| self.terms[access].operands()[1]));
-            written.extend(
-                (written.len() < signature.results.len()).then_some(Held::Stack { popped, pushed }),
-            );
+            let address = |&access: &TermId| self.terms[access].operands()[1];
+            lowered.inner.extend(applied.accesses.iter().map(address));
+            if written.len() < signature.results.len() {
+                written.push(Held::Stack { popped, pushed });
+            }
             results.push(written);
         }
         for &output in &graph.outputs {
@@ -154,11 +145,8 @@ impl Lowered {
 
     /// Each variable that tests give a value, and which unknown of a block it is.
     pub fn unknowns(&self, naming: &[u8]) -> impl Iterator<Item = (TermId, usize)> {
-        let words = self
-            .inputs
-            .iter()
-            .zip(naming)
-            .filter_map(|(&input, &name)| Some((input?, name.into())));
+        let named = self.inputs.iter().zip(naming);
+        let words = named.filter_map(|(&input, &name)| Some((input?, name.into())));
         let slots =
             self.slots.iter().zip(0..).map(|(&var, depth)| (var, Self::slot_unknown(depth)));
         words.filter(|&(input, _)| !self.terms[input].is_memory()).chain(slots)
@@ -191,10 +179,8 @@ impl Lowered {
     /// A hash of how the stack has changed, which is 0 if it has not.
     fn digest(&mut self, popped: usize, pushed: &[TermId]) -> TermId {
         let width = pushed.first().map_or(0, |&top| self.terms.width(top)).max(32);
-        let mut sum = self.terms.constant(
-            (pushed.len().wrapping_sub(popped) as u32).wrapping_mul(0x9e37_79b9).into(),
-            width,
-        );
+        let growth = pushed.len().wrapping_sub(popped) as u32;
+        let mut sum = self.terms.constant(growth.wrapping_mul(0x9e37_79b9).into(), width);
         for (&value, height) in pushed.iter().zip(-(popped as i64)..) {
             let old = (height < 0).then(|| self.slot(!height as usize, self.terms.width(value)));
             let terms = &mut self.terms;

@@ -177,9 +177,8 @@ impl<'a> Rewriter<'a> {
     fn bypass(&self, graph: &Graph, position: usize) -> Option<(Option<Graph>, Reason)> {
         let node = &graph.nodes[position];
         let source = graph.copied_by(&self.dataflow, node);
-        let twin = graph.nodes[..position]
-            .iter()
-            .rposition(|other| alike(&self.dataflow, graph, node, other));
+        let is_twin = |other| alike(&self.dataflow, graph, node, other);
+        let twin = graph.nodes[..position].iter().rposition(is_twin);
         let stand_in = |result| source.or(twin.map(|twin| Value::Result(twin as u16, result)));
         stand_in(0)?;
         let mut next = graph.clone();
@@ -197,11 +196,8 @@ impl<'a> Rewriter<'a> {
     fn apply(&self, graph: &Graph, found: &Match) -> Option<Graph> {
         let next = self.compiled(found.rule)?.instantiate(&self.dataflow, graph, found)?;
         let (old, all) = (graph.nodes.len() as u16, next.nodes.len() as u16);
-        self.dataflow.schedule(
-            next,
-            (0..=found.last()).chain(old..all).chain(found.last() + 1..old),
-            &[],
-        )
+        let order = (0..=found.last()).chain(old..all).chain(found.last() + 1..old);
+        self.dataflow.schedule(next, order, &[])
     }
 }
 

@@ -87,10 +87,9 @@ impl EGraph {
     /// Closes the size so far, and returns the number of the next node.
     pub fn start_size(&mut self) -> usize {
         for class in &mut self.classes {
-            class
-                .nodes
-                .iter()
-                .for_each(|&node| _ = self.joined.union(class.nodes[0] as u32, node as u32));
+            for &node in &class.nodes {
+                self.joined.union(class.nodes[0] as u32, node as u32);
+            }
             class.anchor = class.anchor.or(class.nodes.first().copied());
         }
         self.sizes.push(self.classes.len());
@@ -139,10 +138,8 @@ impl EGraph {
             let class = &self.classes[self.nodes[node].class];
             class.nodes.iter().any(|&other| !self.are_joined(node, other))
         };
-        let mut strays: Vec<(usize, Tree)> = (first..self.nodes.len())
-            .filter(is_stray)
-            .map(|node| (node, self.tree(node)))
-            .collect();
+        let strays = (first..self.nodes.len()).filter(is_stray);
+        let mut strays: Vec<(usize, Tree)> = strays.map(|node| (node, self.tree(node))).collect();
         strays.sort_by_cached_key(|(_, tree)| std::cmp::Reverse(tree.variables().len()));
         strays
     }
@@ -198,15 +195,10 @@ impl EGraph {
             Some((&(Tree::Apply(opcode, children), class), rest)) => {
                 let settled =
                     self.classes[class].nodes.iter().take_while(|&&node| node < self.settled);
-                for node in settled
-                    .map(|&node| &self.nodes[node])
-                    .filter(|node| node.opcode == Some(*opcode))
-                {
-                    let goals: SmallVec<_, 8> = rest
-                        .iter()
-                        .copied()
-                        .chain(children.iter().zip(node.children.iter().copied()))
-                        .collect();
+                let nodes = settled.map(|&node| &self.nodes[node]);
+                for node in nodes.filter(|node| node.opcode == Some(*opcode)) {
+                    let more = children.iter().zip(node.children.iter().copied());
+                    let goals: SmallVec<_, 8> = rest.iter().copied().chain(more).collect();
                     self.bind(&goals, binding, found);
                 }
             }
@@ -221,13 +213,11 @@ impl EGraph {
             }
             Tree::Apply(opcode, children) => {
                 let class = |child| {
-                    self.find(child, binding)
-                        .filter(|&node| node < self.settled)
-                        .map(|node| self.nodes[node].class)
+                    let node = self.find(child, binding).filter(|&node| node < self.settled)?;
+                    Some(self.nodes[node].class)
                 };
-                self.index
-                    .get(&(*opcode, children.iter().map(class).collect::<Option<_>>()?))
-                    .copied()
+                let classes = children.iter().map(class).collect::<Option<_>>()?;
+                self.index.get(&(*opcode, classes)).copied()
             }
         }
     }

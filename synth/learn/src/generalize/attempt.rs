@@ -38,11 +38,8 @@ impl<L: Lane> Attempt<'_, L> {
             solution.iter().zip(&self.domains).map(|(&word, domain)| domain.admit(word)).collect();
         admitted.is_some_and(|admitted| {
             self.pair.run(tuple, &admitted);
-            self.pair.agree()
-                && !self
-                    .failures
-                    .iter()
-                    .any(|failure| failure.0[..] == *tuple && failure.1[..] == *solution)
+            let is_this = |(a, b): &(Tuple, Tuple)| a[..] == *tuple && b[..] == *solution;
+            self.pair.agree() && !self.failures.iter().any(is_this)
         })
     }
 
@@ -82,8 +79,7 @@ impl<L: Lane> Attempt<'_, L> {
         let needs_range = condition.atoms.iter().any(|atom| matches!(atom, Atom::Fits(..)));
         let suffices = |choice: &&Vec<Formula>| {
             condition.holds.members().all(|sample| {
-                let solution: Tuple =
-                    choice.iter().map(|&formula| formulas.sample(formula, sample)).collect();
+                let solution = formulas.solution(choice, sample);
                 self.works(&self.samples.tuples[sample].clone(), &solution)
             })
         };
@@ -116,12 +112,8 @@ impl<L: Lane> Attempt<'_, L> {
                 })
             });
             let agrees = |formula: Formula| {
-                known
-                    .iter()
-                    .filter(|(sample, solution)| {
-                        domain.admit(formulas.sample(formula, *sample)) == Some(solution[slot])
-                    })
-                    .count()
+                let value = |sample| domain.admit(formulas.sample(formula, sample));
+                known.iter().filter(|(sample, words)| value(*sample) == Some(words[slot])).count()
             };
             if list.len() > per_slot {
                 list[per_slot / 2..]
@@ -135,20 +127,11 @@ impl<L: Lane> Attempt<'_, L> {
             lists.iter().map(|list| (0..list.len() as u64).collect()).collect();
         let product = Product(positions.iter().map(Vec::as_slice).collect());
         let choice = |index| {
-            product
-                .get(index)
-                .iter()
-                .zip(&lists)
-                .map(|(&position, list)| list[position as usize])
-                .collect()
+            let picks = product.get(index).into_iter().zip(&lists);
+            picks.map(|(position, list)| list[position as usize]).collect()
         };
         let mut choices: Vec<Vec<Formula>> = (0..product.count()).map(choice).collect();
-        choices.retain(|choice| {
-            self.works(
-                &witness,
-                &choice.iter().map(|&formula| formulas.sample(formula, 0)).collect::<Tuple>(),
-            )
-        });
+        choices.retain(|choice| self.works(&witness, &formulas.solution(choice, 0)));
         choices.sort_by_key(|choice| choice.iter().map(|formula| formula.size).sum::<u32>());
         choices
     }
@@ -166,8 +149,7 @@ impl<L: Lane> Attempt<'_, L> {
             let tuple = self.samples.tuples[sample].clone();
             verdicts.clear();
             for (choice, set) in choices.iter().zip(&mut sets) {
-                let solution: Tuple =
-                    choice.iter().map(|&formula| formulas.sample(formula, sample)).collect();
+                let solution = formulas.solution(choice, sample);
                 let key = solution.iter().fold(0, |key: u64, &word| key.mix() ^ word);
                 if *verdicts.entry(key).or_insert_with(|| self.works(&tuple, &solution)) {
                     set.insert(sample);

@@ -175,10 +175,7 @@ impl Condition {
     }
 
     fn and(&self, atom: Atom, set: Set) -> Condition {
-        Condition {
-            atoms: self.atoms.iter().copied().chain([atom]).collect(),
-            holds: self.holds & set,
-        }
+        Condition { atoms: [&self.atoms[..], &[atom]].concat(), holds: self.holds & set }
     }
 
     fn size(&self) -> u32 {
@@ -262,12 +259,8 @@ fn search(start: Condition, atoms: &[(Atom, Set)], working: Set, mut best: Condi
                 } else if wrong == 0 {
                     best = condition.and(atom, set);
                 } else {
-                    open.push((
-                        value * (covered as f32 / (covered + wrong) as f32).sqrt(),
-                        parent,
-                        atom,
-                        set,
-                    ));
+                    let precision = covered as f32 / (covered + wrong) as f32;
+                    open.push((value * precision.sqrt(), parent, atom, set));
                 }
             }
         }
@@ -352,12 +345,8 @@ fn bounds<L: Lane>(formulas: &Formulas<L>, symbols: usize, working: Set) -> Vec<
 }
 
 fn true_of_witness<L: Lane>(formulas: &Formulas<L>, ranges: &[(Formula, Domain)]) -> Vec<Atom> {
-    let leaves =
-        formulas.leaves.iter().enumerate().map(|(leaf, &(_, size))| Formula::leaf(leaf, size));
-    let sides: Vec<(Formula, u64)> = leaves
-        .chain(ranges.iter().map(|range| range.0))
-        .map(|side| (side, formulas.sample(side, 0)))
-        .collect();
+    let sides = formulas.leaf_formulas().chain(ranges.iter().map(|range| range.0));
+    let sides: Vec<(Formula, u64)> = sides.map(|side| (side, formulas.sample(side, 0))).collect();
     let is_literal = |formula: Formula| {
         formula.op.is_none()
             && formulas.terms.as_const(formulas.leaves[usize::from(formula.a)].0).is_some()
@@ -379,26 +368,15 @@ fn true_of_witness<L: Lane>(formulas: &Formulas<L>, ranges: &[(Formula, Domain)]
         for &(side, side_value) in
             sides.iter().filter(|(side, _)| side.size == 1 && *side != formula)
         {
-            atoms.extend((side_value != value).then_some(Atom::Compare(
-                CompareOp::Eq,
-                formula,
-                side,
-                false,
-            )));
+            if side_value != value {
+                atoms.push(Atom::Compare(CompareOp::Eq, formula, side, false));
+            }
             atoms.push(Atom::Compare(CompareOp::ULt, formula, side, value < side_value));
-            atoms.extend((!is_literal(side)).then_some(Atom::Compare(
-                CompareOp::ULt,
-                side,
-                formula,
-                side_value < value,
-            )));
-            if side_value == 0 && is_literal(side) {
-                atoms.push(Atom::Compare(
-                    CompareOp::SLt,
-                    formula,
-                    side,
-                    CompareOp::SLt.apply(value, 0, formulas.width),
-                ));
+            if !is_literal(side) {
+                atoms.push(Atom::Compare(CompareOp::ULt, side, formula, side_value < value));
+            } else if side_value == 0 {
+                let is_negative = CompareOp::SLt.apply(value, 0, formulas.width);
+                atoms.push(Atom::Compare(CompareOp::SLt, formula, side, is_negative));
             }
         }
     }

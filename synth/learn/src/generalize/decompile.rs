@@ -168,11 +168,12 @@ impl<'a, L: Lane> Decompiler<'a, L> {
             Term::Unary(UnaryOp::Clz, a) => Expr::call("clz", &[&exact(a)]),
             Term::Unary(UnaryOp::Ctz, a) => {
                 let word = exact(a);
-                let is_power = |&atom: &Atom| matches!(atom, Atom::PowerOfTwo(formula) if formula.outer != Some(UnaryOp::Ctz) && self.atom(atom) == Some(Expr::call("is_pow2", &[&word])));
-                Expr::call(
-                    if self.condition.atoms.iter().any(is_power) { "log2" } else { "ctz" },
-                    &[&word],
-                )
+                let stated = Some(Expr::call("is_pow2", &[&word]));
+                let is_power = self.condition.atoms.iter().any(|&atom| {
+                    matches!(atom, Atom::PowerOfTwo(it) if it.outer != Some(UnaryOp::Ctz))
+                        && self.atom(atom) == stated
+                });
+                Expr::call(if is_power { "log2" } else { "ctz" }, &[&word])
             }
             Term::Unary(UnaryOp::Popcount, a) => Expr::call("popcount", &[&exact(a)]),
             Term::Binary(op, a, b) => match op {
@@ -230,11 +231,8 @@ impl<'a, L: Lane> Decompiler<'a, L> {
             (false, true, true) => Infix::Gt,
             (false, false, true) => Infix::Le,
         };
-        Expr::infix(
-            infix,
-            &if op == CompareOp::SLt { Expr::call("signed", &[&left]) } else { left },
-            &right,
-        )
+        let left = if op == CompareOp::SLt { Expr::call("signed", &[&left]) } else { left };
+        Expr::infix(infix, &left, &right)
     }
 }
 
@@ -258,11 +256,8 @@ fn in_range(expr: &Expr, domain: Domain) -> Expr {
         true => Expr::call("fits_signed", &[expr, &number((max.ilog2() + 2).into())]),
         false => Expr::infix(Infix::Le, &offset, &number(max - min)),
     };
-    let aligned = Expr::infix(
-        Infix::Eq,
-        &Expr::infix(Infix::And, &offset, &number((step - 1).into())),
-        &number(0),
-    );
+    let remainder = Expr::infix(Infix::And, &offset, &number((step - 1).into()));
+    let aligned = Expr::infix(Infix::Eq, &remainder, &number(0));
     if step == 1 { within } else { Expr::infix(Infix::Both, &within, &aligned) }
 }
 

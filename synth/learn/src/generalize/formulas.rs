@@ -12,6 +12,7 @@ use synth_search::alphabet::Domain;
 
 use super::samples::Samples;
 use crate::config::CONFIG;
+use crate::constants::Tuple;
 use crate::pair_evaluator::PairEvaluator;
 
 /// `outer(a op b)`, where each part may be absent, over positions among the leaves.
@@ -28,6 +29,7 @@ pub(super) struct Formula {
 /// The value of each leaf for one tuple.
 pub(super) struct LeafValues(Vec<u64>, Width);
 
+#[derive(Default)]
 pub(super) struct Formulas<L: Lane> {
     /// Variable n is symbol n.
     pub terms: Terms,
@@ -93,11 +95,8 @@ impl<L: Lane> Formulas<L> {
         solution: &[u64],
         samples: &Samples,
     ) -> Self {
-        let width = domains
-            .iter()
-            .chain(targets)
-            .map(|domain| domain.width())
-            .fold(machine.word(), Width::max);
+        let widths = domains.iter().chain(targets).map(|domain| domain.width());
+        let width = widths.fold(machine.word(), Width::max);
         let mut terms = Terms::with_capacity(256);
         let vars: Vec<TermId> = domains.iter().map(|domain| terms.var(domain.width())).collect();
         let symbols: Vec<TermId> = vars.iter().map(|&var| terms.zero_extend(var, width)).collect();
@@ -114,17 +113,7 @@ impl<L: Lane> Formulas<L> {
             plain.extend(variants(&mut terms, symbol, domain.counts()));
         }
         let probes = probes(&mut terms, &vars, pair, targets, width);
-        let compact = (Terms::default(), Vec::new());
-        let mut formulas = Formulas {
-            terms,
-            width,
-            shortest: Vec::new(),
-            leaves: Vec::new(),
-            all: Vec::new(),
-            blocks: Vec::new(),
-            compact,
-            evaluator: Evaluator::default(),
-        };
+        let mut formulas = Formulas { terms, width, ..Formulas::default() };
         let sizes = formulas.find_shortest(samples);
         let shortest = |list: Vec<TermId>| {
             list.into_iter().map(|id| formulas.shortest[id.index()]).collect::<Vec<_>>()
@@ -205,15 +194,15 @@ impl<L: Lane> Formulas<L> {
         sizes
     }
 
+    /// Each leaf as a formula.
+    pub fn leaf_formulas(&self) -> impl Iterator<Item = Formula> {
+        self.leaves.iter().enumerate().map(|(leaf, &(_, size))| Formula::leaf(leaf, size))
+    }
+
     fn combine(&self, symbols: usize) -> Vec<Formula> {
         use BinaryOp::*;
         let is_literal = |leaf: usize| self.terms.as_const(self.leaves[leaf].0).is_some();
-        let mut all: Vec<Formula> = self
-            .leaves
-            .iter()
-            .enumerate()
-            .map(|(leaf, &(_, size))| Formula::leaf(leaf, size))
-            .collect();
+        let mut all: Vec<Formula> = self.leaf_formulas().collect();
         for (a, &(_, left)) in self.leaves.iter().enumerate() {
             for (b, &(term, right)) in self.leaves.iter().enumerate() {
                 let size = 1 + left + right;
@@ -259,11 +248,8 @@ impl<L: Lane> Formulas<L> {
         }
         let mut terms = Terms::with_capacity(64);
         self.terms.vars().iter().for_each(|&var| _ = terms.var(self.terms.width(var)));
-        let leaves = self
-            .leaves
-            .iter()
-            .map(|&(id, _)| copy(&self.terms, &self.shortest, id, &mut terms))
-            .collect();
+        let leaf = |&(id, _): &(_, _)| copy(&self.terms, &self.shortest, id, &mut terms);
+        let leaves = self.leaves.iter().map(leaf).collect();
         (terms, leaves)
     }
 
@@ -291,13 +277,15 @@ impl<L: Lane> Formulas<L> {
         formula.apply(leaf(formula.a), leaf(formula.b), self.width)
     }
 
-    /// One of the solution's constants.
+    /// The value of each of `formulas` on a sample.
+    pub fn solution(&self, formulas: &[Formula], sample: usize) -> Tuple {
+        formulas.iter().map(|&formula| self.sample(formula, sample)).collect()
+    }
+
+    /// The leaf for a constant that the replacement has for the witness.
     pub fn literal(&self, word: u64) -> Formula {
-        let leaf = self
-            .leaves
-            .iter()
-            .position(|&(id, _)| self.terms.as_const(id) == Some(word))
-            .expect("it was made a leaf");
+        let is_word = |&(id, _): &(_, _)| self.terms.as_const(id) == Some(word);
+        let leaf = self.leaves.iter().position(is_word).expect("it was made a leaf");
         Formula::leaf(leaf, self.leaves[leaf].1)
     }
 
@@ -311,10 +299,8 @@ impl<L: Lane> Formulas<L> {
             || {
                 let mut distinct = Vec::new();
                 for formula in fitting {
-                    distinct.extend(
-                        seen.insert(formula.lanes(&self.blocks[0], self.width).fingerprint())
-                            .then_some(formula),
-                    );
+                    let lanes = formula.lanes(&self.blocks[0], self.width);
+                    distinct.extend(seen.insert(lanes.fingerprint()).then_some(formula));
                 }
                 distinct
             },
@@ -323,14 +309,10 @@ impl<L: Lane> Formulas<L> {
 }
 
 /// Runs an arena on up to a block of tuples. Spare lanes repeat the first.
-fn run<L: Lane>(evaluator: &mut Evaluator<L>, terms: &Terms, tuples: &[crate::constants::Tuple]) {
+fn run<L: Lane>(evaluator: &mut Evaluator<L>, terms: &Terms, tuples: &[Tuple]) {
     for (symbol, &var) in terms.vars().iter().enumerate() {
-        evaluator.set(
-            var,
-            &Lanes(std::array::from_fn(|lane| {
-                L::new(tuples.get(lane).unwrap_or(&tuples[0])[symbol])
-            })),
-        );
+        let word = |lane| L::new(tuples.get(lane).unwrap_or(&tuples[0])[symbol]);
+        evaluator.set(var, &Lanes(std::array::from_fn(word)));
     }
     evaluator.run(terms);
 }
@@ -342,10 +324,7 @@ fn variants(terms: &mut Terms, symbol: TermId, counts: Option<u64>) -> Vec<TermI
     let [one, ones] = [1, u64::MAX].map(|word| terms.constant(word, width));
     let Some(counts) = counts else {
         let unary = [UnaryOp::Neg, UnaryOp::Not].map(|op| terms.unary(op, symbol));
-        return unary
-            .into_iter()
-            .chain([Add, Sub].map(|op| terms.binary(op, symbol, one)))
-            .collect();
+        return [unary, [Add, Sub].map(|op| terms.binary(op, symbol, one))].concat();
     };
     let [bound, top] = [counts, counts - 1].map(|word| terms.constant(word, width));
     let made = [(Shl, one), (Shl, ones), (LShr, ones), (Sub, bound), (Sub, top)]
@@ -363,14 +342,8 @@ fn probes<L: Lane>(
     width: Width,
 ) -> Vec<TermId> {
     let source = &pair.lowered.terms;
-    let inputs: Vec<TermId> = pair
-        .lowered
-        .inputs
-        .iter()
-        .flatten()
-        .copied()
-        .filter(|&id| !source[id].is_memory())
-        .collect();
+    let inputs = pair.lowered.inputs.iter().flatten().copied();
+    let inputs: Vec<TermId> = inputs.filter(|&id| !source[id].is_memory()).collect();
     let uniform = [0, u64::MAX, 1, 1 << (width - 1)].map(|word| vec![word; inputs.len()]);
     let odd_one_out = |position: usize| {
         [(u64::MAX, 0), (1, 0)].map(|(odd, rest)| {

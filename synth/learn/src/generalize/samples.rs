@@ -35,11 +35,8 @@ impl Samples {
         let relatives: Vec<&Tuple> = relatives.collect();
         let room =
             if domains.len() == 1 { BLOCKS / 2 } else { BLOCKS } * LANES - CONFIG.reserved_samples;
-        let mut samples = Samples {
-            domains: domains.to_vec(),
-            tuples: vec![witness.clone()],
-            natural: Set::default(),
-        };
+        let tuples = vec![witness.clone()];
+        let mut samples = Samples { domains: domains.to_vec(), tuples, natural: Set::default() };
         let mut seen = rustc_hash::FxHashMap::from_iter([(witness.clone(), 0)]);
         for turn in 0..2 * room {
             let is_natural = turn % 3 == 2;
@@ -47,11 +44,8 @@ impl Samples {
                 Some(&relative) if turn % 3 == 0 => relative.clone(),
                 _ if is_natural => draw_tuple(rng, domains, 0.1, true),
                 _ => {
-                    let mut tuple = rng
-                        .choice(&relatives)
-                        .filter(|_| turn % 2 == 0)
-                        .map_or(witness, |relative| relative)
-                        .clone();
+                    let relative = rng.choice(&relatives).copied().filter(|_| turn % 2 == 0);
+                    let mut tuple = relative.unwrap_or(witness).clone();
                     mutate(rng, domains, &mut tuple);
                     tuple
                 }

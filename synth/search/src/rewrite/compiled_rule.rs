@@ -4,10 +4,11 @@ use smallvec::SmallVec;
 use synth_isa::execute::{Start, Unknown};
 use synth_isa::expr::Kind;
 use synth_isa::term::{BinaryOp, Inputs, MemoryId, TermId, Terms, Valuation, VarId};
-use synth_isa::{Cost, Immediate, Metric, Operand, Rule};
-use synth_program::{Dataflow, Graph, MAX_BLOCK, Node, Slot, Value};
+use synth_isa::{Cost, Metric, Operand, Rule};
+use synth_program::{Dataflow, Graph, MAX_BLOCK, Node, Value};
 
 use super::index::{Bound, Match, alike};
+use crate::alphabet::immediates;
 
 /// A rule in the form that the rewriter applies.
 #[derive(Clone, Debug)]
@@ -28,19 +29,6 @@ pub struct CompiledRule {
     /// For each immediate of the replacement, its term.
     computed: Vec<Option<TermId>>,
     costs: [Cost; 2],
-}
-
-/// Each immediate that a graph uses, with its type.
-fn immediates(dataflow: &Dataflow<'_>, graph: &Graph) -> Vec<(usize, Immediate)> {
-    let args = graph
-        .nodes
-        .iter()
-        .flat_map(|node| node.args.iter().zip(&dataflow.signature(node.opcode).args));
-    let typed = |(&arg, &(_, slot))| match (arg, slot) {
-        (Value::Immediate(index), Slot::Immediate(kind, _)) => Some((usize::from(index), kind)),
-        _ => None,
-    };
-    args.filter_map(typed).collect()
 }
 
 impl CompiledRule {
@@ -73,13 +61,8 @@ impl CompiledRule {
             let is_it = |&(&value, &place): &(&Value, &_)| {
                 place == register && replacement.class(dataflow, value) == Some(class)
             };
-            replacement
-                .outputs
-                .iter()
-                .zip(&inner.outputs)
-                .find(is_it)
-                .map(|(&value, _)| value)
-                .or_else(|| input(class, register))
+            let written = replacement.outputs.iter().zip(&inner.outputs).find(is_it);
+            written.map(|(&value, _)| value).or_else(|| input(class, register))
         };
         replacement.outputs =
             pattern.outputs.iter().zip(&outer.outputs).map(output).collect::<Option<_>>()?;
@@ -182,21 +165,16 @@ impl CompiledRule {
                 Some(Operand::Constant(values.word(term)))
             }
             // An address given by name can still be passed on as it is.
-            (Some(term), _) => match self.bound(
-                bound,
-                self.symbols[self.formulas.vars().iter().position(|&var| var == term)?],
-            )? {
-                Bound::Constant(word) => Some(Operand::Constant(word)),
-                Bound::Value(value) => graph.immediate(value).cloned(),
-            },
+            (Some(term), _) => {
+                let symbol = self.formulas.vars().iter().position(|&var| var == term)?;
+                match self.bound(bound, self.symbols[symbol])? {
+                    Bound::Constant(word) => Some(Operand::Constant(word)),
+                    Bound::Value(value) => graph.immediate(value).cloned(),
+                }
+            }
         };
-        let operands: SmallVec<Operand, 4> = self
-            .replacement
-            .immediates
-            .iter()
-            .zip(&self.computed)
-            .map(operand)
-            .collect::<Option<_>>()?;
+        let operands = self.replacement.immediates.iter().zip(&self.computed).map(operand);
+        let operands: SmallVec<Operand, 4> = operands.collect::<Option<_>>()?;
         let immediates: SmallVec<Value, 4> =
             operands.into_iter().map(|operand| next.add_immediate(operand)).collect();
         let matched = |value| {
@@ -214,12 +192,8 @@ impl CompiledRule {
             Value::Immediate(index) => Some(immediates[usize::from(index)]),
         };
         for node in &self.replacement.nodes {
-            let args = node
-                .args
-                .iter()
-                .map(|&arg| place(arg, &positions))
-                .collect::<Option<SmallVec<_, _>>>()?;
-            let node = Node { opcode: node.opcode, args, home: None };
+            let args: Option<_> = node.args.iter().map(|&arg| place(arg, &positions)).collect();
+            let node = Node { opcode: node.opcode, args: args?, home: None };
             let is_twin = |&&position: &&u16| {
                 alike(dataflow, &next, &node, &graph.nodes[usize::from(position)])
             };

@@ -69,12 +69,7 @@ impl<'a> Loader<'a> {
         let bound = chain.as_ref().map_or(bound, |chain| chain.price);
         if let Some((form, [rest, low])) = self.halves(word, bound, meter)? {
             let args = [self.emit(&rest, graph), self.emit(&low, graph)];
-            graph.nodes.push(Node {
-                opcode: form.operation.opcode,
-                args: args.into_iter().collect(),
-                home: None,
-            });
-            return Ok(Some(Value::Result(graph.nodes.len() as u16 - 1, 0)));
+            return Ok(Some(form.append(args.into_iter().collect(), graph)));
         }
         Ok(chain.map(|chain| self.emit(&chain, graph)))
     }
@@ -100,20 +95,13 @@ impl<'a> Loader<'a> {
             }
             let mut earlier = Vec::new();
             for chain in &beam {
-                for &form in self
-                    .forms
-                    .iter()
-                    .filter(|form| chain.price + form.operation.price + cheapest < bound)
-                {
+                let fits = |form: &&Form<'_>| chain.price + form.operation.price + cheapest < bound;
+                for &form in self.forms.iter().filter(fits) {
                     for immediate in form.immediates_for(chain.word) {
                         meter.charge(60)?;
-                        let words = form.operands_for(chain.word, immediate, &mut backward);
-                        earlier.extend(
-                            words
-                                .into_iter()
-                                .filter(|&word| seen.insert(word))
-                                .map(|word| (chain, form, immediate, word)),
-                        );
+                        let mut words = form.operands_for(chain.word, immediate, &mut backward);
+                        words.retain(|&word| seen.insert(word));
+                        earlier.extend(words.iter().map(|&word| (chain, form, immediate, word)));
                     }
                 }
             }
@@ -123,11 +111,8 @@ impl<'a> Loader<'a> {
             for zeros_count in [true, false] {
                 let span = |word: u64| length(word) - word.trailing_zeros().min(length(word));
                 earlier.sort_by_key(|&(chain, form, _, word)| {
-                    (
-                        chain.price + form.operation.price,
-                        if zeros_count { length(word) } else { span(word) },
-                        length(word),
-                    )
+                    let bits = if zeros_count { length(word) } else { span(word) };
+                    (chain.price + form.operation.price, bits, length(word))
                 });
                 let kept = earlier.drain(..earlier.len().min(CONFIG.constant_beam / 2));
                 next.extend(
@@ -146,27 +131,16 @@ impl<'a> Loader<'a> {
         let made = |&form: &Form<'a>| {
             let (slot, domain) = form.immediate?;
             let whole = Wanted::new(chain.word, mask(self.width));
-            let wanted = backward.solve(
-                form.operation,
-                |position| (position != slot).then_some(0),
-                whole,
-            )?;
-            let counts = domain
-                .counts()
-                .filter(|_| wanted.care == 0)
-                .map(|_| u64::from(chain.word.trailing_zeros()));
-            let mut words = wanted
-                .completions(domain.width())
-                .chain(counts)
-                .filter_map(|word| domain.admit(word));
+            let arg = |position| (position != slot).then_some(0);
+            let wanted = backward.solve(form.operation, arg, whole)?;
+            let is_free_count = domain.counts().is_some() && wanted.care == 0;
+            let count = is_free_count.then(|| u64::from(chain.word.trailing_zeros()));
+            let words = wanted.completions(domain.width()).chain(count);
+            let mut words = words.filter_map(|word| domain.admit(word));
             Some((form, words.find(|&immediate| form.run(0, immediate, backward) == chain.word)?))
         };
-        let (form, immediate) = self
-            .forms
-            .iter()
-            .filter(starts)
-            .filter_map(made)
-            .min_by_key(|(form, _)| form.operation.price)?;
+        let options = self.forms.iter().filter(starts).filter_map(made);
+        let (form, immediate) = options.min_by_key(|(form, _)| form.operation.price)?;
         Some(chain.then(form, immediate, 0))
     }
 
@@ -188,11 +162,8 @@ impl<'a> Loader<'a> {
         };
         let (mut backward, mut best) = (Backward::default(), None);
         for &form in self.forms.iter().filter(joins) {
-            let wanted = backward.solve(
-                form.operation,
-                |position| (position == 1).then_some(low),
-                Wanted::new(word, mask(self.width)),
-            );
+            let arg = |position| (position == 1).then_some(low);
+            let wanted = backward.solve(form.operation, arg, Wanted::new(word, mask(self.width)));
             let spent = low_chain.price + form.operation.price;
             if let Some(Wanted { bits, .. }) = wanted
                 && bits.trailing_zeros() >= self.width / 2
@@ -214,8 +185,7 @@ impl<'a> Loader<'a> {
                 Slot::Immediate(..) => graph.add_immediate(Operand::Constant(immediate)),
             };
             let args = form.operation.signature.args.iter().map(arg).collect();
-            graph.nodes.push(Node { opcode: form.operation.opcode, args, home: None });
-            Some(Value::Result(graph.nodes.len() as u16 - 1, 0))
+            Some(form.append(args, graph))
         };
         chain.steps.iter().rev().fold(self.zero, emit).expect("a chain has a step")
     }
@@ -229,15 +199,19 @@ impl<'a> Chain<'a> {
 }
 
 impl Form<'_> {
+    /// Adds a node to `graph`, and gives its result.
+    fn append(&self, args: smallvec::SmallVec<Value, 4>, graph: &mut Graph) -> Value {
+        graph.nodes.push(Node { opcode: self.operation.opcode, args, home: None });
+        Value::Result(graph.nodes.len() as u16 - 1, 0)
+    }
+
     fn is_immediate(&self, position: usize) -> bool {
         self.immediate.is_some_and(|(slot, _)| slot == position)
     }
 
     fn run(&self, word: u64, immediate: u64, backward: &mut Backward) -> u64 {
-        backward.run(
-            self.operation,
-            |position| if self.is_immediate(position) { immediate } else { word },
-        )
+        let arg = |position| if self.is_immediate(position) { immediate } else { word };
+        backward.run(self.operation, arg)
     }
 
     /// Every count, or else the immediates that account for the low bits of `result`.

@@ -106,11 +106,10 @@ fn cones<L: Lane>(trace: &Trace<'_, L>, root: usize) -> Vec<Vec<usize>> {
         }
         next += 1;
     }
-    cones.extend(
-        [closed(vec![root], &|_| true)]
-            .into_iter()
-            .filter(|whole| leaves(graph, whole).len() <= CONFIG.cut_leaves),
-    );
+    let whole = closed(vec![root], &|_| true);
+    if leaves(graph, &whole).len() <= CONFIG.cut_leaves {
+        cones.push(whole);
+    }
     cones
 }
 
@@ -144,14 +143,8 @@ impl Cut {
         given.extend(neighbours.into_iter().flat_map(results));
         let price = dying.iter().map(|&node| operations.get(graph.nodes[node].opcode).price).sum();
         let reads: Vec<u64> = given.iter().map(|&value| hash_of(graph, hashes, value)).collect();
-        Cut {
-            root,
-            dying,
-            price,
-            given,
-            needed,
-            key: FxBuildHasher.hash_one((hashes[root], price, reads)),
-        }
+        let key = FxBuildHasher.hash_one((hashes[root], price, reads));
+        Cut { root, dying, price, given, needed, key }
     }
 
     /// Every value that is computed without the root.
@@ -190,11 +183,8 @@ impl Cut {
             };
             Goal { value, care, holders: given.to_vec() }
         };
-        graph
-            .results(dataflow, self.root)
-            .filter(|&(value, _)| is_used(graph, value, |_| true))
-            .map(goal)
-            .collect()
+        let results = graph.results(dataflow, self.root);
+        results.filter(|&(value, _)| is_used(graph, value, |_| true)).map(goal).collect()
     }
 
     /// `old` with the outputs of `extended`, which has more nodes, in place of `goals`.

@@ -170,14 +170,8 @@ impl<'a, L: Lane> Enumerator<'a, L> {
 
     fn root(&self) -> Position {
         let unread = if self.pass.pruning.unread { self.problem.needed } else { 0 };
-        Position {
-            spent: 0,
-            left: self.pass.length,
-            unread,
-            open: self.claims.len(),
-            from: 0,
-            fresh: self.held.len(),
-        }
+        let (left, open, fresh) = (self.pass.length, self.claims.len(), self.held.len());
+        Position { spent: 0, left, unread, open, from: 0, fresh }
     }
 
     /// Goes on with and without each given value that may stand for a goal from `goal` on.
@@ -201,16 +195,16 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         };
         for &holder in &target.holders {
             self.claims[goal] = Some(holder);
-            let claimed = Position {
-                open: at.open - 1,
-                unread: at.unread & !self.values[holder].source,
-                ..at
-            };
-            let flow = self.claim_given(goal + 1, claimed, task, visitor);
+            let flow = self.claim_given(goal + 1, self.claimed(at, holder), task, visitor);
             self.claims[goal] = None;
             flow?;
         }
         self.claim_given(goal + 1, at, task, visitor)
+    }
+
+    /// The position once `value` stands for a goal.
+    fn claimed(&self, at: Position, value: ValueId) -> Position {
+        Position { open: at.open - 1, unread: at.unread & !self.values[value].source, ..at }
     }
 
     fn descend(&mut self, at: Position, visitor: &mut Visitor<'_, '_>) -> Flow {
@@ -302,14 +296,10 @@ impl<'a, L: Lane> Enumerator<'a, L> {
     fn expand(&mut self, at: Position) {
         let all_of = if at.left == 1 && self.pass.pruning.unread { at.unread } else { 0 };
         let (problem, mut tuples) = (self.problem, std::mem::take(&mut self.tuples));
+        let demand = Demand { fresh: at.fresh, all_of, none_of: 0 };
         for shape in &problem.shapes {
             tuples.clear();
-            shape.fill(
-                &self.values,
-                &self.held,
-                Demand { fresh: at.fresh, all_of, none_of: 0 },
-                &mut tuples,
-            );
+            shape.fill(&self.values, &self.held, demand, &mut tuples);
             for &operation in &shape.operations {
                 if self.may_use(at, operation) {
                     self.work += tuples.len() as Ticks * 4 * Ticks::from(L::BITS);
@@ -381,11 +371,8 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         self.work += 40;
         let (spent, fresh) = (at.spent + next.operation.price, self.held.len());
         let unread = unread | self.enter(next);
-        let flow = self.claim(
-            fresh,
-            Position { spent, left: at.left - 1, unread, from: position + 1, fresh, ..at },
-            visitor,
-        );
+        let after = Position { spent, left: at.left - 1, unread, from: position + 1, fresh, ..at };
+        let flow = self.claim(fresh, after, visitor);
         self.leave();
         flow
     }
@@ -430,12 +417,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         for goal in 0..self.claims.len() {
             if self.claims[goal].is_none() && self.reaches(value, goal) {
                 self.claims[goal] = Some(value);
-                let claimed = Position {
-                    open: at.open - 1,
-                    unread: at.unread & !self.values[value].source,
-                    ..at
-                };
-                let flow = self.claim(position + 1, claimed, visitor);
+                let flow = self.claim(position + 1, self.claimed(at, value), visitor);
                 self.claims[goal] = None;
                 flow?;
             }

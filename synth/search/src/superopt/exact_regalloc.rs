@@ -65,11 +65,8 @@ impl Allocator<'_> {
     }
 
     fn duties(&self) -> impl Iterator<Item = (Value, Reg)> {
-        self.graph
-            .outputs
-            .iter()
-            .zip(&self.boundary.outputs)
-            .filter_map(|(&value, &register)| Some((value, register?)))
+        let outputs = self.graph.outputs.iter().zip(&self.boundary.outputs);
+        outputs.filter_map(|(&value, &register)| Some((value, register?)))
     }
 
     fn is_needed(&self, value: Value) -> bool {
@@ -80,10 +77,8 @@ impl Allocator<'_> {
     /// The instruction of a node with the operands that it reads, if they are all there.
     fn read(&self, node: u16, args: &[Value]) -> Option<Instruction> {
         let (machine, opcode) = (self.dataflow.machine, self.graph.nodes[usize::from(node)].opcode);
-        let mut operands = SmallVec::from_iter(std::iter::repeat_n(
-            Operand::Constant(0),
-            machine[opcode].operands().len(),
-        ));
+        let blank = machine[opcode].operands().iter().map(|_| Operand::Constant(0));
+        let mut operands = SmallVec::from_iter(blank);
         for (&arg, &(port, _)) in args.iter().zip(&self.dataflow.signature(opcode).args) {
             let holds = |register: &Reg| self.holds[register.index()] == Some(arg);
             match port {
@@ -117,13 +112,8 @@ impl Allocator<'_> {
                 machine[reg].file == file
                     && (!machine[reg].reserved || self.duties().any(|duty| duty == (value, reg)))
             };
-            self.boundary
-                .writable
-                .iter()
-                .copied()
-                .filter(is_allowed)
-                .chain(machine[file].zero)
-                .collect()
+            let writable = self.boundary.writable.iter().copied();
+            writable.filter(is_allowed).chain(machine[file].zero).collect()
         } else {
             instruction.register(port).into_iter().collect()
         };

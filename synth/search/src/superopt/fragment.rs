@@ -6,9 +6,10 @@ use synth_check::within;
 use synth_isa::execute::{Run, Start, Unknown};
 use synth_isa::term::{BinaryOp, Question, TermId, UnaryOp, Width};
 use synth_isa::{Claim, Error, FileId, Immediate, Instruction, Machine, Obligation, Operand, Reg};
-use synth_program::{Boundary, Class, Dataflow, Graph, Slot, Value, reads, writes};
+use synth_program::{Boundary, Class, Dataflow, Graph, reads, writes};
 use synth_solver::{Answer, decide};
 
+use crate::alphabet;
 use crate::config::CONFIG;
 
 /// Code, with what is live after it and what is assumed before it.
@@ -60,19 +61,14 @@ impl<'m> Fragment<'m> {
             results.push(start.terms.binary(BinaryOp::And, whole, live));
         }
         let mut immediates = vec![None; graph.immediates.len()];
-        for node in &graph.nodes {
-            for (&arg, &(_, slot)) in node.args.iter().zip(&dataflow.signature(node.opcode).args) {
-                if let (Value::Immediate(index), Slot::Immediate(kind, _)) = (arg, slot) {
-                    let term = match &graph.immediates[usize::from(index)] {
-                        Operand::Symbolic(expr) => start
-                            .immediate(expr, kind.width)
-                            .map_err(|fault| Error::new(fault.message))?,
-                        Operand::Constant(word) => start.terms.constant(*word, kind.width),
-                        Operand::Register(_) => unreachable!("a register is no immediate"),
-                    };
-                    immediates[usize::from(index)] = Some(term);
+        for (index, kind) in alphabet::immediates(dataflow, &graph) {
+            immediates[index] = Some(match &graph.immediates[index] {
+                Operand::Symbolic(expr) => {
+                    start.immediate(expr, kind.width).map_err(|fault| Error::new(fault.message))?
                 }
-            }
+                Operand::Constant(word) => start.terms.constant(*word, kind.width),
+                Operand::Register(_) => unreachable!("a register is no immediate"),
+            });
         }
         let immediates = immediates.into_iter().flatten().collect();
         let graph = graph.without_dead_nodes();
@@ -103,10 +99,7 @@ impl<'m> Fragment<'m> {
         let words = flags.into_iter().map(|flag| terms.unary(UnaryOp::Not, flag));
         let assumptions = words.chain(self.assumptions.iter().copied()).collect();
         let pairs = sound.into_iter().map(|bit| (terms.constant(1, 1), bit)).collect();
-        matches!(
-            decide(&Question { terms, assumptions, pairs }, &within(CONFIG.fit_work)),
-            Answer::Equal(_)
-        )
+        is_proved(&Question { terms, assumptions, pairs })
     }
 
     /// Whether the assumptions, and the operands that it stands in, keep `word` within `kind`.
@@ -116,8 +109,7 @@ impl<'m> Fragment<'m> {
         }
         let mut terms = self.start.terms.clone();
         let pairs = vec![(terms.constant(1, 1), kind.accepts_term(&mut terms, word))];
-        let question = Question { terms, assumptions: self.assumptions.clone(), pairs };
-        matches!(decide(&question, &within(CONFIG.fit_work)), Answer::Equal(_))
+        is_proved(&Question { terms, assumptions: self.assumptions.clone(), pairs })
     }
 
     /// Each unknown of the start state, and its width.
@@ -125,6 +117,10 @@ impl<'m> Fragment<'m> {
         let widths = self.start.terms.vars().iter().map(|&var| self.start.terms.width(var));
         self.start.unknowns().zip(widths)
     }
+}
+
+fn is_proved(question: &Question) -> bool {
+    matches!(decide(question, &within(CONFIG.fit_work)), Answer::Equal(_))
 }
 
 /// The registers that `code` reads before it writes them.

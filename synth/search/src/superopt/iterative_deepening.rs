@@ -155,10 +155,9 @@ impl IterativeDeepening {
                 return Ok(None);
             }
             let solve = self.breadth == Breadth::Rich;
-            let (pass, mut task) = (
-                Pass { length: self.length, bound: self.bound, pruning: self.pruning, solve },
-                self.task,
-            );
+            let pass =
+                Pass { length: self.length, bound: self.bound, pruning: self.pruning, solve };
+            let mut task = self.task;
             let verifier = |graph, meter: &Meter<'_>| self.verify(cegis, &graph, meter);
             let decision = find_first(&problem, pass, &mut task, cegis.threads, meter, &verifier);
             self.task = task;
@@ -180,19 +179,14 @@ impl IterativeDeepening {
             .immediates
             .get_or_insert_with(|| Immediates::derive(trace, &nodes, &graph.outputs, self.breadth));
         let needed = &self.samples.needed;
-        let inputs = needed
-            .iter()
-            .copied()
-            .chain((0..graph.inputs.len()).filter(|input| !needed.contains(input)));
+        let others = (0..graph.inputs.len()).filter(|input| !needed.contains(input));
+        let inputs = needed.iter().copied().chain(others);
         let given: Vec<Value> = inputs.clone().map(|input| Value::Input(input as u16)).collect();
         let goal = |(n, &value): (usize, &Value)| {
             let in_place =
                 inputs.clone().filter(|&input| boundary.inputs[input] == boundary.outputs[n]);
-            Goal {
-                value,
-                care: trace.live_bits(n),
-                holders: in_place.map(|input| Value::Input(input as u16)).collect(),
-            }
+            let holders = in_place.map(|input| Value::Input(input as u16)).collect();
+            Goal { value, care: trace.live_bits(n), holders }
         };
         let goals: Vec<_> = graph.outputs.iter().enumerate().map(goal).collect();
         let base = Graph { inputs: graph.inputs.clone(), ..Graph::default() };

@@ -93,9 +93,10 @@ impl LocalSearch {
         stages: usize,
         meter: &Meter<'_>,
     ) -> Result<(), Limit> {
-        while self.step::<L>(cegis, meter, |search, context, meter| {
+        let look = |search: &mut Self, context: &Context<'_, L>, meter: &Meter<'_>| {
             search.next_gain(context, stages, meter)
-        })? {}
+        };
+        while self.step::<L>(cegis, meter, look)? {}
         Ok(())
     }
 
@@ -166,20 +167,12 @@ impl LocalSearch {
                 let accepts = |code: &[Instruction]| {
                     context.cegis.operations.price(code) < context.cegis.bound()
                 };
-                let attempt = Attempt {
-                    cut,
-                    stage,
-                    bound: cut.price,
-                    trims: *failures < 2,
-                    accepts: &accepts,
-                };
+                let trims = *failures < 2;
+                let attempt = Attempt { cut, stage, bound: cut.price, trims, accepts: &accepts };
                 match meter.with_share(share, |meter| context.search(&attempt, task, meter)) {
                     Ok(Some(decision)) => {
-                        *failures = if matches!(decision, Decision::Undecided(_)) {
-                            CONFIG.cut_failures
-                        } else {
-                            *failures + 1
-                        };
+                        let is_hard = matches!(decision, Decision::Undecided(_));
+                        *failures = if is_hard { CONFIG.cut_failures } else { *failures + 1 };
                         return Ok(Some(decision));
                     }
                     Ok(None) => *failures = CONFIG.cut_failures,
@@ -280,16 +273,13 @@ impl<L: Lane> Context<'_, L> {
         let (operations, mut graph) =
             (self.cegis.operations, self.trace.setting.fragment.graph.clone());
         let [Goal { value, .. }] = *goals else { return Ok(None) };
-        let (class, word) = (
-            graph.class(operations.dataflow, value),
-            self.trace.values.constant(self.trace.id(value)),
-        );
+        let class = graph.class(operations.dataflow, value);
+        let word = self.trace.values.constant(self.trace.id(value));
         let stand_in = match (attempt.stage, class, word) {
-            ((0, _), Some(Class::Memory(_)), _) => graph.nodes[attempt.cut.root]
-                .args
-                .iter()
-                .copied()
-                .find(|&arg| graph.class(operations.dataflow, arg) == class),
+            ((0, _), Some(Class::Memory(_)), _) => {
+                let mut args = graph.nodes[attempt.cut.root].args.iter().copied();
+                args.find(|&arg| graph.class(operations.dataflow, arg) == class)
+            }
             ((1, Breadth::Rich), Some(class), Some(word)) => {
                 Loader::new(operations, class).load(word, attempt.bound, &mut graph, meter)?
             }

@@ -47,11 +47,8 @@ pub struct Samples {
 impl Sample {
     /// The state that the solver's `inputs` describe.
     pub fn of(start: &Start<'_>, inputs: Valuation) -> Self {
-        Sample {
-            words: start.unknowns().cloned().zip(inputs.vars).collect(),
-            cells: inputs.cells,
-            seed: 0,
-        }
+        let words = start.unknowns().cloned().zip(inputs.vars).collect();
+        Sample { words, cells: inputs.cells, seed: 0 }
     }
 
     pub fn word(&self, unknown: &Unknown) -> u64 {

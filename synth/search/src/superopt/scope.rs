@@ -61,11 +61,8 @@ impl fmt::Display for Scope {
         let immediates: Vec<String> =
             ["every shift count".into()].into_iter().chain(words).collect();
         let metrics = [Metric::Time, Metric::Size, Metric::Memory];
-        let ties: Vec<String> = metrics
-            .iter()
-            .filter(|&&metric| metric != self.metric)
-            .map(Metric::to_string)
-            .collect();
+        let ties = metrics.iter().filter(|&&metric| metric != self.metric);
+        let ties: Vec<String> = ties.map(Metric::to_string).collect();
         writeln!(f, "instructions: {}", self.instructions.join(" "))?;
         writeln!(f, "immediates:   {}", immediates.join(", "))?;
         write!(f, "cost:         {}, then {}", self.metric, ties.join(", then "))

@@ -101,11 +101,8 @@ impl<'a, L: Lane> SynthesisProblem<'a, L> {
             names.iter().enumerate().map(|(n, &value)| adopt(value, source(n))).collect();
         let adopt_goal = |goal: &Goal<Value>| {
             let holders = names.iter().zip(&given).filter(|(name, _)| goal.holders.contains(name));
-            Goal {
-                value: adopt(goal.value, 0),
-                care: goal.care,
-                holders: holders.map(|(_, &id)| id).collect(),
-            }
+            let holders = holders.map(|(_, &id)| id).collect();
+            Goal { value: adopt(goal.value, 0), care: goal.care, holders }
         };
         let mut goals: Vec<Goal> = goals.iter().map(adopt_goal).collect();
         for Goal { value, care, holders } in &mut goals {
@@ -172,11 +169,8 @@ impl<'a, L: Lane> SynthesisProblem<'a, L> {
     }
 
     pub fn cheapest_of(&self, qualifies: impl Fn(&Operation<'_>) -> bool) -> Price {
-        let prices = self
-            .alphabet()
-            .filter(|operation| qualifies(operation))
-            .map(|operation| operation.price);
-        prices.min().unwrap_or(PROHIBITIVE)
+        let qualified = self.alphabet().filter(|operation| qualifies(operation));
+        qualified.map(|operation| operation.price).min().unwrap_or(PROHIBITIVE)
     }
 
     /// Adds `operation`, unless it reads a memory or stack that is not given, or changes one that
@@ -210,11 +204,8 @@ impl<'a, L: Lane> SynthesisProblem<'a, L> {
         };
         let slots: Vec<Choice> = operation.signature.args.iter().map(choice).collect();
         let commutes = operation.signature.commutes;
-        match self
-            .shapes
-            .iter_mut()
-            .find(|shape| shape.slots == slots && shape.commutes == commutes)
-        {
+        let is_alike = |shape: &&mut Shape<'_>| shape.slots == slots && shape.commutes == commutes;
+        match self.shapes.iter_mut().find(is_alike) {
             Some(shape) => shape.operations.push(operation),
             None => self.shapes.push(Shape { slots, commutes, operations: vec![operation] }),
         }
@@ -235,11 +226,8 @@ impl<'a, L: Lane> SynthesisProblem<'a, L> {
             }
         }
         let fragment = trace.setting.fragment;
-        let words = immediates
-            .select(domain)
-            .into_iter()
-            .map(|word| (Operand::Constant(word), Lanes::splat(word)));
-        let mut offered: Vec<_> = words.collect();
+        let literal = |word| (Operand::Constant(word), Lanes::splat(word));
+        let mut offered: Vec<_> = immediates.select(domain).into_iter().map(literal).collect();
         for ((operand, &term), index) in
             fragment.graph.immediates.iter().zip(&fragment.immediates).zip(0..)
         {
@@ -297,12 +285,9 @@ impl Shape<'_> {
     ) {
         let open = self.slots.iter().filter(|slot| matches!(slot, Choice::Value(_))).count() as u32;
         if demand.all_of.count_ones() <= open && (demand.fresh == 0 || open > 0) {
-            Filler { shape: self, values, held, demand, out, args: Args::default() }.fill(
-                0,
-                open,
-                0,
-                demand.fresh == 0,
-            );
+            let mut filler =
+                Filler { shape: self, values, held, demand, out, args: Args::default() };
+            filler.fill(0, open, 0, demand.fresh == 0);
         }
     }
 }
@@ -346,12 +331,8 @@ impl<L: Lane> Filler<'_, L> {
                         && partner.is_none_or(|partner| partner <= id)
                     {
                         self.args[slot] = id;
-                        self.fill(
-                            slot + 1,
-                            open - 1,
-                            reads | entry.source,
-                            is_fresh || position >= fresh,
-                        );
+                        let is_fresh = is_fresh || position >= fresh;
+                        self.fill(slot + 1, open - 1, reads | entry.source, is_fresh);
                     }
                 }
             }

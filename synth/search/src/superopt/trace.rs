@@ -91,12 +91,8 @@ impl<'a, L: Lane> Setting<'a, L> {
         for file in self.fragment.start.machine.files() {
             values.push(Some(Class::Register(file)), &[Lanes::default()]);
         }
-        let mut trace = Trace {
-            setting: self,
-            values,
-            firsts: [inputs, immediates, zeros],
-            results: Vec::new(),
-        };
+        let firsts = [inputs, immediates, zeros];
+        let mut trace = Trace { setting: self, values, firsts, results: Vec::new() };
         trace.run_to_end().expect("a fragment stays in its own footprint");
         trace
     }

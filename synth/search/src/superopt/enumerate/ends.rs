@@ -116,23 +116,15 @@ impl<'a, L: Lane> Enumerator<'a, L> {
             let mut held = SmallVec::<ValueId, 16>::from(&self.held[..fresh]);
             held.insert(0, self.ends.hole());
             let probes = if fresh <= problem.given.len() { LANES } else { CONFIG.end_probes };
+            let demand = Demand { fresh, all_of: HOLE, none_of: 0 };
             for shape in &problem.shapes {
                 tuples.clear();
-                shape.fill(
-                    &self.values,
-                    &held,
-                    Demand { fresh, all_of: HOLE, none_of: 0 },
-                    &mut tuples,
-                );
-                for &operation in
-                    shape.operations.iter().filter(|operation| operation.plain == class)
-                {
-                    if self.may_use(alone, operation) {
+                shape.fill(&self.values, &held, demand, &mut tuples);
+                for &operation in &shape.operations {
+                    if operation.plain == class && self.may_use(alone, operation) {
                         for &(args, reads) in &tuples {
-                            self.consider(
-                                End { operation, args, reads: reads & !HOLE, key: None },
-                                probes,
-                            );
+                            let end = End { operation, args, reads: reads & !HOLE, key: None };
+                            self.consider(end, probes);
                         }
                     }
                 }
@@ -144,10 +136,8 @@ impl<'a, L: Lane> Enumerator<'a, L> {
     fn consider(&mut self, mut end: End<'a>, probes: usize) -> Option<()> {
         let problem = self.problem;
         let is_hole = |position: &usize| end.args[*position] == self.ends.hole();
-        if (0..end.operation.leaves.len())
-            .filter(is_hole)
-            .all(|position| end.operation.is_count[position])
-        {
+        let mut holes = (0..end.operation.leaves.len()).filter(is_hole);
+        if holes.all(|position| end.operation.is_count[position]) {
             if !problem.probes[..probes].iter().all(|&lane| self.has_count(end, lane)) {
                 return None;
             }

@@ -20,9 +20,11 @@ use crate::superopt::synthesis_problem::{Args, Demand};
 use crate::superopt::values::Sources;
 
 /// For each probe, the results of a list of instructions, computed when first needed.
+#[derive(Default)]
 pub struct Columns<L>(Vec<Vec<L>>);
 
 /// Instructions that could come next, grouped by shape and then by operation.
+#[derive(Default)]
 pub struct Frontier<'a, L> {
     tuples: Vec<(Args, Sources)>,
     /// An operation, its tuples, and the position of its first candidate.
@@ -38,24 +40,6 @@ pub struct Frontier<'a, L> {
 enum Side {
     Frontier,
     Pool,
-}
-
-impl<L> Default for Columns<L> {
-    fn default() -> Self {
-        Columns(Vec::new())
-    }
-}
-
-impl<L> Default for Frontier<'_, L> {
-    fn default() -> Self {
-        Frontier {
-            tuples: Vec::new(),
-            groups: Vec::new(),
-            length: 0,
-            columns: Columns::default(),
-            gathered: Vec::new(),
-        }
-    }
 }
 
 impl<L> Columns<L> {
@@ -133,14 +117,8 @@ impl<'a, L: Lane> Enumerator<'a, L> {
             let alive =
                 block.iter().fold(0, |alive, (_, candidate)| alive | 1 << (candidate % LANES));
             let start = block[0].1 / LANES * LANES;
-            self.sift(
-                self.ends.all[block[0].0],
-                Side::Frontier,
-                (start, alive),
-                1,
-                (goal, at),
-                visitor,
-            )?;
+            let end = self.ends.all[block[0].0];
+            self.sift(end, Side::Frontier, (start, alive), 1, (goal, at), visitor)?;
         }
         for loose in 0..self.ends.loose.len() {
             let end = self.ends.all[self.ends.loose[loose]];
@@ -261,8 +239,10 @@ impl<'a, L: Lane> Enumerator<'a, L> {
             let block = &column[start..column.len().min(start + LANES)];
             alive &= self.hits(end, aim.0, self.problem.probes[probe], block);
             self.work += 3 * Ticks::from(L::BITS) / 2;
-            (if side == Side::Pool { &mut self.columns } else { &mut self.frontier.columns }).0
-                [probe] = column;
+            match side {
+                Side::Pool => self.columns.0[probe] = column,
+                Side::Frontier => self.frontier.columns.0[probe] = column,
+            }
             probe += 1;
         }
         while alive != 0 {
@@ -296,10 +276,8 @@ impl<'a, L: Lane> Enumerator<'a, L> {
                 if results.iter().map(|word| u32::from(is_hit(word))).sum::<u32>() == 0 {
                     return 0;
                 }
-                results
-                    .iter()
-                    .enumerate()
-                    .fold(0, |hits, (n, word)| hits | u64::from(is_hit(word)) << n)
+                let hits = results.iter().map(|word| u64::from(is_hit(word)));
+                hits.enumerate().fold(0, |hits, (n, hit)| hits | hit << n)
             },
         );
         self.values.scratch = scratch;

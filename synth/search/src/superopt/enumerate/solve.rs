@@ -90,12 +90,8 @@ impl<'a, L: Lane> Enumerator<'a, L> {
                         && !operation.is_count[slot]
                         && self.affords(at, operation.price + loading)
                     {
-                        sketches.extend(self.held.iter().filter(fits).map(|&value| Sketch {
-                            operation,
-                            slot,
-                            domain,
-                            value,
-                        }));
+                        let sketch = |&value| Sketch { operation, slot, domain, value };
+                        sketches.extend(self.held.iter().filter(fits).map(sketch));
                     }
                 }
             }
@@ -130,10 +126,8 @@ impl<'a, L: Lane> Enumerator<'a, L> {
             self.values.label(constant, CONSTANT, 0);
             let mut args: Args = [value; _];
             args[slot] = constant;
-            let steps: Vec<_> = [(operation, args)]
-                .into_iter()
-                .chain(end.map(|end| (end.operation, end.args)))
-                .collect();
+            let mut steps = vec![(operation, args)];
+            steps.extend(end.map(|end| (end.operation, end.args)));
             let graph = self.finish(&steps, goal);
             self.values.truncate(constant);
             let Some(mut graph) = graph else { continue };
