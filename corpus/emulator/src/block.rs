@@ -36,12 +36,12 @@ pub struct Block {
 #[derive(Clone, Copy, Debug)]
 pub struct MicroOp<V = Value> {
     pub op: Op,
-    /// Of the result; of the operands for `Compare`, and of the word for `Store`.
+    /// The width of the result; of the operands for `Compare`, and of the word for `Store`.
     pub width: u8,
     /// Where its instruction starts, from the start of the block.
     pub offset: u16,
     pub result: V,
-    /// Those that the operator lacks repeat the first.
+    /// An operator with fewer than three operands repeats the first.
     pub operands: [V; 3],
 }
 
@@ -62,7 +62,7 @@ pub enum Op {
     Concat {
         low_width: u8,
     },
-    /// From an address, like the next two; 1, 2, 4 or 8 bytes.
+    /// A load of 1, 2, 4 or 8 bytes from an address.
     Load,
     /// A load that never faults.
     Peek,

@@ -17,17 +17,17 @@ pub struct Copies(SmallVec<Option<TermId>, 24>);
 #[derive(Debug, Default)]
 pub struct Builder {
     terms: Terms,
-    /// Of each term that has been made.
+    /// The known bits of each term that has been made.
     known: Vec<KnownBits>,
     uops: Vec<MicroOp<TermId>>,
-    /// Those of the current instruction, held back so that a peek sees memory before them.
+    /// The current instruction's stores, held back so that a peek sees memory before them.
     stores: Vec<MicroOp<TermId>>,
     reads: Vec<(TermId, Slot)>,
     held: FxHashMap<Slot, TermId>,
     written: Vec<Slot>,
     required: Vec<TermId>,
     routines: Vec<Routine>,
-    /// Of the current instruction.
+    /// Where the current instruction starts, from the start of the block.
     offset: u16,
 }
 

@@ -15,7 +15,7 @@ pub struct Cache {
     /// A guess at the number of each address, by its low bits.
     recent: Box<[u32]>,
     numbers: FxHashMap<u64, Number>,
-    /// By number, like the next.
+    /// The address and the translation of each block, by number.
     pub translations: Vec<(u64, Tier)>,
     pub records: Vec<Record>,
     placed: FxHashMap<Place, u64>,
@@ -24,9 +24,9 @@ pub struct Cache {
 
 pub enum Tier {
     Untranslated,
-    /// With how many more runs it takes to be hot.
+    /// The block, and how many more runs it takes to be hot.
     Interpreted(Block, u64),
-    /// With its region, and its position in that.
+    /// The block's region, and its position in that.
     Compiled(u32, u32),
 }
 
@@ -34,7 +34,7 @@ pub enum Tier {
 pub struct Record {
     /// Its runs since they were last settled.
     pub count: Slot,
-    /// Of its instructions.
+    /// The place of each of its instructions.
     pub places: Box<[Option<Place>]>,
     /// Whether the program has written it since it first ran. Then it is not worth compiling.
     pub is_rewritten: bool,

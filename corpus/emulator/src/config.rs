@@ -1,11 +1,11 @@
 //! The emulator's tuned numbers. Fuel is counted in blocks and loop iterations.
 
 pub(crate) struct Config {
-    /// In a large program, interpreting a block this often costs about half as much as compiling it.
+    /// In a large program, interpreting a block this often costs half as much as compiling it.
     pub compile_after: u64,
     /// A region takes in blocks that have run at least this fraction of what makes one hot.
     pub warm_fraction: u64,
-    /// A region stops growing at so many micro-ops, as Cranelift's time grows faster than its input.
+    /// The most micro-ops in a region, as Cranelift's time grows faster than its input.
     pub region_uops: usize,
     /// The most instructions in a block.
     pub block_instructions: usize,

@@ -31,7 +31,7 @@ pub struct Engine<'a> {
     compile_after: u64,
     /// The bytes that blocks were made from, where the program can write them.
     writable: FxHashMap<Number, Box<[u8]>>,
-    /// Since the start, and until the translations were last dropped.
+    /// The fuel burnt so far, and when the translations were last dropped.
     fuel_burnt: [u64; 2],
     uops_compiled: u64,
 }

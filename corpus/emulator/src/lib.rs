@@ -50,9 +50,9 @@ pub const COMPILE_AFTER: u64 = config::CONFIG.compile_after;
 /// How to start a program.
 #[derive(Clone, Debug)]
 pub struct Launch {
-    /// Those after its name.
+    /// The arguments after its name.
     pub arguments: Vec<OsString>,
-    /// Each as `NAME=value`.
+    /// The environment, each variable as `NAME=value`.
     pub environment: Vec<OsString>,
     /// A folder in which absolute paths are looked for first.
     pub sysroot: Option<PathBuf>,
@@ -65,13 +65,13 @@ pub struct Launch {
 pub struct Run {
     /// Why and where.
     pub ending: Ending,
-    /// Those that were given, then each other file whose code was mapped.
+    /// The objects that were given, then each other file whose code was mapped.
     pub objects: Vec<Object>,
     /// How often each of their instructions ran.
     pub counts: FxHashMap<Place, u64>,
     /// How many instructions ran that are in no file.
     pub unplaced: u64,
-    /// With what the observer's terms left in them.
+    /// The slots, with what the observer's terms left in them.
     pub slots: Slots,
     /// The real path of each file that it opened or was loaded from.
     pub opened: BTreeSet<PathBuf>,

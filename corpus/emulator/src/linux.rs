@@ -43,7 +43,7 @@ pub struct Kernel<'a> {
     heap: std::ops::Range<u64>,
     signals: Signals,
     copies: mappings::Copies,
-    /// Ours, if the program has changed it.
+    /// The host's umask, to restore if the program has changed it.
     host_umask: Option<Mode>,
     interrupt: &'a AtomicBool,
     pub opened: BTreeSet<PathBuf>,

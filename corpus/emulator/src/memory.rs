@@ -171,7 +171,7 @@ impl Memory {
         self.changes.written = true;
     }
 
-    /// Those since this was last asked.
+    /// The changes to code since this was last called.
     pub fn take_code_changes(&mut self) -> CodeChanges {
         std::mem::take(&mut self.changes)
     }

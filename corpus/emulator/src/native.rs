@@ -18,7 +18,7 @@ const ALIGNMENT: usize = 64;
 #[derive(Default)]
 pub struct Native {
     mappings: Vec<Mmap>,
-    /// Of the last mapping.
+    /// How many bytes of the last mapping are taken.
     used: usize,
     regions: Vec<Region>,
 }

@@ -43,7 +43,7 @@ pub struct Executed {
 pub struct Performed {
     /// A register that is always 0 is among these.
     pub reads: SmallVec<(Reg, TermId), 2>,
-    /// Such a register is among these too, though it keeps nothing.
+    /// A register that is always 0 is among these too, though it keeps nothing.
     pub writes: SmallVec<(Reg, TermId), 1>,
     /// The target of its jump, and the bit that says whether it is taken.
     jump: Option<(TermId, TermId)>,
@@ -52,7 +52,7 @@ pub struct Performed {
 /// A block, and what the engine needs to know of it.
 pub struct Translated {
     pub block: Block,
-    /// Of each instruction.
+    /// The place of each instruction.
     pub places: Box<[Option<Place>]>,
     /// Its bytes, if the program could write them.
     pub writable: Option<Box<[u8]>>,

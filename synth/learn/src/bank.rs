@@ -35,7 +35,7 @@ pub(super) struct Entry {
 
 /// The forms of one length.
 struct Table {
-    /// Sorted.
+    /// Sorted by fingerprint, and then by cost.
     entries: Vec<Entry>,
     /// Where the entries start for each value of a key's top bits.
     directory: Vec<u32>,
@@ -44,7 +44,7 @@ struct Table {
     least: Vec<u8>,
     shift: u32,
     cheapest: Rank,
-    /// What its tuples are numbered by.
+    /// The pools of constants that its entries' tuples are numbered in.
     pools: Arc<Pools>,
 }
 
@@ -138,7 +138,7 @@ impl Bank {
         self.tables.push(Table::new(entries, pools));
     }
 
-    /// The cheapest entry for each fingerprint, of the shortest lengths that have at most `most` in all.
+    /// The cheapest entry for each fingerprint, from as many lengths as fit in `most` entries.
     pub fn distinct(&self, most: usize) -> impl Iterator<Item = Entry> {
         let mut count = 0;
         let tables = self.tables.iter().take_while(move |table| {

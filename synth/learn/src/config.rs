@@ -11,7 +11,7 @@ pub(crate) struct Config {
     pub slice: usize,
     /// How many patterns a thread takes at a time.
     pub chunk: usize,
-    /// How many addresses of variables are tried. They are only ever equal or not, so few will do.
+    /// How many addresses of variables are tried. They are only equal or not, so few will do.
     pub variables: u64,
     /// The most tuples of constants that one shape is tried with.
     pub tuples_per_shape: usize,

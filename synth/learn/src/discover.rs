@@ -1,4 +1,4 @@
-//! Finds the constants with which a pattern has a cheaper equal that no known rule reaches.
+//! Finds *hits*: constants with which a pattern has a cheaper equal that no known rule reaches.
 
 use fastrand::Rng;
 use smallvec::SmallVec;
@@ -21,9 +21,9 @@ use crate::config::CONFIG;
 #[derive(Clone, Debug)]
 pub(super) struct Hit {
     pub tuple: Tuple,
-    /// Whether all of them are seeds, for which the table is complete.
+    /// Whether all of the constants are [`Breadth::Seeds`], for which the table is complete.
     pub is_seed: bool,
-    /// The cheapest first.
+    /// The graphs that it passes as, the cheapest first.
     pub matches: Vec<Match>,
 }
 
@@ -31,7 +31,7 @@ pub(super) struct Hit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Match {
     pub rank: Rank,
-    /// `None` for no code at all.
+    /// The replacement; `None` for no code at all.
     pub entry: Option<Entry>,
     pub naming: u32,
 }
@@ -107,7 +107,7 @@ impl<L: Lane> Learner<'_, L> {
         Pattern { graph, domains, namings, effort, seed: self.shapes.seed(form) }
     }
 
-    /// Each with whether it is made of seeds. Those come last.
+    /// The tuples to try `pattern` with, each with whether it is made of seeds. Those come last.
     fn tuples(&self, pattern: &Pattern) -> Vec<(Tuple, bool)> {
         let graph = &pattern.graph;
         let immediates = self.shapes.grammar.immediates(graph);
@@ -289,7 +289,7 @@ impl<L: Lane> Learner<'_, L> {
         let output = |fingerprint: &Fingerprint| {
             let position = offered.iter().position(|offer| offer.1 == *fingerprint)?;
             let value = offered[position].0;
-            // Another output with the same print should take another value, if there is one.
+            // Another output with this fingerprint should take another value, if there is one.
             offered[position..computed.max(position + 1)].rotate_left(1);
             Some(value)
         };

@@ -18,9 +18,9 @@ pub(super) struct Effort {
     pub short_percent: usize,
     /// The solver's allowance for the first general rule of a short pattern.
     pub short_work: u64,
-    /// For any other rule with symbols.
+    /// The solver's allowance for any other rule with symbols.
     pub general_work: u64,
-    /// For a rule without.
+    /// The solver's allowance for a rule without symbols.
     pub concrete_work: u64,
     /// Whether constants that work only as they are get a rule.
     pub keeps_isolated: bool,

@@ -40,9 +40,9 @@ struct Search<'a, L: Lane> {
 /// The expressions of one pass.
 struct Pass<L: Lane> {
     egraph: EGraph,
-    /// Of each class that can still be an operand.
+    /// The values of each class that can still be an operand.
     values: Vec<Values<L>>,
-    /// By fingerprint.
+    /// The class of each fingerprint.
     classes: FxHashMap<u64, usize>,
     equalities: Vec<(Tree, Tree)>,
     rules: Vec<Rule>,

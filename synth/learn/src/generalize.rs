@@ -1,9 +1,10 @@
-//! From a rewrite that works for some constants to a rule that is proved for many.
+//! Generalization: from a rewrite that works for one tuple of constants, the *witness*, to a rule
+//! that is proved for many.
 //!
-//! Sample constants are drawn around the witness. `formulas` proposes expressions for the
-//! replacement's immediates, and the ones that work on most samples are taken. `condition`
-//! then separates those samples from the rest. Wider tests and the solver each send their
-//! counterexamples back as new samples.
+//! Sample tuples are drawn around the witness. `formulas` proposes expressions for the
+//! replacement's immediates, and the ones that work on most samples are taken.
+//! `condition_inference` then separates those samples from the rest. As in CEGIS, wider tests and
+//! the solver each send their counterexamples back as new samples.
 
 mod attempt;
 mod condition_inference;
@@ -40,18 +41,18 @@ pub(super) enum Need {
     Always,
     /// The witness alone, and any general rule is better.
     AlwaysGeneral,
-    /// Anything but a general rule that failed, cut down to its witness.
+    /// Any general rule, or the witness alone if the rewrite works for no other constants.
     IfGeneral,
     /// A fair share of the constants that programs have.
     IfCommon,
 }
 
 pub(super) enum Generalization {
-    /// With an instance of it, and samples that it covers.
+    /// The rule, an instance of it, and samples that it covers.
     Proved(Proved<Rule>, Rule, Vec<Tuple>),
     /// The replacement does not work even for the witness.
     Wrong,
-    /// Even that could not be decided.
+    /// The solver could not decide the rule even for the witness.
     Undecided,
     /// The rule would cover too little.
     Rare,
@@ -307,7 +308,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         Some(rule)
     }
 
-    /// Fails with the values of the rule's symbols in a counterexample, or with `None` if undecided.
+    /// Fails with the values of the symbols in a counterexample, or with `None` if undecided.
     fn prove(
         &mut self,
         allocated: &AllocatedRule,

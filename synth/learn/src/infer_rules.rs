@@ -1,4 +1,7 @@
-//! Turns the hits of one pattern into as few proved rules as it can.
+//! Rule inference: covers the hits of one pattern with as few proved rules as it can.
+//!
+//! It is a greedy set cover. The replacement that most hits share is generalized from one of them,
+//! the hits that the new rule improves are dropped, and so on until none is left.
 
 use std::time::Instant;
 

@@ -18,13 +18,13 @@ pub(super) type Results = [u32; LANES];
 
 #[derive(Default)]
 pub(super) struct Lenient {
-    /// The cheapest first.
+    /// Each entry with its results, the cheapest first.
     entries: Vec<(Entry, Results)>,
     /// For each test, each result with the position of its entry, sorted.
     by_test: Vec<Vec<(u32, u32)>>,
 }
 
-/// Whatever the order of the outputs.
+/// Hashes `outputs` on each test, whatever their order.
 pub(super) fn results<'a, L: Lane>(
     outputs: impl Iterator<Item = (Class, &'a Lanes<L>)>,
 ) -> Results {
@@ -38,7 +38,7 @@ pub(super) fn results<'a, L: Lane>(
 }
 
 impl Lenient {
-    /// Empty on a machine whose code is always defined.
+    /// Indexes the bank's short entries, unless the machine's code is always defined.
     pub fn new<L: Lane>(bank: &Bank, shapes: &Shapes<'_>, block: &Block<L>) -> Self {
         let dataflow = shapes.grammar.dataflow;
         if !dataflow.machine.is_partial() {

@@ -1,9 +1,11 @@
 //! Learns a machine's rule table from its description.
 //!
-//! For each length in turn: `listing` has `shapes` list dataflow graphs, and `bank` run them with
-//! constants and file them by fingerprint. Then `groups` takes each as a pattern, the cheapest and
-//! most general first: `discover` looks up cheaper equals that no known rule reaches, and `settle`
-//! has them generalized and proved. At the end `minimize` drops what later rules made needless.
+//! For each length in turn, `listing` enumerates `shapes` (dataflow graphs), and the `bank` runs
+//! them with constants and files them by fingerprint. Then `groups` takes each as a pattern, the
+//! cheapest and most general first. `discover` looks up cheaper equals that no known rule reaches,
+//! and `infer_rules` has `generalize` turn their constants into symbols, infer a condition
+//! (`generalize::condition_inference`) and prove the rule. At the end `minimize` drops what later
+//! rules made needless.
 //!
 //! Patterns are worked on in batches that share a frozen table, and all budgets are in work, so
 //! the result does not depend on the threads, nor on how the run is cut into `shard`s.
@@ -84,9 +86,9 @@ pub struct Learned {
 pub struct Table {
     /// Short patterns first.
     pub rules: Vec<Learned>,
-    /// How they were come by.
+    /// How many candidates each stage passed on.
     pub counts: Counts,
-    /// How long that took.
+    /// How long each stage took.
     pub times: Times,
 }
 
@@ -131,9 +133,9 @@ pub struct Run<'a> {
 /// What the search found, in whole or in part.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Findings {
-    /// Of all patterns but the longest.
+    /// The results of all patterns but the longest.
     shorter: Record,
-    /// Of the longest, in the order of their groups.
+    /// The results of the longest patterns, in the order of their groups.
     longest: Vec<(Group, Record)>,
     times: Times,
 }
@@ -232,7 +234,7 @@ struct Learner<'a, L: Lane> {
     dataflow: &'a Dataflow<'a>,
     settings: &'a Settings,
     progress: &'a dyn Progress,
-    /// Within the machine and the settings.
+    /// Saved work, in the context of this machine and these settings.
     memo: Memo,
     shapes: Arc<Shapes<'a>>,
     tests: Tests<L>,

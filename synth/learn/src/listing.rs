@@ -131,7 +131,7 @@ impl<L: Lane> Learner<'_, L> {
         (forms, patterns, count)
     }
 
-    /// `None` if the graph already has as few and as cheap instructions as its results need, or falls into parts.
+    /// `None` if the graph is already as cheap as its results allow, or falls into parts.
     /// Parts can share only a constant, which is too rare for any but a complete table.
     fn batch(&self, graph: &Graph) -> Option<Batch> {
         let (grammar, machine) = (self.shapes.grammar, self.dataflow.machine);

@@ -1,4 +1,4 @@
-//! A test bench: one or two graphs, lowered and ready to run on blocks of tests.
+//! Runs a graph, or a pattern and its replacement, on blocks of tests, and compares the outputs.
 
 use smallvec::SmallVec;
 use synth_isa::term::simd::{Block, Evaluator, Lane, Lanes};
@@ -24,7 +24,7 @@ pub(super) struct PairEvaluator<L: Lane> {
     pub evaluator: Evaluator<L>,
     /// The graph that was loaded first.
     pub first: LoweredGraph,
-    /// A graph over the same inputs.
+    /// The graph that it is compared with, over the same inputs.
     pub second: LoweredGraph,
     classes: SmallVec<Class, 4>,
 }
@@ -93,7 +93,7 @@ impl<L: Lane> PairEvaluator<L> {
         self.evaluator.run(&self.lowered.terms);
     }
 
-    /// Of the first graph's outputs, in the lanes `care`.
+    /// The fingerprints of the first graph's outputs, in the lanes `care`.
     pub fn fingerprints(&self, care: u64) -> SmallVec<Fingerprint, 4> {
         let outputs = self.classes.iter().zip(&self.first.outputs);
         outputs.map(|(&class, &id)| (class, self.fingerprint(id, care))).collect()
@@ -127,7 +127,7 @@ impl<L: Lane> PairEvaluator<L> {
         }
     }
 
-    /// The values that cost nothing to have, each with its print: the inputs and the zeros.
+    /// The values that cost nothing to have, with their fingerprints: the inputs and the zeros.
     pub fn givens(
         &self,
         dataflow: &Dataflow<'_>,

@@ -43,7 +43,7 @@ impl Pools {
         Pools { pools, pointless }
     }
 
-    /// All tuples for these immediates: of the given breadth, or a lesser one if those are too many.
+    /// All tuples for these immediates: of `breadth`, or of a lesser one if those are too many.
     pub fn product(&self, immediates: &[(OpcodeId, Domain)], breadth: Breadth) -> Product<'_> {
         let pool = |&(opcode, domain): &(_, _)| &self.pools[&(opcode, domain, breadth)][..];
         let product = Product(immediates.iter().map(pool).collect());

@@ -66,7 +66,7 @@ impl Settings {
         options.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
-    /// With all that the rules of one length do not depend on made the same.
+    /// These settings as a key of saved work, without what no length's rules depend on.
     pub(super) fn key(&self) -> Settings {
         let [only, without] = [&self.only, &self.without].map(|mnemonics| plain(mnemonics));
         Settings { max_length: 0, only, without, equal_cost: false, memory: 0, ..self.clone() }

@@ -1,7 +1,8 @@
 //! Enumerates shapes: dataflow graphs whose immediates are still open.
 //!
-//! Each is listed once, in the spelling that is least among all its orders, namings of inputs
-//! and exchanges of operands. A prefix of such a spelling is one too, so shapes form a tree.
+//! This is orderly generation. Each shape is listed once, in its canonical spelling: the least among
+//! all orders of its nodes, namings of its inputs and exchanges of operands. A prefix of a canonical
+//! spelling is canonical too, so shapes form a tree.
 
 mod outline;
 
@@ -29,7 +30,7 @@ pub(super) struct Grammar<'a> {
     pub dataflow: &'a Dataflow<'a>,
     pub opcodes: &'a [OpcodeId],
     pub max_length: usize,
-    /// Of registers.
+    /// The most inputs from one register file.
     pub max_inputs: usize,
 }
 
@@ -347,7 +348,7 @@ impl Grammar<'_> {
         })
     }
 
-    /// Roughly how many shapes there are, and the sum of `weight` over them, from random
+    /// Roughly how many shapes there are, and the sum of `weight` over them, by Knuth's random
     /// descents of the tree.
     pub fn estimate(&self, weight: impl Fn(&mut Graph) -> f64 + Sync) -> (f64, f64) {
         let descend = |seed| {

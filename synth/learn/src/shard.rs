@@ -93,7 +93,7 @@ impl From<Shard> for String {
 #[derive(Clone, Debug)]
 pub struct Part {
     header: Header,
-    /// Only shard 0 has those of the shorter patterns.
+    /// Only shard 0 has the findings of the shorter patterns.
     findings: Findings,
 }
 

@@ -3,7 +3,7 @@
 //! A long run is deterministic, and asks the memo for each piece before it does it. So resuming,
 //! reusing a shorter run and reading prepared work are all the same thing: running again.
 //!
-//! Keys and pieces are written in [postcard's wire format](https://postcard.jamesmunns.com/wire-format).
+//! Keys and pieces are serialized in postcard's documented wire format.
 //! A piece is filed under a chain of BLAKE3 hashes, each keyed by the one before and the first by
 //! zeros: of [`VERSION`], of each context given to [`Memo::within`], and of the piece's key. So a
 //! stale piece is never found. The format records no types, so where keys of different types share

@@ -13,9 +13,9 @@ use super::Learned;
 pub struct Counts {
     /// Dataflow graphs, each with a choice of live results.
     pub graphs: u64,
-    /// Those with constants filled in, which were run as possible replacements.
+    /// Graphs with constants filled in that were run as possible replacements.
     pub replacements: u64,
-    /// Those that were run as patterns.
+    /// Graphs with constants filled in that were run as patterns.
     pub tested: u64,
     /// Patterns that the tests told apart from everything cheaper.
     pub tested_out: u64,
@@ -30,15 +30,15 @@ pub struct Counts {
     /// Candidates that the solver gave up on.
     #[serde(skip)]
     pub undecided: Vec<Rule>,
-    /// Generalizations that it gave up on, which were then made narrower.
+    /// Generalizations that the solver gave up on, which were then made narrower.
     pub narrowed: u64,
     /// Proved rules that others made needless.
     pub redundant: u64,
-    /// Running patterns and looking them up.
+    /// The time spent running patterns and looking them up.
     pub testing: Duration,
-    /// Finding expressions and conditions.
+    /// The time spent finding expressions and conditions.
     pub generalizing: Duration,
-    /// In the solver.
+    /// The time spent in the solver.
     pub proving: Duration,
 }
 
@@ -66,9 +66,9 @@ impl AddAssign for Counts {
 pub enum Stage {
     /// Listing graphs.
     Enumerate,
-    /// Running them as replacements.
+    /// Running graphs as replacements.
     Fingerprint,
-    /// Testing them as patterns, generalizing and proving.
+    /// Testing graphs as patterns, generalizing and proving.
     Learn,
     /// Finding equalities that save nothing.
     Equalities,

@@ -1,4 +1,4 @@
-//! Writes a pair of graphs as a rule over real registers.
+//! Makes a rule of a pair of graphs, by allocating registers for both.
 
 use std::collections::BTreeMap;
 

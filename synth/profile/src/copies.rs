@@ -27,9 +27,9 @@ const CONSTANT: u64 = 0xff;
 pub struct Copies<'a> {
     machine: &'a Machine,
     patterns: &'a Patterns,
-    /// By register.
+    /// The slot of each register's shadow word.
     shadows: Vec<(Reg, Slot)>,
-    /// By their number in a shadow.
+    /// The instructions that made a copy or a constant, by their number in a shadow.
     definitions: Vec<(Place, Origin)>,
     /// The shadow that each instruction gives to the register that it writes.
     marks: FxHashMap<Place, u64>,

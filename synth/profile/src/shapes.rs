@@ -8,9 +8,9 @@ use synth_isa::{Formula, Input, Instruction, Machine, Operand, Part, Pattern, Po
 /// A shape that ends at the last instruction of a block so far.
 pub struct Match<'a> {
     machine: &'a Machine,
-    /// Of the shape's instructions.
+    /// The addresses of the shape's instructions.
     pub addresses: Vec<u64>,
-    /// By name.
+    /// The operand that each name of the pattern stands for.
     operands: Vec<Option<Operand>>,
     words: Vec<Option<TermId>>,
 }

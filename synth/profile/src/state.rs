@@ -32,14 +32,14 @@ pub struct State {
 struct Saved {
     /// Digests of the description and of the patterns, in canonical form.
     options: [String; 2],
-    /// The machine's. One that only another release has is not compared.
+    /// The machine's parameters. One that only another release has is not compared.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     params: BTreeMap<String, String>,
     /// The path and the digest of each object.
     files: Vec<(PathBuf, String)>,
     runs: u64,
     unplaced: u64,
-    /// For each object, by address.
+    /// The instructions that have run in each object, by address.
     sites: Vec<BTreeMap<u64, Site>>,
 }
 
@@ -69,7 +69,7 @@ pub enum Claim {
         pattern: usize,
         /// The addresses of the shape's instructions.
         addresses: Vec<u64>,
-        /// That of the pattern's `same`, once it has run.
+        /// The value of the pattern's `same`, once it has run.
         value: Option<u64>,
     },
     /// The register that it reads holds what one kind of instruction put there.
@@ -96,7 +96,7 @@ fn digest(bytes: impl AsRef<[u8]>) -> String {
 }
 
 impl State {
-    /// Before any run.
+    /// The state before any run.
     pub fn new(
         description: &Description,
         machine: &Machine,

@@ -19,7 +19,7 @@ pub struct Watcher<'a> {
     earlier: &'a State,
     /// Made on first use, since it needs slots.
     copies: Option<Copies<'a>>,
-    /// Of each instruction that this run has reached.
+    /// The claims under watch for each instruction that this run has reached.
     watches: FxHashMap<Place, Vec<Watch>>,
 }
 

@@ -7,9 +7,9 @@ use synth_program::{Dataflow, Graph, Slot, Value};
 /// Which instructions a change to a program may bring in.
 #[derive(Clone, Debug, Default)]
 pub struct Repertoire {
-    /// These mnemonics; if there are none, all.
+    /// The mnemonics that are allowed; all if this is empty.
     pub only: Vec<String>,
-    /// Not these.
+    /// The mnemonics that are not allowed.
     pub without: Vec<String>,
     /// Whether a division may come in where there was none, though `only` does not name it. Its
     /// time depends on its operands, which can leak a secret.
@@ -124,7 +124,7 @@ impl Domain {
         Some(Domain { kind: Immediate { names: false, optional: false, ..kind }, period })
     }
 
-    /// Of its words.
+    /// The width of its values.
     pub fn width(self) -> Width {
         self.kind.width
     }
@@ -142,7 +142,7 @@ impl Domain {
         self.kind.accepts(word).then(|| self.period.map_or(word, |period| word % period))
     }
 
-    /// Those of `words` that it admits, each once, in order.
+    /// The values that [`Domain::admit`] gives for `words`, each once, in order.
     pub fn select(self, words: impl IntoIterator<Item = u64>) -> Vec<u64> {
         let mut seen = rustc_hash::FxHashSet::default();
         let admitted = words.into_iter().filter_map(|word| self.admit(word));

@@ -9,7 +9,7 @@ use synth_program::{Class, Dataflow, Graph, Slot, Value};
 /// An arena of graphs that share their inputs.
 #[derive(Clone, Debug, Default)]
 pub struct Lowered {
-    /// The terms of them all.
+    /// The terms of all the graphs.
     pub terms: Terms,
     /// For each input, its variable or start memory; nothing for the stack.
     pub inputs: SmallVec<Option<TermId>, 8>,
@@ -136,7 +136,7 @@ impl Lowered {
         lowered
     }
 
-    /// Gives input n the values of unknown `naming[n]` of `block`, and the stack its own.
+    /// Gives input n the values of unknown `naming[n]` of `block`. Stack slots have fixed unknowns.
     pub fn feed<L: Lane>(&self, evaluator: &mut Evaluator<L>, block: &Block<L>, naming: &[u8]) {
         for (var, unknown) in self.unknowns(naming) {
             evaluator.set(var, block.lanes(self.terms.width(var), unknown));

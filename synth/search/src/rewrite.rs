@@ -26,7 +26,7 @@ pub enum Reason {
     Rule(RuleId),
     /// A copy's users now read its source.
     CopyPropagation,
-    /// Two nodes did the same.
+    /// Common subexpression elimination: two nodes computed the same.
     Cse,
     /// A search found cheaper code.
     Search,
@@ -44,16 +44,16 @@ impl Reason {
 pub struct Rewriter<'a> {
     dataflow: Dataflow<'a>,
     metric: Metric,
-    /// One whose rules come before these.
+    /// The rewriter that this is a layer over, whose rules come first.
     base: Option<&'a Rewriter<'a>>,
-    /// How many rules that has.
+    /// The id of this layer's first rule.
     first: RuleId,
     rules: Vec<Option<CompiledRule>>,
     index: Index,
 }
 
 impl<'a> Rewriter<'a> {
-    /// One with no rules. It still removes copies and repeated nodes.
+    /// A rewriter with no rules. It still propagates copies and eliminates common subexpressions.
     pub fn new(dataflow: &Dataflow<'a>, metric: Metric) -> Self {
         Rewriter {
             dataflow: dataflow.clone(),
@@ -65,7 +65,7 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// One that starts with all the rules of this one, without copying them.
+    /// A rewriter that starts with all the rules of this one, without copying them.
     pub fn layer(&'a self) -> Self {
         let first = self.first + self.rules.len();
         Rewriter { base: Some(self), first, ..Rewriter::new(&self.dataflow, self.metric) }
@@ -89,7 +89,7 @@ impl<'a> Rewriter<'a> {
         self.rules[rule - self.first] = None;
     }
 
-    /// The graph that steps for the `allowed` reasons end at.
+    /// Rewrites `graph` to a fixed point, by steps whose reasons are `allowed`.
     pub fn improve(&self, mut graph: Graph, mut allowed: impl FnMut(Reason) -> bool) -> Graph {
         while let Some((next, _)) = self.step(&graph, |_, reason| allowed(reason)) {
             graph = next;

@@ -1,9 +1,9 @@
-//! Finds the cheapest code that does what a fragment does.
+//! The superoptimizer: finds the cheapest code that does what a fragment does.
 //!
-//! Candidates are dataflow graphs, tested on 64 `samples` and then proved by the `judge`, with
-//! their registers, against the code that they replace. `deepen` searches for the whole fragment,
-//! length by length, and can show that nothing is cheaper. `refine` searches windows of it. Both
-//! pose a `problem`, which `walk` solves. `schedule` shares the work out.
+//! Candidates are dataflow graphs, which the loop of `cegis` tests on 64 `samples` and then proves.
+//! `iterative_deepening` searches for the whole fragment, length by length, and can show that
+//! nothing is cheaper. `local_search` replaces one `cut` of it at a time. Both pose a
+//! `synthesis_problem`, which `enumerate` solves. `schedule` shares the work out between them.
 
 mod backward;
 mod cegis;
@@ -54,7 +54,7 @@ pub struct Superoptimizer<'m> {
 pub struct Options {
     /// When to give up. With only work for a budget, every run gives the same outcome.
     pub budget: Budget,
-    /// When to stop before that.
+    /// What to search for, and so when to stop before the budget runs out.
     pub aim: Aim,
     /// Threads to use besides the caller's. They change nothing but the time taken.
     pub helpers: usize,
@@ -65,12 +65,12 @@ pub struct Options {
 /// What a search is after.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Aim {
-    /// What short replacements of windows gain.
+    /// Whatever quick, local replacements gain.
     Cheaper,
     /// Code that nothing in the scope beats.
     #[default]
     Cheapest,
-    /// All such code.
+    /// All code that nothing in the scope beats.
     Every,
 }
 
@@ -116,7 +116,7 @@ pub struct Outcome {
 pub struct Searched {
     /// Everything cheaper in the scope was ruled out, with no candidate undecided.
     pub optimal: bool,
-    /// Everything in the scope that costs the same is listed, one register assignment for each graph.
+    /// All graphs in the scope that cost the same are listed, each with one choice of registers.
     pub listed_all: bool,
     /// The search ended, but it held a result to its word even where that is poison.
     pub may_be_poison: bool,
@@ -124,14 +124,14 @@ pub struct Searched {
     pub lengths: usize,
     /// The candidates, no dearer than the result, that were neither proved nor refuted.
     pub undecided: usize,
-    /// `None` if no exhaustive search began.
+    /// What the exhaustive search tried; `None` if none began.
     pub scope: Option<Scope>,
     /// The part of the budget that ran out.
     pub stopped: Option<Limit>,
 }
 
 impl<'m> Superoptimizer<'m> {
-    /// One that proposes only `opcodes`, and lowers `metric`.
+    /// A superoptimizer that proposes only `opcodes`, and lowers `metric`.
     pub fn new(dataflow: &'m Dataflow<'m>, opcodes: &[OpcodeId], metric: Metric) -> Self {
         let is_narrow = Lowered::widest(dataflow.machine) <= u32::BITS;
         Superoptimizer { operations: Operations::new(dataflow, opcodes, metric), is_narrow }

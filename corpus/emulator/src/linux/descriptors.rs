@@ -22,7 +22,7 @@ use crate::memory::{READ, WRITE};
 pub const MAX_DESCRIPTORS: usize = 1024;
 const MAX_BUFFERS: u64 = 1024;
 
-/// By number.
+/// The program's open files, by descriptor.
 pub struct Descriptors(Vec<Option<Descriptor>>);
 
 pub struct Descriptor {
@@ -32,7 +32,7 @@ pub struct Descriptor {
 }
 
 impl Descriptors {
-    /// Those that this process was started with, under the same numbers.
+    /// The descriptors that this process was started with, under the same numbers.
     pub fn inherited() -> io::Result<Self> {
         let mut files = Vec::from_iter((0..MAX_DESCRIPTORS).map(|_| None));
         let listed = std::fs::read_dir("/proc/self/fd")?.flatten();
@@ -322,7 +322,7 @@ impl Call<'_, '_> {
     }
 }
 
-/// Those that `file` has, or gets within `patience`.
+/// The `wanted` events that `file` has, or gets within `patience`.
 fn events(file: BorrowedFd<'_>, wanted: PollFlags, patience: &Timespec) -> PollFlags {
     let mut polled = [PollFd::new(&file, wanted)];
     match poll(&mut polled, Some(patience)) {

@@ -28,7 +28,7 @@ struct ENode {
 
 #[derive(Default)]
 struct Class {
-    /// The smallest first.
+    /// Its nodes, the smallest first.
     nodes: Vec<usize>,
     /// The node that all others must be joined to.
     anchor: Option<usize>,

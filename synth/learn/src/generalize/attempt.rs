@@ -16,7 +16,7 @@ use crate::pair_evaluator::PairEvaluator;
 pub(super) struct Attempt<'a, L: Lane> {
     pub pair: &'a mut PairEvaluator<L>,
     pub replacement: &'a Graph,
-    /// Of the replacement's immediates.
+    /// The domains of the replacement's immediates.
     pub domains: Vec<Domain>,
     pub samples: Samples,
     /// Tuples and replacement constants that are known to fail, whatever the tests say.

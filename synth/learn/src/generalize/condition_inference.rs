@@ -1,5 +1,13 @@
-//! Infers a short conjunction that holds for the witness and for as many working samples as
-//! it can, and for no sample that fails.
+//! Condition inference: learns a rule's precondition from positive and negative examples, as
+//! Alive-Infer does (Menendez and Nagarakatte, 2017).
+//!
+//! A beam search finds a short conjunction of atoms that holds for the witness, for as many samples
+//! on which the rewrite works as it can, and for none on which it fails:
+//!
+//! ```text
+//! mul x, C => shl x, ctz(C)    works for C = 8, 1, 64 and fails for C = 3, 12, 40
+//!                              so the condition is is_pow2(C)
+//! ```
 
 use rustc_hash::FxHashMap;
 use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
@@ -151,7 +159,7 @@ impl Condition {
             .fold(Condition { atoms: Vec::new(), holds: start.holds }, |all, &(atom, set)| {
                 all.and(atom, set)
             });
-        // A tie that nearly all working samples have is taken first, or longer atoms would imitate it.
+        // A tie that most working samples have is taken first, or longer atoms would imitate it.
         for &(atom, set) in &atoms[witness.len()..] {
             if (start.holds & working & set).len() * 10 >= (start.holds & working).len() * 8
                 && (start.holds & !set).len() > 0
@@ -236,7 +244,7 @@ impl Condition {
     }
 }
 
-/// Beam search. Every mark of a condition must earn samples, or chance would explain them.
+/// Beam search. A longer condition must cover more samples, or chance could explain them.
 #[inline(always)]
 fn search(start: Condition, atoms: &[(Atom, Set)], working: Set, mut best: Condition) -> Condition {
     let worth = |covered: usize, size: u32| {
@@ -278,7 +286,7 @@ fn search(start: Condition, atoms: &[(Atom, Set)], working: Set, mut best: Condi
     best
 }
 
-/// The atoms that hold for the witness and best tell one block of working samples from failing ones.
+/// The atoms that hold for the witness and best separate one block of working and failing samples.
 fn shortlist<L: Lane>(
     formulas: &Formulas<L>,
     working: Set,

@@ -22,7 +22,7 @@ pub(super) struct Formula {
     pub op: Option<BinaryOp>,
     pub a: u8,
     pub b: u8,
-    /// Roughly how many marks it is written with.
+    /// Roughly how many tokens it is written with.
     pub size: u32,
 }
 
@@ -31,13 +31,13 @@ pub(super) struct LeafValues(Vec<u64>, Width);
 
 #[derive(Default)]
 pub(super) struct Formulas<L: Lane> {
-    /// Variable n is symbol n.
+    /// The terms of the leaves, in which variable n is symbol n.
     pub terms: Terms,
-    /// Of every formula: that of the word, or of the widest immediate on either side.
+    /// The width of every formula: that of the word, or of the widest immediate on either side.
     pub width: Width,
     /// For each term, the shortest one that has the same values on all samples.
     pub shortest: Vec<TermId>,
-    /// The symbols come first.
+    /// The term and the size of each leaf. The symbols come first.
     pub leaves: Vec<(TermId, u32)>,
     /// Every formula, the shortest first.
     pub all: Vec<Formula>,
@@ -85,7 +85,7 @@ impl LeafValues {
 }
 
 impl<L: Lane> Formulas<L> {
-    /// `bench` holds the pattern, and `solution` is the replacement's constants for the witness.
+    /// `pair` holds the pattern, and `solution` is the replacement's constants for the witness.
     /// `domains` are of the pattern's immediates, and `targets` of the replacement's.
     pub fn new(
         machine: &Machine,

@@ -18,9 +18,9 @@ pub(super) struct Set(pub [u64; BLOCKS]);
 
 pub(super) struct Samples {
     pub domains: Vec<Domain>,
-    /// All different.
+    /// The samples, all different.
     pub tuples: Vec<Tuple>,
-    /// Those drawn with no regard to the witness.
+    /// The samples that were drawn with no regard to the witness.
     pub natural: Set,
 }
 
@@ -81,7 +81,7 @@ impl Samples {
         self.tuples.iter().position(|known| known == tuple)
     }
 
-    /// Those that agree with the witness on `symbols`.
+    /// The samples that agree with the witness on `symbols`.
     pub fn with_pins(&self, symbols: &[usize]) -> Set {
         let agrees = |&sample: &usize| {
             symbols.iter().all(|&symbol| self.tuples[sample][symbol] == self.tuples[0][symbol])

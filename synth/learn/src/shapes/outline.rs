@@ -78,7 +78,7 @@ impl Outline {
             && pattern.iter().all(|inst| has_step(inst) || dataflow.is_copy(inst.opcode))
     }
 
-    /// Of a graph whose one output is its last node's one result.
+    /// The outline of a graph whose one output is its last node's one result.
     pub fn of_window(machine: &Machine, graph: &Graph) -> Self {
         let steps: Vec<PlainNode> =
             graph.nodes.iter().map(|node| PlainNode::new(machine, node)).collect();

@@ -13,16 +13,16 @@ use crate::alphabet::immediates;
 /// A rule in the form that the rewriter applies.
 #[derive(Clone, Debug)]
 pub struct CompiledRule {
-    /// Its immediates are constants and bare symbols.
+    /// The pattern. Its immediates are constants and bare symbols.
     pub pattern: Graph,
-    /// With the pattern's inputs, and an output for each of the pattern's.
+    /// The replacement, over the pattern's inputs and with an output for each of the pattern's.
     pub replacement: Graph,
     /// The pattern's values, in the order in which a match binds them.
     pub(super) seen: Vec<Value>,
     formulas: Terms,
     /// For each variable of `formulas`, the immediate of the pattern that it is.
     symbols: Vec<Value>,
-    /// Those of them that are the addresses of variables.
+    /// The symbols that are the addresses of variables.
     variables: Vec<Value>,
     /// The condition, and that the replacement's immediates are in range.
     guard: Option<TermId>,

@@ -1,8 +1,9 @@
-//! A trie of patterns, so that matching takes time for the graph and not for the table.
+//! A discrimination tree: a trie of patterns, so that matching takes time for the graph and not
+//! for the table.
 //!
-//! A pattern is spelled as a walk. It visits the last node, then nodes that produce or use a
-//! value which was seen already. At each it names the opcode, and then says of each argument
-//! and result whether it is new, seen before, or a literal.
+//! A pattern is a string of tokens. It starts at the last node, and goes on to nodes that produce
+//! or use a value which was seen already. At each it names the opcode, and then says of each
+//! argument and result whether it is new, seen before, or a literal.
 
 use smallvec::SmallVec;
 use synth_isa::{OpcodeId, Operand};
@@ -15,7 +16,7 @@ use crate::config::CONFIG;
 enum Token {
     /// Go to the node that makes the nth value seen.
     Producer(u8),
-    /// Go to a node that uses it.
+    /// Go to a node that uses the nth value seen.
     User(u8),
     /// Go to any node nearby.
     Other,
@@ -36,7 +37,7 @@ pub(super) enum Bound {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Match {
     pub rule: RuleId,
-    /// In the order of the walk.
+    /// The values, in the order in which the pattern's tokens first see them.
     pub bound: SmallVec<Bound, 12>,
     /// The nodes that it has visited, all different.
     pub nodes: SmallVec<u16, 4>,
@@ -50,7 +51,7 @@ impl Match {
 
 #[derive(Clone, Debug, Default)]
 struct State {
-    /// Sorted.
+    /// The transitions, sorted by token.
     next: Vec<(Token, u32)>,
     rules: Vec<RuleId>,
 }

@@ -13,7 +13,7 @@ use super::operation::Operation;
 /// What some bits of a word must be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Wanted {
-    /// Clear outside `care`.
+    /// The values of the bits in `care`. The others are clear.
     pub bits: u64,
     pub care: u64,
 }

@@ -1,4 +1,15 @@
-//! What is known so far, and the one door through which code becomes a result: the solver.
+//! Counterexample-guided inductive synthesis (CEGIS), after Solar-Lezama and others (2006).
+//!
+//! A search proposes code that is right on some samples, which is cheap to test. The solver then
+//! proves it for all inputs, or finds one on which it is wrong. That counterexample joins the
+//! samples, so the search does not make the same mistake again:
+//!
+//! ```text
+//! samples 0, 8:      `srai x, 3` passes for `divu x, 8`; the solver refutes it with x = -1
+//! samples 0, 8, -1:  `srli x, 3` passes, and the solver proves it
+//! ```
+//!
+//! Code becomes a result only through [`Cegis::verify`].
 
 use std::fmt;
 
@@ -48,7 +59,7 @@ pub struct Cegis<'a> {
     pub equals: Vec<Vec<Instruction>>,
     /// Code that costs no more, and is neither proved nor refuted.
     pub undecided: Vec<Vec<Instruction>>,
-    /// How many doubts have turned out to be wrong.
+    /// How many undecided candidates were refuted when they were tried again.
     pub refuted_later: usize,
     /// The work for one proof.
     pub allowance: Ticks,
@@ -64,7 +75,7 @@ impl Cegis<'_> {
     }
 
     /// Whether `code` can replace `known`, which is the original or is proved to replace it.
-    /// `None` if it is in doubt already, or uses a symbol at another width.
+    /// `None` if it is among the undecided already, or uses a symbol at another width.
     pub fn verify(
         &self,
         known: &[Instruction],
@@ -183,7 +194,7 @@ impl Cegis<'_> {
         self.undecided.iter().any(|code| self.operations.price(code) < bound)
     }
 
-    /// Asks again about the doubts, the cheapest first.
+    /// Tries again to prove the undecided candidates, the cheapest first.
     pub fn retry_undecided(&mut self, meter: &Meter<'_>) -> Result<(), Limit> {
         let operations = self.operations;
         self.undecided.sort_by_key(|code| operations.price(code));

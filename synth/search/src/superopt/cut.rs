@@ -1,4 +1,5 @@
-//! Cuts of a dataflow graph: a root, and the nodes that die if it is computed another way.
+//! Cuts of a dataflow graph, as in the rewriting of logic circuits: a root, some leaves that it is
+//! computed from, and the nodes between them that die if it is computed another way.
 
 use std::hash::BuildHasher;
 
@@ -12,19 +13,19 @@ use super::synthesis_problem::Goal;
 use super::trace::Trace;
 use crate::config::CONFIG;
 
-/// One cut.
+/// A part of a graph that can be replaced.
 #[derive(Clone, Debug)]
 pub struct Cut {
     pub root: usize,
-    /// The root, and what only it needs.
+    /// The root, and the nodes that only it needs: its fanout-free cone within the cut.
     pub dying: Vec<usize>,
-    /// Of the dying nodes.
+    /// The price of the dying nodes.
     pub price: Price,
     /// What a replacement may read: first what the cut does, then values that stay anyway.
     pub given: Vec<Value>,
     /// How many of `given` a long replacement is taken to need.
     pub needed: usize,
-    /// The same for the same computation in another graph.
+    /// A hash that is the same for the same computation in another graph.
     pub key: u64,
 }
 

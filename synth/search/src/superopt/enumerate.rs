@@ -1,8 +1,10 @@
-//! Enumerates the graphs of one length depth first, and reports those that reach every goal.
+//! Enumerative synthesis: a depth-first search of the graphs of one length, which reports those
+//! that reach every goal on the samples.
 //!
-//! The *pool* lists each instruction that could come next, already run on the samples. Choosing
-//! one appends those that read its results, and the next choice must come later in the pool. So
-//! each graph is met once, in whatever order its instructions could run.
+//! A *move* is an instruction over *held* values: the given ones, and the results of earlier moves.
+//! The *pool* lists each move that could come next, already run on the samples. Choosing one
+//! appends those that read its results, and the next choice must come later in the pool. So each
+//! graph is met once, in whatever order its instructions could run.
 
 mod ends;
 mod meet;
@@ -25,18 +27,18 @@ use meet::{Columns, Frontier};
 /// The longest graph. Each instruction takes a bit of [`Sources`].
 pub const MAX_LENGTH: usize = 14;
 
-/// Which graphs to walk.
+/// Which graphs to enumerate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pass {
     pub length: usize,
-    /// They cost less than this.
+    /// Only graphs that cost less than this are reported.
     pub bound: Price,
     pub pruning: Pruning,
     /// Whether to solve for a constant in the last two instructions, besides.
     pub solve: bool,
 }
 
-/// Why a walk ended early.
+/// Why an enumeration ended early.
 #[derive(Clone, Copy, Debug)]
 pub enum Halt {
     Limit(Limit),
@@ -52,7 +54,7 @@ impl From<Limit> for Halt {
 
 pub type Flow = Result<(), Halt>;
 
-/// The meter of a walk, and who is told of each graph that passes the samples.
+/// The meter of an enumeration, and what is called with each graph that passes the samples.
 pub struct Visitor<'v, 'b> {
     pub meter: Meter<'b>,
     pub visit: &'v mut dyn FnMut(Graph, &Meter<'b>) -> Flow,
@@ -68,13 +70,13 @@ struct Move<'a> {
     result: ValueId,
 }
 
-/// Where the walk stands.
+/// A node of the search tree.
 #[derive(Clone, Copy)]
 struct Position {
     spent: Price,
     /// How many instructions are still to come.
     left: usize,
-    /// What one of them must read.
+    /// The values that no instruction has read yet, and that one of those to come must.
     unread: Sources,
     /// How many goals no value stands for yet.
     open: usize,
@@ -84,7 +86,7 @@ struct Position {
     fresh: usize,
 }
 
-/// The state of one thread's walk.
+/// The state of one thread's enumeration.
 pub struct Enumerator<'a, L> {
     problem: &'a SynthesisProblem<'a, L>,
     pass: Pass,
@@ -156,12 +158,12 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         (enumerator, work)
     }
 
-    /// How many independent parts the walk has.
+    /// How many independent tasks the enumeration has: one for each first move, unless it is short.
     pub fn tasks(&self) -> usize {
         if self.pass.length > 2 { self.pool.len() } else { 1 }
     }
 
-    /// Walks one part. What it does and charges depends on no other part.
+    /// Runs one task. What it does and charges depends on no other task.
     pub fn run(&mut self, task: usize, visitor: &mut Visitor<'_, '_>) -> Flow {
         let flow = self.claim_given(0, self.root(), task, visitor);
         let charged = self.charge_work(visitor);
@@ -174,7 +176,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         Position { spent: 0, left, unread, open, from: 0, fresh }
     }
 
-    /// Goes on with and without each given value that may stand for a goal from `goal` on.
+    /// Branches on which given value, if any, stands for each goal from `goal` on.
     fn claim_given(
         &mut self,
         goal: usize,
@@ -256,7 +258,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         self.problem.has_use_for(operation, self.pass.length) && self.affords(at, operation.price)
     }
 
-    /// As [`Enumerator::affords`], for an instruction that comes next, and so leaves a lone goal to a later one.
+    /// As [`Enumerator::affords`] for the next instruction, if a later one must write a lone goal.
     #[inline]
     fn affords_next(&self, at: Position, price: Price) -> bool {
         match self.prices[..] {
@@ -285,7 +287,8 @@ impl<'a, L: Lane> Enumerator<'a, L> {
             && self.problem.contrasts.iter().any(is_blurred)
     }
 
-    /// Whether `left` instructions can read all of `unread`, and each other unless they end in a goal.
+    /// Whether `left` instructions have enough arguments to read all of `unread`, and each of their
+    /// results but those that stand for the `open` goals.
     #[inline]
     fn can_read(&self, unread: Sources, left: usize, open: usize) -> bool {
         (!self.pass.pruning.unread && left > 0)
@@ -411,7 +414,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         self.ends.keep(self.held.len());
     }
 
-    /// Goes on with each held value from `position` on standing for each goal that it reaches, or none.
+    /// Branches on which goal, if any, each held value from `position` on stands for.
     fn claim(&mut self, position: usize, at: Position, visitor: &mut Visitor<'_, '_>) -> Flow {
         let Some(&value) = self.held.get(position) else { return self.descend(at, visitor) };
         for goal in 0..self.claims.len() {

@@ -1,7 +1,7 @@
-//! Decides whether a small graph can run with no copy, by trying every order and register.
+//! Exact register allocation and scheduling, by backtracking over every order and register.
 //!
-//! [`Dataflow::regalloc`] is quick and may add a copy that was not needed. To rule a graph out, a
-//! search must know for sure.
+//! [`Dataflow::regalloc`] is quick and may add a copy that was not needed. To rule a small graph
+//! out, a search must know for sure that it cannot run without one.
 
 use smallvec::SmallVec;
 use synth_isa::{Instruction, Operand, Port, Reg};
@@ -11,7 +11,7 @@ struct Allocator<'a> {
     dataflow: &'a Dataflow<'a>,
     graph: &'a Graph,
     boundary: &'a Boundary,
-    /// By register.
+    /// The value in each register.
     holds: Vec<Option<Value>>,
     order: Vec<u16>,
     code: Vec<Instruction>,

@@ -21,7 +21,7 @@ pub struct Fragment<'m> {
     pub boundary: Boundary,
     pub start: Start<'m>,
     pub run: Run,
-    /// With those under which it is defined and gives no poison.
+    /// The claim's assumptions, and those under which the code is defined and gives no poison.
     pub assumptions: Vec<TermId>,
     /// The live bits of each register that it writes, at the end.
     pub results: Vec<TermId>,

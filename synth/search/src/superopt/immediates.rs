@@ -27,14 +27,14 @@ pub enum Breadth {
 #[derive(Clone, Debug)]
 pub struct Immediates {
     words: Vec<u64>,
-    /// `None` stands for all.
+    /// The shift counts to try; `None` for all.
     counts: Option<Vec<u64>>,
     /// The code's immediates and constant results, each with its own width.
     sized: Vec<(u64, Width)>,
 }
 
 impl Immediates {
-    /// For replacing `nodes` of the traced graph, which compute `results`.
+    /// The immediates for replacing `nodes` of the traced graph, which compute `results`.
     pub fn derive<L: Lane>(
         trace: &Trace<'_, L>,
         nodes: &[usize],
@@ -100,7 +100,7 @@ impl Immediates {
         Immediates { words: distinct(words, width), counts: None, sized }
     }
 
-    /// Those that an operand can hold.
+    /// The immediates that an operand of `domain` can hold.
     pub fn select(&self, domain: Domain) -> Vec<u64> {
         match (domain.counts(), &self.counts) {
             (Some(limit), None) => (0..limit).collect(),
@@ -122,7 +122,7 @@ fn regrouped(sized: &[(u64, Width)], width: Width) -> Vec<u64> {
     words
 }
 
-/// In cells.
+/// How many cells the widest load or store of `effect` touches.
 fn widest_access(effect: &Effect) -> u64 {
     let cells = |&(_, access): &(_, TermId)| {
         let operands = effect.terms[access].operands();

@@ -1,10 +1,10 @@
-//! Searches for a whole new fragment, at one length after another.
+//! Iterative deepening: enumerates replacements for a whole fragment, at one length after another.
 //!
-//! The walk keeps one instruction of each behaviour on the samples. Any true solution then has a
-//! stand-in that costs no more and passes the samples, so a walk that reports nothing rules out
-//! every solution. A stand-in that is refuted rules out nothing: its counterexample joins the
-//! samples and the search starts again. If the lanes run out, or a stand-in fails for want of
-//! registers, it starts again and keeps every instruction.
+//! The enumeration prunes by observational equivalence: of instructions that give the same values
+//! on the samples, it keeps one. Any true solution then has a *stand-in* that costs no more and
+//! passes the samples, so a pass that finds nothing rules out every solution. A stand-in that is
+//! refuted rules out nothing: its counterexample joins the samples and the search starts again. If
+//! the lanes run out, or a stand-in lacks registers, it starts again and keeps every instruction.
 
 use synth_isa::Instruction;
 use synth_isa::term::budget::{Limit, MICROSECOND, Meter};
@@ -29,13 +29,13 @@ pub struct IterativeDeepening {
     /// Whether it lists the code that costs the same as the best, too.
     lists: bool,
     pruning: Pruning,
-    /// Fixed at the start, and known once it has run.
+    /// The immediates to try. They are derived for the first pass, and then stay the same.
     immediates: Option<Immediates>,
     pub scope: Option<Scope>,
-    /// All passes since the last start have used these.
+    /// The samples that all passes since the last restart have used.
     samples: Samples,
     restarts: usize,
-    /// The judge's count of refuted doubts at the last start.
+    /// [`Cegis::refuted_later`] at the last restart.
     refuted_later: usize,
     /// All shorter code has been tried. Starting again with more samples does not undo that.
     reached: usize,
@@ -66,7 +66,7 @@ impl IterativeDeepening {
         }
     }
 
-    /// One that meets every graph in the standard scope that costs no more than the best.
+    /// A search that lists every graph in the standard scope that costs no more than the best.
     pub fn listing(cegis: &Cegis<'_>) -> Self {
         let pruning = Pruning { merge: false, ..cegis.pruning };
         IterativeDeepening {
@@ -86,7 +86,7 @@ impl IterativeDeepening {
         if self.is_stale(cegis) { 0 } else { self.reached }
     }
 
-    /// A stand-in that was in doubt may have been refuted, or a list be of a cost that is beaten.
+    /// Whether an undecided stand-in has since been refuted, or the listed cost has been beaten.
     fn is_stale(&self, cegis: &Cegis<'_>) -> bool {
         self.refuted_later != cegis.refuted_later
             || (self.lists && self.bound != self.target(cegis))

@@ -1,7 +1,8 @@
-//! Improves code one cut at a time, where it is too long to search for as a whole.
+//! Local search: improves code one cut at a time, where it is too long to search for as a whole.
 //!
-//! A cut is searched on the values that it has in context, and the whole code is proved again.
-//! So a replacement may rely on what earlier code ensures and on what later code ignores.
+//! A cut is searched on the values that it has in context, and the whole code is proved again. So a
+//! replacement may rely on what earlier code ensures and on what later code ignores. A random walk
+//! over rewrites of equal cost leaves local minima.
 
 use std::cmp::Reverse;
 
@@ -51,9 +52,9 @@ pub const ALL_STAGES: usize = STAGES.len();
 
 /// Code under improvement.
 pub struct LocalSearch {
-    /// It is proved, and costs as much as the best.
+    /// The code that is being rewritten. It is proved, and costs as much as the best.
     current: Vec<Instruction>,
-    /// By cut and stage.
+    /// How far each cut has been searched, by its key and the stage.
     efforts: FxHashMap<(u64, Stage), Effort>,
     /// The graphs that the random walk has been at.
     visited: FxHashSet<u64>,
@@ -63,9 +64,9 @@ pub struct LocalSearch {
 /// How far the search of one cut has got.
 #[derive(Default)]
 struct Effort {
-    /// `CONFIG.cut_failures` once there is no more to try.
+    /// How many candidates were not proved; `CONFIG.cut_failures` once there is no more to try.
     failures: u8,
-    /// The first that is not finished.
+    /// The first task of the enumeration that is not finished.
     task: usize,
 }
 
@@ -263,7 +264,7 @@ impl<L: Lane> Context<'_, L> {
         find_first(&problem, pass, task, cegis.threads, meter, &verifier)
     }
 
-    /// What no walk finds: that a store is overwritten later, or how to load a long constant.
+    /// What no enumeration finds: that a store is overwritten, or how to load a long constant.
     fn shortcut(
         &self,
         attempt: &Attempt<'_>,

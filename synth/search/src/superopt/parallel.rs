@@ -1,6 +1,7 @@
-//! Runs the tasks of a walk until one brings news, with the same outcome on any number of threads.
+//! Runs enumeration tasks in parallel until a candidate is decided, with the same result on any
+//! number of threads.
 //!
-//! Threads run later tasks ahead of time. Their reports are then read in order, and whatever one
+//! Threads run later tasks speculatively. Their reports are then read in order, and whatever one
 //! thread would not have reached with the work allowed is thrown away.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
@@ -14,14 +15,14 @@ use super::enumerate::{Enumerator, Halt, Pass, Visitor};
 use super::synthesis_problem::SynthesisProblem;
 use crate::config::CONFIG;
 
-/// Rules on a graph that passed the samples. A decision ends the sweep.
+/// Verifies a graph that passed the samples. A decision ends the search.
 pub type Verifier<'r> = dyn Fn(Graph, &Meter<'_>) -> Option<Decision> + Sync + 'r;
 
 /// What one task came to, and the work until then.
 struct Report {
     task: usize,
     end: Result<Option<Decision>, Limit>,
-    /// Up to the decision, if there is one, and in all.
+    /// The work up to the decision, if there is one, and the work in all.
     work: (Ticks, Ticks),
 }
 

@@ -1,4 +1,4 @@
-//! Shares the work between the ways of searching, in rounds that grow.
+//! Shares the work between iterative deepening and local search, in rounds that grow.
 
 use synth_isa::term::budget::{Limit, Meter, Ticks};
 use synth_isa::term::simd::Lane;

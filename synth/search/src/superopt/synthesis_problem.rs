@@ -1,4 +1,5 @@
-//! What one search is asked: to reach goal values from given ones, by some kinds of instruction.
+//! A problem of synthesis from examples: to compute goal values from given ones on every sample,
+//! with the instructions and immediates that are offered.
 
 use std::cmp::Reverse;
 
@@ -50,7 +51,7 @@ pub struct Shape<'a> {
 /// What the arguments of an instruction must read.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Demand {
-    /// At least one value from this position on, unless it is 0.
+    /// One argument must be a held value from this position on, unless it is 0.
     pub fresh: usize,
     pub all_of: Sources,
     pub none_of: Sources,
@@ -154,7 +155,7 @@ impl<'a, L: Lane> SynthesisProblem<'a, L> {
         length.checked_sub(1).map_or(0, |others| others as Price * self.cheapest + dearest)
     }
 
-    /// Among `length` instructions.
+    /// The least price of an operation that can write `goal` in code of `length` instructions.
     pub fn cheapest_writer(&self, goal: &Goal, length: usize) -> Price {
         self.cheapest_of(|operation| {
             self.has_use_for(operation, length)

@@ -28,7 +28,7 @@ pub type Sources = u64;
 /// One value.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// `None` for an immediate.
+    /// Where it is kept; `None` for an immediate.
     pub class: Option<Class>,
     /// What a graph calls it.
     pub name: Value,

@@ -1,7 +1,9 @@
-//! The last instructions that could give a goal, each with a hole for the value before it.
+//! The backward half of the bidirectional search. An *end* is a last instruction that could give a
+//! goal, with a hole for the value before it: for the goal `x & (x - 1)`, one is `and x, _`.
 //!
-//! Running one backwards on the first probes rules most out. For most of the rest it gives the
-//! value that the hole must have on the first probe, which is then looked up.
+//! A *probe* is a sample, in the order in which they tell the most. Running an end backwards on the
+//! first probes rules most out. For most of the rest it gives a *key*: the value that the hole must
+//! have on the first probe, by which candidates for the hole are looked up.
 
 use smallvec::SmallVec;
 use synth_isa::term::mask;
@@ -39,7 +41,7 @@ pub struct Ends<'a> {
     key_bits: u64,
     pub all: Vec<End<'a>>,
     pub by_key: Index,
-    /// The positions of those with no key.
+    /// The positions of the ends that have no key.
     pub loose: Vec<usize>,
     /// The first end that reads no held value, and then the first that reads each.
     starts: Vec<usize>,

@@ -1,8 +1,9 @@
-//! Finds the last two instructions by meeting in the middle.
+//! Bidirectional search, as in Lens (Phothilimthana and others, 2016): finds the last two
+//! instructions by meeting in the middle.
 //!
-//! Here a lane holds a candidate, not a sample. Every next-to-last instruction is run on the
-//! first probe, and its result is looked up among the ends. An end with no key is run forwards on
-//! 64 candidates at once, probe after probe, until none is left.
+//! Here a lane holds a candidate, not a sample. Every next-to-last instruction is run on the first
+//! probe, and its result is looked up among the keys of the `ends`. An end with no key is run
+//! forwards on 64 candidates at once, probe after probe, until none is left.
 
 use std::ops::Range;
 
@@ -224,7 +225,8 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         self.charge_work(visitor)
     }
 
-    /// Tries `end` after the candidates `alive` from `start` on, which passed the probes before `probe`.
+    /// Tries `end` after each candidate that has a bit in `alive`, counted from `start`. They have
+    /// passed the probes before `probe`.
     fn sift(
         &mut self,
         end: End<'a>,
