@@ -1,6 +1,6 @@
 //! A translated block, and the interpreter that runs it until it is worth compiling.
 //!
-//! A block reads some slots, takes its micro-ops, and only then writes slots. So a block that
+//! A block reads some slots, runs its micro-ops, and only then writes slots. So a block that
 //! faults changes none, and its writes are the summary of all its instructions.
 
 use synth_isa::term::{BinaryOp, CompareOp, UnaryOp, Width, mask, to_signed};

@@ -57,14 +57,14 @@ use pools::Pools;
 use record::{Found, Record};
 pub use settings::Settings;
 use shapes::{Grammar, Shapes};
-pub use shard::{PART_FORMAT, Part, Parts, Shard};
+pub use shard::{Part, Parts, Shard};
 pub use summary::{Counts, Progress, Stage, Times};
 
 /// The longest pattern that can be asked for.
 pub const MAX_LENGTH: usize = 8;
 
 /// A machine this narrow has so few constants that none is rare.
-pub const NARROW: u32 = 8;
+const NARROW: u32 = 8;
 
 /// A rule of a learned table.
 #[derive(Clone, Debug)]

@@ -22,7 +22,7 @@ pub struct Settings {
     /// Whether to use immediates, other than address offsets of 0.
     pub constants: bool,
     /// Whether to keep a rule, however narrow, for every pattern whose immediates are 0, 1, -1
-    /// or the width less one. That is so anyway up to [`NARROW`] bits.
+    /// or the width less one. That is so anyway for words of up to 8 bits.
     pub complete: bool,
     /// Whether to learn equalities that save nothing, too.
     pub equal_cost: bool,

@@ -15,7 +15,7 @@ use super::{Findings, Progress, Run, Settings, Table};
 use crate::state::{Memo, VERSION, meaning};
 
 /// The version of the format of parts that this release reads and writes.
-pub const PART_FORMAT: u32 = 1;
+const PART_FORMAT: u32 = 1;
 
 const MAX_SHARDS: u32 = 100_000;
 

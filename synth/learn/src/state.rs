@@ -49,7 +49,7 @@ trait Store: std::fmt::Debug + Send + Sync {
 }
 
 impl Memo {
-    /// The memo of pieces that also depend on `context`, such as a [`meaning`] or some options.
+    /// The memo of pieces that also depend on `context`, such as a machine or some options.
     #[must_use]
     pub fn within(&self, context: impl Serialize) -> Memo {
         let scope =
@@ -98,7 +98,7 @@ impl Memo {
 
 /// What saved work knows a machine by: a digest of its description's canonical form and its
 /// parameters, in JSON.
-pub fn meaning(description: &Description, machine: &Machine) -> Result<String, Error> {
+pub(crate) fn meaning(description: &Description, machine: &Machine) -> Result<String, Error> {
     let form = (description.canonical()?, Vec::from_iter(machine.params()));
     Ok(blake3::hash(&serde_json::to_vec(&form).expect("plain data")).to_hex()[..32].into())
 }
