@@ -11,7 +11,7 @@ pub use self::object::{architecture_of_object, is_object, read_object};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::term::Valuation;
-use synth_isa::{Binding, Instruction, Machine, Operand, Port, Reg};
+use synth_isa::{Binding, Instruction, Machine, Reg};
 
 use synth_program::{Draft, Item, Label, Unknown};
 use synth_program::{Program, Surroundings};

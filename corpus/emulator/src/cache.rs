@@ -3,12 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::block::Block;
-
 use super::objects::Place;
 use super::slots::{Slot, Slots};
-
-/// Entries of the table that is looked in first. It covers 2 MiB of code without a clash.
-const RECENT: usize = 1 << 20;
+use crate::config::CONFIG;
 
 /// A block's position in the cache, which it keeps.
 pub type Number = usize;
@@ -18,7 +15,7 @@ pub struct Cache {
     /// A guess at the number of each address, by its low bits.
     recent: Box<[u32]>,
     numbers: FxHashMap<u64, Number>,
-    /// By number, like the next.
+    /// The address and the translation of each block, by number.
     pub translations: Vec<(u64, Tier)>,
     pub records: Vec<Record>,
     placed: FxHashMap<Place, u64>,
@@ -27,9 +24,9 @@ pub struct Cache {
 
 pub enum Tier {
     Untranslated,
-    /// With how many more runs it takes to be hot.
+    /// The block, and how many more runs it takes to be hot.
     Interpreted(Block, u64),
-    /// With its region, and its position in that.
+    /// The block's region, and its position in that.
     Compiled(u32, u32),
 }
 
@@ -37,7 +34,7 @@ pub enum Tier {
 pub struct Record {
     /// Its runs since they were last settled.
     pub count: Slot,
-    /// Of its instructions.
+    /// The place of each of its instructions.
     pub places: Box<[Option<Place>]>,
     /// Whether the program has written it since it first ran. Then it is not worth compiling.
     pub is_rewritten: bool,
@@ -46,20 +43,14 @@ pub struct Record {
 impl Cache {
     pub fn new() -> Self {
         let (numbers, translations, records, placed) = Default::default();
-        Cache {
-            recent: vec![0; RECENT].into(),
-            numbers,
-            translations,
-            records,
-            placed,
-            unplaced: 0,
-        }
+        let recent = vec![0; CONFIG.recent_blocks].into();
+        Cache { recent, numbers, translations, records, placed, unplaced: 0 }
     }
 
     /// The block at `pc`, which is added if it is new.
     #[inline]
     pub fn reach(&mut self, pc: u64, slots: &mut Slots) -> Number {
-        let guess = self.recent[(pc / 2) as usize % RECENT] as Number;
+        let guess = self.recent[(pc / 2) as usize % CONFIG.recent_blocks] as Number;
         match self.translations.get(guess) {
             Some(&(start, _)) if start == pc => guess,
             _ => self.look_up(pc, slots),
@@ -97,14 +88,11 @@ impl Cache {
     fn look_up(&mut self, pc: u64, slots: &mut Slots) -> Number {
         let number = *self.numbers.entry(pc).or_insert_with(|| {
             self.translations.push((pc, Tier::Untranslated));
-            self.records.push(Record {
-                count: slots.add(0),
-                places: [].into(),
-                is_rewritten: false,
-            });
+            let count = slots.add(0);
+            self.records.push(Record { count, places: [].into(), is_rewritten: false });
             self.records.len() - 1
         });
-        self.recent[(pc / 2) as usize % RECENT] = number as u32;
+        self.recent[(pc / 2) as usize % CONFIG.recent_blocks] = number as u32;
         number
     }
 }

@@ -1,8 +1,8 @@
 //! Runs a RISC-V program for Linux, with an [`Observer`] that can add terms to every block.
 //!
-//! `load` starts the process. `translate` turns its code into blocks, through the terms of the
-//! description, or through `riscv` for what has none. `engine` interprets a block until it is
-//! hot, and then has `compile` make it machine code. `linux` serves the system calls.
+//! `translate` turns its code into blocks, through the terms of the description, or through `riscv`
+//! for what has none. `engine` interprets a block until it is hot, and then has `compile` make it
+//! machine code. `linux` loads the program and serves its system calls.
 
 #![cfg(target_os = "linux")]
 
@@ -10,10 +10,11 @@ mod block;
 mod builder;
 mod cache;
 mod compile;
+mod config;
 mod ending;
 mod engine;
+mod host;
 mod linux;
-mod load;
 mod memory;
 mod native;
 mod objects;
@@ -31,28 +32,27 @@ use std::sync::atomic::AtomicBool;
 use rustc_hash::FxHashMap;
 use synth_isa::{Error, Machine};
 
+use block::Request;
 pub use builder::{Builder, Copies};
 pub use ending::{Cause, Ending};
+use engine::Engine;
+use linux::{Kernel, load};
+use memory::Memory;
+use objects::Objects;
 pub use objects::{Object, Place};
+use riscv::Integers;
 pub use slots::{Slot, Slots};
 pub use translate::{Executed, Observer, Performed, perform};
 
-use block::Request;
-use engine::Engine;
-use linux::Kernel;
-use memory::Memory;
-use objects::Objects;
-use riscv::Integers;
-
-/// In a large program, interpreting a block this often costs about half as much as compiling it.
-pub const COMPILE_AFTER: u64 = 100;
+/// The default for [`Launch::compile_after`].
+pub const COMPILE_AFTER: u64 = config::CONFIG.compile_after;
 
 /// How to start a program.
 #[derive(Clone, Debug)]
 pub struct Launch {
-    /// Those after its name.
+    /// The arguments after its name.
     pub arguments: Vec<OsString>,
-    /// Each as `NAME=value`.
+    /// The environment, each variable as `NAME=value`.
     pub environment: Vec<OsString>,
     /// A folder in which absolute paths are looked for first.
     pub sysroot: Option<PathBuf>,
@@ -65,13 +65,13 @@ pub struct Launch {
 pub struct Run {
     /// Why and where.
     pub ending: Ending,
-    /// Those that were given, then each other file whose code was mapped.
+    /// The objects that were given, then each other file whose code was mapped.
     pub objects: Vec<Object>,
     /// How often each of their instructions ran.
     pub counts: FxHashMap<Place, u64>,
     /// How many instructions ran that are in no file.
     pub unplaced: u64,
-    /// With what the observer's terms left in them.
+    /// The slots, with what the observer's terms left in them.
     pub slots: Slots,
     /// The real path of each file that it opened or was loaded from.
     pub opened: BTreeSet<PathBuf>,

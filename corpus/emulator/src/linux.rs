@@ -6,6 +6,7 @@
 
 mod descriptors;
 mod ioctl;
+pub mod load;
 mod mappings;
 mod paths;
 mod signals;
@@ -21,15 +22,12 @@ use rustix::io::Errno;
 use synth_isa::Error;
 use synth_isa::term::mask;
 
-pub use paths::in_sysroot;
-pub use system::TICKS_PER_SECOND;
-
 use super::ending::Cause;
-use super::load::Start;
 use super::memory::{Memory, READ};
 use super::objects::Objects;
 use super::{Launch, Process};
 use descriptors::Descriptors;
+use load::Start;
 use signals::Signals;
 
 /// The calls whose arguments are the same for 32 bits as for 64, which freestanding programs use.
@@ -45,8 +43,8 @@ pub struct Kernel<'a> {
     heap: std::ops::Range<u64>,
     signals: Signals,
     copies: mappings::Copies,
-    /// Ours, if the program has changed it.
-    own_umask: Option<Mode>,
+    /// The host's umask, to restore if the program has changed it.
+    host_umask: Option<Mode>,
     interrupt: &'a AtomicBool,
     pub opened: BTreeSet<PathBuf>,
 }
@@ -106,7 +104,7 @@ impl<'a> Kernel<'a> {
             heap: start.heap..start.heap,
             signals: Signals::inherited(),
             copies: mappings::Copies::new(&start.loaded),
-            own_umask: None,
+            host_umask: None,
             interrupt,
         })
     }
@@ -142,7 +140,7 @@ impl<'a> Kernel<'a> {
 
 impl Drop for Kernel<'_> {
     fn drop(&mut self) {
-        self.own_umask.map(rustix::process::umask);
+        self.host_umask.map(rustix::process::umask);
     }
 }
 

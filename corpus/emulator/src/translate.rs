@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use synth_isa::term::{BinaryOp, TermId};
-use synth_isa::{Instruction, Machine, Operand, Port, Reg};
+use synth_isa::{Binding, Instruction, Machine, Port, Reg};
 
 use super::Process;
 use super::block::{Block, Exit};
@@ -12,10 +12,7 @@ use super::memory::EXECUTE;
 use super::objects::Place;
 use super::riscv::{Fields, Sequel};
 use super::slots::{Slot, Slots};
-
-/// A block ends at either of these.
-const MAX_INSTRUCTIONS: usize = 256;
-const MAX_TERMS: usize = 8192;
+use crate::config::CONFIG;
 
 /// Adds its own terms to blocks, over slots of its own.
 pub trait Observer {
@@ -46,7 +43,7 @@ pub struct Executed {
 pub struct Performed {
     /// A register that is always 0 is among these.
     pub reads: SmallVec<(Reg, TermId), 2>,
-    /// Such a register is among these too, though it keeps nothing.
+    /// A register that is always 0 is among these too, though it keeps nothing.
     pub writes: SmallVec<(Reg, TermId), 1>,
     /// The target of its jump, and the bit that says whether it is taken.
     jump: Option<(TermId, TermId)>,
@@ -55,7 +52,7 @@ pub struct Performed {
 /// A block, and what the engine needs to know of it.
 pub struct Translated {
     pub block: Block,
-    /// Of each instruction.
+    /// The place of each instruction.
     pub places: Box<[Option<Place>]>,
     /// Its bytes, if the program could write them.
     pub writable: Option<Box<[u8]>>,
@@ -82,18 +79,16 @@ pub fn perform(
     let mut reads = SmallVec::new();
     let copies = block.perform(&effect.terms, |block, variable| {
         let width = effect.terms.width(variable);
-        let Some(&(port, _)) = effect.reads.iter().find(|read| read.1 == variable) else {
-            return block.constant(if control.pc == Some(variable) { pc } else { next_pc }, width);
-        };
-        if let Port::Operand(position) = port
-            && let Operand::Constant(word) = instruction.operands[usize::from(position)]
-        {
-            return block.constant(word, width);
+        match instruction.binding(effect, variable) {
+            None => block.constant(if control.pc == Some(variable) { pc } else { next_pc }, width),
+            Some(Binding::Constant(word)) => block.constant(word, width),
+            Some(Binding::Register(register)) => {
+                let word = block.register(machine, register);
+                reads.push((register, word));
+                word
+            }
+            Some(Binding::Symbolic | Binding::State) => unreachable!("a decoded word is known"),
         }
-        let register = instruction.register(port).expect("a decoded operand is not symbolic");
-        let word = block.register(machine, register);
-        reads.push((register, word));
-        word
     });
     let writes = effect.writes.iter();
     let writes =
@@ -163,8 +158,8 @@ impl Process<'_> {
                 (Some((target, taken)), _) => break exit(block, target, taken, next),
                 (None, Sequel::Requests(request)) => break Exit::Request(request, next),
                 (None, Sequel::Continues)
-                    if so_far.len() < MAX_INSTRUCTIONS && block.terms().ids().len() < MAX_TERMS => {
-                }
+                    if so_far.len() < CONFIG.block_instructions
+                        && block.terms().ids().len() < CONFIG.block_terms => {}
                 (None, _) => break Exit::Jump(next),
             }
         };

@@ -2,13 +2,13 @@
 //!
 //! This is only ever a filter: what passes here is still proved.
 
-mod inputs;
+mod blocks;
 mod kernel;
 
 use crate::{Term, TermId, Terms};
 use pulp::{Arch, Simd, WithSimd};
 
-pub use inputs::{Block, Tests, UNKNOWNS, interesting};
+pub use blocks::{Block, Tests, UNKNOWNS};
 pub use kernel::{LANES, Lane, Lanes};
 
 /// The lanes of every term of an arena. After some variables change, only what depends on
@@ -59,11 +59,11 @@ impl<L: Lane> Evaluator<L> {
     pub fn load(&mut self, terms: &Terms) {
         self.depends.clear();
         for id in terms.ids() {
-            let bit = if let Term::Var(var) = terms[id] { 2 << var.0.min(62) } else { FRESH };
+            let direct = if let Term::Var(var) = terms[id] { 2 << var.0.min(62) } else { FRESH };
             let inherited = terms[id]
                 .operands()
                 .iter()
-                .fold(bit, |bits, operand| bits | self.depends[operand.index()]);
+                .fold(direct, |bits, operand| bits | self.depends[operand.index()]);
             self.depends.push(inherited);
         }
         if self.values.len() < self.depends.len() {

@@ -4,20 +4,18 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use synth_isa::term::simd::{Block, Lane};
 use synth_isa::{Cost, Metric, Operand};
 use synth_program::Graph;
 
-use super::bench::{Bench, key, plain_naming};
 use super::constants::Breadth;
+use super::pair_evaluator::{PairEvaluator, key, plain_naming};
 use super::pools::Pools;
 use super::shapes::{Form, Grammar, OBSERVABLE, Shapes};
-use synth_isa::term::simd::{Block, Lane};
+use crate::config::CONFIG;
 
 /// The low bits of a sort key, which hold the rank.
 const RANK_BITS: u32 = 16;
-
-/// A group can hold thousands of ways to make 0.
-const SHAPES_PER_GROUP: usize = 12;
 
 /// How many more bits of a key pick its filter than its bucket.
 const FILTER_BITS: u32 = 3;
@@ -37,7 +35,7 @@ pub(super) struct Entry {
 
 /// The forms of one length.
 struct Table {
-    /// Sorted.
+    /// Sorted by fingerprint, and then by cost.
     entries: Vec<Entry>,
     /// Where the entries start for each value of a key's top bits.
     directory: Vec<u32>,
@@ -46,7 +44,7 @@ struct Table {
     least: Vec<u8>,
     shift: u32,
     cheapest: Rank,
-    /// What its tuples are numbered by.
+    /// The pools of constants that its entries' tuples are numbered in.
     pools: Arc<Pools>,
 }
 
@@ -88,11 +86,8 @@ impl Bank {
             costs.dedup();
             costs.truncate(Rank::MAX.into());
         }
-        Bank {
-            metric,
-            costs: costs.into_iter().map(|cost| metric.rank(cost)).collect(),
-            tables: Vec::new(),
-        }
+        let costs = costs.into_iter().map(|cost| metric.rank(cost)).collect();
+        Bank { metric, costs, tables: Vec::new() }
     }
 
     pub fn rank(&self, cost: Cost) -> Rank {
@@ -109,23 +104,20 @@ impl Bank {
         advance: &(impl Fn(usize) + Sync),
     ) -> Vec<Entry> {
         let dataflow = shapes.grammar.dataflow;
-        let run = |bench: &mut Bench<L>, forms: &[Form]| {
+        let run = |pair: &mut PairEvaluator<L>, forms: &[Form]| {
             let mut entries = Vec::new();
             for &form in forms {
                 let graph = shapes.form(form);
                 let rank = u64::from(self.rank(graph.cost(dataflow)));
                 let tuples = pools.product(&shapes.grammar.immediates(&graph), breadth(&graph));
-                bench.load(dataflow, &graph, None);
-                bench.feed(block, &plain_naming(dataflow, &graph.inputs));
+                pair.load(dataflow, &graph, None);
+                pair.feed(block, &plain_naming(dataflow, &graph.inputs));
                 for tuple in 0..tuples.count().min(1 << (32 - OBSERVABLE)) {
-                    bench.run(&tuples.get(tuple), &[]);
+                    pair.run(&tuples.get(tuple), &[]);
                     let key_and_rank =
-                        key(&bench.prints(u64::MAX)) >> RANK_BITS << RANK_BITS | rank;
-                    entries.push(Entry {
-                        key_and_rank,
-                        shape: form.shape,
-                        tuple_and_live: (tuple as u32) << OBSERVABLE | u32::from(form.live),
-                    });
+                        key(&pair.fingerprints(u64::MAX)) >> RANK_BITS << RANK_BITS | rank;
+                    let tuple_and_live = (tuple as u32) << OBSERVABLE | u32::from(form.live);
+                    entries.push(Entry { key_and_rank, shape: form.shape, tuple_and_live });
                 }
             }
             advance(forms.len());
@@ -134,7 +126,7 @@ impl Bank {
         let mut entries = Vec::new();
         for forms in forms.chunks(1 << 16) {
             let parts: Vec<Vec<Entry>> =
-                forms.par_chunks(32).map_init(Bench::default, run).collect();
+                forms.par_chunks(32).map_init(PairEvaluator::default, run).collect();
             parts.into_iter().for_each(|part| entries.extend(part));
         }
         entries.par_sort_unstable();
@@ -146,7 +138,7 @@ impl Bank {
         self.tables.push(Table::new(entries, pools));
     }
 
-    /// The cheapest entry for each fingerprint, of the shortest lengths that have at most `most` in all.
+    /// The cheapest entry for each fingerprint, from as many lengths as fit in `most` entries.
     pub fn distinct(&self, most: usize) -> impl Iterator<Item = Entry> {
         let mut count = 0;
         let tables = self.tables.iter().take_while(move |table| {
@@ -174,21 +166,17 @@ impl Bank {
                 rest = &rest[rest.partition_point(|entry| entry.shape == first.shape)..];
                 Some(first)
             };
-            std::iter::from_fn(next).take(SHAPES_PER_GROUP)
+            std::iter::from_fn(next).take(CONFIG.entries_per_lookup)
         })
     }
 
     /// An entry's graph, with its constants.
     pub fn graph(&self, shapes: &Shapes<'_>, entry: Entry) -> Graph {
         let mut graph = shapes.form(entry.form());
-        let tuples = self.tables[graph.nodes.len() - 1]
-            .pools
-            .product(&shapes.grammar.immediates(&graph), breadth(&graph));
-        graph.immediates = tuples
-            .get(entry.tuple_and_live as usize >> OBSERVABLE)
-            .into_iter()
-            .map(Operand::Constant)
-            .collect();
+        let pools = &self.tables[graph.nodes.len() - 1].pools;
+        let tuples = pools.product(&shapes.grammar.immediates(&graph), breadth(&graph));
+        let tuple = tuples.get(entry.tuple_and_live as usize >> OBSERVABLE);
+        graph.immediates = tuple.into_iter().map(Operand::Constant).collect();
         graph
     }
 }

@@ -11,26 +11,21 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
+use synth_check::{Proved, Verdict, prove, within};
+use synth_isa::term::simd::{Lane, Lanes, Tests};
+use synth_isa::{FileId, OpcodeId, Rule};
 use synth_program::{Class, Graph, Node, Slot, Value};
 
-use synth_isa::{FileId, OpcodeId, Rule};
-
-use super::bench::{Bench, Test};
+use super::pair_evaluator::{PairEvaluator, Test};
 use super::pools::alone;
-use super::settle::{Found, Harvest};
-use super::spell::place;
+use super::record::{Found, Inferred};
+use super::to_rule::allocate;
 use super::{Counts, Learner};
+use crate::config::CONFIG;
 use egraph::{EGraph, Tree};
-use synth_check::Verdict;
-use synth_check::{Proved, prove, within};
-use synth_isa::term::simd::{Lane, Lanes, Tests};
 
-const VARIABLES: usize = 3;
-const BLOCKS: usize = 16;
-const WORK: u64 = 2_000_000;
-
-/// Counterexamples start the search again. After this many passes they count as undecided.
-const MAX_PASSES: usize = 40;
+/// The values of an expression on all tests.
+type Values<L> = [Lanes<L>; CONFIG.equality_blocks];
 
 /// The search within one register file, and what it keeps from pass to pass.
 struct Search<'a, L: Lane> {
@@ -45,9 +40,9 @@ struct Search<'a, L: Lane> {
 /// The expressions of one pass.
 struct Pass<L: Lane> {
     egraph: EGraph,
-    /// Of each class that can still be an operand.
-    values: Vec<[Lanes<L>; BLOCKS]>,
-    /// By fingerprint.
+    /// The values of each class that can still be an operand.
+    values: Vec<Values<L>>,
+    /// The class of each fingerprint.
     classes: FxHashMap<u64, usize>,
     equalities: Vec<(Tree, Tree)>,
     rules: Vec<Rule>,
@@ -56,34 +51,30 @@ struct Pass<L: Lane> {
 }
 
 impl<L: Lane> Learner<'_, L> {
-    pub(super) fn equalities(&self) -> Harvest {
-        let (machine, mut harvest) = (self.dataflow.machine, Harvest::default());
+    pub(super) fn equalities(&self) -> Inferred {
+        let (machine, mut inferred) = (self.dataflow.machine, Inferred::default());
         for file in
             machine.files().filter(|&file| !self.dataflow.is_exclusive(Class::Register(file)))
         {
-            let tests = Tests::new(&[machine[file].width], BLOCKS);
-            let mut search = Search {
-                learner: self,
-                file,
-                tests,
-                decided: FxHashMap::default(),
-                counts: Counts::default(),
-            };
-            let found = (1..=MAX_PASSES).find_map(|pass| search.pass(pass == MAX_PASSES));
+            let tests = Tests::new(&[machine[file].width], CONFIG.equality_blocks);
+            let (decided, counts) = Default::default();
+            let mut search = Search { learner: self, file, tests, decided, counts };
+            let found = (1..=CONFIG.equality_passes)
+                .find_map(|pass| search.pass(pass == CONFIG.equality_passes));
             let Search { mut decided, mut counts, .. } = search;
             for rule in found.into_iter().flatten() {
                 match decided.remove(&rule).flatten() {
                     Some(proved) => {
                         let (outline, covers) = Default::default();
-                        harvest.rules.push(Found { rule: proved, example: rule, outline, covers });
+                        inferred.rules.push(Found { rule: proved, example: rule, outline, covers });
                     }
                     None => counts.undecided.push(rule),
                 }
             }
-            harvest.counts += counts;
+            inferred.counts += counts;
         }
-        harvest.counts.proved += harvest.rules.len() as u64;
-        harvest
+        inferred.counts.proved += inferred.rules.len() as u64;
+        inferred
     }
 }
 
@@ -92,11 +83,14 @@ impl<L: Lane> Search<'_, L> {
     fn pass(&mut self, is_last: bool) -> Option<Vec<Rule>> {
         let (settings, width) =
             (self.learner.settings, self.learner.dataflow.machine[self.file].width);
-        let variables = settings.max_inputs.unwrap_or(VARIABLES).min(2 * VARIABLES);
+        let variables = settings
+            .max_inputs
+            .unwrap_or(CONFIG.equality_variables)
+            .min(2 * CONFIG.equality_variables);
         let lanes = |variable| {
             std::array::from_fn(|block| *self.tests.blocks[block].lanes(width, variable))
         };
-        let values: Vec<[Lanes<L>; BLOCKS]> = (0..variables).map(lanes).collect();
+        let values: Vec<Values<L>> = (0..variables).map(lanes).collect();
         let classes = values.iter().map(fingerprint).zip(0..).collect();
         let (equalities, rules, refuted) = Default::default();
         let mut pass =
@@ -120,8 +114,8 @@ impl<L: Lane> Search<'_, L> {
     /// The opcodes that are functions within the file.
     fn operators(&self) -> Vec<OpcodeId> {
         let (dataflow, class) = (self.learner.dataflow, Class::Register(self.file));
-        let is_flag = |&(_, own): &(_, Class)| {
-            matches!(own, Class::Register(_)) && dataflow.is_exclusive(own)
+        let is_flag = |&(_, result): &(_, Class)| {
+            matches!(result, Class::Register(_)) && dataflow.is_exclusive(result)
         };
         let is_operator = |&opcode: &OpcodeId| {
             let signature = dataflow.signature(opcode);
@@ -137,15 +131,15 @@ impl<L: Lane> Search<'_, L> {
 
     /// Adds every expression of `size` with `opcode` on top.
     fn build(&self, pass: &mut Pass<L>, opcode: OpcodeId, size: usize) {
-        let mut bench = Bench::<L>::default();
-        bench.load(self.learner.dataflow, &alone(self.learner.shapes.grammar, opcode), None);
-        for children in pass.egraph.operands(bench.lowered.inputs.len(), size - 1) {
+        let mut pair = PairEvaluator::<L>::default();
+        pair.load(self.learner.dataflow, &alone(self.learner.shapes.grammar, opcode), None);
+        for children in pass.egraph.operands(pair.lowered.inputs.len(), size - 1) {
             let result = std::array::from_fn(|block| {
-                for (&var, &class) in bench.lowered.inputs.iter().flatten().zip(&children) {
-                    bench.evaluator.set(var, &pass.values[class][block]);
+                for (&var, &class) in pair.lowered.inputs.iter().flatten().zip(&children) {
+                    pair.evaluator.set(var, &pass.values[class][block]);
                 }
-                bench.run(&[], &[]);
-                *bench.evaluator.lanes(bench.first.outputs[0])
+                pair.run(&[], &[]);
+                *pair.evaluator.lanes(pair.first.outputs[0])
             });
             let fresh = pass.classes.len();
             let class = *pass.classes.entry(fingerprint(&result)).or_insert(fresh);
@@ -175,26 +169,25 @@ impl<L: Lane> Search<'_, L> {
             (tree, other)
         };
         let [pattern, replacement] = graphs(self.file, [&left, &right]);
-        if let Some(spelled) = [false, true]
+        if let Some(allocated) = [false, true]
             .into_iter()
-            .find_map(|in_place| place(dataflow, &pattern, &replacement, in_place))
+            .find_map(|in_place| allocate(dataflow, &pattern, &replacement, in_place))
         {
-            if !self.decided.contains_key(&spelled.rule) {
+            if !self.decided.contains_key(&allocated.rule) {
                 let started = Instant::now();
-                let verdict = prove(dataflow.machine, spelled.rule.clone(), &within(WORK))
-                    .expect("a rule without symbols runs");
+                let verdict =
+                    prove(dataflow.machine, allocated.rule.clone(), &within(CONFIG.patient_work))
+                        .expect("a rule without symbols runs");
                 self.counts.proving += started.elapsed();
                 if let (Err(Verdict::Different(inputs)), false) = (&verdict, is_last) {
-                    let naming: Vec<u8> = Tree::variables_of(&[&left, &right])
-                        .into_iter()
-                        .map(|own| own as u8)
-                        .collect();
-                    pass.refuted.insert(class, spelled.read(dataflow.machine, &naming, inputs).0);
+                    let variables = Tree::variables_of(&[&left, &right]);
+                    let naming: Vec<u8> = variables.into_iter().map(|n| n as u8).collect();
+                    pass.refuted.insert(class, allocated.read(dataflow.machine, &naming, inputs).0);
                     return;
                 }
-                self.decided.insert(spelled.rule.clone(), verdict.ok());
+                self.decided.insert(allocated.rule.clone(), verdict.ok());
             }
-            pass.rules.push(spelled.rule);
+            pass.rules.push(allocated.rule);
         }
         pass.egraph.apply(&left, &right);
         pass.equalities.push((left, right));
@@ -202,7 +195,7 @@ impl<L: Lane> Search<'_, L> {
     }
 }
 
-fn fingerprint<L: Lane>(blocks: &[Lanes<L>; BLOCKS]) -> u64 {
+fn fingerprint<L: Lane>(blocks: &Values<L>) -> u64 {
     blocks.iter().fold(0, |sum: u64, lanes| sum.mix() ^ lanes.fingerprint())
 }
 
@@ -210,18 +203,14 @@ fn fingerprint<L: Lane>(blocks: &[Lanes<L>; BLOCKS]) -> u64 {
 fn graphs<const N: usize>(file: FileId, trees: [&Tree; N]) -> [Graph; N] {
     fn add(graph: &mut Graph, variables: &[usize], tree: &Tree) -> Value {
         let (opcode, children) = match tree {
-            Tree::Variable(own) => {
-                return Value::Input(
-                    variables.iter().position(|known| known == own).expect("listed") as u16,
-                );
+            Tree::Variable(variable) => {
+                let input = variables.iter().position(|known| known == variable);
+                return Value::Input(input.expect("listed") as u16);
             }
             Tree::Apply(opcode, children) => (*opcode, children),
         };
-        let node = Node {
-            opcode,
-            args: children.iter().map(|child| add(graph, variables, child)).collect(),
-            home: None,
-        };
+        let args = children.iter().map(|child| add(graph, variables, child)).collect();
+        let node = Node { opcode, args, home: None };
         let position = graph.nodes.iter().position(|known| *known == node).unwrap_or_else(|| {
             graph.nodes.push(node);
             graph.nodes.len() - 1
@@ -230,10 +219,8 @@ fn graphs<const N: usize>(file: FileId, trees: [&Tree; N]) -> [Graph; N] {
     }
     let variables = Tree::variables_of(&trees);
     trees.map(|tree| {
-        let mut graph = Graph {
-            inputs: variables.iter().map(|_| Class::Register(file)).collect(),
-            ..Graph::default()
-        };
+        let inputs = variables.iter().map(|_| Class::Register(file)).collect();
+        let mut graph = Graph { inputs, ..Graph::default() };
         let output = add(&mut graph, &variables, tree);
         graph.outputs.push(output);
         graph

@@ -1,12 +1,13 @@
-//! From a rewrite that works for some constants to a rule that is proved for many.
+//! Generalization: from a rewrite that works for one tuple of constants, the *witness*, to a rule
+//! that is proved for many.
 //!
-//! Sample constants are drawn around the witness. `formulas` proposes expressions for the
-//! replacement's immediates, and the ones that work on most samples are taken. `condition`
-//! then separates those samples from the rest. Wider tests and the solver each send their
-//! counterexamples back as new samples.
+//! Sample tuples are drawn around the witness. `formulas` proposes expressions for the
+//! replacement's immediates, and the ones that work on most samples are taken.
+//! `condition_inference` then separates those samples from the rest. As in CEGIS, wider tests and
+//! the solver each send their counterexamples back as new samples.
 
 mod attempt;
-mod condition;
+mod condition_inference;
 mod decompile;
 mod formulas;
 mod samples;
@@ -14,32 +15,24 @@ mod samples;
 use std::time::Instant;
 
 use fastrand::Rng;
-use synth_isa::{Instruction, Operand, Port, Rule};
+use synth_check::{Proved, Verdict, prove, within};
+use synth_isa::term::simd::{Block, LANES, Lane};
+use synth_isa::{Instruction, Operand, Port, Rule, RuleText};
 use synth_program::Graph;
+use synth_search::alphabet::Domain;
+use tracing::debug;
 
 use super::Learner;
-use super::bench::{Bench, Test};
-use super::constants::Tuple;
-use super::discover::{Pattern, constants};
-use super::settle::Harvest;
-use super::spell::{Spelled, spell};
+use super::constants::{Tuple, constants, mutate};
+use super::discover::Pattern;
+use super::pair_evaluator::{PairEvaluator, Test};
+use super::record::Inferred;
+use super::to_rule::{AllocatedRule, to_rule};
+use crate::config::CONFIG;
 use attempt::{Attempt, Guess};
 use decompile::{Decompiler, symbol_names};
 use formulas::Formulas;
 use samples::{Samples, Set};
-use synth_check::Verdict;
-use synth_check::{Proved, prove, within};
-use synth_isa::term::simd::{Block, LANES, Lane};
-use synth_search::alphabet::Domain;
-
-/// How often a guess is mended before a symbol is given up for a constant.
-const ROUNDS: usize = 3;
-
-/// After the solver has given up on a pattern this often, its rules are no longer narrowed.
-const MAX_UNDECIDED: usize = 2;
-
-/// How many more tuples that meet a condition are tested before the solver is asked.
-const WIDER_TESTS: usize = 160;
 
 /// How little a rule may cover and still be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,24 +41,25 @@ pub(super) enum Need {
     Always,
     /// The witness alone, and any general rule is better.
     AlwaysGeneral,
-    /// Anything but a general rule that failed, cut down to its witness.
+    /// Any general rule, or the witness alone if the rewrite works for no other constants.
     IfGeneral,
     /// A fair share of the constants that programs have.
     IfCommon,
 }
 
-pub(super) enum Outcome {
-    /// With an instance of it, and samples that it covers.
+pub(super) enum Generalization {
+    /// The rule, an instance of it, and samples that it covers.
     Proved(Proved<Rule>, Rule, Vec<Tuple>),
     /// The replacement does not work even for the witness.
     Wrong,
-    /// Even that could not be decided.
+    /// The solver could not decide the rule even for the witness.
     Undecided,
     /// The rule would cover too little.
     Rare,
 }
 
 /// Why no rule with a symbol came out.
+#[derive(Debug, PartialEq, Eq)]
 enum Stuck {
     /// The constants work only as they are, as do two shifts that make an extension.
     Isolated,
@@ -99,7 +93,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
 
     /// Whether the pattern has proved too hard to go on with any but its seeds.
     pub fn is_spent(&self) -> bool {
-        self.undecided.len() > 2 * MAX_UNDECIDED
+        self.undecided.len() > 2 * CONFIG.undecided
     }
 
     /// `replacement` works for `witness`; each of `relatives` is another tuple with constants
@@ -110,61 +104,39 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         need: Need,
         replacement: &Graph,
         relatives: &[(Tuple, Tuple)],
-        bench: &mut Bench<L>,
-        harvest: &mut Harvest,
-    ) -> Outcome {
+        pair: &mut PairEvaluator<L>,
+        inferred: &mut Inferred,
+    ) -> Generalization {
         let (learner, pattern) = (self.learner, self.pattern);
-        bench.load(learner.dataflow, &pattern.graph, Some(replacement));
+        pair.load(learner.dataflow, &pattern.graph, Some(replacement));
         if learner.settings.constants
             && !witness.is_empty()
             && (need != Need::Always || relatives.len() > 1)
         {
-            let samples = Samples::around(
-                &mut self.rng,
-                &pattern.domains,
-                witness,
-                relatives.iter().map(|(tuple, _)| tuple),
-            );
-            let domains = learner
-                .shapes
-                .grammar
-                .immediates(replacement)
-                .into_iter()
-                .map(|(_, domain)| domain)
-                .collect();
-            let mut attempt = Attempt {
-                bench,
-                replacement,
-                domains,
-                samples,
-                failures: Vec::new(),
-                pinned: Vec::new(),
+            let tuples = relatives.iter().map(|(tuple, _)| tuple);
+            let samples = Samples::around(&mut self.rng, &pattern.domains, witness, tuples);
+            let immediates = learner.shapes.grammar.immediates(replacement);
+            let domains = immediates.into_iter().map(|(_, domain)| domain).collect();
+            let (failures, pinned) = Default::default();
+            let mut attempt = Attempt { pair, replacement, domains, samples, failures, pinned };
+            let stuck = match self.with_symbols(&mut attempt, need, relatives, inferred) {
+                Ok(generalization) => return generalization,
+                Err(stuck) => stuck,
             };
-            match (self.with_symbols(&mut attempt, need, relatives, harvest), need) {
-                (Ok(outcome), _) => return outcome,
-                (Err(_), Need::IfCommon) | (Err(Stuck::Failed), Need::IfGeneral) => {
-                    return Outcome::Rare;
-                }
-                (Err(_), Need::IfGeneral) if !pattern.effort.keeps_isolated => {
-                    return Outcome::Rare;
-                }
-                (Err(_), _) => {}
+            debug!(?stuck, ?need, pattern = ?self.show(witness), "a rewrite was not generalized");
+            let is_kept = stuck == Stuck::Isolated && pattern.effort.keeps_isolated;
+            if need == Need::IfCommon || (need == Need::IfGeneral && !is_kept) {
+                return Generalization::Rare;
             }
         }
-        let spelled = spell(
-            learner.dataflow,
-            learner.settings.metric,
-            &pattern.with(witness),
-            replacement,
-            None,
-        );
-        let spelled = spelled.expect("it was spelled when it was tested");
-        match self.prove(&spelled, pattern.effort.concrete_work, harvest) {
-            Ok(rule) => Outcome::Proved(rule, spelled.rule, vec![witness.clone()]),
-            Err(Some(_)) => Outcome::Wrong,
+        let allocated = learner.concrete_rule(&pattern.with(witness), replacement);
+        let allocated = allocated.expect("it made a rule when it was tested");
+        match self.prove(&allocated, pattern.effort.concrete_work, inferred) {
+            Ok(rule) => Generalization::Proved(rule, allocated.rule, vec![witness.clone()]),
+            Err(Some(_)) => Generalization::Wrong,
             Err(None) => {
-                harvest.counts.undecided.push(spelled.rule);
-                Outcome::Undecided
+                inferred.counts.undecided.push(allocated.rule);
+                Generalization::Undecided
             }
         }
     }
@@ -174,24 +146,24 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         attempt: &mut Attempt<'_, L>,
         need: Need,
         relatives: &[(Tuple, Tuple)],
-        harvest: &mut Harvest,
-    ) -> Result<Outcome, Stuck> {
+        inferred: &mut Inferred,
+    ) -> Result<Generalization, Stuck> {
         let (witness, solution) =
             (attempt.samples.tuples[0].clone(), constants(attempt.replacement));
         let mut formulas = Formulas::new(
             self.learner.dataflow.machine,
             &self.pattern.domains,
             &attempt.domains,
-            attempt.bench,
+            attempt.pair,
             &solution,
             &attempt.samples,
         );
         let (mut rounds, effort) = (0, self.pattern.effort);
         let is_short = matches!(need, Need::AlwaysGeneral | Need::IfGeneral);
         while attempt.pinned.len() < witness.len() {
-            attempt.bench.feed(&self.block, &self.pattern.namings[0]);
+            attempt.pair.feed(&self.block, &self.pattern.namings[0]);
             if !attempt.works(&witness, &solution) {
-                return Ok(Outcome::Wrong);
+                return Ok(Generalization::Wrong);
             }
             formulas.evaluate(&attempt.samples);
             let relatives_at: Vec<(usize, &Tuple)> = relatives
@@ -204,7 +176,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             let is_worthy = |covered: Set| match need {
                 Need::AlwaysGeneral | Need::IfGeneral => true,
                 Need::Always if (covered & related).len() > 1 => true,
-                Need::Always | Need::IfCommon => percent(covered) >= effort.common_percent,
+                Need::Always | Need::IfCommon => percent(covered) >= CONFIG.common_percent,
             };
             let guess = attempt
                 .guess(&formulas, &solution, &relatives_at, is_worthy)
@@ -214,12 +186,8 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 return Err(if rounds == 0 { Stuck::Isolated } else { Stuck::Failed });
             }
             let is_narrow = percent(covered) < effort.short_percent;
-            if is_short
-                && is_narrow
-                && !guess.condition.is_plain()
-                && self.pattern.graph.nodes.len() > 1
-                && need == Need::IfGeneral
-            {
+            let is_lone = self.pattern.graph.nodes.len() <= 1;
+            if need == Need::IfGeneral && is_narrow && !guess.condition.is_plain() && !is_lone {
                 return Err(Stuck::Failed);
             }
             let work = if is_short && !is_narrow && self.undecided.is_empty() {
@@ -227,41 +195,34 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             } else {
                 effort.general_work
             };
-            let counterexample = match self.test_widely(attempt, &formulas, &guess) {
-                Some(tuple) => Some(tuple),
-                None => match self.prove(
-                    &self.spell(attempt, &formulas, &guess).ok_or(Stuck::Failed)?,
-                    work,
-                    harvest,
-                ) {
+            let mut counterexample = self.test_widely(attempt, &formulas, &guess);
+            if counterexample.is_none() {
+                let allocated = self.to_rule(attempt, &formulas, &guess).ok_or(Stuck::Failed)?;
+                let symbols = match self.prove(&allocated, work, inferred) {
                     Ok(rule) => {
                         let example =
                             self.instance(attempt, &formulas, &guess).ok_or(Stuck::Failed)?;
                         let covers = covered.members().step_by(covered.len().div_ceil(48));
-                        return Ok(Outcome::Proved(
-                            rule,
-                            example,
-                            covers.map(|sample| attempt.samples.tuples[sample].clone()).collect(),
-                        ));
+                        let covers = covers.map(|sample| attempt.samples.tuples[sample].clone());
+                        return Ok(Generalization::Proved(rule, example, covers.collect()));
                     }
-                    Err(symbols) => symbols.map(|symbols| {
-                        guess.condition.complete(&self.pattern.domains, &witness, &symbols)
-                    }),
-                },
-            };
+                    Err(symbols) => symbols,
+                };
+                let domains = &self.pattern.domains;
+                counterexample =
+                    symbols.map(|symbols| guess.condition.complete(domains, &witness, &symbols));
+            }
             rounds += 1;
-            harvest.counts.narrowed += u64::from(counterexample.is_none());
-            if counterexample.is_none() && (!is_short || self.undecided.len() > MAX_UNDECIDED) {
+            inferred.counts.narrowed += u64::from(counterexample.is_none());
+            if counterexample.is_none() && (!is_short || self.undecided.len() > CONFIG.undecided) {
                 return Err(Stuck::Failed);
-            } else if counterexample.is_none() || rounds % ROUNDS == 0 {
+            } else if counterexample.is_none() || rounds % CONFIG.rounds == 0 {
                 attempt.pin_another(&guess.condition);
             }
             if let Some(tuple) = counterexample {
                 let values = formulas.at(&tuple);
-                attempt.failures.push((
-                    tuple.clone(),
-                    guess.immediates.iter().map(|formula| formula.at(&values)).collect(),
-                ));
+                let solution = guess.immediates.iter().map(|formula| formula.at(&values)).collect();
+                attempt.failures.push((tuple.clone(), solution));
                 attempt.samples.add_around(&mut self.rng, &tuple);
             }
         }
@@ -278,10 +239,10 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         let (blocks, naming) = (&self.learner.tests.blocks, &self.pattern.namings[0]);
         let covered: Vec<usize> = guess.condition.holds.members().collect();
         let mut tested = 0;
-        for _ in 0..3 * WIDER_TESTS {
+        for _ in 0..3 * CONFIG.wider_tests {
             let mut tuple =
                 attempt.samples.tuples[covered[self.rng.usize(..covered.len())]].clone();
-            samples::mutate(&mut self.rng, &self.pattern.domains, &mut tuple);
+            mutate(&mut self.rng, &self.pattern.domains, &mut tuple);
             guess.condition.enforce(&mut tuple);
             let values = formulas.at(&tuple);
             if !guess.condition.holds_at(&values) {
@@ -289,45 +250,34 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             }
             let solution: Tuple =
                 guess.immediates.iter().map(|formula| formula.at(&values)).collect();
-            attempt.bench.feed(&blocks[tested % blocks.len()], naming);
+            attempt.pair.feed(&blocks[tested % blocks.len()], naming);
             if !attempt.works(&tuple, &solution) {
-                attempt.bench.disagreement(naming).inspect(|test| self.join(test));
+                attempt.pair.disagreement(naming).inspect(|test| self.join(test));
                 return Some(tuple);
             }
             tested += 1;
-            if tested == WIDER_TESTS {
+            if tested == CONFIG.wider_tests {
                 break;
             }
         }
         None
     }
 
-    fn spell(
+    fn to_rule(
         &self,
         attempt: &Attempt<'_, L>,
         formulas: &Formulas<L>,
         guess: &Guess,
-    ) -> Option<Spelled> {
-        let decompiler = Decompiler::new(
-            self.learner.dataflow.machine,
-            formulas,
-            &self.pattern.domains,
-            &guess.condition,
-        );
-        let immediates =
-            (0..self.pattern.domains.len()).map(|symbol| decompiler.symbol(symbol)).collect();
+    ) -> Option<AllocatedRule> {
+        let (Learner { dataflow, settings, .. }, domains) = (self.learner, &self.pattern.domains);
+        let decompiler = Decompiler::new(dataflow.machine, formulas, domains, &guess.condition);
+        let immediates = (0..domains.len()).map(|symbol| decompiler.symbol(symbol)).collect();
         let pattern = Graph { immediates, ..self.pattern.graph.clone() };
         let immediate = |(&formula, &domain)| decompiler.operand(formula, domain);
         let immediates: smallvec::SmallVec<Operand, 4> =
             guess.immediates.iter().zip(&attempt.domains).map(immediate).collect();
         let replacement = Graph { immediates, ..attempt.replacement.clone() };
-        spell(
-            self.learner.dataflow,
-            self.learner.settings.metric,
-            &pattern,
-            &replacement,
-            decompiler.condition(),
-        )
+        to_rule(dataflow, settings.metric, &pattern, &replacement, decompiler.condition())
     }
 
     /// The guess at the first sample that it covers. The constants that the witness came with
@@ -343,9 +293,8 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         let immediates =
             guess.immediates.iter().map(|formula| Operand::Constant(formula.at(&values))).collect();
         let replacement = Graph { immediates, ..attempt.replacement.clone() };
-        let Learner { dataflow, settings, .. } = self.learner;
-        let mut rule =
-            spell(dataflow, settings.metric, &self.pattern.with(tuple), &replacement, None)?.rule;
+        let dataflow = self.learner.dataflow;
+        let mut rule = self.learner.concrete_rule(&self.pattern.with(tuple), &replacement)?.rule;
         // A formula gives a whole word, of which its operand may hold or read only a part.
         for Instruction { opcode, operands } in &mut rule.replacement {
             for &(port, slot) in &dataflow.signature(*opcode).args {
@@ -359,38 +308,46 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         Some(rule)
     }
 
-    /// Fails with the values of the rule's symbols in a counterexample, or with `None` if undecided.
+    /// Fails with the values of the symbols in a counterexample, or with `None` if undecided.
     fn prove(
         &mut self,
-        spelled: &Spelled,
+        allocated: &AllocatedRule,
         work: u64,
-        harvest: &mut Harvest,
+        inferred: &mut Inferred,
     ) -> Result<Proved<Rule>, Option<Vec<u64>>> {
-        if self.undecided.contains(&spelled.rule) {
+        if self.undecided.contains(&allocated.rule) {
             return Err(None);
         }
         let (machine, started) = (self.learner.dataflow.machine, Instant::now());
-        let verdict = prove(machine, spelled.rule.clone(), &within(work));
-        harvest.counts.proving += started.elapsed();
+        let verdict = prove(machine, allocated.rule.clone(), &within(work));
+        inferred.counts.proving += started.elapsed();
         match verdict {
             Ok(Ok(rule)) => {
-                harvest.counts.proved += 1;
+                inferred.counts.proved += 1;
                 Ok(rule)
             }
             Ok(Err(Verdict::Different(inputs))) => {
-                harvest.counts.refuted += 1;
-                let (test, symbols) = spelled.read(machine, &self.pattern.namings[0], &inputs);
+                debug!(rule = %RuleText::new(machine, &allocated.rule), "a candidate is refuted");
+                inferred.counts.refuted += 1;
+                let (test, symbols) = allocated.read(machine, &self.pattern.namings[0], &inputs);
                 let symbols =
                     symbol_names(machine, symbols.len()).iter().map(|name| symbols[name]).collect();
                 self.join(&test);
-                harvest.counterexamples.push(test);
+                inferred.counterexamples.push(test);
                 Err(Some(symbols))
             }
             Ok(Err(Verdict::Equivalent | Verdict::Refines | Verdict::Unknown(_))) | Err(_) => {
-                self.undecided.push(spelled.rule.clone());
+                debug!(rule = %RuleText::new(machine, &allocated.rule), work, "a candidate is undecided");
+                self.undecided.push(allocated.rule.clone());
                 Err(None)
             }
         }
+    }
+
+    /// The pattern's code with these constants, for the log.
+    fn show(&self, tuple: &[u64]) -> Option<String> {
+        let dataflow = self.learner.dataflow;
+        Some(dataflow.machine.print_all(&dataflow.window_code(&self.pattern.with(tuple))?.code))
     }
 
     fn join(&mut self, test: &Test) {

@@ -9,19 +9,13 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use synth_isa::Error;
-
-use super::bench::Bench;
-use super::listing::{Group, Listed};
-use super::record::Record;
-use super::settle::Harvest;
-use super::{Learner, Shard, Stage};
 use synth_isa::term::simd::Lane;
 
-/// The most patterns in a slice.
-const SLICE: usize = 2048;
-
-/// How many patterns a thread takes at a time.
-const CHUNK: usize = 8;
+use super::listing::{Group, Listed};
+use super::pair_evaluator::PairEvaluator;
+use super::record::{Inferred, Record};
+use super::{Learner, Shard, Stage};
+use crate::config::CONFIG;
 
 impl<L: Lane> Learner<'_, L> {
     /// Learns from `shard`'s patterns of `length`, with the replacements of up to `reach`.
@@ -33,7 +27,8 @@ impl<L: Lane> Learner<'_, L> {
         shard: Shard,
     ) -> Result<Vec<(Group, Record)>, Error> {
         let started = Instant::now();
-        let is_served = |own: &Listed| length < reach && own.batch.0 <= self.bank.cheapest(reach);
+        let is_served =
+            |listed: &Listed| length < reach && listed.batch.0 <= self.bank.cheapest(reach);
         let groups = patterns.chunk_by(|a, b| a.group == b.group);
         let groups = groups.map(|group| &group[group.partition_point(is_served)..]);
         let groups = shard.select(groups.filter(|group| !group.is_empty()).collect());
@@ -41,7 +36,7 @@ impl<L: Lane> Learner<'_, L> {
         self.progress.begin(Stage::Learn, Some(length), steps);
         let work = |group: &[Listed]| {
             let name = group[0].group;
-            Ok((name, self.fork((length, reach, name)).learn_group(group)?))
+            Ok((name, self.fork(("group", length, reach, name)).learn_group(group)?))
         };
         let records = groups.into_par_iter().with_max_len(1).map(work).collect();
         self.times.add(Stage::Learn, started);
@@ -49,7 +44,7 @@ impl<L: Lane> Learner<'_, L> {
     }
 
     /// A learner that starts from what this one knows.
-    fn fork(&self, name: impl std::fmt::Debug) -> Learner<'_, L> {
+    fn fork(&self, name: impl serde::Serialize) -> Learner<'_, L> {
         let (found, counts, times) = Default::default();
         Learner {
             memo: self.memo.within(name),
@@ -68,7 +63,7 @@ impl<L: Lane> Learner<'_, L> {
 
     fn learn_group(mut self, group: &[Listed]) -> Result<Record, Error> {
         let (memo, mut whole) = (self.memo.clone(), Record::default());
-        for (position, slice) in group.chunks(SLICE).enumerate() {
+        for (position, slice) in group.chunks(CONFIG.slice).enumerate() {
             let mut is_recalled = true;
             let record = memo.try_once(position, || {
                 is_recalled = false;
@@ -87,14 +82,16 @@ impl<L: Lane> Learner<'_, L> {
     fn learn_slice(&mut self, slice: &[Listed]) -> Result<Record, Error> {
         let mut whole = Record::default();
         for batch in slice.chunk_by(|a, b| a.batch == b.batch) {
-            let work = |bench: &mut Bench<L>, patterns: &[Listed]| {
-                let mut harvest = Harvest::default();
-                patterns.iter().for_each(|own| self.settle(own.form, bench, &mut harvest));
+            let work = |pair: &mut PairEvaluator<L>, patterns: &[Listed]| {
+                let mut inferred = Inferred::default();
+                patterns
+                    .iter()
+                    .for_each(|listed| self.infer_rules(listed.form, pair, &mut inferred));
                 self.progress.advance(patterns.len());
-                self.record(harvest)
+                self.record(inferred)
             };
             let records: Vec<Record> =
-                batch.par_chunks(CHUNK).map_init(Bench::default, work).collect();
+                batch.par_chunks(CONFIG.chunk).map_init(PairEvaluator::default, work).collect();
             for record in records {
                 self.absorb(&record)?;
                 whole += record;

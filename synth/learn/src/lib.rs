@@ -1,15 +1,17 @@
 //! Learns a machine's rule table from its description.
 //!
-//! For each length in turn: `listing` has `shapes` list dataflow graphs, and `bank` run them with
-//! constants and file them by fingerprint. Then `groups` takes each as a pattern, the cheapest and
-//! most general first: `discover` looks up cheaper equals that no known rule reaches, and `settle`
-//! has them generalized and proved. At the end `minimize` drops what later rules made needless.
+//! For each length in turn, `listing` enumerates `shapes` (dataflow graphs), and the `bank` runs
+//! them with constants and files them by fingerprint. Then `groups` takes each as a pattern, the
+//! cheapest and most general first. `discover` looks up cheaper equals that no known rule reaches,
+//! and `infer_rules` has `generalize` turn their constants into symbols, infer a condition
+//! (`generalize::condition_inference`) and prove the rule. At the end `minimize` drops what later
+//! rules made needless.
 //!
 //! Patterns are worked on in batches that share a frozen table, and all budgets are in work, so
 //! the result does not depend on the threads, nor on how the run is cut into `shard`s.
 
 mod bank;
-mod bench;
+mod config;
 mod constants;
 mod corpus;
 mod discover;
@@ -17,55 +19,52 @@ mod effort;
 mod equalities;
 mod generalize;
 mod groups;
+mod infer_rules;
 mod lenient;
 mod listing;
 mod minimize;
+mod pair_evaluator;
 mod pools;
 mod record;
 mod settings;
-mod settle;
 mod shapes;
 mod shard;
-mod spell;
 pub mod state;
 mod summary;
 mod technique;
+mod to_rule;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use synth_check::{Proved, Widths, dataflow};
 use synth_isa::description::Description;
+use synth_isa::term::simd::{Lane, Tests};
 use synth_isa::{Error, Machine, OpcodeId, Rule};
 use synth_program::{Census, Dataflow, Slot};
 use synth_reports::{NewRow, Origin, Technique, write_table};
+use synth_search::lower::Lowered;
+use synth_search::rewrite::Rewriter;
 
 use crate::state::{Memo, meaning};
 use bank::Bank;
+use config::CONFIG;
 use lenient::Lenient;
 use listing::Group;
 use pools::Pools;
-use record::Record;
+use record::{Found, Record};
 pub use settings::Settings;
-use settle::Found;
 use shapes::{Grammar, Shapes};
-pub use shard::{PART_FORMAT, Part, Parts, Shard};
+pub use shard::{Part, Parts, Shard};
 pub use summary::{Counts, Progress, Stage, Times};
-use synth_check::Widths;
-use synth_check::{Proved, dataflow};
-use synth_isa::term::simd::{Lane, Tests};
-use synth_search::lower::Lowered;
-use synth_search::rewrite::Rewriter;
 
 /// The longest pattern that can be asked for.
 pub const MAX_LENGTH: usize = 8;
 
 /// A machine this narrow has so few constants that none is rare.
-pub const NARROW: u32 = 8;
-
-/// Blocks of tests that a candidate passes before it is generalized.
-const TEST_BLOCKS: usize = 12;
+const NARROW: u32 = 8;
 
 /// A rule of a learned table.
 #[derive(Clone, Debug)]
@@ -87,9 +86,9 @@ pub struct Learned {
 pub struct Table {
     /// Short patterns first.
     pub rules: Vec<Learned>,
-    /// How they were come by.
+    /// How many candidates each stage passed on.
     pub counts: Counts,
-    /// How long that took.
+    /// How long each stage took.
     pub times: Times,
 }
 
@@ -106,12 +105,12 @@ pub fn learn(
 
 /// Rules as the bytes of a table.
 pub fn to_csv(machine: &Machine, origin: &Origin, rules: &[Learned]) -> Vec<u8> {
-    let rows = rules.iter().map(|own| NewRow {
-        rule: &own.rule,
-        example: &own.example,
-        technique: own.technique,
-        widths: &own.widths,
-        occurrences: own.occurrences,
+    let rows = rules.iter().map(|learned| NewRow {
+        rule: &learned.rule,
+        example: &learned.example,
+        technique: learned.technique,
+        widths: &learned.widths,
+        occurrences: learned.occurrences,
     });
     write_table(machine, origin, rows)
 }
@@ -134,9 +133,9 @@ pub struct Run<'a> {
 /// What the search found, in whole or in part.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Findings {
-    /// Of all patterns but the longest.
+    /// The results of all patterns but the longest.
     shorter: Record,
-    /// Of the longest, in the order of their groups.
+    /// The results of the longest patterns, in the order of their groups.
     longest: Vec<(Group, Record)>,
     times: Times,
 }
@@ -168,8 +167,9 @@ impl Run<'_> {
     pub fn corpus(&self, census: &Census, most: usize) -> Result<Table, Error> {
         let mut table = self.finish(&with_learner!(self, |learner| learner.study(census, most))?)?;
         let machine = self.description.build(self.params)?;
+        let dataflow = dataflow(&machine);
         corpus::count(
-            &mut Rewriter::new(&dataflow(&machine), self.settings.metric),
+            &mut Rewriter::new(&dataflow, self.settings.metric),
             census,
             &mut table.rules,
         );
@@ -234,7 +234,7 @@ struct Learner<'a, L: Lane> {
     dataflow: &'a Dataflow<'a>,
     settings: &'a Settings,
     progress: &'a dyn Progress,
-    /// Within the machine and the settings.
+    /// Saved work, in the context of this machine and these settings.
     memo: Memo,
     shapes: Arc<Shapes<'a>>,
     tests: Tests<L>,
@@ -255,22 +255,23 @@ type Rules = Vec<(Proved<Rule>, Rule)>;
 impl<'a, L: Lane> Learner<'a, L> {
     fn new(grammar: Grammar<'a>, settings: &'a Settings, run: &Run<'a>) -> Result<Self, Error> {
         let dataflow = grammar.dataflow;
+        let results = |&opcode| grammar.results(&pools::alone(grammar, opcode));
         Ok(Learner {
             dataflow,
             settings,
             progress: run.progress,
-            memo: run.memo.within((meaning(run.description, dataflow.machine)?, settings.key())),
+            memo: run.memo.within((
+                "learn",
+                meaning(run.description, dataflow.machine)?,
+                settings.key(),
+            )),
             shapes: Shapes::new(grammar).into(),
-            tests: Tests::new(&Lowered::widths(dataflow.machine), TEST_BLOCKS),
+            tests: Tests::new(&Lowered::widths(dataflow.machine), CONFIG.test_blocks),
             pools: Pools::new(grammar, None, settings.constants).into(),
             bank: Bank::new(grammar, settings.metric).into(),
             lenient: Arc::default(),
             rewriter: Rewriter::new(dataflow, settings.metric),
-            most_results: grammar
-                .opcodes
-                .iter()
-                .map(|&opcode| grammar.results(&pools::alone(grammar, opcode)))
-                .fold(1, usize::max),
+            most_results: grammar.opcodes.iter().map(results).fold(1, usize::max),
             found: Vec::new(),
             counts: Counts::default(),
             times: Times::default(),
@@ -313,7 +314,7 @@ impl<'a, L: Lane> Learner<'a, L> {
             self.progress.begin(Stage::Equalities, None, 0);
             let key = ("equalities", self.settings.max_length);
             let record = self.memo.once(key, || self.record(self.equalities()))?;
-            rules.extend(self.open(&record)?.into_iter().map(|own| (own.rule, own.example)));
+            rules.extend(self.open(&record)?.into_iter().map(|found| (found.rule, found.example)));
             self.times.add(Stage::Equalities, started);
         }
 

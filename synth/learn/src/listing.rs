@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use synth_isa::expr::Expr;
+use synth_isa::term::simd::Lane;
 use synth_isa::{Cost, Error, ErrorKind, Operand};
 use synth_program::{Graph, Value};
 
@@ -15,7 +16,6 @@ use super::bank::{self, Entry, Rank};
 use super::lenient::Lenient;
 use super::shapes::{self, Form, mix};
 use super::{Counts, Learner, Stage, discover};
-use synth_isa::term::simd::Lane;
 
 /// A form that could be a pattern. These sort into the order in which they are worked on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -47,10 +47,8 @@ impl<L: Lane> Learner<'_, L> {
             });
             entries as f64
         });
-        let (needed, allowed) = (
-            shapes * SHAPE_BYTES + entries * size_of::<Entry>() as f64,
-            self.settings.memory as f64,
-        );
+        let needed = shapes * SHAPE_BYTES + entries * size_of::<Entry>() as f64;
+        let allowed = self.settings.memory as f64;
         if needed <= allowed && shapes.max(entries) < f64::from(u32::MAX) {
             return Ok(());
         }
@@ -67,7 +65,7 @@ impl<L: Lane> Learner<'_, L> {
     /// Adds the graphs of the next length to the bank, and returns the patterns among them.
     pub(super) fn list(&mut self, length: usize) -> Result<(Vec<Listed>, Counts), Error> {
         // Shapes and costs are numbered among those that the longest length allows.
-        let memo = self.memo.within((length, self.settings.max_length));
+        let memo = self.memo.within(("list", length, self.settings.max_length));
         let started = Instant::now();
         self.progress.begin(Stage::Enumerate, Some(length), 0);
         let level = memo.once("shapes", || self.shapes.next_level())?;
@@ -97,11 +95,8 @@ impl<L: Lane> Learner<'_, L> {
     ) -> (Vec<Form>, Vec<Listed>, u64) {
         self.progress.begin(Stage::Enumerate, Some(length), shapes.len());
         let grammar = self.shapes.grammar;
-        let symbols = || {
-            (0..length * 8)
-                .map(|n| Operand::Symbolic(Expr::name(format!("C{n}"))))
-                .collect::<Vec<_>>()
-        };
+        let symbol = |n| Operand::Symbolic(Expr::name(format!("C{n}")));
+        let symbols = || (0..length * 8).map(symbol).collect::<Vec<_>>();
         let list = |symbols: &mut Vec<Operand>, chunk: Vec<u32>| {
             let (mut forms, mut patterns, mut count) = (Vec::new(), Vec::new(), 0);
             for &shape in &chunk {
@@ -115,17 +110,11 @@ impl<L: Lane> Learner<'_, L> {
                     if !discover::is_achieved(self, &self.rewriter, graph, None) {
                         let form = Form { shape, live };
                         // Without its flags a replacement does at least as well.
-                        forms.extend(
-                            discover::relaxed(self.dataflow, graph)
-                                .next()
-                                .is_none()
-                                .then_some(form),
-                        );
-                        patterns.extend(self.batch(graph).map(|batch| Listed {
-                            group,
-                            batch,
-                            form,
-                        }));
+                        if discover::relaxed(self.dataflow, graph).next().is_none() {
+                            forms.push(form);
+                        }
+                        let listed = self.batch(graph).map(|batch| Listed { group, batch, form });
+                        patterns.extend(listed);
                     }
                 });
             }
@@ -143,29 +132,22 @@ impl<L: Lane> Learner<'_, L> {
         (forms, patterns, count)
     }
 
-    /// `None` if the graph already has as few and as cheap instructions as its results need, or falls into parts.
+    /// `None` if the graph is already as cheap as its results allow, or falls into parts.
     /// Parts can share only a constant, which is too rare for any but a complete table.
     fn batch(&self, graph: &Graph) -> Option<Batch> {
         let (grammar, machine) = (self.shapes.grammar, self.dataflow.machine);
         let (cost, results) =
             (graph.cost(self.dataflow), grammar.results(graph).div_ceil(self.most_results));
         if results > 1 {
-            let cheapest = grammar
-                .opcodes
-                .iter()
-                .map(|&opcode| machine[opcode].cost)
-                .min_by_key(|&cost| self.settings.metric.rank(cost))?;
-            self.settings
-                .metric
-                .prefers(std::iter::repeat_n(cheapest, results).sum::<Cost>(), cost)
-                .then_some(())?;
+            let metric = self.settings.metric;
+            let costs = grammar.opcodes.iter().map(|&opcode| machine[opcode].cost);
+            let cheapest = costs.min_by_key(|&cost| metric.rank(cost))?;
+            if !metric.prefers(std::iter::repeat_n(cheapest, results).sum::<Cost>(), cost) {
+                return None;
+            }
         }
-        let zeros = graph
-            .nodes
-            .iter()
-            .flat_map(|node| &node.args)
-            .filter(|arg| matches!(arg, Value::Zero(_)))
-            .count();
+        let args = graph.nodes.iter().flat_map(|node| &node.args);
+        let zeros = args.filter(|arg| matches!(arg, Value::Zero(_))).count();
         let inputs = Reverse((graph.inputs.len() + graph.immediates.len()) as u8);
         (self.settings.complete || shapes::is_connected(graph))
             .then(|| (self.bank.rank(cost), graph.outputs.len() as u8, inputs, zeros as u8))

@@ -2,15 +2,15 @@
 
 use rayon::prelude::*;
 use synth_isa::Operand;
+use synth_isa::term::simd::Lane;
 use synth_program::Graph;
+use synth_search::rewrite::{Reason, RuleId};
 
 use super::constants::Tuple;
 use super::discover::counts_for;
-use super::settle::Found;
+use super::record::Found;
 use super::shapes::Outline;
 use super::{Learner, Rules, Stage};
-use synth_isa::term::simd::Lane;
-use synth_search::rewrite::{Reason, RuleId};
 
 type Instance = (Outline, Tuple);
 
@@ -44,11 +44,8 @@ impl<L: Lane> Learner<'_, L> {
             kept[rule] = false;
             self.counts.redundant += 1;
         }
-        let mut found: Vec<_> = std::mem::take(&mut self.found)
-            .into_iter()
-            .zip(kept)
-            .filter_map(|(found, kept)| kept.then_some(found))
-            .collect();
+        let found = std::mem::take(&mut self.found).into_iter().zip(kept);
+        let mut found: Vec<_> = found.filter_map(|(found, kept)| kept.then_some(found)).collect();
         found.sort_by(|a, b| a.outline.cmp(&b.outline));
         found.into_iter().map(|found| (found.rule, found.example)).collect()
     }

@@ -3,14 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::{OpcodeId, Operand};
 use synth_program::{Class, Graph, Node, Slot, Value};
-
-use super::constants::{Breadth, Product, pool};
-use super::shapes::Grammar;
 use synth_search::alphabet::Domain;
 use synth_search::rewrite::Rewriter;
 
-/// The most tuples that one shape is tried with.
-const MAX_TUPLES: usize = 50_000;
+use super::constants::{Breadth, Product, pool};
+use super::shapes::Grammar;
+use crate::config::CONFIG;
 
 #[derive(Clone, Debug)]
 pub(super) struct Pools {
@@ -45,22 +43,15 @@ impl Pools {
         Pools { pools, pointless }
     }
 
-    /// All tuples for these immediates: of the given breadth, or a lesser one if those are too many.
+    /// All tuples for these immediates: of `breadth`, or of a lesser one if those are too many.
     pub fn product(&self, immediates: &[(OpcodeId, Domain)], breadth: Breadth) -> Product<'_> {
-        let product = Product(
-            immediates
-                .iter()
-                .map(|&(opcode, domain)| &self.pools[&(opcode, domain, breadth)][..])
-                .collect(),
-        );
+        let pool = |&(opcode, domain): &(_, _)| &self.pools[&(opcode, domain, breadth)][..];
+        let product = Product(immediates.iter().map(pool).collect());
         match breadth {
-            Breadth::Wide if product.count() > MAX_TUPLES => {
-                self.product(immediates, Breadth::Common)
-            }
-            Breadth::Common if product.count() > MAX_TUPLES => {
-                self.product(immediates, Breadth::Seeds)
-            }
-            _ => product,
+            _ if product.count() <= CONFIG.tuples_per_shape => product,
+            Breadth::Wide => self.product(immediates, Breadth::Common),
+            Breadth::Common => self.product(immediates, Breadth::Seeds),
+            Breadth::Seeds => product,
         }
     }
 

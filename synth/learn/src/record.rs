@@ -7,21 +7,39 @@ use std::ops::AddAssign;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use synth_check::{Proved, ProvedText, Verdict, prove, within};
+use synth_isa::term::simd::Lane;
 use synth_isa::{Error, Metric, Rule};
 use synth_program::Dataflow;
 use synth_reports::RuleText;
 
-use super::bench::Test;
 use super::constants::Tuple;
-use super::settle::{Found, Harvest};
+use super::pair_evaluator::Test;
 use super::shapes::Outline;
 use super::{Counts, Learned, Learner, technique};
+use crate::config::CONFIG;
 use crate::state::Memo;
-use synth_check::Verdict;
-use synth_check::{Proved, ProvedText, prove, within};
-use synth_isa::term::simd::Lane;
 
-/// The outcome of some patterns.
+/// A proved rule, with the pattern that it was inferred from.
+#[derive(Clone, Debug)]
+pub(super) struct Found {
+    pub rule: Proved<Rule>,
+    /// The rule with constants for its symbols.
+    pub example: Rule,
+    pub outline: Outline,
+    /// Tuples that it improves, by which to judge whether other rules do as well.
+    pub covers: Vec<Tuple>,
+}
+
+/// What was inferred from some patterns.
+#[derive(Default)]
+pub(super) struct Inferred {
+    pub rules: Vec<Found>,
+    pub counterexamples: Vec<Test>,
+    pub counts: Counts,
+}
+
+/// [`Inferred`] as plain data.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Record {
     rules: Vec<FoundText>,
@@ -51,6 +69,11 @@ impl Record {
         self.rules.len()
     }
 
+    /// All that later work depends on: the rules, and the counterexamples that joined the tests.
+    pub fn key(&self) -> impl Serialize {
+        (Vec::from_iter(self.rules.iter().map(|found| found.rule.claim())), &self.counterexamples)
+    }
+
     /// Makes a record of another build fit to be absorbed. Only rules that this one proves stay.
     pub fn prove_again(
         &mut self,
@@ -58,19 +81,16 @@ impl Record {
         metric: Metric,
         memo: &Memo,
     ) -> Result<(), Error> {
-        const WORK: u64 = 2_000_000;
         let machine = dataflow.machine;
         let decide = |found: &FoundText| {
             let text = found.rule.claim();
             let fault = |error: Error| {
-                Error::new(format!(
-                    "the parts' rule `{text}` is not for this description: {}",
-                    error.brief()
-                ))
+                let cause = error.brief();
+                Error::new(format!("the parts' rule `{text}` is not for this description: {cause}"))
             };
             let rule = text.parse(machine).map_err(fault)?;
             let reproof = memo.try_once(text, || {
-                Ok(match prove(machine, rule.clone(), &within(WORK))? {
+                Ok(match prove(machine, rule.clone(), &within(CONFIG.patient_work))? {
                     Ok(_) => Reproof::Proved,
                     Err(Verdict::Different(_)) => Reproof::Refuted,
                     Err(_) => Reproof::Undecided,
@@ -118,9 +138,9 @@ impl AddAssign for Record {
 impl<L: Lane> Learner<'_, L> {
     /// A rule whose text does not read back as something proved is of no use in a table, and
     /// counts as undecided.
-    pub(super) fn record(&self, harvest: Harvest) -> Record {
+    pub(super) fn record(&self, inferred: Inferred) -> Record {
         let machine = self.dataflow.machine;
-        let Harvest { rules: found, counterexamples, mut counts } = harvest;
+        let Inferred { rules: found, counterexamples, mut counts } = inferred;
         let mut rules = Vec::new();
         for Found { rule, example, outline, covers } in found {
             let example = RuleText::new(machine, &example);
@@ -129,7 +149,7 @@ impl<L: Lane> Learner<'_, L> {
                 None => counts.undecided.push(Rule::clone(&rule)),
             }
         }
-        let undecided = counts.undecided.drain(..).map(|own| RuleText::new(machine, &own));
+        let undecided = counts.undecided.drain(..).map(|rule| RuleText::new(machine, &rule));
         Record { rules, counterexamples, undecided: undecided.collect(), counts }
     }
 
@@ -146,8 +166,8 @@ impl<L: Lane> Learner<'_, L> {
 
     /// Tells of a record's rules before they are absorbed, so that an interrupted run has them.
     pub(super) fn announce(&self, record: &Record) -> Result<(), Error> {
-        for own in self.rules_of(record)? {
-            self.progress.proved(&self.unfinished(&own.rule, &own.example));
+        for found in self.rules_of(record)? {
+            self.progress.proved(&self.unfinished(&found.rule, &found.example));
         }
         Ok(())
     }
@@ -173,12 +193,7 @@ impl<L: Lane> Learner<'_, L> {
     /// A rule that has not been tried at other widths.
     pub(super) fn unfinished(&self, rule: &Proved<Rule>, example: &Rule) -> Learned {
         let technique = technique::classify(self.dataflow, self.settings.metric, rule);
-        Learned {
-            rule: rule.clone(),
-            example: example.clone(),
-            technique,
-            widths: Vec::new(),
-            occurrences: None,
-        }
+        let (rule, example) = (rule.clone(), example.clone());
+        Learned { rule, example, technique, widths: Vec::new(), occurrences: None }
     }
 }

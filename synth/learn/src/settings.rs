@@ -22,7 +22,7 @@ pub struct Settings {
     /// Whether to use immediates, other than address offsets of 0.
     pub constants: bool,
     /// Whether to keep a rule, however narrow, for every pattern whose immediates are 0, 1, -1
-    /// or the width less one. That is so anyway up to [`NARROW`] bits.
+    /// or the width less one. That is so anyway for words of up to 8 bits.
     pub complete: bool,
     /// Whether to learn equalities that save nothing, too.
     pub equal_cost: bool,
@@ -66,7 +66,7 @@ impl Settings {
         options.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
-    /// With all that the rules of one length do not depend on made the same.
+    /// These settings as a key of saved work, without what no length's rules depend on.
     pub(super) fn key(&self) -> Settings {
         let [only, without] = [&self.only, &self.without].map(|mnemonics| plain(mnemonics));
         Settings { max_length: 0, only, without, equal_cost: false, memory: 0, ..self.clone() }
@@ -74,7 +74,8 @@ impl Settings {
 }
 
 fn plain(mnemonics: &[String]) -> Vec<String> {
-    let sorted: BTreeSet<String> = mnemonics.iter().map(|own| own.trim().to_lowercase()).collect();
+    let sorted: BTreeSet<String> =
+        mnemonics.iter().map(|name| name.trim().to_lowercase()).collect();
     sorted.into_iter().collect()
 }
 

@@ -1,7 +1,8 @@
 //! Enumerates shapes: dataflow graphs whose immediates are still open.
 //!
-//! Each is listed once, in the spelling that is least among all its orders, namings of inputs
-//! and exchanges of operands. A prefix of such a spelling is one too, so shapes form a tree.
+//! This is orderly generation. Each shape is listed once, in its canonical spelling: the least among
+//! all orders of its nodes, namings of its inputs and exchanges of operands. A prefix of a canonical
+//! spelling is canonical too, so shapes form a tree.
 
 mod outline;
 
@@ -14,13 +15,11 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use synth_isa::{OpcodeId, Operand, Port};
 use synth_program::{Class, Dataflow, Graph, Node, Slot, Value};
-
-use outline::Step;
-pub(super) use outline::{Outline, mix};
 use synth_search::alphabet::Domain;
 
-/// Longer shapes have at most one result in a register, besides flags.
-const LONGEST_WITH_SEVERAL_RESULTS: usize = 3;
+use crate::config::CONFIG;
+use outline::PlainNode;
+pub(super) use outline::{Outline, mix};
 
 /// How many of a shape's results can be told live from dead.
 pub(super) const OBSERVABLE: usize = 10;
@@ -31,7 +30,7 @@ pub(super) struct Grammar<'a> {
     pub dataflow: &'a Dataflow<'a>,
     pub opcodes: &'a [OpcodeId],
     pub max_length: usize,
-    /// Of registers.
+    /// The most inputs from one register file.
     pub max_inputs: usize,
 }
 
@@ -55,7 +54,7 @@ pub(super) struct Shapes<'a> {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Level {
     tree: Vec<(Option<u32>, u32)>,
-    nodes: Vec<Step>,
+    nodes: Vec<PlainNode>,
 }
 
 impl<'a> Shapes<'a> {
@@ -78,7 +77,7 @@ impl<'a> Shapes<'a> {
             let children: Vec<_> = parents.par_iter().flat_map_iter(extend).collect();
             for (parent, node) in children {
                 let place = places.entry(node).or_insert_with_key(|node| {
-                    level.nodes.push(Step::new(self.grammar.dataflow.machine, node));
+                    level.nodes.push(PlainNode::new(self.grammar.dataflow.machine, node));
                     (self.nodes.len() + level.nodes.len() - 1) as u32
                 });
                 level.tree.push((parent, *place));
@@ -155,30 +154,20 @@ impl Grammar<'_> {
     fn outputs(&self, graph: &Graph, live: u16) -> SmallVec<Value, 4> {
         let mut bits = (0..).map(|bit| live.unbounded_shr(bit) & 1 == 1);
         let mut is_live = |class| !matches!(class, Class::Register(_)) || bits.next() == Some(true);
-        self.surviving(graph)
-            .into_iter()
-            .filter(|&(_, class)| is_live(class))
-            .map(|(value, _)| value)
-            .collect()
+        let surviving = self.surviving(graph).into_iter();
+        surviving.filter(|&(_, class)| is_live(class)).map(|(value, _)| value).collect()
     }
 
     /// How many outputs take a register that an instruction could choose.
     pub fn results(&self, graph: &Graph) -> usize {
-        let is_chosen = |&&output: &&Value| {
-            graph
-                .class(self.dataflow, output)
-                .is_some_and(|class| !self.dataflow.is_exclusive(class))
-        };
-        graph.outputs.iter().filter(is_chosen).count()
+        let classes = graph.outputs.iter().filter_map(|&output| graph.class(self.dataflow, output));
+        classes.filter(|&class| !self.dataflow.is_exclusive(class)).count()
     }
 
     /// Calls `visit` with each choice of live results under which every node is needed.
     pub fn for_each_live(&self, graph: &mut Graph, mut visit: impl FnMut(u16, &mut Graph)) {
-        let registers = self
-            .surviving(graph)
-            .iter()
-            .filter(|(_, class)| matches!(class, Class::Register(_)))
-            .count();
+        let surviving = self.surviving(graph);
+        let registers = surviving.iter().filter(|it| matches!(it.1, Class::Register(_))).count();
         for live in 0..1 << registers.min(OBSERVABLE) {
             graph.outputs = self.outputs(graph, live);
             let is_simple = graph.nodes.len() <= self.longest_with_several_results()
@@ -191,7 +180,7 @@ impl Grammar<'_> {
 
     /// Named values are never overwritten, so each can be improved on its own.
     fn longest_with_several_results(&self) -> usize {
-        if self.dataflow.machine.values().is_some() { 1 } else { LONGEST_WITH_SEVERAL_RESULTS }
+        if self.dataflow.machine.values().is_some() { 1 } else { CONFIG.several_results_length }
     }
 
     /// Every node that makes `graph` a longer shape.
@@ -231,7 +220,7 @@ impl Grammar<'_> {
         let repeats = |late: usize| nodes[..late].contains(&nodes[late]);
         // Hardly a rule needs two flags, and patterns with more match those with fewer.
         let flags =
-            || nodes.iter().flat_map(|own| self.dataflow.machine.relaxations(own.opcode)).count();
+            || nodes.iter().flat_map(|node| self.dataflow.machine.relaxations(node.opcode)).count();
         (nodes.len() <= 1 || (!nodes.iter().any(is_idle) && flags() <= 1))
             && (nodes.len() <= 2 || !(1..nodes.len()).any(repeats))
     }
@@ -262,10 +251,11 @@ impl Grammar<'_> {
             graph.immediates.pop();
             return;
         };
-        let inputs = graph.inputs.iter().zip(0..).map(|(&own, input)| (Value::Input(input), own));
+        let inputs =
+            graph.inputs.iter().zip(0..).map(|(&other, input)| (Value::Input(input), other));
         let known: SmallVec<Value, 12> = inputs
             .chain(surviving.iter().copied())
-            .filter(|&(_, own)| own == class)
+            .filter(|&(_, other)| other == class)
             .map(|(value, _)| value)
             .collect();
         let exclusive = self.dataflow.is_exclusive(class);
@@ -273,7 +263,7 @@ impl Grammar<'_> {
             return with(graph, latest);
         }
         known.into_iter().for_each(|value| with(graph, value));
-        let inputs = graph.inputs.iter().filter(|&&own| own == class).count();
+        let inputs = graph.inputs.iter().filter(|&&other| other == class).count();
         let room = match class {
             Class::Register(file) if !exclusive => {
                 if self.dataflow.machine[file].zero.is_some() && matches!(port, Port::Operand(_)) {
@@ -298,13 +288,8 @@ impl Grammar<'_> {
                     && !graph.nodes.iter().any(|node| node.args.contains(&value))
             })
         };
-        let widest = || {
-            self.opcodes
-                .iter()
-                .map(|&opcode| self.dataflow.signature(opcode).args.len())
-                .max()
-                .unwrap_or(0)
-        };
+        let arity = |&opcode| self.dataflow.signature(opcode).args.len();
+        let widest = || self.opcodes.iter().map(arity).max().unwrap_or(0);
         let length = graph.nodes.len();
         length <= self.longest_with_several_results()
             || (0..length).filter(is_loose).count()
@@ -328,15 +313,12 @@ impl Grammar<'_> {
             let waits = |&(early, other): &(usize, &Node)| {
                 node.args
                     .iter()
-                    .any(|arg| matches!(arg, Value::Result(own, _) if usize::from(*own) == early))
+                    .any(|arg| matches!(arg, Value::Result(from, _) if usize::from(*from) == early))
                     || overwrites(node, other)
                     || overwrites(other, node)
             };
-            graph.nodes[..late]
-                .iter()
-                .enumerate()
-                .filter(waits)
-                .fold(0, |bits, (early, _)| bits | 1 << early)
+            let earlier = graph.nodes[..late].iter().enumerate();
+            earlier.filter(waits).fold(0, |bits, (early, _)| bits | 1 << early)
         };
         let after: SmallVec<u16, 8> = graph.nodes.iter().enumerate().map(must_follow).collect();
         !self.has_lesser_spelling(graph, &after, &Spelling::default())
@@ -344,32 +326,31 @@ impl Grammar<'_> {
 
     /// Whether `so_far`, which agrees with the graph's own spelling, can go on to a lesser one.
     fn has_lesser_spelling(&self, graph: &Graph, after: &[u16], so_far: &Spelling) -> bool {
-        let Some(own) = graph.nodes.get(so_far.order.len()) else { return false };
+        let Some(listed) = graph.nodes.get(so_far.order.len()) else { return false };
         let placed = so_far.order.iter().fold(0u16, |bits, &node| bits | 1 << node);
         let is_ready = |&node: &usize| placed >> node & 1 == 0 && after[node] & !placed == 0;
         (0..graph.nodes.len()).filter(is_ready).any(|position| {
             let node = &graph.nodes[position];
-            if node.opcode != own.opcode {
-                return node.opcode < own.opcode;
+            if node.opcode != listed.opcode {
+                return node.opcode < listed.opcode;
             }
             let swap = self.dataflow.signature(node.opcode).commutes;
             std::iter::once(None).chain(swap.map(Some)).any(|swap| {
                 let (mut next, mut args) = (so_far.clone(), node.args.clone());
                 swap.inspect(|&(a, b)| args.swap(a, b));
                 args.iter_mut()
-                    .zip(&own.args)
-                    .for_each(|(arg, &own)| *arg = next.rename(*arg).unwrap_or(own));
+                    .zip(&listed.args)
+                    .for_each(|(arg, &listed)| *arg = next.rename(*arg).unwrap_or(listed));
                 next.order.push(position as u16);
-                args < own.args
-                    || (args == own.args && self.has_lesser_spelling(graph, after, &next))
+                args < listed.args
+                    || (args == listed.args && self.has_lesser_spelling(graph, after, &next))
             })
         })
     }
 
-    /// Roughly how many shapes there are, and the sum of `weight` over them, from random
+    /// Roughly how many shapes there are, and the sum of `weight` over them, by Knuth's random
     /// descents of the tree.
     pub fn estimate(&self, weight: impl Fn(&mut Graph) -> f64 + Sync) -> (f64, f64) {
-        const DESCENTS: u64 = 48;
         let descend = |seed| {
             let (mut rng, mut graph) = (Rng::with_seed(seed), Graph::default());
             let (mut alike, mut shapes, mut total) = (1.0, 0.0, 0.0);
@@ -380,9 +361,10 @@ impl Grammar<'_> {
                 self.push(&mut graph, node);
                 (shapes, total) = (shapes + alike, total + alike * weight(&mut graph));
             }
-            (shapes / DESCENTS as f64, total / DESCENTS as f64)
+            (shapes / CONFIG.size_descents as f64, total / CONFIG.size_descents as f64)
         };
-        let descents: Vec<(f64, f64)> = (0..DESCENTS).into_par_iter().map(descend).collect();
+        let descents: Vec<(f64, f64)> =
+            (0..CONFIG.size_descents).into_par_iter().map(descend).collect();
         descents.into_iter().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1))
     }
 }

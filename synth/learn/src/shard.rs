@@ -7,15 +7,15 @@ use std::str::FromStr;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use synth_check::dataflow;
 use synth_isa::description::Description;
 use synth_isa::{Error, Source};
 
 use super::{Findings, Progress, Run, Settings, Table};
 use crate::state::{Memo, VERSION, meaning};
-use synth_check::dataflow;
 
 /// The version of the format of parts that this release reads and writes.
-pub const PART_FORMAT: u32 = 1;
+const PART_FORMAT: u32 = 1;
 
 const MAX_SHARDS: u32 = 100_000;
 
@@ -93,7 +93,7 @@ impl From<Shard> for String {
 #[derive(Clone, Debug)]
 pub struct Part {
     header: Header,
-    /// Only shard 0 has those of the shorter patterns.
+    /// Only shard 0 has the findings of the shorter patterns.
     findings: Findings,
 }
 
@@ -134,7 +134,12 @@ impl Part {
     /// How many rules it holds.
     pub fn rule_count(&self) -> usize {
         let Findings { shorter, longest, .. } = &self.findings;
-        longest.iter().map(|(_, record)| record).chain([shorter]).map(|own| own.rule_count()).sum()
+        longest
+            .iter()
+            .map(|(_, record)| record)
+            .chain([shorter])
+            .map(|record| record.rule_count())
+            .sum()
     }
 
     /// The text of its file.
@@ -214,7 +219,8 @@ impl<'a> Parts<'a> {
         let count = usual.shard.count;
 
         let (mut errors, mut seen) = (Error::default(), BTreeMap::new());
-        let options = |own: &Settings| format!("cost={} {}", own.metric, own.options());
+        let options =
+            |settings: &Settings| format!("cost={} {}", settings.metric, settings.options());
         for (name, Part { header, .. }) in &parts {
             let shard = header.shard;
             let cause = if header.machine != machine.name() {
@@ -231,8 +237,8 @@ impl<'a> Parts<'a> {
                     header.machine
                 )
             } else if options(&header.settings) != options(&usual.settings) {
-                let [own, other] = [&header.settings, &usual.settings].map(options);
-                format!("was made with `{own}`, and {usual_name} with `{other}`")
+                let [given, other] = [&header.settings, &usual.settings].map(options);
+                format!("was made with `{given}`, and {usual_name} with `{other}`")
             } else if shard.count != count {
                 format!("is shard {shard}, and {usual_name} is one of {count}")
             } else if let Some(twin) = seen.insert(shard.index, name) {
@@ -256,10 +262,10 @@ impl<'a> Parts<'a> {
         let (settings, version) = errors.or((usual.settings.clone(), usual.version.clone()))?;
 
         let mut findings = Findings::default();
-        for (_, Part { findings: own, .. }) in parts {
-            findings.shorter += own.shorter;
-            findings.longest.extend(own.longest);
-            findings.times.extend(own.times.0);
+        for (_, Part { findings: part, .. }) in parts {
+            findings.shorter += part.shorter;
+            findings.longest.extend(part.longest);
+            findings.times.extend(part.times.0);
         }
         findings.longest.sort_by_key(|&(group, _)| group);
         Ok(Parts { description, params, settings, version, findings })

@@ -27,9 +27,9 @@ const CONSTANT: u64 = 0xff;
 pub struct Copies<'a> {
     machine: &'a Machine,
     patterns: &'a Patterns,
-    /// By register.
+    /// The slot of each register's shadow word.
     shadows: Vec<(Reg, Slot)>,
-    /// By their number in a shadow.
+    /// The instructions that made a copy or a constant, by their number in a shadow.
     definitions: Vec<(Place, Origin)>,
     /// The shadow that each instruction gives to the register that it writes.
     marks: FxHashMap<Place, u64>,
@@ -128,13 +128,11 @@ impl<'a> Copies<'a> {
         let (place, instruction) = executed.place.zip(executed.instruction.as_ref())?;
         Some(*self.marks.entry(place).or_insert_with(|| {
             let number = self.definitions.len() as u64;
-            let origin =
-                origin(self.machine, instruction, &mut self.scratch).filter(
-                    |origin| match origin {
-                        Origin::Copy(_) => self.patterns.copies,
-                        Origin::Constant(_) => self.patterns.constants,
-                    },
-                );
+            let origin = origin(self.machine, instruction, &mut self.scratch);
+            let origin = origin.filter(|origin| match origin {
+                Origin::Copy(_) => self.patterns.copies,
+                Origin::Constant(_) => self.patterns.constants,
+            });
             let Some(origin) = origin.filter(|_| number >> (64 - DEFINITION_SHIFT) == 0) else {
                 return 0;
             };

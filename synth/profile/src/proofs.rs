@@ -5,6 +5,7 @@
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use synth_check::within;
 use synth_emulator::{Builder, Executed, Object, Performed, Place, Slot, perform};
 use synth_isa::term::{BinaryOp, CompareOp, Question, TermId};
 use synth_isa::{Live, Machine, Reg};
@@ -14,11 +15,7 @@ use synth_solver::{Answer, decide};
 use super::Patterns;
 use super::shapes::Match;
 use super::state::{Claim, Origin};
-use synth_check::within;
-
-const WORK: u64 = 20_000;
-/// How many instructions before a shape are run with it.
-const LEAD_IN: usize = 3;
+use crate::config::CONFIG;
 
 /// Claims about one file, each with the address of its site.
 pub struct Prover<'a> {
@@ -49,10 +46,11 @@ impl<'a> Prover<'a> {
         let programs = synth_corpus::binary::read_object(machine, "", &object.bytes, &surroundings)
             .unwrap_or_default();
         let functions = programs.par_iter().flat_map(|program| &program.functions);
-        let shown =
-            functions.filter(|own| own.steps().any(|step| sites.contains_key(&step.origin)));
-        let shown = shown.flat_map_iter(|own| {
-            Prover { machine, patterns, claims, block: Builder::default() }.function(own, &sites)
+        let shown = functions
+            .filter(|function| function.steps().any(|step| sites.contains_key(&step.origin)));
+        let shown = shown.flat_map_iter(|function| {
+            Prover { machine, patterns, claims, block: Builder::default() }
+                .function(function, &sites)
         });
         let mut proved = vec![false; claims.len()];
         shown.collect::<Vec<_>>().into_iter().for_each(|at| proved[at] = true);
@@ -89,11 +87,11 @@ impl<'a> Prover<'a> {
     fn in_block(&mut self, claim: &Claim, start: &AbstractState, steps: &[Step]) -> bool {
         let first = match claim {
             Claim::Shape { addresses, .. } => {
-                steps.partition_point(|step| addresses.iter().all(|&own| step.origin < own))
+                steps.partition_point(|step| addresses.iter().all(|&address| step.origin < address))
             }
             Claim::Reads { .. } => steps.len() - 1,
         };
-        let (before, window) = steps.split_at(first.saturating_sub(LEAD_IN));
+        let (before, window) = steps.split_at(first.saturating_sub(CONFIG.lead_in));
         let mut facts = start.clone();
         before.iter().for_each(|step| facts.step(self.machine, step));
         self.holds(claim, &facts, window)
@@ -124,18 +122,18 @@ impl<'a> Prover<'a> {
             }
             // What depends on an address is unknown, since the file may be loaded anywhere.
             let instruction = match &step.action {
-                Action::Jump(own) if machine.written(std::slice::from_ref(own)).is_empty() => {
-                    Some(own)
+                Action::Jump(inst) if machine.written(std::slice::from_ref(inst)).is_empty() => {
+                    Some(inst)
                 }
                 _ => step.straight(),
             };
-            let known = instruction.and_then(|own| perform(machine, block, own, [0, 0]));
+            let known = instruction.and_then(|inst| perform(machine, block, inst, [0, 0]));
             let instruction = instruction.filter(|_| known.is_some()).cloned();
             let performed = known.unwrap_or_else(|| {
-                let spoiled =
+                let clobbered =
                     machine.registers().filter(|&register| step.writes(machine, register));
                 Performed::writing(
-                    spoiled.map(|register| (register, block.unknown(machine[register].width))),
+                    clobbered.map(|register| (register, block.unknown(machine[register].width))),
                 )
             });
             let place = Some(Place { object: 0, address: step.origin });
@@ -202,5 +200,5 @@ impl<'a> Prover<'a> {
 /// Whether the two sides of each pair are proved equal, given that the `assumptions` are 1.
 pub fn are_equal(block: &Builder, assumptions: Vec<TermId>, pairs: Vec<(TermId, TermId)>) -> bool {
     let question = Question { terms: block.terms().clone(), assumptions, pairs };
-    matches!(decide(&question, &within(WORK)), Answer::Equal(_))
+    matches!(decide(&question, &within(CONFIG.proof_work)), Answer::Equal(_))
 }

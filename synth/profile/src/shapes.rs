@@ -8,9 +8,9 @@ use synth_isa::{Formula, Input, Instruction, Machine, Operand, Part, Pattern, Po
 /// A shape that ends at the last instruction of a block so far.
 pub struct Match<'a> {
     machine: &'a Machine,
-    /// Of the shape's instructions.
+    /// The addresses of the shape's instructions.
     pub addresses: Vec<u64>,
-    /// By name.
+    /// The operand that each name of the pattern stands for.
     operands: Vec<Option<Operand>>,
     words: Vec<Option<TermId>>,
 }
@@ -59,15 +59,19 @@ impl<'a> Match<'a> {
                         self.operands[*name].get_or_insert_with(|| operand.clone())
                     }
                 };
-                (expected == operand).then_some(())?;
+                if expected != operand {
+                    return None;
+                }
             }
             for (name, register) in named(instruction, parts, &self.machine[*opcode].effect.reads) {
                 let Some(producer) = self.producer(pattern, line, name) else { continue };
                 let writes = |earlier: &Executed| earlier.performed.written(register).is_some();
                 let writer = so_far[..position].iter().rposition(writes)?;
-                (!self.machine[register].zero
-                    && *positions[producer].get_or_insert(writer) == writer)
-                    .then_some(())?;
+                if self.machine[register].zero
+                    || *positions[producer].get_or_insert(writer) != writer
+                {
+                    return None;
+                }
             }
         }
         positions.into_iter().collect()
@@ -76,11 +80,8 @@ impl<'a> Match<'a> {
     /// The last line before `line` that writes the register `name`.
     fn producer(&self, pattern: &Pattern, line: usize, name: usize) -> Option<usize> {
         pattern.shape[..line].iter().rposition(|(opcode, parts)| {
-            self.machine[*opcode]
-                .effect
-                .writes
-                .iter()
-                .any(|&(port, _)| name_at(parts, port) == Some(name))
+            let writes = &self.machine[*opcode].effect.writes;
+            writes.iter().any(|&(port, _)| name_at(parts, port) == Some(name))
         })
     }
 
@@ -99,7 +100,9 @@ impl<'a> Match<'a> {
                 if current[name].is_none() {
                     self.words[name] = Some(word);
                 }
-                (*current[name].get_or_insert(word) == word).then_some(())?;
+                if *current[name].get_or_insert(word) != word {
+                    return None;
+                }
             }
             for (name, register) in named(instruction, parts, &effect.writes) {
                 current[name] = Some(executed.performed.written(register)?);

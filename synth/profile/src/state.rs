@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use synth_corpus::Symbols;
 use synth_emulator::{Ending, Object, Place, Run};
 use synth_isa::description::Description;
@@ -31,14 +32,14 @@ pub struct State {
 struct Saved {
     /// Digests of the description and of the patterns, in canonical form.
     options: [String; 2],
-    /// The machine's. One that only another release has is not compared.
+    /// The machine's parameters. One that only another release has is not compared.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     params: BTreeMap<String, String>,
     /// The path and the digest of each object.
     files: Vec<(PathBuf, String)>,
     runs: u64,
     unplaced: u64,
-    /// For each object, by address.
+    /// The instructions that have run in each object, by address.
     sites: Vec<BTreeMap<u64, Site>>,
 }
 
@@ -68,7 +69,7 @@ pub enum Claim {
         pattern: usize,
         /// The addresses of the shape's instructions.
         addresses: Vec<u64>,
-        /// That of the pattern's `same`, once it has run.
+        /// The value of the pattern's `same`, once it has run.
         value: Option<u64>,
     },
     /// The register that it reads holds what one kind of instruction put there.
@@ -95,7 +96,7 @@ fn digest(bytes: impl AsRef<[u8]>) -> String {
 }
 
 impl State {
-    /// Before any run.
+    /// The state before any run.
     pub fn new(
         description: &Description,
         machine: &Machine,
@@ -237,14 +238,11 @@ impl Claim {
         match *self {
             Claim::Shape { pattern, ref addresses, value } => {
                 let Some(pattern) = patterns.shapes.get(pattern) else { return false };
-                let matches = |((opcode, parts), &address): (
-                    &(_, smallvec::SmallVec<Part, 3>),
-                    _,
-                )| {
-                    decode(address).is_some_and(|inst| {
-                        let allows = |(part, operand): (&Part, _)| !matches!(part, Part::Fixed(fixed) if fixed != operand);
-                        inst.opcode == *opcode && std::iter::zip(parts, &inst.operands).all(allows)
-                    })
+                let matches = |((opcode, parts), &address): (&(_, SmallVec<Part, 3>), _)| {
+                    let Some(inst) = decode(address) else { return false };
+                    let mut operands = std::iter::zip(parts, &inst.operands);
+                    inst.opcode == *opcode
+                        && !operands.any(|pair| matches!(pair, (Part::Fixed(a), b) if a != b))
                 };
                 pattern.same.is_some() == value.is_some()
                     && pattern.shape.len() == addresses.len()

@@ -2,14 +2,14 @@
 
 use synth_isa::term::{Width, mask};
 use synth_isa::{Error, Immediate, Instruction, Machine, Opcode, OpcodeId, suggest};
-use synth_program::Slot;
+use synth_program::{Dataflow, Graph, Slot, Value};
 
 /// Which instructions a change to a program may bring in.
 #[derive(Clone, Debug, Default)]
 pub struct Repertoire {
-    /// These mnemonics; if there are none, all.
+    /// The mnemonics that are allowed; all if this is empty.
     pub only: Vec<String>,
-    /// Not these.
+    /// The mnemonics that are not allowed.
     pub without: Vec<String>,
     /// Whether a division may come in where there was none, though `only` does not name it. Its
     /// time depends on its operands, which can leak a secret.
@@ -97,6 +97,17 @@ pub fn proposed(
     Ok(chosen)
 }
 
+/// Each use of an immediate in `graph`: its position among the graph's, and its type.
+pub(crate) fn immediates(dataflow: &Dataflow<'_>, graph: &Graph) -> Vec<(usize, Immediate)> {
+    let nodes = graph.nodes.iter();
+    let args = nodes.flat_map(|node| node.args.iter().zip(&dataflow.signature(node.opcode).args));
+    let typed = |(&arg, &(_, slot))| match (arg, slot) {
+        (Value::Immediate(index), Slot::Immediate(kind, _)) => Some((usize::from(index), kind)),
+        _ => None,
+    };
+    args.filter_map(typed).collect()
+}
+
 /// The values of an immediate that behave differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Domain {
@@ -113,7 +124,7 @@ impl Domain {
         Some(Domain { kind: Immediate { names: false, optional: false, ..kind }, period })
     }
 
-    /// Of its words.
+    /// The width of its values.
     pub fn width(self) -> Width {
         self.kind.width
     }
@@ -131,13 +142,10 @@ impl Domain {
         self.kind.accepts(word).then(|| self.period.map_or(word, |period| word % period))
     }
 
-    /// Those of `words` that it admits, each once, in order.
+    /// The values that [`Domain::admit`] gives for `words`, each once, in order.
     pub fn select(self, words: impl IntoIterator<Item = u64>) -> Vec<u64> {
         let mut seen = rustc_hash::FxHashSet::default();
-        words
-            .into_iter()
-            .filter_map(|word| self.admit(word))
-            .filter(|&word| seen.insert(word))
-            .collect()
+        let admitted = words.into_iter().filter_map(|word| self.admit(word));
+        admitted.filter(|&word| seen.insert(word)).collect()
     }
 }

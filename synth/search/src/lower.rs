@@ -1,16 +1,15 @@
 //! Dataflow graphs as terms for the evaluator, with every output a word that can be compared.
 
 use smallvec::SmallVec;
+use synth_isa::term::simd::{Block, Evaluator, Lane, UNKNOWNS};
 use synth_isa::term::{BinaryOp, TermId, Terms, Width};
 use synth_isa::{Machine, Port, Word};
 use synth_program::{Class, Dataflow, Graph, Slot, Value};
 
-use synth_isa::term::simd::{Block, Evaluator, Lane, UNKNOWNS};
-
 /// An arena of graphs that share their inputs.
 #[derive(Clone, Debug, Default)]
 pub struct Lowered {
-    /// The terms of them all.
+    /// The terms of all the graphs.
     pub terms: Terms,
     /// For each input, its variable or start memory; nothing for the stack.
     pub inputs: SmallVec<Option<TermId>, 8>,
@@ -20,7 +19,7 @@ pub struct Lowered {
 
 /// The terms of one graph.
 #[derive(Clone, Debug, Default)]
-pub struct Function {
+pub struct LoweredGraph {
     /// A variable for each immediate.
     pub immediates: SmallVec<TermId, 4>,
     /// For each output, a word that is equal where the outputs are.
@@ -68,12 +67,9 @@ impl Lowered {
     }
 
     /// Adds a graph over the arena's inputs. Its immediates become variables.
-    pub fn add(&mut self, dataflow: &Dataflow<'_>, graph: &Graph) -> Function {
-        let mut function = Function::default();
-        let mut immediates = SmallVec::<Option<TermId>, 4>::from_iter(std::iter::repeat_n(
-            None,
-            graph.immediates.len(),
-        ));
+    pub fn add(&mut self, dataflow: &Dataflow<'_>, graph: &Graph) -> LoweredGraph {
+        let mut lowered = LoweredGraph::default();
+        let mut immediates: SmallVec<_, 4> = graph.immediates.iter().map(|_| None).collect();
         let mut results = SmallVec::<SmallVec<Held, 2>, 4>::new();
         for node in &graph.nodes {
             let (signature, effect) =
@@ -83,13 +79,9 @@ impl Lowered {
             for (&arg, &(port, slot)) in node.args.iter().zip(&signature.args) {
                 match (arg, slot) {
                     (Value::Immediate(index), Slot::Immediate(kind, _)) => {
-                        leaves.push((
-                            port,
-                            Word::from(
-                                *immediates[usize::from(index)]
-                                    .get_or_insert_with(|| self.terms.var(kind.width)),
-                            ),
-                        ));
+                        let var = &mut immediates[usize::from(index)];
+                        let var = *var.get_or_insert_with(|| self.terms.var(kind.width));
+                        leaves.push((port, var.into()));
                     }
                     _ => match self.held(dataflow.machine, &results, arg) {
                         Held::Term(term) => leaves.push((port, term)),
@@ -98,8 +90,7 @@ impl Lowered {
                 }
             }
             let (mut popped, mut pushed) = stack.unwrap_or_default();
-            for &(port, leaf) in
-                effect.reads.iter().filter(|(port, _)| matches!(port, Port::Stack(_)))
+            for &(port, leaf) in effect.reads.iter().filter(|read| matches!(read.0, Port::Stack(_)))
             {
                 let top = pushed.pop().unwrap_or_else(|| {
                     popped += 1;
@@ -113,40 +104,39 @@ impl Lowered {
             let args: SmallVec<Word, 4> = effect.reads.iter().map(arg).collect();
             let applied =
                 effect.apply(&mut self.terms, &args, |terms, width| terms.constant(0, width));
-            function.care = self.terms.both(function.care, applied.defined);
-            let mut own = SmallVec::new();
+            lowered.care = self.terms.both(lowered.care, applied.defined);
+            let mut written = SmallVec::new();
             for (&(port, _), &word) in effect.writes.iter().zip(&applied.writes) {
                 if let Port::Stack(_) = port {
                     pushed.push(word.value)
                 } else {
-                    own.push(Held::Term(word))
+                    written.push(Held::Term(word))
                 }
-                function.inner.extend((!self.terms[word.value].is_memory()).then_some(word.value));
+                lowered.inner.extend((!self.terms[word.value].is_memory()).then_some(word.value));
             }
-            function
-                .inner
-                .extend(applied.accesses.iter().map(|&access| self.terms[access].operands()[1]));
-            own.extend(
-                (own.len() < signature.results.len()).then_some(Held::Stack { popped, pushed }),
-            );
-            results.push(own);
+            let address = |&access: &TermId| self.terms[access].operands()[1];
+            lowered.inner.extend(applied.accesses.iter().map(address));
+            if written.len() < signature.results.len() {
+                written.push(Held::Stack { popped, pushed });
+            }
+            results.push(written);
         }
         for &output in &graph.outputs {
             let output = match self.held(dataflow.machine, &results, output) {
                 Held::Term(word) => {
-                    function.care = self.terms.both(function.care, word.sound);
+                    lowered.care = self.terms.both(lowered.care, word.sound);
                     word.value
                 }
                 Held::Stack { popped, pushed } => self.digest(popped, &pushed),
             };
-            function.outputs.push(output);
+            lowered.outputs.push(output);
         }
-        function.immediates =
+        lowered.immediates =
             immediates.into_iter().map(|var| var.unwrap_or_else(|| self.terms.var(64))).collect();
-        function
+        lowered
     }
 
-    /// Gives input n the values of unknown `naming[n]` of `block`, and the stack its own.
+    /// Gives input n the values of unknown `naming[n]` of `block`. Stack slots have fixed unknowns.
     pub fn feed<L: Lane>(&self, evaluator: &mut Evaluator<L>, block: &Block<L>, naming: &[u8]) {
         for (var, unknown) in self.unknowns(naming) {
             evaluator.set(var, block.lanes(self.terms.width(var), unknown));
@@ -155,11 +145,8 @@ impl Lowered {
 
     /// Each variable that tests give a value, and which unknown of a block it is.
     pub fn unknowns(&self, naming: &[u8]) -> impl Iterator<Item = (TermId, usize)> {
-        let words = self
-            .inputs
-            .iter()
-            .zip(naming)
-            .filter_map(|(&input, &name)| Some((input?, name.into())));
+        let named = self.inputs.iter().zip(naming);
+        let words = named.filter_map(|(&input, &name)| Some((input?, name.into())));
         let slots =
             self.slots.iter().zip(0..).map(|(&var, depth)| (var, Self::slot_unknown(depth)));
         words.filter(|&(input, _)| !self.terms[input].is_memory()).chain(slots)
@@ -173,8 +160,8 @@ impl Lowered {
     fn held(&mut self, machine: &Machine, results: &[SmallVec<Held, 2>], value: Value) -> Held {
         match value {
             Value::Input(input) => self.inputs[usize::from(input)]
-                .map_or(Held::Stack { popped: 0, pushed: SmallVec::new() }, |own| {
-                    Held::Term(own.into())
+                .map_or(Held::Stack { popped: 0, pushed: SmallVec::new() }, |term| {
+                    Held::Term(term.into())
                 }),
             Value::Result(node, result) => results[usize::from(node)][usize::from(result)].clone(),
             Value::Zero(file) => Held::Term(self.terms.constant(0, machine[file].width).into()),
@@ -192,10 +179,8 @@ impl Lowered {
     /// A hash of how the stack has changed, which is 0 if it has not.
     fn digest(&mut self, popped: usize, pushed: &[TermId]) -> TermId {
         let width = pushed.first().map_or(0, |&top| self.terms.width(top)).max(32);
-        let mut sum = self.terms.constant(
-            (pushed.len().wrapping_sub(popped) as u32).wrapping_mul(0x9e37_79b9).into(),
-            width,
-        );
+        let growth = pushed.len().wrapping_sub(popped) as u32;
+        let mut sum = self.terms.constant(growth.wrapping_mul(0x9e37_79b9).into(), width);
         for (&value, height) in pushed.iter().zip(-(popped as i64)..) {
             let old = (height < 0).then(|| self.slot(!height as usize, self.terms.width(value)));
             let terms = &mut self.terms;

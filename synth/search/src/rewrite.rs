@@ -2,8 +2,8 @@
 //!
 //! Each step lowers the graph's cost, or keeps it and lowers its depth, so this always ends.
 
+mod compiled_rule;
 mod index;
-mod recipe;
 
 use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
@@ -12,11 +12,9 @@ use smallvec::SmallVec;
 use synth_isa::{Metric, Rule};
 use synth_program::{Dataflow, Graph, Value};
 
+use crate::config::CONFIG;
+pub use compiled_rule::CompiledRule;
 use index::{Index, Match, alike};
-pub use recipe::CompiledRule;
-
-/// How many graphs of equal cost are searched for a step that saves something.
-const MAX_LEVEL_GRAPHS: usize = 24;
 
 /// A position among the rules that were given to a [`Rewriter`].
 pub type RuleId = usize;
@@ -27,8 +25,8 @@ pub enum Reason {
     /// A rule applied.
     Rule(RuleId),
     /// A copy's users now read its source.
-    Copy,
-    /// Two nodes did the same.
+    CopyPropagation,
+    /// Common subexpression elimination: two nodes computed the same.
     Cse,
     /// A search found cheaper code.
     Search,
@@ -46,30 +44,30 @@ impl Reason {
 pub struct Rewriter<'a> {
     dataflow: Dataflow<'a>,
     metric: Metric,
-    /// One whose rules come before these.
+    /// The rewriter that this is a layer over, whose rules come first.
     base: Option<&'a Rewriter<'a>>,
-    /// How many rules that has.
+    /// The id of this layer's first rule.
     first: RuleId,
-    recipes: Vec<Option<CompiledRule>>,
+    rules: Vec<Option<CompiledRule>>,
     index: Index,
 }
 
 impl<'a> Rewriter<'a> {
-    /// One with no rules. It still removes copies and repeated nodes.
+    /// A rewriter with no rules. It still propagates copies and eliminates common subexpressions.
     pub fn new(dataflow: &Dataflow<'a>, metric: Metric) -> Self {
         Rewriter {
             dataflow: dataflow.clone(),
             metric,
             base: None,
             first: 0,
-            recipes: Vec::new(),
+            rules: Vec::new(),
             index: Index::default(),
         }
     }
 
-    /// One that starts with all the rules of this one, without copying them.
+    /// A rewriter that starts with all the rules of this one, without copying them.
     pub fn layer(&'a self) -> Self {
-        let first = self.first + self.recipes.len();
+        let first = self.first + self.rules.len();
         Rewriter { base: Some(self), first, ..Rewriter::new(&self.dataflow, self.metric) }
     }
 
@@ -79,19 +77,19 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Adds the next rule, as [`CompiledRule::new`] prepared it.
-    pub fn add_compiled(&mut self, recipe: Option<CompiledRule>) {
-        let id = self.first + self.recipes.len();
-        self.recipes.push(recipe.and_then(|mut recipe| {
-            self.index.insert(&self.dataflow, &mut recipe, id).map(|()| recipe)
+    pub fn add_compiled(&mut self, compiled: Option<CompiledRule>) {
+        let id = self.first + self.rules.len();
+        self.rules.push(compiled.and_then(|mut compiled| {
+            self.index.insert(&self.dataflow, &mut compiled, id).map(|()| compiled)
         }));
     }
 
     /// Stops a rule from firing. It must be one of this layer.
     pub fn remove(&mut self, rule: RuleId) {
-        self.recipes[rule - self.first] = None;
+        self.rules[rule - self.first] = None;
     }
 
-    /// The graph that steps for the `allowed` reasons end at.
+    /// Rewrites `graph` to a fixed point, by steps whose reasons are `allowed`.
     pub fn improve(&self, mut graph: Graph, mut allowed: impl FnMut(Reason) -> bool) -> Graph {
         while let Some((next, _)) = self.step(&graph, |_, reason| allowed(reason)) {
             graph = next;
@@ -108,7 +106,7 @@ impl<'a> Rewriter<'a> {
     ) -> Option<(Graph, Vec<Reason>)> {
         let cost = graph.cost(&self.dataflow);
         let mut level = vec![(Cow::Borrowed(graph), Vec::new())];
-        for visited in 0..MAX_LEVEL_GRAPHS {
+        for visited in 0..CONFIG.level_graphs {
             let (graph, path) = level.get(visited)?.clone();
             let via = |reason| path.iter().copied().chain([reason]).collect();
             let found = self.step(&graph, |next, reason| {
@@ -153,10 +151,10 @@ impl<'a> Rewriter<'a> {
         cheaper.or_else(|| level.into_iter().find(|(next, reason)| accept(next, *reason)))
     }
 
-    fn recipe(&self, rule: RuleId) -> Option<&CompiledRule> {
+    fn compiled(&self, rule: RuleId) -> Option<&CompiledRule> {
         match rule.checked_sub(self.first) {
-            Some(own) => self.recipes[own].as_ref(),
-            None => self.base?.recipe(rule),
+            Some(position) => self.rules[position].as_ref(),
+            None => self.base?.compiled(rule),
         }
     }
 
@@ -164,12 +162,13 @@ impl<'a> Rewriter<'a> {
         let mut matches = Vec::new();
         for layer in std::iter::successors(Some(self), |layer| layer.base) {
             layer.index.matches(&self.dataflow, graph, |found| {
-                if layer.recipe(found.rule).is_some_and(|recipe| recipe.applies(&found.bound)) {
+                if layer.compiled(found.rule).is_some_and(|compiled| compiled.applies(&found.bound))
+                {
                     matches.push(found.clone());
                 }
             });
         }
-        let saving = |found: &Match| self.recipe(found.rule).map(|own| own.saving(self.metric));
+        let saving = |found: &Match| self.compiled(found.rule).map(|rule| rule.saving(self.metric));
         matches.sort_by_key(|found| (Reverse(saving(found)), found.rule));
         matches
     }
@@ -178,31 +177,27 @@ impl<'a> Rewriter<'a> {
     fn bypass(&self, graph: &Graph, position: usize) -> Option<(Option<Graph>, Reason)> {
         let node = &graph.nodes[position];
         let source = graph.copied_by(&self.dataflow, node);
-        let twin = graph.nodes[..position]
-            .iter()
-            .rposition(|other| alike(&self.dataflow, graph, node, other));
+        let is_twin = |other| alike(&self.dataflow, graph, node, other);
+        let twin = graph.nodes[..position].iter().rposition(is_twin);
         let stand_in = |result| source.or(twin.map(|twin| Value::Result(twin as u16, result)));
         stand_in(0)?;
         let mut next = graph.clone();
         next.redirect(|value| match value {
-            Value::Result(own, result) if usize::from(own) == position => {
+            Value::Result(node, result) if usize::from(node) == position => {
                 stand_in(result).unwrap_or(value)
             }
             other => other,
         });
         let next = self.dataflow.schedule(next, 0..graph.nodes.len() as u16, &[]);
-        Some((next, if source.is_some() { Reason::Copy } else { Reason::Cse }))
+        Some((next, if source.is_some() { Reason::CopyPropagation } else { Reason::Cse }))
     }
 
     /// `graph` with the match's outputs computed by the replacement, where its last node was.
     fn apply(&self, graph: &Graph, found: &Match) -> Option<Graph> {
-        let next = self.recipe(found.rule)?.instantiate(&self.dataflow, graph, found)?;
+        let next = self.compiled(found.rule)?.instantiate(&self.dataflow, graph, found)?;
         let (old, all) = (graph.nodes.len() as u16, next.nodes.len() as u16);
-        self.dataflow.schedule(
-            next,
-            (0..=found.last()).chain(old..all).chain(found.last() + 1..old),
-            &[],
-        )
+        let order = (0..=found.last()).chain(old..all).chain(found.last() + 1..old);
+        self.dataflow.schedule(next, order, &[])
     }
 }
 
@@ -211,7 +206,7 @@ fn depth(graph: &Graph) -> usize {
     let (mut depths, mut sum) = (SmallVec::<usize, 16>::new(), 0);
     for node in &graph.nodes {
         let of = |arg: &Value| {
-            if let Value::Result(own, _) = *arg { depths[usize::from(own)] } else { 0 }
+            if let Value::Result(node, _) = *arg { depths[usize::from(node)] } else { 0 }
         };
         sum += node.args.iter().map(of).sum::<usize>();
         depths.push(1 + node.args.iter().map(of).max().unwrap_or(0));

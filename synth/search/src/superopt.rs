@@ -1,39 +1,39 @@
-//! Finds the cheapest code that does what a fragment does.
+//! The superoptimizer: finds the cheapest code that does what a fragment does.
 //!
-//! Candidates are dataflow graphs, tested on 64 `samples` and then proved by the `judge`, with
-//! their registers, against the code that they replace. `deepen` searches for the whole fragment,
-//! length by length, and can show that nothing is cheaper. `refine` searches windows of it. Both
-//! pose a `puzzle`, which `walk` solves. `schedule` shares the work out.
+//! Candidates are dataflow graphs, which the loop of `cegis` tests on 64 `samples` and then proves.
+//! `iterative_deepening` searches for the whole fragment, length by length, and can show that
+//! nothing is cheaper. `local_search` replaces one `cut` of it at a time. Both pose a
+//! `synthesis_problem`, which `enumerate` solves. `schedule` shares the work out between them.
 
 mod backward;
+mod cegis;
 mod constant;
-mod deepen;
+mod cut;
+mod enumerate;
+mod exact_regalloc;
 mod fragment;
 mod immediates;
 mod index;
-mod judge;
-mod meter;
+mod iterative_deepening;
+mod local_search;
 mod operation;
-mod place;
-mod puzzle;
-mod refine;
+mod parallel;
 mod samples;
 mod schedule;
 mod scope;
-mod sweep;
+mod synthesis_problem;
 mod trace;
 mod values;
-mod walk;
-mod window;
 
+use synth_isa::term::budget::Meter;
 use synth_isa::{Claim, Error, Instruction, Metric, OpcodeId};
 use synth_program::Dataflow;
 use synth_solver::{Budget, Limit};
 
+use crate::config::CONFIG;
 use crate::lower::Lowered;
+use cegis::Cegis;
 use fragment::Fragment;
-use judge::Judge;
-use meter::Meter;
 use operation::Operations;
 use samples::Samples;
 pub use scope::Scope;
@@ -54,7 +54,7 @@ pub struct Superoptimizer<'m> {
 pub struct Options {
     /// When to give up. With only work for a budget, every run gives the same outcome.
     pub budget: Budget,
-    /// When to stop before that.
+    /// What to search for, and so when to stop before the budget runs out.
     pub aim: Aim,
     /// Threads to use besides the caller's. They change nothing but the time taken.
     pub helpers: usize,
@@ -65,12 +65,12 @@ pub struct Options {
 /// What a search is after.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Aim {
-    /// What short replacements of windows gain.
+    /// Whatever quick, local replacements gain.
     Cheaper,
     /// Code that nothing in the scope beats.
     #[default]
     Cheapest,
-    /// All such code.
+    /// All code that nothing in the scope beats.
     Every,
 }
 
@@ -116,7 +116,7 @@ pub struct Outcome {
 pub struct Searched {
     /// Everything cheaper in the scope was ruled out, with no candidate undecided.
     pub optimal: bool,
-    /// Everything in the scope that costs the same is listed, one register assignment for each graph.
+    /// All graphs in the scope that cost the same are listed, each with one choice of registers.
     pub listed_all: bool,
     /// The search ended, but it held a result to its word even where that is poison.
     pub may_be_poison: bool,
@@ -124,14 +124,14 @@ pub struct Searched {
     pub lengths: usize,
     /// The candidates, no dearer than the result, that were neither proved nor refuted.
     pub undecided: usize,
-    /// `None` if no exhaustive search began.
+    /// What the exhaustive search tried; `None` if none began.
     pub scope: Option<Scope>,
     /// The part of the budget that ran out.
     pub stopped: Option<Limit>,
 }
 
 impl<'m> Superoptimizer<'m> {
-    /// One that proposes only `opcodes`, and lowers `metric`.
+    /// A superoptimizer that proposes only `opcodes`, and lowers `metric`.
     pub fn new(dataflow: &'m Dataflow<'m>, opcodes: &[OpcodeId], metric: Metric) -> Self {
         let is_narrow = Lowered::widest(dataflow.machine) <= u32::BITS;
         Superoptimizer { operations: Operations::new(dataflow, opcodes, metric), is_narrow }
@@ -151,7 +151,7 @@ impl<'m> Superoptimizer<'m> {
                 "{length} instructions are too many to search at once, which takes {MAX_FRAGMENT}; `synth optimize` takes any number"
             )));
         }
-        let (operations, mut meter) = (&self.operations, Meter::new(&options.budget));
+        let (operations, meter) = (&self.operations, Meter::new(&options.budget));
         let original = &Fragment::new(operations.dataflow, claim, &claim.before)?;
         let solving =
             synth_solver::Options { budget: options.budget.clone(), ..Default::default() };
@@ -167,15 +167,15 @@ impl<'m> Superoptimizer<'m> {
                 return Ok(Outcome { code: claim.before.clone(), equals: Vec::new(), searched });
             }
         };
-        let mut judge = Judge {
+        let mut cegis = Cegis {
             operations,
             original,
             samples,
             best: claim.before.clone(),
             equals: Vec::new(),
-            doubts: Vec::new(),
-            dispelled: 0,
-            allowance: schedule::FIRST_ALLOWANCE,
+            undecided: Vec::new(),
+            refuted_later: 0,
+            allowance: CONFIG.proof_work,
             threads: options.helpers + 1,
             pruning: options.pruning,
             progress,
@@ -184,15 +184,15 @@ impl<'m> Superoptimizer<'m> {
         let without_dead_code =
             dataflow.regalloc(&original.graph, &original.boundary).map(|(code, _)| code);
         for code in [claim.after.clone()].into_iter().chain(without_dead_code) {
-            judge.consider(code, &mut meter);
+            cegis.consider(code, &meter);
         }
         let search = if self.is_narrow { schedule::search::<u32> } else { schedule::search::<u64> };
-        let searched = search(&mut judge, options.aim, &mut meter);
+        let searched = search(&mut cegis, options.aim, &meter);
         // Free copies have a price here, so code that has some may cost less than it seemed to.
-        let [found, old] = [&judge.best, &claim.before].map(|code| dataflow.machine.cost(code));
+        let [found, old] = [&cegis.best, &claim.before].map(|code| dataflow.machine.cost(code));
         if operations.metric.prefers(old, found) {
-            (judge.best, judge.equals) = (claim.before.clone(), Vec::new());
+            (cegis.best, cegis.equals) = (claim.before.clone(), Vec::new());
         }
-        Ok(Outcome { code: judge.best, equals: judge.equals, searched })
+        Ok(Outcome { code: cegis.best, equals: cegis.equals, searched })
     }
 }

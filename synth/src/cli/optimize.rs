@@ -229,7 +229,7 @@ fn left_out(name: &str, refuted: usize, undecided: usize) -> impl Iterator<Item 
 fn describe<'t>(reasons: &[Reason], rule: impl Fn(Reason) -> Option<TableRow<'t>>) -> String {
     let describe = |&reason: &Reason| match (rule(reason), reason) {
         (Some(row), _) => format!("{}, {}", row.name(), row.text()),
-        (None, Reason::Copy) => "a needless copy".into(),
+        (None, Reason::CopyPropagation) => "a needless copy".into(),
         (None, Reason::Cse) => "a repeated instruction".into(),
         (None, Reason::Search | Reason::Rule(_)) => "found by search".into(),
     };

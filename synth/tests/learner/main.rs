@@ -78,7 +78,7 @@ impl Learned {
         self.table
             .rules
             .iter()
-            .map(|own| RuleText::new(&self.machine, &own.rule).to_string())
+            .map(|learned| RuleText::new(&self.machine, &learned.rule).to_string())
             .collect()
     }
 

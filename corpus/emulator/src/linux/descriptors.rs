@@ -16,13 +16,13 @@ use super::paths::{CLOSE_ON_EXEC, from_host_flags, path_of, to_host_flags};
 use super::signals::SIGPIPE;
 use super::system::PATIENCE;
 use super::{Answer, Call, done, unsupported};
+use crate::host;
 use crate::memory::{READ, WRITE};
-use crate::native;
 
 pub const MAX_DESCRIPTORS: usize = 1024;
 const MAX_BUFFERS: u64 = 1024;
 
-/// By number.
+/// The program's open files, by descriptor.
 pub struct Descriptors(Vec<Option<Descriptor>>);
 
 pub struct Descriptor {
@@ -32,14 +32,14 @@ pub struct Descriptor {
 }
 
 impl Descriptors {
-    /// Those that this process was started with, under the same numbers.
+    /// The descriptors that this process was started with, under the same numbers.
     pub fn inherited() -> io::Result<Self> {
         let mut files = Vec::from_iter((0..MAX_DESCRIPTORS).map(|_| None));
         let listed = std::fs::read_dir("/proc/self/fd")?.flatten();
         let numbers: Vec<u32> =
             listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
         for number in numbers {
-            if let Some(file) = native::inherited(number)? {
+            if let Some(file) = host::inherited(number)? {
                 files.resize_with(files.len().max(number as usize + 1), || None);
                 files[number as usize] = Some(Descriptor { file, close_on_exec: false });
             }
@@ -322,7 +322,7 @@ impl Call<'_, '_> {
     }
 }
 
-/// Those that `file` has, or gets within `patience`.
+/// The `wanted` events that `file` has, or gets within `patience`.
 fn events(file: BorrowedFd<'_>, wanted: PollFlags, patience: &Timespec) -> PollFlags {
     let mut polled = [PollFd::new(&file, wanted)];
     match poll(&mut polled, Some(patience)) {

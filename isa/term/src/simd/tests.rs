@@ -4,7 +4,8 @@ use crate::{BinaryOp, CompareOp, Inputs, MemoryId, TermId, Terms, UnaryOp, VarId
 use fastrand::Rng;
 
 use super::kernel::start_cell;
-use super::{Evaluator, LANES, Lane, Lanes, interesting};
+use super::{Evaluator, LANES, Lane, Lanes};
+use crate::inputs::interesting;
 
 struct OneLane<'a, L>(&'a [Lanes<L>], usize);
 
@@ -77,14 +78,14 @@ fn agrees_with_the_plain_evaluator<L: Lane>() {
             evaluator.run(&terms);
             for lane in 0..LANES {
                 let inputs = OneLane(&inputs, lane);
-                let (values, simd) =
+                let (values, in_lane) =
                     (terms.evaluate(&inputs), |id| evaluator.lanes(id)[lane].get());
                 for id in terms.ids().filter(|&id| !terms[id].is_memory()) {
-                    assert_eq!(simd(id), values.word(id), "{:?} at width {width}", terms[id]);
+                    assert_eq!(in_lane(id), values.word(id), "{:?} at width {width}", terms[id]);
                 }
                 for pair in memories.windows(2) {
                     assert_eq!(
-                        simd(pair[0]) == simd(pair[1]),
+                        in_lane(pair[0]) == in_lane(pair[1]),
                         values.equal(pair[0], pair[1]),
                         "width {width}"
                     );

@@ -1,26 +1,22 @@
 //! Guesses a rule from samples: the expressions that work on most, and a condition for those.
 
 use rustc_hash::FxHashMap;
-use synth_program::Graph;
-
-use super::condition::{Atom, Condition};
-use super::formulas::{Formula, Formulas};
-use super::samples::{Samples, Set};
-use crate::bench::Bench;
-use crate::constants::{Product, Tuple};
 use synth_isa::term::simd::Lane;
+use synth_program::Graph;
 use synth_search::alphabet::Domain;
 
-/// How many choices of expressions are tried on the first samples, and then on all.
-const SHORTLIST: usize = 240;
-const FINALISTS: usize = 3;
-const FIRST_SAMPLES: usize = 40;
+use super::condition_inference::{Atom, Condition};
+use super::formulas::{Formula, Formulas};
+use super::samples::{Samples, Set};
+use crate::config::CONFIG;
+use crate::constants::{Product, Tuple};
+use crate::pair_evaluator::PairEvaluator;
 
 /// One rewrite on its way to a rule.
 pub(super) struct Attempt<'a, L: Lane> {
-    pub bench: &'a mut Bench<L>,
+    pub pair: &'a mut PairEvaluator<L>,
     pub replacement: &'a Graph,
-    /// Of the replacement's immediates.
+    /// The domains of the replacement's immediates.
     pub domains: Vec<Domain>,
     pub samples: Samples,
     /// Tuples and replacement constants that are known to fail, whatever the tests say.
@@ -41,12 +37,9 @@ impl<L: Lane> Attempt<'_, L> {
         let admitted: Option<Tuple> =
             solution.iter().zip(&self.domains).map(|(&word, domain)| domain.admit(word)).collect();
         admitted.is_some_and(|admitted| {
-            self.bench.run(tuple, &admitted);
-            self.bench.agree()
-                && !self
-                    .failures
-                    .iter()
-                    .any(|failure| failure.0[..] == *tuple && failure.1[..] == *solution)
+            self.pair.run(tuple, &admitted);
+            let is_this = |(a, b): &(Tuple, Tuple)| a[..] == *tuple && b[..] == *solution;
+            self.pair.agree() && !self.failures.iter().any(is_this)
         })
     }
 
@@ -60,8 +53,8 @@ impl<L: Lane> Attempt<'_, L> {
         let allowed = self.samples.with_pins(&self.pinned);
         let mut choices = self.choices(formulas, solution, relatives);
         let all_choices = choices.clone();
-        let first = Set::of(allowed.members().take(FIRST_SAMPLES));
-        for (samples, keep) in [(first, FINALISTS), (allowed, 1)] {
+        let first = Set::of(allowed.members().take(CONFIG.first_samples));
+        for (samples, keep) in [(first, CONFIG.finalists), (allowed, 1)] {
             if choices.len() > keep {
                 let successes = self.successes(formulas, &choices, samples);
                 let mut ranked: Vec<_> = successes.into_iter().zip(choices).collect();
@@ -70,12 +63,15 @@ impl<L: Lane> Attempt<'_, L> {
             }
         }
         let working = self.successes(formulas, &choices, allowed)[0];
-        is_worthy(working).then_some(())?;
+        if !is_worthy(working) {
+            return None;
+        }
         let ranges: Vec<(Formula, Domain)> =
             choices[0].iter().copied().zip(self.domains.iter().copied()).collect();
         let condition = Condition::infer(formulas, &self.samples, working, &self.pinned, &ranges);
-
-        is_worthy(condition.holds).then_some(())?;
+        if !is_worthy(condition.holds) {
+            return None;
+        }
 
         // Under the condition, a shorter expression may do.
         let shorter = &all_choices
@@ -83,8 +79,7 @@ impl<L: Lane> Attempt<'_, L> {
         let needs_range = condition.atoms.iter().any(|atom| matches!(atom, Atom::Fits(..)));
         let suffices = |choice: &&Vec<Formula>| {
             condition.holds.members().all(|sample| {
-                let solution: Tuple =
-                    choice.iter().map(|&formula| formulas.sample(formula, sample)).collect();
+                let solution = formulas.solution(choice, sample);
                 self.works(&self.samples.tuples[sample].clone(), &solution)
             })
         };
@@ -101,7 +96,8 @@ impl<L: Lane> Attempt<'_, L> {
         known: &[(usize, &Tuple)],
     ) -> Vec<Vec<Formula>> {
         let witness = self.samples.tuples[0].clone();
-        let per_slot = (SHORTLIST as f64).powf(1.0 / solution.len().max(1) as f64) as usize;
+        let per_slot =
+            (CONFIG.formula_shortlist as f64).powf(1.0 / solution.len().max(1) as f64) as usize;
 
         let mut lists = Vec::new();
         for slot in 0..solution.len() {
@@ -116,12 +112,8 @@ impl<L: Lane> Attempt<'_, L> {
                 })
             });
             let agrees = |formula: Formula| {
-                known
-                    .iter()
-                    .filter(|(sample, solution)| {
-                        domain.admit(formulas.sample(formula, *sample)) == Some(solution[slot])
-                    })
-                    .count()
+                let value = |sample| domain.admit(formulas.sample(formula, sample));
+                known.iter().filter(|(sample, words)| value(*sample) == Some(words[slot])).count()
             };
             if list.len() > per_slot {
                 list[per_slot / 2..]
@@ -135,20 +127,11 @@ impl<L: Lane> Attempt<'_, L> {
             lists.iter().map(|list| (0..list.len() as u64).collect()).collect();
         let product = Product(positions.iter().map(Vec::as_slice).collect());
         let choice = |index| {
-            product
-                .get(index)
-                .iter()
-                .zip(&lists)
-                .map(|(&position, list)| list[position as usize])
-                .collect()
+            let picks = product.get(index).into_iter().zip(&lists);
+            picks.map(|(position, list)| list[position as usize]).collect()
         };
         let mut choices: Vec<Vec<Formula>> = (0..product.count()).map(choice).collect();
-        choices.retain(|choice| {
-            self.works(
-                &witness,
-                &choice.iter().map(|&formula| formulas.sample(formula, 0)).collect::<Tuple>(),
-            )
-        });
+        choices.retain(|choice| self.works(&witness, &formulas.solution(choice, 0)));
         choices.sort_by_key(|choice| choice.iter().map(|formula| formula.size).sum::<u32>());
         choices
     }
@@ -166,8 +149,7 @@ impl<L: Lane> Attempt<'_, L> {
             let tuple = self.samples.tuples[sample].clone();
             verdicts.clear();
             for (choice, set) in choices.iter().zip(&mut sets) {
-                let solution: Tuple =
-                    choice.iter().map(|&formula| formulas.sample(formula, sample)).collect();
+                let solution = formulas.solution(choice, sample);
                 let key = solution.iter().fold(0, |key: u64, &word| key.mix() ^ word);
                 if *verdicts.entry(key).or_insert_with(|| self.works(&tuple, &solution)) {
                     set.insert(sample);

@@ -1,15 +1,15 @@
 //! Writes formulas and conditions in the description language. What is proved is this text.
 
 use synth_isa::expr::{Expr, Infix, Kind, Prefix};
+use synth_isa::term::simd::Lane;
 use synth_isa::term::{
     BinaryOp, CompareOp, Term, TermId, Terms, UnaryOp, Valuation, Width, to_signed,
 };
 use synth_isa::{Machine, Operand};
-
-use super::condition::{Atom, Condition};
-use super::formulas::{Formula, Formulas};
-use synth_isa::term::simd::Lane;
 use synth_search::alphabet::Domain;
+
+use super::condition_inference::{Atom, Condition};
+use super::formulas::{Formula, Formulas};
 
 /// Names for `count` symbols that mean nothing else on `machine`.
 pub(super) fn symbol_names(machine: &Machine, count: usize) -> Vec<String> {
@@ -76,7 +76,7 @@ impl<'a, L: Lane> Decompiler<'a, L> {
 
     fn name(&self, symbol: usize) -> Expr {
         Expr::name(
-            &self.names[self.free.iter().position(|&own| own == symbol).expect("a free symbol")],
+            &self.names[self.free.iter().position(|&free| free == symbol).expect("a free symbol")],
         )
     }
 
@@ -152,10 +152,10 @@ impl<'a, L: Lane> Decompiler<'a, L> {
         match terms[id] {
             Term::Const(word) => literal(word, width),
             Term::Var(var) => match (self.name(var.index()), self.domains[var.index()].period) {
-                (name, Some(own)) if period.is_none_or(|period| own % period != 0) => {
-                    match own.is_power_of_two() {
-                        true => Expr::infix(Infix::And, &name, &number((own - 1).into())),
-                        false => Expr::infix(Infix::Rem, &name, &number(own.into())),
+                (name, Some(modulus)) if period.is_none_or(|period| modulus % period != 0) => {
+                    match modulus.is_power_of_two() {
+                        true => Expr::infix(Infix::And, &name, &number((modulus - 1).into())),
+                        false => Expr::infix(Infix::Rem, &name, &number(modulus.into())),
                     }
                 }
                 (name, _) => name,
@@ -168,11 +168,12 @@ impl<'a, L: Lane> Decompiler<'a, L> {
             Term::Unary(UnaryOp::Clz, a) => Expr::call("clz", &[&exact(a)]),
             Term::Unary(UnaryOp::Ctz, a) => {
                 let word = exact(a);
-                let is_power = |&atom: &Atom| matches!(atom, Atom::PowerOfTwo(formula) if formula.outer != Some(UnaryOp::Ctz) && self.atom(atom) == Some(Expr::call("is_pow2", &[&word])));
-                Expr::call(
-                    if self.condition.atoms.iter().any(is_power) { "log2" } else { "ctz" },
-                    &[&word],
-                )
+                let stated = Some(Expr::call("is_pow2", &[&word]));
+                let is_power = self.condition.atoms.iter().any(|&atom| {
+                    matches!(atom, Atom::PowerOfTwo(it) if it.outer != Some(UnaryOp::Ctz))
+                        && self.atom(atom) == stated
+                });
+                Expr::call(if is_power { "log2" } else { "ctz" }, &[&word])
             }
             Term::Unary(UnaryOp::Popcount, a) => Expr::call("popcount", &[&exact(a)]),
             Term::Binary(op, a, b) => match op {
@@ -230,11 +231,8 @@ impl<'a, L: Lane> Decompiler<'a, L> {
             (false, true, true) => Infix::Gt,
             (false, false, true) => Infix::Le,
         };
-        Expr::infix(
-            infix,
-            &if op == CompareOp::SLt { Expr::call("signed", &[&left]) } else { left },
-            &right,
-        )
+        let left = if op == CompareOp::SLt { Expr::call("signed", &[&left]) } else { left };
+        Expr::infix(infix, &left, &right)
     }
 }
 
@@ -258,11 +256,8 @@ fn in_range(expr: &Expr, domain: Domain) -> Expr {
         true => Expr::call("fits_signed", &[expr, &number((max.ilog2() + 2).into())]),
         false => Expr::infix(Infix::Le, &offset, &number(max - min)),
     };
-    let aligned = Expr::infix(
-        Infix::Eq,
-        &Expr::infix(Infix::And, &offset, &number((step - 1).into())),
-        &number(0),
-    );
+    let remainder = Expr::infix(Infix::And, &offset, &number((step - 1).into()));
+    let aligned = Expr::infix(Infix::Eq, &remainder, &number(0));
     if step == 1 { within } else { Expr::infix(Infix::Both, &within, &aligned) }
 }
 

@@ -6,16 +6,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::Machine;
-use synth_isa::term::{BinaryOp, Term, TermId, Terms, UnaryOp, Valuation, Width, mask};
-
-use super::samples::Samples;
-use crate::bench::Bench;
 use synth_isa::term::simd::{Evaluator, LANES, Lane, Lanes};
+use synth_isa::term::{BinaryOp, Term, TermId, Terms, UnaryOp, Valuation, Width, mask};
 use synth_search::alphabet::Domain;
 
-const MAX_PROBES: usize = 14;
-const MAX_LEAF_SIZE: u32 = 11;
-const MAX_FORMULA_SIZE: u32 = 9;
+use super::samples::Samples;
+use crate::config::CONFIG;
+use crate::constants::Tuple;
+use crate::pair_evaluator::PairEvaluator;
 
 /// `outer(a op b)`, where each part may be absent, over positions among the leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,21 +22,22 @@ pub(super) struct Formula {
     pub op: Option<BinaryOp>,
     pub a: u8,
     pub b: u8,
-    /// Roughly how many marks it is written with.
+    /// Roughly how many tokens it is written with.
     pub size: u32,
 }
 
 /// The value of each leaf for one tuple.
 pub(super) struct LeafValues(Vec<u64>, Width);
 
+#[derive(Default)]
 pub(super) struct Formulas<L: Lane> {
-    /// Variable n is symbol n.
+    /// The terms of the leaves, in which variable n is symbol n.
     pub terms: Terms,
-    /// Of every formula: that of the word, or of the widest immediate on either side.
+    /// The width of every formula: that of the word, or of the widest immediate on either side.
     pub width: Width,
     /// For each term, the shortest one that has the same values on all samples.
     pub shortest: Vec<TermId>,
-    /// The symbols come first.
+    /// The term and the size of each leaf. The symbols come first.
     pub leaves: Vec<(TermId, u32)>,
     /// Every formula, the shortest first.
     pub all: Vec<Formula>,
@@ -86,21 +85,18 @@ impl LeafValues {
 }
 
 impl<L: Lane> Formulas<L> {
-    /// `bench` holds the pattern, and `solution` is the replacement's constants for the witness.
+    /// `pair` holds the pattern, and `solution` is the replacement's constants for the witness.
     /// `domains` are of the pattern's immediates, and `targets` of the replacement's.
     pub fn new(
         machine: &Machine,
         domains: &[Domain],
         targets: &[Domain],
-        bench: &Bench<L>,
+        pair: &PairEvaluator<L>,
         solution: &[u64],
         samples: &Samples,
     ) -> Self {
-        let width = domains
-            .iter()
-            .chain(targets)
-            .map(|domain| domain.width())
-            .fold(machine.word(), Width::max);
+        let widths = domains.iter().chain(targets).map(|domain| domain.width());
+        let width = widths.fold(machine.word(), Width::max);
         let mut terms = Terms::with_capacity(256);
         let vars: Vec<TermId> = domains.iter().map(|domain| terms.var(domain.width())).collect();
         let symbols: Vec<TermId> = vars.iter().map(|&var| terms.zero_extend(var, width)).collect();
@@ -116,33 +112,25 @@ impl<L: Lane> Formulas<L> {
         for (&symbol, domain) in symbols.iter().zip(domains) {
             plain.extend(variants(&mut terms, symbol, domain.counts()));
         }
-        let probes = probes(&mut terms, &vars, bench, targets, width);
-        let compact = (Terms::default(), Vec::new());
-        let mut formulas = Formulas {
-            terms,
-            width,
-            shortest: Vec::new(),
-            leaves: Vec::new(),
-            all: Vec::new(),
-            blocks: Vec::new(),
-            compact,
-            evaluator: Evaluator::default(),
-        };
+        let probes = probes(&mut terms, &vars, pair, targets, width);
+        let mut formulas = Formulas { terms, width, ..Formulas::default() };
         let sizes = formulas.find_shortest(samples);
         let shortest = |list: Vec<TermId>| {
             list.into_iter().map(|id| formulas.shortest[id.index()]).collect::<Vec<_>>()
         };
         let (plain, mut probes) = (shortest(plain), shortest(probes));
         probes.retain(|id| {
-            sizes[id.index()] <= MAX_LEAF_SIZE
+            sizes[id.index()] <= CONFIG.leaf_size
                 && !plain.contains(id)
                 && formulas.terms.as_const(*id).is_none()
         });
         probes.sort_by_key(|id| (sizes[id.index()], *id));
         probes.dedup();
         let mut seen = FxHashSet::default();
-        let others =
-            plain.into_iter().skip(symbols.len()).chain(probes.into_iter().take(MAX_PROBES));
+        let others = plain
+            .into_iter()
+            .skip(symbols.len())
+            .chain(probes.into_iter().take(CONFIG.computed_leaves));
         let leaves = symbols
             .iter()
             .copied()
@@ -162,14 +150,14 @@ impl<L: Lane> Formulas<L> {
 
     /// Fills in `shortest`, and returns each term's size.
     fn find_shortest(&mut self, samples: &Samples) -> Vec<u32> {
-        let mut prints = vec![0u64; self.terms.ids().len()];
+        let mut fingerprints = vec![0u64; self.terms.ids().len()];
         let mut constant: Vec<Option<u64>> = Vec::new();
         self.evaluator.load(&self.terms);
         for (block, tuples) in samples.tuples.chunks(LANES).take(3).enumerate() {
             run(&mut self.evaluator, &self.terms, tuples);
             for id in self.terms.ids() {
                 let lanes = self.evaluator.lanes(id);
-                prints[id.index()] = prints[id.index()].mix() ^ lanes.fingerprint();
+                fingerprints[id.index()] = fingerprints[id.index()].mix() ^ lanes.fingerprint();
                 constant.extend((block == 0).then_some(Some(lanes[0].get())));
                 constant[id.index()] =
                     constant[id.index()].filter(|&word| *lanes == Lanes::splat(word));
@@ -181,13 +169,13 @@ impl<L: Lane> Formulas<L> {
         for &id in &ids {
             let term = self.terms[id];
             let size = |operand: &TermId| sizes[self.shortest[operand.index()].index()];
-            let own = match term {
+            let written = match term {
                 Term::Const(word) if word > 64 && word != mask(self.terms.width(id)) => 2,
                 _ => 1 + term.operands().iter().map(size).sum::<u32>(),
             };
             let folds = constant[id.index()].is_some() && !matches!(term, Term::Var(_));
-            sizes.push(if folds { own.min(2) } else { own });
-            let known = best.entry((prints[id.index()], self.terms.width(id))).or_insert(id);
+            sizes.push(if folds { written.min(2) } else { written });
+            let known = best.entry((fingerprints[id.index()], self.terms.width(id))).or_insert(id);
             if sizes[id.index()] < sizes[known.index()] {
                 *known = id;
             }
@@ -206,22 +194,22 @@ impl<L: Lane> Formulas<L> {
         sizes
     }
 
+    /// Each leaf as a formula.
+    pub fn leaf_formulas(&self) -> impl Iterator<Item = Formula> {
+        self.leaves.iter().enumerate().map(|(leaf, &(_, size))| Formula::leaf(leaf, size))
+    }
+
     fn combine(&self, symbols: usize) -> Vec<Formula> {
         use BinaryOp::*;
         let is_literal = |leaf: usize| self.terms.as_const(self.leaves[leaf].0).is_some();
-        let mut all: Vec<Formula> = self
-            .leaves
-            .iter()
-            .enumerate()
-            .map(|(leaf, &(_, size))| Formula::leaf(leaf, size))
-            .collect();
+        let mut all: Vec<Formula> = self.leaf_formulas().collect();
         for (a, &(_, left)) in self.leaves.iter().enumerate() {
             for (b, &(term, right)) in self.leaves.iter().enumerate() {
                 let size = 1 + left + right;
                 let is_zero = |term| self.terms.as_const(term) == Some(0);
                 let is_idle =
                     is_zero(term) || is_zero(self.leaves[a].0) || (is_literal(a) && is_literal(b));
-                if size <= MAX_FORMULA_SIZE && !is_idle {
+                if size <= CONFIG.formula_size && !is_idle {
                     let ops = [Add, Sub, And, Or, Xor, Shl, LShr, AShr, Mul]
                         .into_iter()
                         .filter(|op| !op.commutes() || a <= b);
@@ -260,11 +248,8 @@ impl<L: Lane> Formulas<L> {
         }
         let mut terms = Terms::with_capacity(64);
         self.terms.vars().iter().for_each(|&var| _ = terms.var(self.terms.width(var)));
-        let leaves = self
-            .leaves
-            .iter()
-            .map(|&(id, _)| copy(&self.terms, &self.shortest, id, &mut terms))
-            .collect();
+        let leaf = |&(id, _): &(_, _)| copy(&self.terms, &self.shortest, id, &mut terms);
+        let leaves = self.leaves.iter().map(leaf).collect();
         (terms, leaves)
     }
 
@@ -292,13 +277,15 @@ impl<L: Lane> Formulas<L> {
         formula.apply(leaf(formula.a), leaf(formula.b), self.width)
     }
 
-    /// One of the solution's constants.
+    /// The value of each of `formulas` on a sample.
+    pub fn solution(&self, formulas: &[Formula], sample: usize) -> Tuple {
+        formulas.iter().map(|&formula| self.sample(formula, sample)).collect()
+    }
+
+    /// The leaf for a constant that the replacement has for the witness.
     pub fn literal(&self, word: u64) -> Formula {
-        let leaf = self
-            .leaves
-            .iter()
-            .position(|&(id, _)| self.terms.as_const(id) == Some(word))
-            .expect("it was made a leaf");
+        let is_word = |&(id, _): &(_, _)| self.terms.as_const(id) == Some(word);
+        let leaf = self.leaves.iter().position(is_word).expect("it was made a leaf");
         Formula::leaf(leaf, self.leaves[leaf].1)
     }
 
@@ -312,10 +299,8 @@ impl<L: Lane> Formulas<L> {
             || {
                 let mut distinct = Vec::new();
                 for formula in fitting {
-                    distinct.extend(
-                        seen.insert(formula.lanes(&self.blocks[0], self.width).fingerprint())
-                            .then_some(formula),
-                    );
+                    let lanes = formula.lanes(&self.blocks[0], self.width);
+                    distinct.extend(seen.insert(lanes.fingerprint()).then_some(formula));
                 }
                 distinct
             },
@@ -324,14 +309,10 @@ impl<L: Lane> Formulas<L> {
 }
 
 /// Runs an arena on up to a block of tuples. Spare lanes repeat the first.
-fn run<L: Lane>(evaluator: &mut Evaluator<L>, terms: &Terms, tuples: &[crate::constants::Tuple]) {
+fn run<L: Lane>(evaluator: &mut Evaluator<L>, terms: &Terms, tuples: &[Tuple]) {
     for (symbol, &var) in terms.vars().iter().enumerate() {
-        evaluator.set(
-            var,
-            &Lanes(std::array::from_fn(|lane| {
-                L::new(tuples.get(lane).unwrap_or(&tuples[0])[symbol])
-            })),
-        );
+        let word = |lane| L::new(tuples.get(lane).unwrap_or(&tuples[0])[symbol]);
+        evaluator.set(var, &Lanes(std::array::from_fn(word)));
     }
     evaluator.run(terms);
 }
@@ -343,10 +324,7 @@ fn variants(terms: &mut Terms, symbol: TermId, counts: Option<u64>) -> Vec<TermI
     let [one, ones] = [1, u64::MAX].map(|word| terms.constant(word, width));
     let Some(counts) = counts else {
         let unary = [UnaryOp::Neg, UnaryOp::Not].map(|op| terms.unary(op, symbol));
-        return unary
-            .into_iter()
-            .chain([Add, Sub].map(|op| terms.binary(op, symbol, one)))
-            .collect();
+        return [unary, [Add, Sub].map(|op| terms.binary(op, symbol, one))].concat();
     };
     let [bound, top] = [counts, counts - 1].map(|word| terms.constant(word, width));
     let made = [(Shl, one), (Shl, ones), (LShr, ones), (Sub, bound), (Sub, top)]
@@ -359,35 +337,29 @@ fn variants(terms: &mut Terms, symbol: TermId, counts: Option<u64>) -> Vec<TermI
 fn probes<L: Lane>(
     terms: &mut Terms,
     symbols: &[TermId],
-    bench: &Bench<L>,
+    pair: &PairEvaluator<L>,
     targets: &[Domain],
     width: Width,
 ) -> Vec<TermId> {
-    let source = &bench.lowered.terms;
-    let inputs: Vec<TermId> = bench
-        .lowered
-        .inputs
-        .iter()
-        .flatten()
-        .copied()
-        .filter(|&id| !source[id].is_memory())
-        .collect();
+    let source = &pair.lowered.terms;
+    let inputs = pair.lowered.inputs.iter().flatten().copied();
+    let inputs: Vec<TermId> = inputs.filter(|&id| !source[id].is_memory()).collect();
     let uniform = [0, u64::MAX, 1, 1 << (width - 1)].map(|word| vec![word; inputs.len()]);
     let odd_one_out = |position: usize| {
-        [(u64::MAX, 0), (1, 0)].map(|(own, rest)| {
-            (0..inputs.len()).map(|n| if n == position { own } else { rest }).collect()
+        [(u64::MAX, 0), (1, 0)].map(|(odd, rest)| {
+            (0..inputs.len()).map(|n| if n == position { odd } else { rest }).collect()
         })
     };
     let mixed = (0..inputs.len().min(3)).filter(|_| inputs.len() > 1).flat_map(odd_one_out);
     let mut found = Vec::new();
-    let needed = source.reachable(bench.first.inner.iter().copied());
+    let needed = source.reachable(pair.first.inner.iter().copied());
     for words in uniform.into_iter().chain(mixed) {
         let mut copies: Vec<Option<TermId>> = Vec::new();
         for id in source.ids() {
-            let input = || inputs.iter().position(|&own| own == id).map(|input| words[input]);
+            let input = || inputs.iter().position(|&var| var == id).map(|input| words[input]);
             let copy = match source[id] {
                 _ if !needed[id.index()] => None,
-                Term::Var(_) => match bench.first.immediates.iter().position(|&own| own == id) {
+                Term::Var(_) => match pair.first.immediates.iter().position(|&var| var == id) {
                     Some(symbol) => Some(symbols[symbol]),
                     None => input().map(|word| terms.constant(word, source.width(id))),
                 },
@@ -403,7 +375,7 @@ fn probes<L: Lane>(
             };
             copies.push(copy);
         }
-        let values = || bench.first.inner.iter().filter_map(|id| copies[id.index()]);
+        let values = || pair.first.inner.iter().filter_map(|id| copies[id.index()]);
         let is_target = |bits| targets.iter().any(|target| target.width() == bits);
         for high in values() {
             if terms.width(high) == width || is_target(terms.width(high)) {

@@ -3,17 +3,14 @@
 use std::ops::{BitAnd, Not};
 
 use fastrand::Rng;
-
-use crate::constants::{Tuple, draw_tuple, redraw};
 use synth_isa::term::simd::LANES;
 use synth_search::alphabet::Domain;
 
+use crate::config::CONFIG;
+use crate::constants::{Tuple, draw_tuple, mutate};
+
 /// How many blocks of lanes the samples fill at most.
 pub(super) const BLOCKS: usize = 8;
-
-/// Room that is kept for counterexamples and their neighbours.
-const RESERVED: usize = 64;
-const NEIGHBOURS: usize = 6;
 
 /// A set of samples.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -21,38 +18,10 @@ pub(super) struct Set(pub [u64; BLOCKS]);
 
 pub(super) struct Samples {
     pub domains: Vec<Domain>,
-    /// All different.
+    /// The samples, all different.
     pub tuples: Vec<Tuple>,
-    /// Those drawn with no regard to the witness.
+    /// The samples that were drawn with no regard to the witness.
     pub natural: Set,
-}
-
-/// Changes some of a tuple's constants.
-pub(super) fn mutate(rng: &mut Rng, domains: &[Domain], tuple: &mut Tuple) {
-    for change in 0..rng.usize(1..=tuple.len()) {
-        let position = rng.usize(..tuple.len());
-        let (domain, old) = (domains[position], tuple[position]);
-        let nudged = match rng.u8(0..8) {
-            0 => domain.admit(old ^ 1 << rng.u32(0..domain.width())),
-            1 => domain.admit(old.wrapping_add(rng.i64(-8..=8) as u64)),
-            _ => None,
-        };
-        match nudged {
-            Some(word) => tuple[position] = word,
-            None => {
-                redraw(rng, domains, tuple, position, if change == 0 { 0.3 } else { 0.8 }, true)
-            }
-        }
-        // Constants that are equal often have to be.
-        if rng.bool() {
-            let new = tuple[position];
-            let alike = tuple
-                .iter_mut()
-                .zip(domains)
-                .filter(|(word, own)| **word == old && **own == domain);
-            alike.for_each(|(word, _)| *word = new);
-        }
-    }
 }
 
 impl Samples {
@@ -64,12 +33,10 @@ impl Samples {
         relatives: impl Iterator<Item = &'a Tuple>,
     ) -> Self {
         let relatives: Vec<&Tuple> = relatives.collect();
-        let room = if domains.len() == 1 { BLOCKS / 2 } else { BLOCKS } * LANES - RESERVED;
-        let mut samples = Samples {
-            domains: domains.to_vec(),
-            tuples: vec![witness.clone()],
-            natural: Set::default(),
-        };
+        let room =
+            if domains.len() == 1 { BLOCKS / 2 } else { BLOCKS } * LANES - CONFIG.reserved_samples;
+        let tuples = vec![witness.clone()];
+        let mut samples = Samples { domains: domains.to_vec(), tuples, natural: Set::default() };
         let mut seen = rustc_hash::FxHashMap::from_iter([(witness.clone(), 0)]);
         for turn in 0..2 * room {
             let is_natural = turn % 3 == 2;
@@ -77,11 +44,8 @@ impl Samples {
                 Some(&relative) if turn % 3 == 0 => relative.clone(),
                 _ if is_natural => draw_tuple(rng, domains, 0.1, true),
                 _ => {
-                    let mut tuple = rng
-                        .choice(&relatives)
-                        .filter(|_| turn % 2 == 0)
-                        .map_or(witness, |relative| relative)
-                        .clone();
+                    let relative = rng.choice(&relatives).copied().filter(|_| turn % 2 == 0);
+                    let mut tuple = relative.unwrap_or(witness).clone();
                     mutate(rng, domains, &mut tuple);
                     tuple
                 }
@@ -102,7 +66,7 @@ impl Samples {
 
     /// Adds a counterexample and some tuples like it, while there is room.
     pub fn add_around(&mut self, rng: &mut Rng, tuple: &Tuple) {
-        for neighbour in 0..NEIGHBOURS {
+        for neighbour in 0..CONFIG.neighbours {
             let mut tuple = tuple.clone();
             if neighbour > 0 {
                 mutate(rng, &self.domains, &mut tuple);
@@ -114,10 +78,10 @@ impl Samples {
     }
 
     pub fn position(&self, tuple: &Tuple) -> Option<usize> {
-        self.tuples.iter().position(|own| own == tuple)
+        self.tuples.iter().position(|known| known == tuple)
     }
 
-    /// Those that agree with the witness on `symbols`.
+    /// The samples that agree with the witness on `symbols`.
     pub fn with_pins(&self, symbols: &[usize]) -> Set {
         let agrees = |&sample: &usize| {
             symbols.iter().all(|&symbol| self.tuples[sample][symbol] == self.tuples[0][symbol])

@@ -5,18 +5,14 @@
 
 use rustc_hash::FxHashSet;
 use synth_isa::Operand;
+use synth_isa::term::budget::{Limit, Meter};
 use synth_isa::term::{Width, mask, to_signed};
 use synth_program::{Class, Graph, Node, Slot, Value};
-use synth_solver::Limit;
 
 use super::backward::{Backward, Wanted, significant_bits};
-use super::meter::Meter;
 use super::operation::{Operation, Operations, Price};
 use crate::alphabet::Domain;
-
-/// How many words are kept at each step.
-const BEAM: usize = 48;
-const MAX_STEPS: usize = 9;
+use crate::config::CONFIG;
 
 /// An operation with at most one immediate. All its other arguments are one word.
 #[derive(Clone, Copy)]
@@ -50,11 +46,11 @@ impl<'a> Loader<'a> {
             (operation.plain == Some(class) && immediates.next().is_none())
                 .then_some(Form { operation, immediate })
         };
-        let own = &operations.dataflow.machine[file];
+        let registers = &operations.dataflow.machine[file];
         Loader {
             forms: operations.searched().filter_map(form).collect(),
-            zero: own.zero.map(|_| Value::Zero(file)),
-            width: own.width,
+            zero: registers.zero.map(|_| Value::Zero(file)),
+            width: registers.width,
         }
     }
 
@@ -64,7 +60,7 @@ impl<'a> Loader<'a> {
         word: u64,
         bound: Price,
         graph: &mut Graph,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Value>, Limit> {
         if word == 0 && self.zero.is_some() {
             return Ok(self.zero);
@@ -73,12 +69,7 @@ impl<'a> Loader<'a> {
         let bound = chain.as_ref().map_or(bound, |chain| chain.price);
         if let Some((form, [rest, low])) = self.halves(word, bound, meter)? {
             let args = [self.emit(&rest, graph), self.emit(&low, graph)];
-            graph.nodes.push(Node {
-                opcode: form.operation.opcode,
-                args: args.into_iter().collect(),
-                home: None,
-            });
-            return Ok(Some(Value::Result(graph.nodes.len() as u16 - 1, 0)));
+            return Ok(Some(form.append(args.into_iter().collect(), graph)));
         }
         Ok(chain.map(|chain| self.emit(&chain, graph)))
     }
@@ -87,12 +78,12 @@ impl<'a> Loader<'a> {
         &self,
         word: u64,
         mut bound: Price,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Chain<'a>>, Limit> {
         let cheapest = self.forms.iter().map(|form| form.operation.price).min().unwrap_or(bound);
         let (mut backward, mut seen) = (Backward::default(), FxHashSet::from_iter([word]));
         let (mut beam, mut best) = (vec![Chain { steps: Vec::new(), price: 0, word }], None);
-        for _ in 0..MAX_STEPS {
+        for _ in 0..CONFIG.constant_steps {
             for chain in &beam {
                 meter.charge(40 * self.forms.len() as u64)?;
                 if let Some(whole) =
@@ -104,20 +95,13 @@ impl<'a> Loader<'a> {
             }
             let mut earlier = Vec::new();
             for chain in &beam {
-                for &form in self
-                    .forms
-                    .iter()
-                    .filter(|form| chain.price + form.operation.price + cheapest < bound)
-                {
+                let fits = |form: &&Form<'_>| chain.price + form.operation.price + cheapest < bound;
+                for &form in self.forms.iter().filter(fits) {
                     for immediate in form.immediates_for(chain.word) {
                         meter.charge(60)?;
-                        let words = form.operands_for(chain.word, immediate, &mut backward);
-                        earlier.extend(
-                            words
-                                .into_iter()
-                                .filter(|&word| seen.insert(word))
-                                .map(|word| (chain, form, immediate, word)),
-                        );
+                        let mut words = form.operands_for(chain.word, immediate, &mut backward);
+                        words.retain(|&word| seen.insert(word));
+                        earlier.extend(words.iter().map(|&word| (chain, form, immediate, word)));
                     }
                 }
             }
@@ -127,13 +111,10 @@ impl<'a> Loader<'a> {
             for zeros_count in [true, false] {
                 let span = |word: u64| length(word) - word.trailing_zeros().min(length(word));
                 earlier.sort_by_key(|&(chain, form, _, word)| {
-                    (
-                        chain.price + form.operation.price,
-                        if zeros_count { length(word) } else { span(word) },
-                        length(word),
-                    )
+                    let bits = if zeros_count { length(word) } else { span(word) };
+                    (chain.price + form.operation.price, bits, length(word))
                 });
-                let kept = earlier.drain(..earlier.len().min(BEAM / 2));
+                let kept = earlier.drain(..earlier.len().min(CONFIG.constant_beam / 2));
                 next.extend(
                     kept.map(|(chain, form, immediate, word)| chain.then(form, immediate, word)),
                 );
@@ -150,27 +131,16 @@ impl<'a> Loader<'a> {
         let made = |&form: &Form<'a>| {
             let (slot, domain) = form.immediate?;
             let whole = Wanted::new(chain.word, mask(self.width));
-            let wanted = backward.solve(
-                form.operation,
-                |position| (position != slot).then_some(0),
-                whole,
-            )?;
-            let counts = domain
-                .counts()
-                .filter(|_| wanted.care == 0)
-                .map(|_| u64::from(chain.word.trailing_zeros()));
-            let mut words = wanted
-                .completions(domain.width())
-                .chain(counts)
-                .filter_map(|word| domain.admit(word));
+            let arg = |position| (position != slot).then_some(0);
+            let wanted = backward.solve(form.operation, arg, whole)?;
+            let is_free_count = domain.counts().is_some() && wanted.care == 0;
+            let count = is_free_count.then(|| u64::from(chain.word.trailing_zeros()));
+            let words = wanted.completions(domain.width()).chain(count);
+            let mut words = words.filter_map(|word| domain.admit(word));
             Some((form, words.find(|&immediate| form.run(0, immediate, backward) == chain.word)?))
         };
-        let (form, immediate) = self
-            .forms
-            .iter()
-            .filter(starts)
-            .filter_map(made)
-            .min_by_key(|(form, _)| form.operation.price)?;
+        let options = self.forms.iter().filter(starts).filter_map(made);
+        let (form, immediate) = options.min_by_key(|(form, _)| form.operation.price)?;
         Some(chain.then(form, immediate, 0))
     }
 
@@ -179,7 +149,7 @@ impl<'a> Loader<'a> {
         &self,
         word: u64,
         mut bound: Price,
-        meter: &mut Meter<'_>,
+        meter: &Meter<'_>,
     ) -> Result<Option<(Form<'a>, [Chain<'a>; 2])>, Limit> {
         let low = to_signed(word, self.width.div_ceil(2)) as u64 & mask(self.width);
         let joins = |form: &&Form<'a>| form.immediate.is_none() && form.operation.leaves.len() == 2;
@@ -192,11 +162,8 @@ impl<'a> Loader<'a> {
         };
         let (mut backward, mut best) = (Backward::default(), None);
         for &form in self.forms.iter().filter(joins) {
-            let wanted = backward.solve(
-                form.operation,
-                |position| (position == 1).then_some(low),
-                Wanted::new(word, mask(self.width)),
-            );
+            let arg = |position| (position == 1).then_some(low);
+            let wanted = backward.solve(form.operation, arg, Wanted::new(word, mask(self.width)));
             let spent = low_chain.price + form.operation.price;
             if let Some(Wanted { bits, .. }) = wanted
                 && bits.trailing_zeros() >= self.width / 2
@@ -218,8 +185,7 @@ impl<'a> Loader<'a> {
                 Slot::Immediate(..) => graph.add_immediate(Operand::Constant(immediate)),
             };
             let args = form.operation.signature.args.iter().map(arg).collect();
-            graph.nodes.push(Node { opcode: form.operation.opcode, args, home: None });
-            Some(Value::Result(graph.nodes.len() as u16 - 1, 0))
+            Some(form.append(args, graph))
         };
         chain.steps.iter().rev().fold(self.zero, emit).expect("a chain has a step")
     }
@@ -233,15 +199,19 @@ impl<'a> Chain<'a> {
 }
 
 impl Form<'_> {
+    /// Adds a node to `graph`, and gives its result.
+    fn append(&self, args: smallvec::SmallVec<Value, 4>, graph: &mut Graph) -> Value {
+        graph.nodes.push(Node { opcode: self.operation.opcode, args, home: None });
+        Value::Result(graph.nodes.len() as u16 - 1, 0)
+    }
+
     fn is_immediate(&self, position: usize) -> bool {
         self.immediate.is_some_and(|(slot, _)| slot == position)
     }
 
     fn run(&self, word: u64, immediate: u64, backward: &mut Backward) -> u64 {
-        backward.run(
-            self.operation,
-            |position| if self.is_immediate(position) { immediate } else { word },
-        )
+        let arg = |position| if self.is_immediate(position) { immediate } else { word };
+        backward.run(self.operation, arg)
     }
 
     /// Every count, or else the immediates that account for the low bits of `result`.

@@ -2,19 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use synth_check::within;
 use synth_isa::execute::{Run, Start, Unknown};
 use synth_isa::term::{BinaryOp, Question, TermId, UnaryOp, Width};
 use synth_isa::{Claim, Error, FileId, Immediate, Instruction, Machine, Obligation, Operand, Reg};
-use synth_program::{Boundary, Class, Dataflow, Graph, Slot, Value, reads, writes};
+use synth_program::{Boundary, Class, Dataflow, Graph, reads, writes};
 use synth_solver::{Answer, decide};
 
-use synth_check::within;
-
-/// The solver's allowance for showing that a symbol fits an operand, or a result is no poison.
-const FIT_WORK: u64 = 100_000;
-
-/// How many scratch registers may be read before they are written.
-const MAX_SPARE_BLANKS: usize = 2;
+use crate::alphabet;
+use crate::config::CONFIG;
 
 /// Code, with what is live after it and what is assumed before it.
 #[derive(Clone, Debug)]
@@ -25,7 +21,7 @@ pub struct Fragment<'m> {
     pub boundary: Boundary,
     pub start: Start<'m>,
     pub run: Run,
-    /// With those under which it is defined and gives no poison.
+    /// The claim's assumptions, and those under which the code is defined and gives no poison.
     pub assumptions: Vec<TermId>,
     /// The live bits of each register that it writes, at the end.
     pub results: Vec<TermId>,
@@ -65,19 +61,14 @@ impl<'m> Fragment<'m> {
             results.push(start.terms.binary(BinaryOp::And, whole, live));
         }
         let mut immediates = vec![None; graph.immediates.len()];
-        for node in &graph.nodes {
-            for (&arg, &(_, slot)) in node.args.iter().zip(&dataflow.signature(node.opcode).args) {
-                if let (Value::Immediate(index), Slot::Immediate(kind, _)) = (arg, slot) {
-                    let term = match &graph.immediates[usize::from(index)] {
-                        Operand::Symbolic(expr) => start
-                            .immediate(expr, kind.width)
-                            .map_err(|fault| Error::new(fault.message))?,
-                        Operand::Constant(word) => start.terms.constant(*word, kind.width),
-                        Operand::Register(_) => unreachable!("a register is no immediate"),
-                    };
-                    immediates[usize::from(index)] = Some(term);
+        for (index, kind) in alphabet::immediates(dataflow, &graph) {
+            immediates[index] = Some(match &graph.immediates[index] {
+                Operand::Symbolic(expr) => {
+                    start.immediate(expr, kind.width).map_err(|fault| Error::new(fault.message))?
                 }
-            }
+                Operand::Constant(word) => start.terms.constant(*word, kind.width),
+                Operand::Register(_) => unreachable!("a register is no immediate"),
+            });
         }
         let immediates = immediates.into_iter().flatten().collect();
         let graph = graph.without_dead_nodes();
@@ -101,17 +92,14 @@ impl<'m> Fragment<'m> {
         }
         let (mut start, mut run) = (self.start.clone(), self.run.clone());
         let outputs = self.boundary.outputs.iter().flatten();
-        let sound: Vec<_> = outputs.filter_map(|&own| run.observe(&mut start, own).sound).collect();
-        let is_poison = |own: &(&Unknown, &TermId)| matches!(own.0, Unknown::IsPoison(_));
+        let sound: Vec<_> = outputs.filter_map(|&reg| run.observe(&mut start, reg).sound).collect();
+        let is_poison = |var: &(&Unknown, &TermId)| matches!(var.0, Unknown::IsPoison(_));
         let flags = start.unknowns().zip(start.terms.vars()).filter(is_poison);
-        let (flags, mut terms) = (Vec::from_iter(flags.map(|own| *own.1)), start.terms);
+        let (flags, mut terms) = (Vec::from_iter(flags.map(|var| *var.1)), start.terms);
         let words = flags.into_iter().map(|flag| terms.unary(UnaryOp::Not, flag));
         let assumptions = words.chain(self.assumptions.iter().copied()).collect();
         let pairs = sound.into_iter().map(|bit| (terms.constant(1, 1), bit)).collect();
-        matches!(
-            decide(&Question { terms, assumptions, pairs }, &within(FIT_WORK)),
-            Answer::Equal(_)
-        )
+        is_proved(&Question { terms, assumptions, pairs })
     }
 
     /// Whether the assumptions, and the operands that it stands in, keep `word` within `kind`.
@@ -121,8 +109,7 @@ impl<'m> Fragment<'m> {
         }
         let mut terms = self.start.terms.clone();
         let pairs = vec![(terms.constant(1, 1), kind.accepts_term(&mut terms, word))];
-        let question = Question { terms, assumptions: self.assumptions.clone(), pairs };
-        matches!(decide(&question, &within(FIT_WORK)), Answer::Equal(_))
+        is_proved(&Question { terms, assumptions: self.assumptions.clone(), pairs })
     }
 
     /// Each unknown of the start state, and its width.
@@ -132,11 +119,15 @@ impl<'m> Fragment<'m> {
     }
 }
 
+fn is_proved(question: &Question) -> bool {
+    matches!(decide(question, &within(CONFIG.fit_work)), Answer::Equal(_))
+}
+
 /// The registers that `code` reads before it writes them.
 fn inputs(machine: &Machine, code: &[Instruction]) -> BTreeSet<Reg> {
-    code.iter().rev().fold(BTreeSet::new(), |mut live, own| {
-        writes(machine, own).for_each(|written| _ = live.remove(&written));
-        live.extend(reads(machine, own));
+    code.iter().rev().fold(BTreeSet::new(), |mut live, inst| {
+        writes(machine, inst).for_each(|written| _ = live.remove(&written));
+        live.extend(reads(machine, inst));
         live
     })
 }
@@ -146,7 +137,7 @@ fn assumed_registers(start: &Start<'_>, assumptions: &[TermId]) -> Vec<Reg> {
     let reached = start.terms.reachable(assumptions.iter().copied());
     let assumed = start.unknowns().zip(start.terms.vars()).filter(|(_, var)| reached[var.index()]);
     let register = |(unknown, _): (&Unknown, _)| {
-        if let Unknown::Register(own) = *unknown { Some(own) } else { None }
+        if let Unknown::Register(reg) = *unknown { Some(reg) } else { None }
     };
     assumed.filter_map(register).collect()
 }
@@ -155,23 +146,26 @@ fn assumed_registers(start: &Start<'_>, assumptions: &[TermId]) -> Vec<Reg> {
 /// unless the instruction also overwrites it.
 fn blank_registers(dataflow: &Dataflow<'_>, boundary: &Boundary, file: FileId) -> Vec<Reg> {
     let machine = dataflow.machine;
-    let overwrites = machine.opcodes().map(|opcode| dataflow.signature(opcode)).any(|own| {
-        own.results.iter().any(|&(port, class)| {
-            class == Class::Register(file) && own.args.iter().any(|arg| arg.0 == port)
+    let overwrites = machine.opcodes().map(|opcode| dataflow.signature(opcode)).any(|signature| {
+        signature.results.iter().any(|&(port, class)| {
+            class == Class::Register(file) && signature.args.iter().any(|arg| arg.0 == port)
         })
     });
-    let is_own = |register: &Reg| machine[*register].file == file;
-    let writable = || boundary.writable.iter().copied().filter(is_own);
+    let is_in_file = |register: &Reg| machine[*register].file == file;
+    let writable = || boundary.writable.iter().copied().filter(is_in_file);
     let mut blanks = Vec::new();
     if overwrites {
         let is_output = |register: &Reg| boundary.outputs.contains(&Some(*register));
         let is_spare =
             |register: &Reg| !is_output(register) && !boundary.inputs.contains(&Some(*register));
         blanks.extend(
-            writable().filter(is_output).chain(writable().filter(is_spare).take(MAX_SPARE_BLANKS)),
+            writable()
+                .filter(is_output)
+                .chain(writable().filter(is_spare).take(CONFIG.spare_blanks)),
         );
     }
-    if machine[file].zero.is_none() && !boundary.inputs.iter().flatten().chain(&blanks).any(is_own)
+    if machine[file].zero.is_none()
+        && !boundary.inputs.iter().flatten().chain(&blanks).any(is_in_file)
     {
         blanks.extend(writable().chain(machine[file].registers.iter().copied()).next());
     }

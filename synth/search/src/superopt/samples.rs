@@ -6,21 +6,20 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use synth_check::satisfy;
 use synth_isa::execute::{Start, Unknown};
+use synth_isa::term::inputs::{interesting, near};
+use synth_isa::term::simd::{LANES, Lane};
 use synth_isa::term::{Inputs, MemoryId, Question, Valuation, VarId, Width, mask};
 use synth_isa::{Error, Operand};
 use synth_program::Class;
 use synth_solver::{Limit, Options};
 
 use super::fragment::Fragment;
-use synth_check::satisfy;
-use synth_isa::term::simd::{LANES, Lane, interesting};
+use crate::config::CONFIG;
 
 /// What every unknown is in the first lanes, where the assumptions allow.
 const CORNERS: [u64; 3] = [0, 1, u64::MAX];
-
-/// The most inputs that are shown to matter. Each takes three lanes.
-const MAX_WITNESSES: usize = 6;
 
 /// One start state.
 #[derive(Clone, Debug, Default)]
@@ -48,11 +47,8 @@ pub struct Samples {
 impl Sample {
     /// The state that the solver's `inputs` describe.
     pub fn of(start: &Start<'_>, inputs: Valuation) -> Self {
-        Sample {
-            words: start.unknowns().cloned().zip(inputs.vars).collect(),
-            cells: inputs.cells,
-            seed: 0,
-        }
+        let words = start.unknowns().cloned().zip(inputs.vars).collect();
+        Sample { words, cells: inputs.cells, seed: 0 }
     }
 
     pub fn word(&self, unknown: &Unknown) -> u64 {
@@ -93,7 +89,7 @@ impl Samples {
             (lanes.len()..LANES).map(|lane| source.random(lane)).collect();
         let mut needed = Vec::new();
         for input in 0..fragment.graph.inputs.len() {
-            if needed.len() < MAX_WITNESSES
+            if needed.len() < CONFIG.witnesses
                 && let Some(triple) = random.iter().find_map(|sample| source.witness(input, sample))
             {
                 lanes.extend(triple);
@@ -151,11 +147,11 @@ impl Source<'_> {
             3 | 4 => rng.u64(..),
             // Equal and nearly equal words make comparisons hold and accesses overlap.
             5 if rng.u8(0..4) > 0 => shared,
-            6 => shared.wrapping_add(rng.i64(-4..=4) as u64),
+            6 => near(rng, shared, 4),
             7 if rng.bool() => {
-                let near = rng.choice(&constants).copied().unwrap_or(0);
-                (if rng.bool() { near } else { near.wrapping_neg() })
-                    .wrapping_add(rng.i64(-1..=1) as u64)
+                let word = rng.choice(&constants).copied().unwrap_or(0);
+                let word = if rng.bool() { word } else { word.wrapping_neg() };
+                near(rng, word, 1)
             }
             _ => interesting(rng, width),
         })
@@ -217,8 +213,11 @@ impl Source<'_> {
             _ => return None,
         }
         let results = self.results(sample)?;
-        let differs = |other: &Sample| self.results(other).is_some_and(|own| own != results);
-        differs(&other).then_some(())?;
+        let differs =
+            |other: &Sample| self.results(other).is_some_and(|changed| changed != results);
+        if !differs(&other) {
+            return None;
+        }
         let register = self.fragment.boundary.inputs[input];
         let flipped = |bit: Width| {
             let (mut flipped, unknown) = (sample.clone(), Unknown::Register(register?));

@@ -1,15 +1,15 @@
 //! Every value of a fragment, on the samples.
 
 use synth_isa::execute::Unknown;
+use synth_isa::term::budget::Ticks;
+use synth_isa::term::simd::{LANES, Lane, Lanes};
 use synth_isa::term::{Inputs, mask};
 use synth_program::{Class, Value};
 
 use super::fragment::Fragment;
-use super::meter::Ticks;
 use super::operation::Operations;
 use super::samples::Samples;
 use super::values::{Footprint, ValueId, Values};
-use synth_isa::term::simd::{LANES, Lane, Lanes};
 
 /// A fragment's start state on the samples.
 pub struct Setting<'a, L> {
@@ -91,12 +91,8 @@ impl<'a, L: Lane> Setting<'a, L> {
         for file in self.fragment.start.machine.files() {
             values.push(Some(Class::Register(file)), &[Lanes::default()]);
         }
-        let mut trace = Trace {
-            setting: self,
-            values,
-            firsts: [inputs, immediates, zeros],
-            results: Vec::new(),
-        };
+        let firsts = [inputs, immediates, zeros];
+        let mut trace = Trace { setting: self, values, firsts, results: Vec::new() };
         trace.run_to_end().expect("a fragment stays in its own footprint");
         trace
     }
@@ -108,7 +104,13 @@ impl<L: Lane> Trace<'_, L> {
             Value::Input(input) => self.firsts[0].plus(input.into()),
             Value::Immediate(index) => self.firsts[1].plus(index.into()),
             Value::Zero(file) => self.firsts[2].plus(
-                self.setting.fragment.start.machine.files().take_while(|&own| own != file).count(),
+                self.setting
+                    .fragment
+                    .start
+                    .machine
+                    .files()
+                    .take_while(|&other| other != file)
+                    .count(),
             ),
             Value::Result(node, result) => self.results[usize::from(node)].plus(result.into()),
         }

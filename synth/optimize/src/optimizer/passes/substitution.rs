@@ -2,7 +2,7 @@
 //! there: a copy, a constant, another opcode, or other registers that allow a short form.
 
 use fastrand::Rng;
-use synth_isa::term::simd::interesting;
+use synth_isa::term::inputs::interesting;
 use synth_isa::term::{BinaryOp, Inputs, MemoryId, Term, VarId, mask, to_signed};
 use synth_isa::{Binding, Instruction, Machine, Opcode, Operand, OperandType, Port, Reg};
 use synth_program::{AbstractState, Action, Fact, Step, reads};

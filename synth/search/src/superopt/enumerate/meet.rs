@@ -1,30 +1,31 @@
-//! Finds the last two instructions by meeting in the middle.
+//! Bidirectional search, as in Lens (Phothilimthana and others, 2016): finds the last two
+//! instructions by meeting in the middle.
 //!
-//! Here a lane holds a candidate, not a sample. Every next-to-last instruction is run on the
-//! first probe, and its result is looked up among the ends. An end with no key is run forwards on
-//! 64 candidates at once, probe after probe, until none is left.
+//! Here a lane holds a candidate, not a sample. Every next-to-last instruction is run on the first
+//! probe, and its result is looked up among the keys of the `ends`. An end with no key is run
+//! forwards on 64 candidates at once, probe after probe, until none is left.
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
+use synth_isa::term::budget::Ticks;
 use synth_isa::term::mask;
+use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
 use synth_program::{Class, Graph};
 
-use super::super::meter::Ticks;
-use super::super::operation::Operation;
-use super::super::puzzle::{Args, Demand};
-use super::super::values::Sources;
 use super::ends::End;
-use super::{Move, Position, Step, Visitor, Walker};
-use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
-
-/// So few candidates are run on all samples at once, not probe by probe.
-const FEW: usize = 2;
+use super::{Enumerator, Flow, Move, Position, Visitor};
+use crate::config::CONFIG;
+use crate::superopt::operation::Operation;
+use crate::superopt::synthesis_problem::{Args, Demand};
+use crate::superopt::values::Sources;
 
 /// For each probe, the results of a list of instructions, computed when first needed.
+#[derive(Default)]
 pub struct Columns<L>(Vec<Vec<L>>);
 
 /// Instructions that could come next, grouped by shape and then by operation.
+#[derive(Default)]
 pub struct Frontier<'a, L> {
     tuples: Vec<(Args, Sources)>,
     /// An operation, its tuples, and the position of its first candidate.
@@ -42,24 +43,6 @@ enum Side {
     Pool,
 }
 
-impl<L> Default for Columns<L> {
-    fn default() -> Self {
-        Columns(Vec::new())
-    }
-}
-
-impl<L> Default for Frontier<'_, L> {
-    fn default() -> Self {
-        Frontier {
-            tuples: Vec::new(),
-            groups: Vec::new(),
-            length: 0,
-            columns: Columns::default(),
-            gathered: Vec::new(),
-        }
-    }
-}
-
 impl<L> Columns<L> {
     pub fn truncate(&mut self, length: usize) {
         self.0.iter_mut().for_each(|column| column.truncate(length));
@@ -73,14 +56,14 @@ impl<L> Columns<L> {
     }
 }
 
-impl<'a, L: Lane> Walker<'a, L> {
+impl<'a, L: Lane> Enumerator<'a, L> {
     /// Reports every ending of two plain instructions that gives `goal`.
     pub(super) fn meet(
         &mut self,
         goal: usize,
         at: Position,
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         self.update_ends(goal);
         self.work += 2000;
         let newest = if self.path.is_empty() { 0 } else { self.values[self.held[at.fresh]].source };
@@ -112,7 +95,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         at: Position,
         demand: Demand,
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         self.list_frontier(goal, at, demand);
         let (length, suits) =
             (self.frontier.length, |end: &End<'_>| demand.none_of & !end.reads == 0);
@@ -135,14 +118,8 @@ impl<'a, L: Lane> Walker<'a, L> {
             let alive =
                 block.iter().fold(0, |alive, (_, candidate)| alive | 1 << (candidate % LANES));
             let start = block[0].1 / LANES * LANES;
-            self.sift(
-                self.ends.all[block[0].0],
-                Side::Frontier,
-                (start, alive),
-                1,
-                (goal, at),
-                visitor,
-            )?;
+            let end = self.ends.all[block[0].0];
+            self.sift(end, Side::Frontier, (start, alive), 1, (goal, at), visitor)?;
         }
         for loose in 0..self.ends.loose.len() {
             let end = self.ends.all[self.ends.loose[loose]];
@@ -159,11 +136,12 @@ impl<'a, L: Lane> Walker<'a, L> {
         goal: usize,
         at: Position,
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         if let Some(key) = end.key {
             let matches = self.keys.get(key).take_while(|&position| position >= at.from);
-            let matches: SmallVec<usize, { 4 * FEW }> = matches.take(4 * FEW).collect();
-            if matches.len() < 4 * FEW {
+            let matches: SmallVec<usize, { 4 * CONFIG.few_candidates }> =
+                matches.take(4 * CONFIG.few_candidates).collect();
+            if matches.len() < 4 * CONFIG.few_candidates {
                 return matches.into_iter().try_for_each(|candidate| {
                     self.confirm(Side::Pool, candidate, end, (goal, at), visitor)
                 });
@@ -173,12 +151,12 @@ impl<'a, L: Lane> Walker<'a, L> {
     }
 
     fn list_frontier(&mut self, goal: usize, at: Position, demand: Demand) {
-        let (puzzle, class) = (self.puzzle, self.values[self.puzzle.goals[goal].value].class);
+        let (problem, class) = (self.problem, self.values[self.problem.goals[goal].value].class);
         self.frontier.tuples.clear();
         self.frontier.groups.clear();
         self.frontier.columns.truncate(0);
         self.frontier.length = 0;
-        for shape in &puzzle.shapes {
+        for shape in &problem.shapes {
             let start = self.frontier.tuples.len();
             shape.fill(&self.values, &self.held, demand, &mut self.frontier.tuples);
             let end = self.frontier.tuples.len();
@@ -195,7 +173,7 @@ impl<'a, L: Lane> Walker<'a, L> {
 
     /// The results of a side's candidates on a probe. The caller puts them back.
     fn take_column(&mut self, side: Side, probe: usize) -> Vec<L> {
-        let lane = self.puzzle.probes[probe];
+        let lane = self.problem.probes[probe];
         if side == Side::Pool {
             let mut column = self.columns.take(probe);
             let word = |next: &Move<'_>| match self.values[next.result].class {
@@ -239,15 +217,16 @@ impl<'a, L: Lane> Walker<'a, L> {
         candidates: Range<usize>,
         aim: (usize, Position),
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         for start in candidates.clone().step_by(LANES) {
             let alive = mask((candidates.end - start).min(LANES) as u32);
             self.sift(end, side, (start, alive), 0, aim, visitor)?;
         }
-        self.settle(visitor)
+        self.charge_work(visitor)
     }
 
-    /// Tries `end` after the candidates `alive` from `start` on, which passed the probes before `probe`.
+    /// Tries `end` after each candidate that has a bit in `alive`, counted from `start`. They have
+    /// passed the probes before `probe`.
     fn sift(
         &mut self,
         end: End<'a>,
@@ -256,14 +235,16 @@ impl<'a, L: Lane> Walker<'a, L> {
         mut probe: usize,
         aim: (usize, Position),
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
-        while probe < LANES && (probe == 0 || alive.count_ones() as usize > FEW) {
+    ) -> Flow {
+        while probe < LANES && (probe == 0 || alive.count_ones() as usize > CONFIG.few_candidates) {
             let column = self.take_column(side, probe);
             let block = &column[start..column.len().min(start + LANES)];
-            alive &= self.hits(end, aim.0, self.puzzle.probes[probe], block);
+            alive &= self.hits(end, aim.0, self.problem.probes[probe], block);
             self.work += 3 * Ticks::from(L::BITS) / 2;
-            (if side == Side::Pool { &mut self.columns } else { &mut self.frontier.columns }).0
-                [probe] = column;
+            match side {
+                Side::Pool => self.columns.0[probe] = column,
+                Side::Frontier => self.frontier.columns.0[probe] = column,
+            }
             probe += 1;
         }
         while alive != 0 {
@@ -297,10 +278,8 @@ impl<'a, L: Lane> Walker<'a, L> {
                 if results.iter().map(|word| u32::from(is_hit(word))).sum::<u32>() == 0 {
                     return 0;
                 }
-                results
-                    .iter()
-                    .enumerate()
-                    .fold(0, |hits, (n, word)| hits | u64::from(is_hit(word)) << n)
+                let hits = results.iter().map(|word| u64::from(is_hit(word)));
+                hits.enumerate().fold(0, |hits, (n, hit)| hits | hit << n)
             },
         );
         self.values.scratch = scratch;
@@ -315,7 +294,7 @@ impl<'a, L: Lane> Walker<'a, L> {
         end: End<'a>,
         (goal, at): (usize, Position),
         visitor: &mut Visitor<'_, '_>,
-    ) -> Step {
+    ) -> Flow {
         let (operation, (args, reads)) = if side == Side::Pool {
             let Move { operation, args, reads, .. } = self.pool[candidate];
             (operation, (args, reads))

@@ -4,24 +4,25 @@ use smallvec::SmallVec;
 use synth_isa::execute::{Start, Unknown};
 use synth_isa::expr::Kind;
 use synth_isa::term::{BinaryOp, Inputs, MemoryId, TermId, Terms, Valuation, VarId};
-use synth_isa::{Cost, Immediate, Metric, Operand, Rule};
-use synth_program::{Dataflow, Graph, MAX_BLOCK, Node, Slot, Value};
+use synth_isa::{Cost, Metric, Operand, Rule};
+use synth_program::{Dataflow, Graph, MAX_BLOCK, Node, Value};
 
 use super::index::{Bound, Match, alike};
+use crate::alphabet::immediates;
 
 /// A rule in the form that the rewriter applies.
 #[derive(Clone, Debug)]
 pub struct CompiledRule {
-    /// Its immediates are constants and bare symbols.
+    /// The pattern. Its immediates are constants and bare symbols.
     pub pattern: Graph,
-    /// With the pattern's inputs, and an output for each of the pattern's.
+    /// The replacement, over the pattern's inputs and with an output for each of the pattern's.
     pub replacement: Graph,
     /// The pattern's values, in the order in which a match binds them.
     pub(super) seen: Vec<Value>,
     formulas: Terms,
     /// For each variable of `formulas`, the immediate of the pattern that it is.
     symbols: Vec<Value>,
-    /// Those of them that are the addresses of variables.
+    /// The symbols that are the addresses of variables.
     variables: Vec<Value>,
     /// The condition, and that the replacement's immediates are in range.
     guard: Option<TermId>,
@@ -30,25 +31,14 @@ pub struct CompiledRule {
     costs: [Cost; 2],
 }
 
-/// Each immediate that a graph uses, with its type.
-fn immediates(dataflow: &Dataflow<'_>, graph: &Graph) -> Vec<(usize, Immediate)> {
-    let args = graph
-        .nodes
-        .iter()
-        .flat_map(|node| node.args.iter().zip(&dataflow.signature(node.opcode).args));
-    let typed = |(&arg, &(_, slot))| match (arg, slot) {
-        (Value::Immediate(index), Slot::Immediate(kind, _)) => Some((usize::from(index), kind)),
-        _ => None,
-    };
-    args.filter_map(typed).collect()
-}
-
 impl CompiledRule {
     /// `None` if the rule needs more than its pattern's dataflow tells: a register that the
     /// pattern does not read, or a symbol that is not an operand on its own.
     pub fn new(dataflow: &Dataflow<'_>, rule: &Rule) -> Option<Self> {
         let machine = dataflow.machine;
-        (rule.pattern.len().max(rule.replacement.len()) <= MAX_BLOCK).then_some(())?;
+        if rule.pattern.len().max(rule.replacement.len()) > MAX_BLOCK {
+            return None;
+        }
         let live = rule.live(machine);
         let (pattern, outer) = dataflow.lift(&rule.pattern, &live);
         let (replacement, inner) = dataflow.lift(&rule.replacement, &live);
@@ -68,16 +58,11 @@ impl CompiledRule {
         replacement.inputs = pattern.inputs.clone();
         let output = |(&value, &register): (&Value, &_)| {
             let class = pattern.class(dataflow, value)?;
-            let is_it = |&(&own, &place): &(&Value, &_)| {
-                place == register && replacement.class(dataflow, own) == Some(class)
+            let is_it = |&(&value, &place): &(&Value, &_)| {
+                place == register && replacement.class(dataflow, value) == Some(class)
             };
-            replacement
-                .outputs
-                .iter()
-                .zip(&inner.outputs)
-                .find(is_it)
-                .map(|(&own, _)| own)
-                .or_else(|| input(class, register))
+            let written = replacement.outputs.iter().zip(&inner.outputs).find(is_it);
+            written.map(|(&value, _)| value).or_else(|| input(class, register))
         };
         replacement.outputs =
             pattern.outputs.iter().zip(&outer.outputs).map(output).collect::<Option<_>>()?;
@@ -112,8 +97,9 @@ impl CompiledRule {
         }
         let only_symbols = start.unknowns().all(|unknown| matches!(unknown, Unknown::Symbol(_)));
         let reads_memory = start.terms.ids().any(|id| start.terms[id].is_memory());
-        (only_symbols && !reads_memory && start.terms.vars().len() == symbols.len())
-            .then_some(())?;
+        if !only_symbols || reads_memory || start.terms.vars().len() != symbols.len() {
+            return None;
+        }
         let costs = [pattern.cost(dataflow), replacement.cost(dataflow)];
         Some(CompiledRule {
             pattern,
@@ -179,25 +165,20 @@ impl CompiledRule {
                 Some(Operand::Constant(values.word(term)))
             }
             // An address given by name can still be passed on as it is.
-            (Some(term), _) => match self.bound(
-                bound,
-                self.symbols[self.formulas.vars().iter().position(|&var| var == term)?],
-            )? {
-                Bound::Constant(word) => Some(Operand::Constant(word)),
-                Bound::Value(value) => graph.immediate(value).cloned(),
-            },
+            (Some(term), _) => {
+                let symbol = self.formulas.vars().iter().position(|&var| var == term)?;
+                match self.bound(bound, self.symbols[symbol])? {
+                    Bound::Constant(word) => Some(Operand::Constant(word)),
+                    Bound::Value(value) => graph.immediate(value).cloned(),
+                }
+            }
         };
-        let operands: SmallVec<Operand, 4> = self
-            .replacement
-            .immediates
-            .iter()
-            .zip(&self.computed)
-            .map(operand)
-            .collect::<Option<_>>()?;
+        let operands = self.replacement.immediates.iter().zip(&self.computed).map(operand);
+        let operands: SmallVec<Operand, 4> = operands.collect::<Option<_>>()?;
         let immediates: SmallVec<Value, 4> =
             operands.into_iter().map(|operand| next.add_immediate(operand)).collect();
         let matched = |value| {
-            if let Bound::Value(own) = self.bound(bound, value)? { Some(own) } else { None }
+            if let Bound::Value(value) = self.bound(bound, value)? { Some(value) } else { None }
         };
         // A node that the match already has stays where it is.
         let mut positions = SmallVec::<u16, 4>::new();
@@ -211,14 +192,11 @@ impl CompiledRule {
             Value::Immediate(index) => Some(immediates[usize::from(index)]),
         };
         for node in &self.replacement.nodes {
-            let args = node
-                .args
-                .iter()
-                .map(|&arg| place(arg, &positions))
-                .collect::<Option<SmallVec<_, _>>>()?;
-            let node = Node { opcode: node.opcode, args, home: None };
-            let is_twin =
-                |&&own: &&u16| alike(dataflow, &next, &node, &graph.nodes[usize::from(own)]);
+            let args: Option<_> = node.args.iter().map(|&arg| place(arg, &positions)).collect();
+            let node = Node { opcode: node.opcode, args: args?, home: None };
+            let is_twin = |&&position: &&u16| {
+                alike(dataflow, &next, &node, &graph.nodes[usize::from(position)])
+            };
             positions.push(found.nodes.iter().find(is_twin).copied().unwrap_or_else(|| {
                 added.push(node);
                 (graph.nodes.len() + added.len() - 1) as u16
@@ -251,6 +229,6 @@ impl Inputs for Constants {
     }
 
     fn cell(&self, _: MemoryId, _: u64) -> u64 {
-        unreachable!("a recipe's formulas read no memory")
+        unreachable!("a rule's formulas read no memory")
     }
 }

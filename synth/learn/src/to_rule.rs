@@ -1,23 +1,25 @@
-//! Writes a pair of graphs as a rule over real registers.
+//! Makes a rule of a pair of graphs, by allocating registers for both.
 
 use std::collections::BTreeMap;
 
 use synth_isa::execute::Unknown;
 use synth_isa::expr::Expr;
+use synth_isa::term::simd::Lane;
 use synth_isa::term::{Inputs, Valuation, VarId};
 use synth_isa::{Instruction, Machine, Metric, Port, Reg, Rule};
-use synth_program::{Boundary, Class, Dataflow, Graph, Value};
-
-use super::bench::Test;
+use synth_program::{Boundary, Class, Dataflow, Graph, Node, Value};
 use synth_search::lower::Lowered;
 
+use super::Learner;
+use super::pair_evaluator::Test;
+
 /// A rule, and the register of each of its graphs' inputs.
-pub(super) struct Spelled {
+pub(super) struct AllocatedRule {
     pub rule: Rule,
     pub inputs: Vec<Option<Reg>>,
 }
 
-impl Spelled {
+impl AllocatedRule {
     /// A counterexample to the rule as a test under `naming`, and the values of its symbols.
     pub fn read(
         &self,
@@ -31,7 +33,7 @@ impl Spelled {
             let (width, word) = (start.terms.width(var), inputs.var(VarId(number)));
             match unknown {
                 Unknown::Register(register) => {
-                    let input = self.inputs.iter().position(|own| *own == Some(*register));
+                    let input = self.inputs.iter().position(|input| *input == Some(*register));
                     test.extend(input.map(|input| (width, naming[input].into(), word)));
                 }
                 Unknown::StackSlot(depth) => {
@@ -45,39 +47,44 @@ impl Spelled {
     }
 }
 
+impl<L: Lane> Learner<'_, L> {
+    /// [`to_rule`], for graphs without symbols.
+    pub(super) fn concrete_rule(&self, old: &Graph, new: &Graph) -> Option<AllocatedRule> {
+        to_rule(self.dataflow, self.settings.metric, old, new, None)
+    }
+}
+
 /// The rule that replaces `pattern`, if the machine can run both and it costs strictly less.
 ///
 /// Each value gets a register of its own. Where a result is just an input, the replacement is
 /// a copy; if that saves nothing, the rule is about code that works in place.
-pub(super) fn spell(
+pub(super) fn to_rule(
     dataflow: &Dataflow<'_>,
     metric: Metric,
     pattern: &Graph,
     replacement: &Graph,
     condition: Option<Expr>,
-) -> Option<Spelled> {
-    let saves = |spelled: &Spelled| {
-        metric.prefers(
-            dataflow.machine.cost(&spelled.rule.replacement),
-            dataflow.machine.cost(&spelled.rule.pattern),
-        )
+) -> Option<AllocatedRule> {
+    let saves = |AllocatedRule { rule, .. }: &AllocatedRule| {
+        let cost = |code| dataflow.machine.cost(code);
+        metric.prefers(cost(&rule.replacement), cost(&rule.pattern))
     };
-    let mut spelled = [false, true]
+    let mut allocated = [false, true]
         .into_iter()
         .filter(|&in_place| !in_place || dataflow.machine.values().is_none())
-        .filter_map(|in_place| place(dataflow, pattern, replacement, in_place))
+        .filter_map(|in_place| allocate(dataflow, pattern, replacement, in_place))
         .find(saves)?;
-    spelled.rule.condition = condition;
-    Some(spelled)
+    allocated.rule.condition = condition;
+    Some(allocated)
 }
 
 /// The two graphs on registers, whatever they cost.
-pub(super) fn place(
+pub(super) fn allocate(
     dataflow: &Dataflow<'_>,
     pattern: &Graph,
     replacement: &Graph,
     in_place: bool,
-) -> Option<Spelled> {
+) -> Option<AllocatedRule> {
     let machine = dataflow.machine;
     let mut taken: Vec<Reg> =
         (0..pattern.inputs.len()).filter_map(|input| pin(dataflow, pattern, input)).collect();
@@ -95,16 +102,15 @@ pub(super) fn place(
     let mut inputs = Vec::new();
     for (input, &class) in pattern.inputs.iter().enumerate() {
         let register = pin(dataflow, pattern, input).or_else(|| fresh(class));
-        (register.is_some() || !matches!(class, Class::Register(_))).then_some(())?;
+        if register.is_none() && matches!(class, Class::Register(_)) {
+            return None;
+        }
         inputs.push(register);
     }
     let mut pattern = pattern.clone();
-    let stays = |&output: &Value| {
-        if let (Value::Input(input), true) = (output, in_place) {
-            inputs[usize::from(input)]
-        } else {
-            None
-        }
+    let stays = |&output: &Value| match output {
+        Value::Input(input) if in_place => inputs[usize::from(input)],
+        _ => None,
     };
     let mut outputs: Vec<Option<Reg>> = replacement.outputs.iter().map(stays).collect();
     (1..outputs.len()).for_each(|n| {
@@ -131,27 +137,21 @@ pub(super) fn place(
     });
     boundary.writable.sort_by_key(|register| !written.contains(register));
     let (after, _) = dataflow.regalloc(replacement, &boundary)?;
-    let after = machine.single_assignment(
-        &after,
-        &[boundary.inputs.iter().flatten().copied().collect(), written].concat(),
-    );
+    let used = [boundary.inputs.iter().flatten().copied().collect(), written].concat();
+    let after = machine.single_assignment(&after, &used);
     let both: Vec<Instruction> = before.iter().chain(&after).cloned().collect();
     let mut dead = machine.written(&both);
     dead.retain(|&register| !boundary.outputs.contains(&Some(register)));
     dead.sort();
-    Some(Spelled {
-        rule: Rule { pattern: before, replacement: after, condition: None, dead },
-        inputs: boundary.inputs,
-    })
+    let rule = Rule { pattern: before, replacement: after, condition: None, dead };
+    Some(AllocatedRule { rule, inputs: boundary.inputs })
 }
 
 /// The register that an instruction reads `input` from without naming it.
 fn pin(dataflow: &Dataflow<'_>, graph: &Graph, input: usize) -> Option<Reg> {
-    let args = graph
-        .nodes
-        .iter()
-        .flat_map(|node| node.args.iter().zip(&dataflow.signature(node.opcode).args));
-    match args.into_iter().find(|&(&arg, _)| arg == Value::Input(input as u16))? {
+    let slots = |node: &Node| &dataflow.signature(node.opcode).args;
+    let mut args = graph.nodes.iter().flat_map(|node| node.args.iter().zip(slots(node)));
+    match args.find(|&(&arg, _)| arg == Value::Input(input as u16))? {
         (_, &(Port::Register(register), _)) => Some(register),
         _ => None,
     }

@@ -1,9 +1,11 @@
-//! What one search is asked: to reach goal values from given ones, by some kinds of instruction.
+//! A problem of synthesis from examples: to compute goal values from given ones on every sample,
+//! with the instructions and immediates that are offered.
 
 use std::cmp::Reverse;
 
 use synth_isa::Operand;
 use synth_isa::term::mask;
+use synth_isa::term::simd::{LANES, Lane, Lanes};
 use synth_program::{Class, Graph, Slot, Value};
 
 use super::immediates::Immediates;
@@ -11,7 +13,6 @@ use super::operation::{Operation, Operations, PROHIBITIVE, Price};
 use super::trace::Trace;
 use super::values::{Sources, ValueId, Values};
 use crate::alphabet::Domain;
-use synth_isa::term::simd::{LANES, Lane, Lanes};
 
 /// The most arguments of an instruction that is searched with.
 const MAX_ARGS: usize = 6;
@@ -50,14 +51,14 @@ pub struct Shape<'a> {
 /// What the arguments of an instruction must read.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Demand {
-    /// At least one value from this position on, unless it is 0.
+    /// One argument must be a held value from this position on, unless it is 0.
     pub fresh: usize,
     pub all_of: Sources,
     pub none_of: Sources,
 }
 
 /// A search problem on the samples.
-pub struct Puzzle<'a, L> {
+pub struct SynthesisProblem<'a, L> {
     pub operations: &'a Operations<'a>,
     /// The graph that solutions extend. It has every immediate that they may name.
     pub base: Graph,
@@ -76,7 +77,7 @@ pub struct Puzzle<'a, L> {
     pub cheapest: Price,
 }
 
-impl<'a, L: Lane> Puzzle<'a, L> {
+impl<'a, L: Lane> SynthesisProblem<'a, L> {
     /// The values are those of `trace`. The first `needed` of `given` must be read.
     pub fn new(
         trace: &Trace<'a, L>,
@@ -101,18 +102,15 @@ impl<'a, L: Lane> Puzzle<'a, L> {
             names.iter().enumerate().map(|(n, &value)| adopt(value, source(n))).collect();
         let adopt_goal = |goal: &Goal<Value>| {
             let holders = names.iter().zip(&given).filter(|(name, _)| goal.holders.contains(name));
-            Goal {
-                value: adopt(goal.value, 0),
-                care: goal.care,
-                holders: holders.map(|(_, &id)| id).collect(),
-            }
+            let holders = holders.map(|(_, &id)| id).collect();
+            Goal { value: adopt(goal.value, 0), care: goal.care, holders }
         };
         let mut goals: Vec<Goal> = goals.iter().map(adopt_goal).collect();
         for Goal { value, care, holders } in &mut goals {
             holders.retain(|&holder| values.agree(holder, *value, *care));
         }
         base.outputs.clear();
-        let mut puzzle = Puzzle {
+        let mut problem = SynthesisProblem {
             operations,
             base,
             values,
@@ -124,17 +122,17 @@ impl<'a, L: Lane> Puzzle<'a, L> {
             contrasts: Vec::new(),
             cheapest: PROHIBITIVE,
         };
-        operations.searched().for_each(|operation| puzzle.admit(operation, trace, immediates));
-        puzzle.probes = puzzle.rank_lanes(trace.setting.samples.hard_lanes());
-        if let [Goal { value, care, .. }] = puzzle.goals[..]
-            && matches!(puzzle.values[value].class, Some(Class::Register(_)))
-            && puzzle.alphabet().all(|operation| operation.plain.is_some())
+        operations.searched().for_each(|operation| problem.admit(operation, trace, immediates));
+        problem.probes = problem.rank_lanes(trace.setting.samples.hard_lanes());
+        if let [Goal { value, care, .. }] = problem.goals[..]
+            && matches!(problem.values[value].class, Some(Class::Register(_)))
+            && problem.alphabet().all(|operation| operation.plain.is_some())
         {
-            let goal = puzzle.values.word(value);
+            let goal = problem.values.word(value);
             let differ = |&(a, b): &(usize, usize)| (goal[a].get() ^ goal[b].get()) & care != 0;
-            puzzle.contrasts = trace.setting.samples.neighbours().filter(differ).collect();
+            problem.contrasts = trace.setting.samples.neighbours().filter(differ).collect();
         }
-        puzzle
+        problem
     }
 
     /// Every operation that is searched with.
@@ -142,7 +140,7 @@ impl<'a, L: Lane> Puzzle<'a, L> {
         self.shapes.iter().flat_map(|shape| shape.operations.iter().copied())
     }
 
-    /// The least that `length` instructions cost if they solve the puzzle.
+    /// The least that `length` instructions cost if they solve the problem.
     pub fn floor(&self, length: usize) -> Price {
         let open = self.goals.iter().filter(|goal| goal.holders.is_empty());
         let writers = open.map(|goal| self.cheapest_writer(goal, length));
@@ -157,7 +155,7 @@ impl<'a, L: Lane> Puzzle<'a, L> {
         length.checked_sub(1).map_or(0, |others| others as Price * self.cheapest + dearest)
     }
 
-    /// Among `length` instructions.
+    /// The least price of an operation that can write `goal` in code of `length` instructions.
     pub fn cheapest_writer(&self, goal: &Goal, length: usize) -> Price {
         self.cheapest_of(|operation| {
             self.has_use_for(operation, length)
@@ -172,11 +170,8 @@ impl<'a, L: Lane> Puzzle<'a, L> {
     }
 
     pub fn cheapest_of(&self, qualifies: impl Fn(&Operation<'_>) -> bool) -> Price {
-        let prices = self
-            .alphabet()
-            .filter(|operation| qualifies(operation))
-            .map(|operation| operation.price);
-        prices.min().unwrap_or(PROHIBITIVE)
+        let qualified = self.alphabet().filter(|operation| qualifies(operation));
+        qualified.map(|operation| operation.price).min().unwrap_or(PROHIBITIVE)
     }
 
     /// Adds `operation`, unless it reads a memory or stack that is not given, or changes one that
@@ -210,11 +205,8 @@ impl<'a, L: Lane> Puzzle<'a, L> {
         };
         let slots: Vec<Choice> = operation.signature.args.iter().map(choice).collect();
         let commutes = operation.signature.commutes;
-        match self
-            .shapes
-            .iter_mut()
-            .find(|shape| shape.slots == slots && shape.commutes == commutes)
-        {
+        let is_alike = |shape: &&mut Shape<'_>| shape.slots == slots && shape.commutes == commutes;
+        match self.shapes.iter_mut().find(is_alike) {
             Some(shape) => shape.operations.push(operation),
             None => self.shapes.push(Shape { slots, commutes, operations: vec![operation] }),
         }
@@ -228,18 +220,15 @@ impl<'a, L: Lane> Puzzle<'a, L> {
         immediates: &Immediates,
     ) -> Vec<ValueId> {
         for slot in self.shapes.iter().flat_map(|shape| &shape.slots) {
-            if let Choice::Immediate(own, offered) = slot
-                && *own == domain
+            if let Choice::Immediate(known, offered) = slot
+                && *known == domain
             {
                 return offered.clone();
             }
         }
         let fragment = trace.setting.fragment;
-        let words = immediates
-            .select(domain)
-            .into_iter()
-            .map(|word| (Operand::Constant(word), Lanes::splat(word)));
-        let mut offered: Vec<_> = words.collect();
+        let literal = |word| (Operand::Constant(word), Lanes::splat(word));
+        let mut offered: Vec<_> = immediates.select(domain).into_iter().map(literal).collect();
         for ((operand, &term), index) in
             fragment.graph.immediates.iter().zip(&fragment.immediates).zip(0..)
         {
@@ -297,12 +286,9 @@ impl Shape<'_> {
     ) {
         let open = self.slots.iter().filter(|slot| matches!(slot, Choice::Value(_))).count() as u32;
         if demand.all_of.count_ones() <= open && (demand.fresh == 0 || open > 0) {
-            Filler { shape: self, values, held, demand, out, args: Args::default() }.fill(
-                0,
-                open,
-                0,
-                demand.fresh == 0,
-            );
+            let mut filler =
+                Filler { shape: self, values, held, demand, out, args: Args::default() };
+            filler.fill(0, open, 0, demand.fresh == 0);
         }
     }
 }
@@ -346,12 +332,8 @@ impl<L: Lane> Filler<'_, L> {
                         && partner.is_none_or(|partner| partner <= id)
                     {
                         self.args[slot] = id;
-                        self.fill(
-                            slot + 1,
-                            open - 1,
-                            reads | entry.source,
-                            is_fresh || position >= fresh,
-                        );
+                        let is_fresh = is_fresh || position >= fresh;
+                        self.fill(slot + 1, open - 1, reads | entry.source, is_fresh);
                     }
                 }
             }

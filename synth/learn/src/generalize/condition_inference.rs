@@ -1,26 +1,23 @@
-//! Infers a short conjunction that holds for the witness and for as many working samples as
-//! it can, and for no sample that fails.
+//! Condition inference: learns a rule's precondition from positive and negative examples, as
+//! Alive-Infer does (Menendez and Nagarakatte, 2017).
+//!
+//! A beam search finds a short conjunction of atoms that holds for the witness, for as many samples
+//! on which the rewrite works as it can, and for none on which it fails:
+//!
+//! ```text
+//! mul x, C => shl x, ctz(C)    works for C = 8, 1, 64 and fails for C = 3, 12, 40
+//!                              so the condition is is_pow2(C)
+//! ```
 
 use rustc_hash::FxHashMap;
+use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
 use synth_isa::term::{BinaryOp, CompareOp, UnaryOp, Width};
+use synth_search::alphabet::Domain;
 
 use super::formulas::{Formula, Formulas, LeafValues};
 use super::samples::{BLOCKS, Samples, Set};
+use crate::config::CONFIG;
 use crate::constants::Tuple;
-use synth_isa::term::simd::{LANES, Lane, Lanes, vectorized};
-use synth_search::alphabet::Domain;
-
-/// How many atoms are tried on all samples, of those that did best on one block.
-const SHORTLIST: usize = 160;
-const BEAM: usize = 6;
-const MAX_ATOMS: usize = 3;
-/// A longer condition is hard to read and to prove, and is mostly a coincidence.
-const MAX_SIZE: u32 = 13;
-
-/// A formula this short is also tried in inequalities.
-const SHORT: u32 = 3;
-/// Bounds up to this are read off the samples: widths, and the sizes of accesses.
-const SMALL_BOUND: u64 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Atom {
@@ -60,7 +57,7 @@ impl Atom {
     fn holds_at(self, values: &LeafValues) -> bool {
         let symbol = |symbol| Formula::leaf(symbol, 1).at(values);
         match self {
-            Atom::Pin(own, word) => symbol(own) == word,
+            Atom::Pin(pinned, word) => symbol(pinned) == word,
             Atom::Tie(a, b) => symbol(a) == symbol(b),
             Atom::Compare(op, a, b, expected) => {
                 op.apply(a.at(values), b.at(values), values.width()) == expected
@@ -162,7 +159,7 @@ impl Condition {
             .fold(Condition { atoms: Vec::new(), holds: start.holds }, |all, &(atom, set)| {
                 all.and(atom, set)
             });
-        // A tie that nearly all working samples have is taken first, or longer atoms would imitate it.
+        // A tie that most working samples have is taken first, or longer atoms would imitate it.
         for &(atom, set) in &atoms[witness.len()..] {
             if (start.holds & working & set).len() * 10 >= (start.holds & working).len() * 8
                 && (start.holds & !set).len() > 0
@@ -186,10 +183,7 @@ impl Condition {
     }
 
     fn and(&self, atom: Atom, set: Set) -> Condition {
-        Condition {
-            atoms: self.atoms.iter().copied().chain([atom]).collect(),
-            holds: self.holds & set,
-        }
+        Condition { atoms: [&self.atoms[..], &[atom]].concat(), holds: self.holds & set }
     }
 
     fn size(&self) -> u32 {
@@ -202,7 +196,7 @@ impl Condition {
         for _ in 0..self.atoms.len() {
             for atom in &self.atoms {
                 match *atom {
-                    Atom::Pin(own, word) if alike.contains(&own) => return Err(word),
+                    Atom::Pin(pinned, word) if alike.contains(&pinned) => return Err(word),
                     Atom::Tie(a, b) if alike.contains(&a) != alike.contains(&b) => {
                         alike.extend([a, b])
                     }
@@ -250,14 +244,14 @@ impl Condition {
     }
 }
 
-/// Beam search. Every mark of a condition must earn samples, or chance would explain them.
+/// Beam search. A longer condition must cover more samples, or chance could explain them.
 #[inline(always)]
 fn search(start: Condition, atoms: &[(Atom, Set)], working: Set, mut best: Condition) -> Condition {
     let worth = |covered: usize, size: u32| {
         covered as f32 * (1.0 - 0.004 * size as f32) - 0.6 * size as f32
     };
     let mut beam = vec![start];
-    for _ in 0..MAX_ATOMS {
+    for _ in 0..CONFIG.condition_atoms {
         let mut open = Vec::new();
         for (parent, condition) in beam.iter().enumerate() {
             let (size, failing) = (condition.size(), (condition.holds & !working).len());
@@ -266,26 +260,23 @@ fn search(start: Condition, atoms: &[(Atom, Set)], working: Set, mut best: Condi
                 let covered = (holds & working).len();
                 let (wrong, value) = (holds.len() - covered, worth(covered, size + atom.size()));
                 if wrong == failing
-                    || size + atom.size() > MAX_SIZE
+                    || size + atom.size() > CONFIG.condition_size
                     || value <= worth(best.holds.len(), best.size())
                 {
                     continue;
                 } else if wrong == 0 {
                     best = condition.and(atom, set);
                 } else {
-                    open.push((
-                        value * (covered as f32 / (covered + wrong) as f32).sqrt(),
-                        parent,
-                        atom,
-                        set,
-                    ));
+                    let precision = covered as f32 / (covered + wrong) as f32;
+                    open.push((value * precision.sqrt(), parent, atom, set));
                 }
             }
         }
         open.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut next: Vec<Condition> = Vec::new();
         for (_, parent, atom, set) in open {
-            if next.len() < BEAM && next.iter().all(|known| known.holds != beam[parent].holds & set)
+            if next.len() < CONFIG.condition_beam
+                && next.iter().all(|known| known.holds != beam[parent].holds & set)
             {
                 next.push(beam[parent].and(atom, set));
             }
@@ -295,7 +286,7 @@ fn search(start: Condition, atoms: &[(Atom, Set)], working: Set, mut best: Condi
     best
 }
 
-/// The atoms that hold for the witness and best tell one block of working samples from failing ones.
+/// The atoms that hold for the witness and best separate one block of working and failing samples.
 fn shortlist<L: Lane>(
     formulas: &Formulas<L>,
     working: Set,
@@ -330,7 +321,7 @@ fn shortlist<L: Lane>(
     let mut ranked: Vec<(f32, u64, Atom)> =
         shortest.into_iter().map(|(bits, atom)| (score(bits, atom), bits, atom)).collect();
     ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-    ranked.into_iter().take(SHORTLIST).map(|(.., atom)| atom).collect()
+    ranked.into_iter().take(CONFIG.atom_shortlist).map(|(.., atom)| atom).collect()
 }
 
 /// The tightest small bounds that the working samples give on each symbol, sum and difference.
@@ -342,15 +333,19 @@ fn bounds<L: Lane>(formulas: &Formulas<L>, symbols: usize, working: Set) -> Vec<
         is_linear && formula.outer.is_none() && usize::from(formula.a.max(formula.b)) < symbols
     };
     let mut atoms = Vec::new();
-    for &formula in formulas.all.iter().take_while(|formula| formula.size <= SHORT).filter(is_plain)
+    for &formula in formulas
+        .all
+        .iter()
+        .take_while(|formula| formula.size <= CONFIG.short_formula)
+        .filter(is_plain)
     {
         let values = || working.members().map(|sample| formulas.sample(formula, sample));
         let (least, greatest) = (values().min().unwrap_or(0), values().max().unwrap_or(0));
         atoms.extend(
-            (1..=SMALL_BOUND).contains(&least).then_some(Atom::Below(formula, least, false)),
+            (1..=CONFIG.small_bound).contains(&least).then_some(Atom::Below(formula, least, false)),
         );
         atoms.extend(
-            (least < greatest && greatest < SMALL_BOUND)
+            (least < greatest && greatest < CONFIG.small_bound)
                 .then(|| Atom::Below(formula, greatest + 1, true)),
         );
     }
@@ -358,12 +353,8 @@ fn bounds<L: Lane>(formulas: &Formulas<L>, symbols: usize, working: Set) -> Vec<
 }
 
 fn true_of_witness<L: Lane>(formulas: &Formulas<L>, ranges: &[(Formula, Domain)]) -> Vec<Atom> {
-    let leaves =
-        formulas.leaves.iter().enumerate().map(|(leaf, &(_, size))| Formula::leaf(leaf, size));
-    let sides: Vec<(Formula, u64)> = leaves
-        .chain(ranges.iter().map(|range| range.0))
-        .map(|side| (side, formulas.sample(side, 0)))
-        .collect();
+    let sides = formulas.leaf_formulas().chain(ranges.iter().map(|range| range.0));
+    let sides: Vec<(Formula, u64)> = sides.map(|side| (side, formulas.sample(side, 0))).collect();
     let is_literal = |formula: Formula| {
         formula.op.is_none()
             && formulas.terms.as_const(formulas.leaves[usize::from(formula.a)].0).is_some()
@@ -371,38 +362,29 @@ fn true_of_witness<L: Lane>(formulas: &Formulas<L>, ranges: &[(Formula, Domain)]
     let mut atoms = Vec::new();
     for &formula in formulas.all.iter().filter(|&&formula| !is_literal(formula)) {
         let value = formulas.sample(formula, 0);
-        let equal = sides.iter().filter(|&&(side, own)| {
-            own == value && side != formula && formula.size + side.size <= 11
+        let equal = sides.iter().filter(|&&(side, side_value)| {
+            side_value == value && side != formula && formula.size + side.size <= 11
         });
         atoms.extend(equal.map(|&(side, _)| Atom::Compare(CompareOp::Eq, formula, side, true)));
         let is_arithmetic =
             matches!(formula.op, None | Some(BinaryOp::Add | BinaryOp::Sub | BinaryOp::And))
                 && formula.outer < Some(UnaryOp::Popcount);
-        if formula.size > SHORT + u32::from(formula.op.is_none()) || !is_arithmetic {
+        if formula.size > CONFIG.short_formula + u32::from(formula.op.is_none()) || !is_arithmetic {
             continue;
         }
         atoms.extend(value.is_power_of_two().then_some(Atom::PowerOfTwo(formula)));
-        for &(side, own) in sides.iter().filter(|(side, _)| side.size == 1 && *side != formula) {
-            atoms.extend((own != value).then_some(Atom::Compare(
-                CompareOp::Eq,
-                formula,
-                side,
-                false,
-            )));
-            atoms.push(Atom::Compare(CompareOp::ULt, formula, side, value < own));
-            atoms.extend((!is_literal(side)).then_some(Atom::Compare(
-                CompareOp::ULt,
-                side,
-                formula,
-                own < value,
-            )));
-            if own == 0 && is_literal(side) {
-                atoms.push(Atom::Compare(
-                    CompareOp::SLt,
-                    formula,
-                    side,
-                    CompareOp::SLt.apply(value, 0, formulas.width),
-                ));
+        for &(side, side_value) in
+            sides.iter().filter(|(side, _)| side.size == 1 && *side != formula)
+        {
+            if side_value != value {
+                atoms.push(Atom::Compare(CompareOp::Eq, formula, side, false));
+            }
+            atoms.push(Atom::Compare(CompareOp::ULt, formula, side, value < side_value));
+            if !is_literal(side) {
+                atoms.push(Atom::Compare(CompareOp::ULt, side, formula, side_value < value));
+            } else if side_value == 0 {
+                let is_negative = CompareOp::SLt.apply(value, 0, formulas.width);
+                atoms.push(Atom::Compare(CompareOp::SLt, formula, side, is_negative));
             }
         }
     }

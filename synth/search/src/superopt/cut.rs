@@ -1,52 +1,45 @@
-//! Windows of a dataflow graph: a root, and the nodes that die if it is computed another way.
+//! Cuts of a dataflow graph, as in the rewriting of logic circuits: a root, some leaves that it is
+//! computed from, and the nodes between them that die if it is computed another way.
 
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use synth_isa::term::mask;
+use synth_isa::term::simd::Lane;
 use synth_program::{Class, Dataflow, Graph, Value};
 
 use super::operation::Price;
-use super::puzzle::Goal;
+use super::synthesis_problem::Goal;
 use super::trace::Trace;
-use synth_isa::term::simd::Lane;
+use crate::config::CONFIG;
 
-/// The most values that a window reads.
-const MAX_LEAVES: usize = 4;
-
-/// The most windows of one root, besides the one that reaches back to the inputs.
-const MAX_PER_ROOT: usize = 24;
-
-/// The most values that are offered although the window does not read them.
-const MAX_NEIGHBOURS: usize = 2;
-
-/// One window.
+/// A part of a graph that can be replaced.
 #[derive(Clone, Debug)]
-pub struct Window {
+pub struct Cut {
     pub root: usize,
-    /// The root, and what only it needs.
+    /// The root, and the nodes that only it needs: its fanout-free cone within the cut.
     pub dying: Vec<usize>,
-    /// Of the dying nodes.
+    /// The price of the dying nodes.
     pub price: Price,
-    /// What a replacement may read: first what the window does, then values that stay anyway.
+    /// What a replacement may read: first what the cut does, then values that stay anyway.
     pub given: Vec<Value>,
     /// How many of `given` a long replacement is taken to need.
     pub needed: usize,
-    /// The same for the same computation in another graph.
+    /// A hash that is the same for the same computation in another graph.
     pub key: u64,
 }
 
-/// The windows of the traced graph, the smaller first.
-pub fn windows<L: Lane>(trace: &Trace<'_, L>) -> Vec<Window> {
+/// The cuts of the traced graph, the smaller first.
+pub fn cuts<L: Lane>(trace: &Trace<'_, L>) -> Vec<Cut> {
     let graph = &trace.setting.fragment.graph;
     let hashes = structure(trace.setting.operations.dataflow, graph);
-    let (mut windows, mut seen) = (Vec::new(), FxHashSet::default());
+    let (mut cuts, mut seen) = (Vec::new(), FxHashSet::default());
     for root in 0..graph.nodes.len() {
-        let cones = cones(trace, root).into_iter().map(|cone| Window::new(trace, &cone, &hashes));
-        windows.extend(cones.filter(|window| seen.insert((root, window.key))));
+        let cones = cones(trace, root).into_iter().map(|cone| Cut::new(trace, &cone, &hashes));
+        cuts.extend(cones.filter(|cut| seen.insert((root, cut.key))));
     }
-    windows.sort_by_key(|window| window.dying.len());
-    windows
+    cuts.sort_by_key(|cut| cut.dying.len());
+    cuts
 }
 
 /// For each node, a hash of the expression that it computes.
@@ -105,20 +98,19 @@ fn cones<L: Lane>(trace: &Trace<'_, L>, root: usize) -> Vec<Vec<usize>> {
     };
     let is_constant = |value| trace.values.constant(trace.id(value)).is_some();
     let (mut cones, mut next) = (vec![closed(vec![root], &is_constant)], 0);
-    while next < cones.len() && cones.len() < MAX_PER_ROOT {
+    while next < cones.len() && cones.len() < CONFIG.cuts_per_root {
         for node in leaves(graph, &cones[next]).into_iter().rev().filter_map(producer) {
             let wider = closed([&cones[next][..], &[node]].concat(), &is_constant);
-            if leaves(graph, &wider).len() <= MAX_LEAVES && !cones.contains(&wider) {
+            if leaves(graph, &wider).len() <= CONFIG.cut_leaves && !cones.contains(&wider) {
                 cones.push(wider);
             }
         }
         next += 1;
     }
-    cones.extend(
-        [closed(vec![root], &|_| true)]
-            .into_iter()
-            .filter(|whole| leaves(graph, whole).len() <= MAX_LEAVES),
-    );
+    let whole = closed(vec![root], &|_| true);
+    if leaves(graph, &whole).len() <= CONFIG.cut_leaves {
+        cones.push(whole);
+    }
     cones
 }
 
@@ -127,7 +119,7 @@ fn is_used(graph: &Graph, value: Value, by: impl Fn(usize) -> bool) -> bool {
         || graph.nodes.iter().enumerate().any(|(user, node)| node.args.contains(&value) && by(user))
 }
 
-impl Window {
+impl Cut {
     fn new<L: Lane>(trace: &Trace<'_, L>, cone: &[usize], hashes: &[u64]) -> Self {
         let (graph, operations) = (&trace.setting.fragment.graph, trace.setting.operations);
         let results =
@@ -141,25 +133,19 @@ impl Window {
         }
         let mut given = leaves(graph, cone);
         let needed = if staying.is_empty() { given.len() } else { 0 };
-        given.extend(staying.into_iter().take(MAX_LEAVES).flat_map(results));
+        given.extend(staying.into_iter().take(CONFIG.cut_leaves).flat_map(results));
         let is_neighbour = |node: &usize| {
             !cone.contains(node)
                 && leaves(graph, &[*node]).iter().all(|leaf| given.contains(leaf))
                 && results(*node).all(|value| !given.contains(&value))
         };
         let neighbours: Vec<usize> =
-            (0..graph.nodes.len()).filter(is_neighbour).take(MAX_NEIGHBOURS).collect();
+            (0..graph.nodes.len()).filter(is_neighbour).take(CONFIG.cut_neighbours).collect();
         given.extend(neighbours.into_iter().flat_map(results));
         let price = dying.iter().map(|&node| operations.get(graph.nodes[node].opcode).price).sum();
         let reads: Vec<u64> = given.iter().map(|&value| hash_of(graph, hashes, value)).collect();
-        Window {
-            root,
-            dying,
-            price,
-            given,
-            needed,
-            key: FxBuildHasher.hash_one((hashes[root], price, reads)),
-        }
+        let key = FxBuildHasher.hash_one((hashes[root], price, reads));
+        Cut { root, dying, price, given, needed, key }
     }
 
     /// Every value that is computed without the root.
@@ -198,11 +184,8 @@ impl Window {
             };
             Goal { value, care, holders: given.to_vec() }
         };
-        graph
-            .results(dataflow, self.root)
-            .filter(|&(value, _)| is_used(graph, value, |_| true))
-            .map(goal)
-            .collect()
+        let results = graph.results(dataflow, self.root);
+        results.filter(|&(value, _)| is_used(graph, value, |_| true)).map(goal).collect()
     }
 
     /// `old` with the outputs of `extended`, which has more nodes, in place of `goals`.

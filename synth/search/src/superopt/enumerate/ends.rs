@@ -1,25 +1,25 @@
-//! The last instructions that could give a goal, each with a hole for the value before it.
+//! The backward half of the bidirectional search. An *end* is a last instruction that could give a
+//! goal, with a hole for the value before it: for the goal `x & (x - 1)`, one is `and x, _`.
 //!
-//! Running one backwards on the first probes rules most out. For most of the rest it gives the
-//! value that the hole must have on the first probe, which is then looked up.
+//! A *probe* is a sample, in the order in which they tell the most. Running an end backwards on the
+//! first probes rules most out. For most of the rest it gives a *key*: the value that the hole must
+//! have on the first probe, by which candidates for the hole are looked up.
 
 use smallvec::SmallVec;
 use synth_isa::term::mask;
+use synth_isa::term::simd::{LANES, Lane, Lanes};
 use synth_program::Value;
 
-use super::super::backward::Wanted;
-use super::super::index::Index;
-use super::super::operation::Operation;
-use super::super::puzzle::{Args, Demand, Puzzle};
-use super::super::values::{Sources, ValueId, Values};
-use super::{Position, Walker};
-use synth_isa::term::simd::{LANES, Lane, Lanes};
+use super::{Enumerator, Position};
+use crate::config::CONFIG;
+use crate::superopt::backward::Wanted;
+use crate::superopt::index::Index;
+use crate::superopt::operation::Operation;
+use crate::superopt::synthesis_problem::{Args, Demand, SynthesisProblem};
+use crate::superopt::values::{Sources, ValueId, Values};
 
 /// The source of the hole.
 const HOLE: Sources = 1 << 63;
-
-/// On how many probes an end that reads a result is tried, before it is kept without a key.
-const PROBES: usize = 6;
 
 /// A last instruction.
 #[derive(Clone, Copy)]
@@ -41,14 +41,14 @@ pub struct Ends<'a> {
     key_bits: u64,
     pub all: Vec<End<'a>>,
     pub by_key: Index,
-    /// The positions of those with no key.
+    /// The positions of the ends that have no key.
     pub loose: Vec<usize>,
     /// The first end that reads no held value, and then the first that reads each.
     starts: Vec<usize>,
 }
 
 impl<'a> Ends<'a> {
-    pub fn new<L: Lane>(puzzle: &Puzzle<'_, L>, values: &mut Values<'_, L>) -> Self {
+    pub fn new<L: Lane>(problem: &SynthesisProblem<'_, L>, values: &mut Values<'_, L>) -> Self {
         let mut hole = |goal: ValueId| {
             let hole = values.push(values[goal].class, &[Lanes::default()]);
             values.label(hole, Value::Input(0), HOLE);
@@ -56,9 +56,9 @@ impl<'a> Ends<'a> {
         };
         Ends {
             goal: 0,
-            holes: puzzle.goals.iter().map(|goal| hole(goal.value)).collect(),
+            holes: problem.goals.iter().map(|goal| hole(goal.value)).collect(),
             // Half a 64-bit word is plenty, and is all that an instruction on halves pins down.
-            key_bits: puzzle.goals.iter().fold(u32::MAX.into(), |bits, goal| bits & goal.care),
+            key_bits: problem.goals.iter().fold(u32::MAX.into(), |bits, goal| bits & goal.care),
             all: Vec::new(),
             by_key: Index::default(),
             loose: Vec::new(),
@@ -103,13 +103,13 @@ impl<'a> Ends<'a> {
     }
 }
 
-impl<'a, L: Lane> Walker<'a, L> {
+impl<'a, L: Lane> Enumerator<'a, L> {
     /// Brings the ends up to date with `goal` and the held values.
     pub(super) fn update_ends(&mut self, goal: usize) {
         if std::mem::replace(&mut self.ends.goal, goal) != goal {
             self.ends.truncate(0);
         }
-        let (puzzle, mut tuples) = (self.puzzle, std::mem::take(&mut self.tuples));
+        let (problem, mut tuples) = (self.problem, std::mem::take(&mut self.tuples));
         let class = self.values[self.ends.hole()].class;
         let alone = Position { spent: 0, ..self.root() };
         while self.ends.starts.len() <= self.held.len() {
@@ -117,24 +117,16 @@ impl<'a, L: Lane> Walker<'a, L> {
             self.ends.starts.push(self.ends.all.len());
             let mut held = SmallVec::<ValueId, 16>::from(&self.held[..fresh]);
             held.insert(0, self.ends.hole());
-            let probes = if fresh <= puzzle.given.len() { LANES } else { PROBES };
-            for shape in &puzzle.shapes {
+            let probes = if fresh <= problem.given.len() { LANES } else { CONFIG.end_probes };
+            let demand = Demand { fresh, all_of: HOLE, none_of: 0 };
+            for shape in &problem.shapes {
                 tuples.clear();
-                shape.fill(
-                    &self.values,
-                    &held,
-                    Demand { fresh, all_of: HOLE, none_of: 0 },
-                    &mut tuples,
-                );
-                for &operation in
-                    shape.operations.iter().filter(|operation| operation.plain == class)
-                {
-                    if self.may_use(alone, operation) {
+                shape.fill(&self.values, &held, demand, &mut tuples);
+                for &operation in &shape.operations {
+                    if operation.plain == class && self.may_use(alone, operation) {
                         for &(args, reads) in &tuples {
-                            self.consider(
-                                End { operation, args, reads: reads & !HOLE, key: None },
-                                probes,
-                            );
+                            let end = End { operation, args, reads: reads & !HOLE, key: None };
+                            self.consider(end, probes);
                         }
                     }
                 }
@@ -144,18 +136,18 @@ impl<'a, L: Lane> Walker<'a, L> {
     }
 
     fn consider(&mut self, mut end: End<'a>, probes: usize) -> Option<()> {
-        let puzzle = self.puzzle;
+        let problem = self.problem;
         let is_hole = |position: &usize| end.args[*position] == self.ends.hole();
-        if (0..end.operation.leaves.len())
-            .filter(is_hole)
-            .all(|position| end.operation.is_count[position])
-        {
-            puzzle.probes[..probes].iter().all(|&lane| self.has_count(end, lane)).then_some(())?;
+        let mut holes = (0..end.operation.leaves.len()).filter(is_hole);
+        if holes.all(|position| end.operation.is_count[position]) {
+            if !problem.probes[..probes].iter().all(|&lane| self.has_count(end, lane)) {
+                return None;
+            }
         } else {
-            let first = self.wanted_of(end, puzzle.probes[0])?;
+            let first = self.wanted_of(end, problem.probes[0])?;
             end.key = (self.ends.key(!first.care) == 0).then(|| self.ends.key(first.bits));
             if end.key.is_none() {
-                puzzle.probes[1..probes]
+                problem.probes[1..probes]
                     .iter()
                     .try_for_each(|&lane| self.wanted_of(end, lane).map(drop))?;
             }
@@ -167,7 +159,7 @@ impl<'a, L: Lane> Walker<'a, L> {
     /// What the goal must be in `lane`.
     #[inline]
     pub(super) fn wanted(&self, goal: usize, lane: usize) -> Wanted {
-        let goal = &self.puzzle.goals[goal];
+        let goal = &self.problem.goals[goal];
         Wanted::new(self.values.word(goal.value)[lane].get(), goal.care)
     }
 
