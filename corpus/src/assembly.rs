@@ -96,7 +96,7 @@ impl<'t> Assembly<'t> {
         let faults = read::functions(&mut assembly, machine, surroundings);
         let steps = || assembly.program.functions.iter().flat_map(Function::steps);
         let is_other_text = steps().all(|step| step.instruction().is_none())
-            && assembly.statements.iter().all(|own| own.kind != Kind::Directive);
+            && assembly.statements.iter().all(|statement| statement.kind != Kind::Directive);
         if assembly.is_fragment() || is_other_text {
             let mut errors = Error::default();
             faults.into_iter().for_each(|fault| errors.add(source, fault));

@@ -39,12 +39,12 @@ fn program(machine: &Machine, routines: Vec<Routine>, surroundings: &Surrounding
     let mut entries: FxHashSet<u64> = starts.keys().copied().collect();
     let mut targets = entries.clone();
     for (_, code) in routines.iter().filter(|(_, code)| !code.is_empty()) {
-        let own = code[0].address..=code[code.len() - 1].address;
+        let range = code[0].address..=code[code.len() - 1].address;
         targets.extend(code.iter().filter_map(|at| at.target));
         let enters = |at: &&Located| {
-            let links = |own: &Instruction| Item::of(machine, own.clone(), None, false).is_call();
+            let links = |inst: &Instruction| Item::of(machine, inst.clone(), None, false).is_call();
             at.target.is_some_and(|target| {
-                !own.contains(&target) || at.instruction.as_ref().is_ok_and(links)
+                !range.contains(&target) || at.instruction.as_ref().is_ok_and(links)
             })
         };
         entries.extend(code.iter().filter(enters).filter_map(|at| at.target));
@@ -88,11 +88,13 @@ fn address_of(machine: &Machine, upper: &Located, lower: &Located) -> Option<u64
     let [first, second] =
         [upper, lower].map(|at| at.instruction.as_ref().ok().filter(|_| !at.is_relocated));
     let (first, second) =
-        (first.filter(|own| synth_program::reads(machine, own).next().is_none())?, second?);
+        (first.filter(|inst| synth_program::reads(machine, inst).next().is_none())?, second?);
     let held = synth_program::writes(machine, first)
         .next()
-        .filter(|&own| synth_program::reads(machine, second).eq([own]))?;
-    machine[second.opcode].effect.accesses.is_empty().then_some(())?;
+        .filter(|&reg| synth_program::reads(machine, second).eq([reg]))?;
+    if !machine[second.opcode].effect.accesses.is_empty() {
+        return None;
+    }
     outcome(
         machine,
         second,
@@ -136,11 +138,11 @@ fn may_jump_within(machine: &Machine, item: &Item, previous: Option<&Item>) -> b
     };
     let previous = previous
         .and_then(Item::instruction)
-        .filter(|own| machine[own.opcode].effect.control.is_some());
+        .filter(|inst| machine[inst.opcode].effect.control.is_some());
     let is_known = |register| {
         machine.convention().is_some_and(|rules| rules.link == Some(register))
-            || previous.is_some_and(|own| {
-                synth_program::writes(machine, own).any(|written| written == register)
+            || previous.is_some_and(|inst| {
+                synth_program::writes(machine, inst).any(|written| written == register)
             })
     };
     machine[jump.opcode].label().is_none() && !synth_program::reads(machine, jump).all(is_known)

@@ -51,7 +51,7 @@ impl CorpusFile {
             )));
         }
         let by_address = |programs: &[Program]| {
-            let object = weights.map(|own| own.of_object(name, programs)).transpose()?;
+            let object = weights.map(|weights| weights.of_object(name, programs)).transpose()?;
             let count = |address| Some(object??.get(&address)?.1);
             Ok(study(Code {
                 programs,
@@ -75,7 +75,8 @@ impl CorpusFile {
         Ok(study(Code {
             programs: std::slice::from_ref(&assembly.program),
             weight: &|function, origin| {
-                weights.map_or(1, |own| own.of(&function.name, assembly.source_line(origin)))
+                weights
+                    .map_or(1, |weights| weights.of(&function.name, assembly.source_line(origin)))
             },
             place: &|_, origin| format!("{name}:{}", assembly.line(origin)),
         }))

@@ -38,7 +38,8 @@ pub fn is_module(text: &str) -> bool {
 /// The functions that `source` defines.
 pub fn functions(source: &Source) -> Result<Vec<Function>, Error> {
     let text = &source.text[..];
-    if let Some((at, _)) = text.match_indices('\r').find(|own| !text[own.0 + 1..].starts_with('\n'))
+    if let Some((at, _)) =
+        text.match_indices('\r').find(|found| !text[found.0 + 1..].starts_with('\n'))
     {
         let fault = Diagnostic::new(at..at, "this line ends with a carriage return alone");
         return Err(fault.help("save the file with LF or CRLF".to_owned()).in_source(source));
@@ -48,7 +49,7 @@ pub fn functions(source: &Source) -> Result<Vec<Function>, Error> {
         let start = text.len() - rest.len();
         let end = if rest
             .strip_prefix("define")
-            .is_some_and(|own| own.starts_with(char::is_whitespace))
+            .is_some_and(|after| after.starts_with(char::is_whitespace))
         {
             let (function, end) = Function::read(text, start).ok_or_else(|| {
                 let line = span_in(text, rest.lines().next().unwrap_or(rest));
@@ -75,10 +76,10 @@ pub fn wrapped(code: &[String], kept: &[(String, Width)]) -> String {
 
 /// The instructions of a [`wrapped`] function, which define each of `kept` again.
 pub fn unwrapped(function: &str, kept: &[(String, Width)]) -> String {
-    let (body, mut kept) = (function.split_once('{').map_or("", |own| own.1), kept.iter());
+    let (body, mut kept) = (function.split_once('{').map_or("", |parts| parts.1), kept.iter());
     let instruction = |line: &str| match line.strip_prefix("keep ") {
         Some(value) => {
-            let (name, width) = kept.next().filter(|own| own.0 != value)?;
+            let (name, width) = kept.next().filter(|entry| entry.0 != value)?;
             Some(format!("{name} = bitcast i{width} {value} to i{width}\n"))
         }
         None => Some(format!("{line}\n")),
@@ -102,13 +103,15 @@ impl Function {
         let end = rest.find(|&(_, mark, depth)| mark == b'}' && depth == 0)?.0;
         let code = |line: &str| {
             let comment = marks(line, 0).find(|&(_, mark, _)| mark == b';');
-            span_in(text, line[..comment.map_or(line.len(), |own| own.0)].trim())
+            span_in(text, line[..comment.map_or(line.len(), |mark| mark.0)].trim())
         };
         let function = Function {
             name: name[1..].trim_matches('"').into(),
             result: start..at,
             attributes: close + 1..body - 1,
-            parameters: list(&text[open + 1..close]).map(|own| span_in(text, own)).collect(),
+            parameters: list(&text[open + 1..close])
+                .map(|parameter| span_in(text, parameter))
+                .collect(),
             lines: text[body..end].lines().map(code).filter(|line| !line.is_empty()).collect(),
         };
         Some((function, end))
@@ -124,7 +127,7 @@ fn marks(text: &str, start: usize) -> impl Iterator<Item = (usize, u8, i32)> {
             until = until.filter(|&end| end != byte);
             return None;
         }
-        until = [(b'"', b'"'), (b';', b'\n')].iter().find(|own| own.0 == byte).map(|own| own.1);
+        until = [(b'"', b'"'), (b';', b'\n')].iter().find(|pair| pair.0 == byte).map(|pair| pair.1);
         depth -= i32::from(b")]}".contains(&byte));
         let mark = byte.is_ascii_punctuation().then_some((at, byte, depth));
         depth += i32::from(b"([{".contains(&byte));
@@ -137,7 +140,7 @@ fn list(text: &str) -> impl Iterator<Item = &str> {
     let commas = marks(text, 0).filter(|&(_, mark, depth)| mark == b',' && depth == 0);
     let mut start = 0;
     let part = move |end: usize| text[std::mem::replace(&mut start, end + 1)..end].trim();
-    commas.map(|own| own.0).chain([text.len()]).map(part).filter(|part| !part.is_empty())
+    commas.map(|comma| comma.0).chain([text.len()]).map(part).filter(|part| !part.is_empty())
 }
 
 /// The place of each `%name` in a line.

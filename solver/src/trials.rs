@@ -84,12 +84,12 @@ impl Inputs for Trial<'_> {
     fn var(&self, var: VarId) -> u64 {
         let width = self.terms.width(self.terms.vars()[var.index()]);
         let shared = scramble(self.number);
-        let own = scramble(shared ^ u64::from(var.0));
+        let seed = scramble(shared ^ u64::from(var.0));
         match self.number % 4 {
-            0 => own,
+            0 => seed,
             // Words that are equal or nearly so, which makes accesses overlap.
-            1 if own & 3 != 0 => corner(shared, width).wrapping_add(own >> 8 & own >> 16 & 15),
-            _ => corner(own, width),
+            1 if seed & 3 != 0 => corner(shared, width).wrapping_add(seed >> 8 & seed >> 16 & 15),
+            _ => corner(seed, width),
         }
     }
 

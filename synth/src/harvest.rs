@@ -1,7 +1,8 @@
 //! Counts the windows of real programs.
 
+use rayon::prelude::*;
 pub use synth_corpus::harvest::{CorpusFile, Weights, census};
-use synth_program::Census;
+use synth_program::{Census, Dataflow, Tally};
 use synth_reports::Counts;
 
 /// How often each place ran, by the counts that `synth profile` wrote.
@@ -15,11 +16,13 @@ pub fn weights(counts: &Counts) -> Weights {
     weights
 }
 
-/// A short digest that tells one corpus from another.
-pub fn digest(census: &Census) -> String {
-    let mut hash = blake3::Hasher::new();
-    for (graph, tally) in census.ranked() {
-        hash.update(format!("{:?}", (&graph.nodes, &graph.immediates, tally.count)).as_bytes());
-    }
-    hash.finalize().to_hex()[..12].into()
+/// Tells one corpus from another: the start of the BLAKE3 hash of a line for each window, in the
+/// order of their rank, with its count and its code.
+pub fn digest(dataflow: &Dataflow<'_>, census: &Census) -> String {
+    let line = |(graph, tally): (_, &Tally)| {
+        let code = dataflow.window_code(graph)?.code;
+        Some(format!("{} {}\n", tally.count, dataflow.machine.print_all(&code)))
+    };
+    let text: String = census.ranked().into_par_iter().filter_map(line).collect();
+    blake3::hash(text.as_bytes()).to_hex()[..12].into()
 }

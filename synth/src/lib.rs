@@ -39,7 +39,7 @@
 //!     let settings = Settings { max_length: 1, only, ..Settings::default() };
 //!     let table = learn(&description, &[], &settings, &())?;
 //!
-//!     let mut rules = table.rules.iter().map(|own| RuleText::new(&machine, &own.rule));
+//!     let mut rules = table.rules.iter().map(|learned| RuleText::new(&machine, &learned.rule));
 //!     assert!(rules.any(|rule| rule.replacement == "shl r1, r0, log2(C)"));
 //!
 //!     let origin = Origin::new(&machine, settings.metric, settings.options());

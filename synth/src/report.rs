@@ -25,9 +25,9 @@ pub fn rules_page(
 pub fn findings_page(findings: &Findings, machine: &Machine) -> Page {
     let mut machine = machine.clone();
     if machine.values().is_some() {
-        let shown = findings.missed.iter().filter_map(|own| own.places.first());
+        let shown = findings.missed.iter().filter_map(|missed| missed.places.first());
         shown
-            .flat_map(|own| [&own.before, &own.after])
+            .flat_map(|place| [&place.before, &place.after])
             .for_each(|code| _ = machine.fit(&Source::new("", code)));
     }
     let dataflow = dataflow(&machine);
@@ -55,6 +55,6 @@ fn is_two_way(machine: &Machine, rule: &Rule) -> bool {
     const WORK: u64 = 100_000;
     let Rule { pattern, replacement, .. } = rule.clone();
     let converse = Rule { pattern: replacement, replacement: pattern, ..rule.clone() };
-    rule.obligation(machine).is_ok_and(|own| own.is_symmetric())
+    rule.obligation(machine).is_ok_and(|obligation| obligation.is_symmetric())
         || matches!(prove(machine, converse, &within(WORK)), Ok(Ok(_)))
 }

@@ -85,10 +85,11 @@ struct Verifier<'a> {
 
 impl Verifier<'_> {
     fn fault(&self, row: TableRow<'_>, rule: &Rule) -> Result<Option<Fault>, Error> {
-        let own = self.proof(self.machine, rule, "", "").map_err(|error| row.0.locate(&error))?;
+        let at_word =
+            self.proof(self.machine, rule, "", "").map_err(|error| row.0.locate(&error))?;
         let others = BTreeSet::from_iter(row.widths()?.into_iter().chain([self.asked]));
         let others = others.into_iter().filter(|&width| width != self.machine.word());
-        let faults = own
+        let faults = at_word
             .into_iter()
             .chain(self.cost(row, rule)?)
             .chain(others.filter_map(|width| self.at_width(row, width)))
@@ -129,7 +130,8 @@ impl Verifier<'_> {
     }
 
     fn cost(&self, row: TableRow<'_>, rule: &Rule) -> Result<Option<Fault>, Error> {
-        let [before, after] = [&rule.pattern, &rule.replacement].map(|own| self.machine.cost(own));
+        let [before, after] =
+            [&rule.pattern, &rule.replacement].map(|code| self.machine.cost(code));
         let metric = row.origin()?.metric;
         let cause = match row.wrong_cost(self.machine, rule) {
             Some(column) => format!("does not cost what `{column}` says"),
@@ -176,11 +178,11 @@ impl Verifier<'_> {
 
 fn is_instance(code: &[Instruction], general: &[Instruction]) -> bool {
     // Constants are left to the proof, since a shift by -1 may be one by 31.
-    let fits = |(own, general): (&Operand, &Operand)| {
-        own == general || !matches!(general, Operand::Register(_))
+    let fits = |(given, general): (&Operand, &Operand)| {
+        given == general || !matches!(general, Operand::Register(_))
     };
     code.len() == general.len()
-        && code.iter().zip(general).all(|(own, general)| {
-            own.opcode == general.opcode && own.operands.iter().zip(&general.operands).all(fits)
+        && code.iter().zip(general).all(|(given, general)| {
+            given.opcode == general.opcode && given.operands.iter().zip(&general.operands).all(fits)
         })
 }

@@ -30,7 +30,7 @@ pub fn description(bytes: &[u8]) {
         let description = Description::from_source(Source::new("input", text))?;
         let machine = description.build(&[])?;
         for bytes in bytes.windows(8).take(8) {
-            machine.decode(bytes).inspect(|own| drop(machine.print(&own.instruction)));
+            machine.decode(bytes).inspect(|decoded| drop(machine.print(&decoded.instruction)));
         }
         read_claim(&machine, claim)
     });
@@ -82,14 +82,14 @@ pub fn assembly(bytes: &[u8]) {
         } else if synth_corpus::binary::is_listing(&source.text) {
             synth_corpus::binary::read_listing(machine, source)?
                 .iter()
-                .for_each(|own| analyse(machine, own));
+                .for_each(|program| analyse(machine, program));
             return Ok(());
         }
         let assembly = Assembly::read(machine, source, &Surroundings::conventional(machine))?;
         analyse(machine, &assembly.program);
         let mut functions = assembly.program.functions.clone();
         assert_eq!(assembly.rewritten(machine, &functions), source.text);
-        for block in functions.iter_mut().flat_map(|own| own.blocks.node_weights_mut()) {
+        for block in functions.iter_mut().flat_map(|function| function.blocks.node_weights_mut()) {
             block.steps.retain(|step| step.free().is_none() || step.origin % 2 == 0);
         }
         assembly.rewritten(machine, &functions);
@@ -138,7 +138,7 @@ pub fn object(bytes: &[u8]) {
         .unwrap_or_default()
         {
             analyse(machine, &program);
-            for step in program.functions.iter().filter_map(|own| own.steps().next()) {
+            for step in program.functions.iter().filter_map(|function| function.steps().next()) {
                 let at = step.origin;
                 drop((symbols.code(at), symbols.demangled(at), symbols.source(at)));
             }
@@ -156,7 +156,7 @@ fn on_text(bytes: &[u8], run: impl FnOnce(&Source) -> Result<(), Error>) {
 
 /// The one of that name, or else the largest.
 fn machine(name: &str) -> &'static Machine {
-    MACHINES.iter().find(|own| own.name() == name).unwrap_or(&MACHINES[0])
+    MACHINES.iter().find(|known| known.name() == name).unwrap_or(&MACHINES[0])
 }
 
 fn written(bytes: Vec<u8>) -> Source {
@@ -164,7 +164,7 @@ fn written(bytes: Vec<u8>) -> Source {
 }
 
 fn read_claim(machine: &Machine, text: &str) -> Result<(), Error> {
-    let is_bundled = MACHINES.iter().any(|own| std::ptr::eq(own, machine));
+    let is_bundled = MACHINES.iter().any(|known| std::ptr::eq(known, machine));
     let mut parts = text.split(BREAK).map(|part| Source::new("part", part));
     let [before, after, live] = [(); 3].map(|()| parts.next().unwrap_or(Source::new("", "")));
     let assumptions: Vec<Source> = parts.collect();

@@ -131,8 +131,9 @@ impl AbstractState {
 
     /// `a - b`, if that is known.
     pub fn difference(&self, machine: &Machine, a: Reg, b: Reg) -> Option<u64> {
-        (machine[a].width == machine[b].width).then_some(())?;
-        self.get(a).minus(self.get(b), machine[a].width)
+        self.get(a)
+            .minus(self.get(b), machine[a].width)
+            .filter(|_| machine[a].width == machine[b].width)
     }
 
     /// Whether anything is known of `register`.
@@ -145,7 +146,7 @@ impl AbstractState {
     /// Forgets each register that is not wholly `live`.
     pub fn restrict(&mut self, machine: &Machine, live: &Live) {
         for register in
-            machine.registers().filter(|&own| live.bits(own) != mask(machine[own].width))
+            machine.registers().filter(|&reg| live.bits(reg) != mask(machine[reg].width))
         {
             self.forget(machine, register);
         }
@@ -165,9 +166,10 @@ impl AbstractState {
                     self.registers[reg.index()] = self.fresh(machine[reg].width);
                 }
             }
-            Action::Free(own) | Action::Pinned(own) | Action::Placed(own) | Action::Jump(own) => {
-                self.run(machine, own)
-            }
+            Action::Free(inst)
+            | Action::Pinned(inst)
+            | Action::Placed(inst)
+            | Action::Jump(inst) => self.run(machine, inst),
         }
     }
 
@@ -245,10 +247,10 @@ impl AbstractState {
     fn equate(&mut self, machine: &Machine, a: Reg, b: Reg) {
         let (from, to) = if self.get(a).known.as_const().is_some() { (a, b) } else { (b, a) };
         if self.get(to).known.as_const().is_none() && machine[a].width == machine[b].width {
-            let (own, other) = (self.get(to), self.get(from));
-            let keeps_more = own.has_bits(machine[to].width) && other.known.as_const().is_none();
+            let (old, other) = (self.get(to), self.get(from));
+            let keeps_more = old.has_bits(machine[to].width) && other.known.as_const().is_none();
             let fact = if keeps_more {
-                Fact { known: own.known, signs: own.signs, ..other }
+                Fact { known: old.known, signs: old.signs, ..other }
             } else {
                 other
             };
@@ -308,7 +310,7 @@ impl AbstractState {
                     machine
                         .registers()
                         .nth(family as usize - 1)
-                        .is_some_and(|own| machine[own].width == width)
+                        .is_some_and(|reg| machine[reg].width == width)
                 };
                 (b.minus(y, width) == Some(offset) && is_as_wide()).then_some((family, offset))
             });

@@ -47,12 +47,12 @@ impl Census {
                 let of_size = |size| {
                     Windows { dataflow, steps, live, keeps_accesses: true }
                         .at(root, size)
-                        .filter(|own| own.members.len() == size)
+                        .filter(|window| window.members.len() == size)
                 };
                 for window in (1..=limit).map_while(of_size) {
                     let code = || window.members.iter().filter_map(|&at| steps[at].instruction());
                     let size = dataflow.machine.exact_total(code()).size;
-                    let largest = code().map(|own| dataflow.machine[own.opcode].cost.size).max();
+                    let largest = code().map(|inst| dataflow.machine[inst.opcode].cost.size).max();
                     let excess = u64::from(size.saturating_sub(largest.unwrap_or(0)));
                     let tally = self
                         .windows

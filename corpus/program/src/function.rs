@@ -114,9 +114,10 @@ impl Action {
 
     pub(crate) fn instruction(&self) -> Option<&Instruction> {
         match self {
-            Action::Free(own) | Action::Pinned(own) | Action::Placed(own) | Action::Jump(own) => {
-                Some(own)
-            }
+            Action::Free(inst)
+            | Action::Pinned(inst)
+            | Action::Placed(inst)
+            | Action::Jump(inst) => Some(inst),
             Action::Barrier(_) => None,
         }
     }
@@ -131,21 +132,21 @@ impl Step {
     /// Its instruction, if that is straight-line code.
     pub fn straight(&self) -> Option<&Instruction> {
         match &self.action {
-            Action::Free(own) | Action::Pinned(own) => Some(own),
+            Action::Free(inst) | Action::Pinned(inst) => Some(inst),
             Action::Placed(_) | Action::Jump(_) | Action::Barrier(_) => None,
         }
     }
 
     /// Its instruction, if that may change.
     pub fn free(&self) -> Option<&Instruction> {
-        if let Action::Free(own) = &self.action { Some(own) } else { None }
+        if let Action::Free(inst) = &self.action { Some(inst) } else { None }
     }
 
     /// Whether it may read `register`.
     pub fn reads(&self, machine: &Machine, register: Reg) -> bool {
         match (&self.action, self.instruction()) {
             (Action::Barrier(barrier), _) => barrier.reads.contains(register),
-            (_, own) => own.is_some_and(|own| reads(machine, own).any(|read| read == register)),
+            (_, inst) => inst.is_some_and(|inst| reads(machine, inst).any(|read| read == register)),
         }
     }
 
@@ -153,8 +154,8 @@ impl Step {
     pub fn writes(&self, machine: &Machine, register: Reg) -> bool {
         match (&self.action, self.instruction()) {
             (Action::Barrier(barrier), _) => barrier.clobbers.contains(&register),
-            (_, own) => {
-                own.is_some_and(|own| writes(machine, own).any(|written| written == register))
+            (_, inst) => {
+                inst.is_some_and(|inst| writes(machine, inst).any(|written| written == register))
             }
         }
     }

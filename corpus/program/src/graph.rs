@@ -112,7 +112,9 @@ impl Graph {
 
     /// The value that a node only copies.
     pub fn copied_by(&self, dataflow: &Dataflow<'_>, node: &Node) -> Option<Value> {
-        dataflow.is_copy(node.opcode).then_some(())?;
+        if !dataflow.is_copy(node.opcode) {
+            return None;
+        }
         let mut others =
             node.args.iter().filter(|&&arg| self.immediate(arg) != Some(&Operand::Constant(0)));
         others.next().copied().filter(|_| others.next().is_none())

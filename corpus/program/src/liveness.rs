@@ -157,8 +157,8 @@ pub fn transfer_backward(machine: &Machine, instruction: &Instruction, live: &mu
     for &(port, value) in effect.writes.iter().rev() {
         let register = instruction.register(port);
         demanded[value.index()] |=
-            register.map_or(u64::MAX, |own| if machine[own].zero { 0 } else { live.bits(own) });
-        register.inspect(|&own| live.set(own, 0));
+            register.map_or(u64::MAX, |reg| if machine[reg].zero { 0 } else { live.bits(reg) });
+        register.inspect(|&reg| live.set(reg, 0));
     }
     let jump = effect.control.and_then(|control| control.jump);
     let accesses = effect.accesses.iter().map(|&(_, access)| access);
@@ -170,7 +170,7 @@ pub fn transfer_backward(machine: &Machine, instruction: &Instruction, live: &mu
     // Poison spreads from an operand even if none of its bits do.
     let spreads = machine.is_partial() && demanded.iter().any(|&bits| bits != 0);
     let holds_poison =
-        |port| instruction.register(port).is_some_and(|own| machine[own].holds != Holds::Word);
+        |port| instruction.register(port).is_some_and(|reg| machine[reg].holds != Holds::Word);
     for &(port, leaf) in &effect.reads {
         if effect.partial.is_some() || spreads && holds_poison(port) {
             demanded[leaf.index()] = u64::MAX;
@@ -184,7 +184,7 @@ pub fn transfer_backward(machine: &Machine, instruction: &Instruction, live: &mu
         }
     }
     for &(port, leaf) in &effect.reads {
-        if let Some(register) = instruction.register(port).filter(|&own| !machine[own].zero) {
+        if let Some(register) = instruction.register(port).filter(|&reg| !machine[reg].zero) {
             live.set(
                 register,
                 live.bits(register) | demanded[leaf.index()] & mask(terms.width(leaf)),

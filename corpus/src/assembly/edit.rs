@@ -19,7 +19,7 @@ impl Assembly<'_> {
         if !has_spans && !steps().eq(self.program.functions.iter().flat_map(Function::steps)) {
             return steps()
                 .filter_map(Step::instruction)
-                .map(|own| machine.print(own) + "\n")
+                .map(|inst| machine.print(inst) + "\n")
                 .collect();
         }
         let mut edits = Vec::new();
@@ -33,9 +33,9 @@ impl Assembly<'_> {
                 let (origin, last) = before[before.len() - 1];
                 let after;
                 (after, rest) =
-                    rest.split_at(rest.iter().take_while(|own| own.0 <= origin).count());
+                    rest.split_at(rest.iter().take_while(|step| step.0 <= origin).count());
                 if after != before {
-                    let code: Vec<&Instruction> = after.iter().map(|own| own.1).collect();
+                    let code: Vec<&Instruction> = after.iter().map(|step| step.1).collect();
                     edits.push(self.edit(machine, origin, &code, heir(machine, last, &code)));
                 }
             }
@@ -93,8 +93,10 @@ impl Assembly<'_> {
         let end = text.len() - below.len();
         let new_line = [ending.unwrap_or("\n"), &text[above.len()..span.start]].concat();
 
-        let mut lines: Vec<String> =
-            code.iter().map(|own| in_manner_of(&text[span.clone()], &machine.print(own))).collect();
+        let mut lines: Vec<String> = code
+            .iter()
+            .map(|inst| in_manner_of(&text[span.clone()], &machine.print(inst)))
+            .collect();
         if has_comment {
             // In front of a line, one `#` could make a directive or a line marker of the comment.
             let moved =
@@ -124,7 +126,9 @@ fn in_manner_of(old: &str, new: &str) -> String {
     let comma = if operands.contains(',') && !operands.contains(", ") { "," } else { ", " };
     match split(new) {
         (mnemonic, "") => mnemonic.into(),
-        (mnemonic, own) => [mnemonic, gap.unwrap_or(" "), &own.replace(", ", comma)].concat(),
+        (mnemonic, operands) => {
+            [mnemonic, gap.unwrap_or(" "), &operands.replace(", ", comma)].concat()
+        }
     }
 }
 
@@ -132,14 +136,14 @@ fn in_manner_of(old: &str, new: &str) -> String {
 /// the same over other registers.
 fn heir(machine: &Machine, old: &Instruction, code: &[&Instruction]) -> Option<usize> {
     let has_result = writes(machine, old).next().is_some();
-    let gives_result = |own: &&Instruction| {
-        writes(machine, own).eq(writes(machine, old)) && (has_result || own.opcode == old.opcode)
+    let gives_result = |new: &&Instruction| {
+        writes(machine, new).eq(writes(machine, old)) && (has_result || new.opcode == old.opcode)
     };
-    let is_renamed = |own: &&Instruction| {
+    let is_renamed = |new: &&Instruction| {
         let is_alike = |(a, b): (&Operand, &Operand)| a == b || matches!(a, Operand::Register(_));
-        own.opcode == old.opcode && own.operands.iter().zip(&old.operands).all(is_alike)
+        new.opcode == old.opcode && new.operands.iter().zip(&old.operands).all(is_alike)
     };
-    let same = code.iter().position(|&own| own == old);
+    let same = code.iter().position(|&new| new == old);
     same.or_else(|| code.iter().rposition(gives_result))
         .or_else(|| code.iter().position(is_renamed))
 }
@@ -147,6 +151,6 @@ fn heir(machine: &Machine, old: &Instruction, code: &[&Instruction]) -> Option<u
 fn by_origin(function: &Function) -> Vec<(u64, &Instruction)> {
     let mut code: Vec<_> =
         function.steps().filter_map(|step| Some((step.origin, step.instruction()?))).collect();
-    code.sort_by_key(|own| own.0);
+    code.sort_by_key(|step| step.0);
     code
 }

@@ -14,8 +14,8 @@ pub fn is_listing(text: &str) -> bool {
 
 /// The code of a listing, in a program for each section.
 pub fn read_listing(machine: &Machine, source: &Source) -> Result<Vec<Program>, Error> {
-    let format = source.text.lines().take(50).find_map(|own| own.split_once("file format elf"));
-    if let Some(bits) = format.and_then(|own| own.1.strip_suffix("-littleriscv"))
+    let format = source.text.lines().take(50).find_map(|line| line.split_once("file format elf"));
+    if let Some(bits) = format.and_then(|parts| parts.1.strip_suffix("-littleriscv"))
         && bits != machine.word().to_string()
     {
         let (name, machine) = (&source.name, machine.name());
@@ -65,7 +65,7 @@ pub fn read_listing(machine: &Machine, source: &Source) -> Result<Vec<Program>, 
 /// The name in `0000000000010120 <name>:`, without its version.
 fn heading(line: &str) -> Option<&str> {
     let (address, name) = line.trim_end().strip_suffix(">:")?.split_once(" <")?;
-    let plain = name.split_once('@').filter(|own| own.1 != "plt").map_or(name, |own| own.0);
+    let plain = name.split_once('@').filter(|parts| parts.1 != "plt").map_or(name, |parts| parts.0);
     u64::from_str_radix(address, 16).ok().map(|_| plain)
 }
 
@@ -92,7 +92,7 @@ fn located(machine: &Machine, address: u64, statement: &str) -> Vec<Located> {
     }
     let at = |instruction: Result<Instruction, String>| {
         let is_relocated = !comment.is_empty()
-            || instruction.as_ref().is_ok_and(|own| is_placeholder(machine, own));
+            || instruction.as_ref().is_ok_and(|inst| is_placeholder(machine, inst));
         Located { address, instruction, target, is_relocated }
     };
     match machine.parse_statement(&text) {

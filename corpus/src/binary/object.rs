@@ -103,7 +103,8 @@ fn routines(
         }
     }
     let offset = |address: u64| {
-        usize::try_from(address.wrapping_sub(base)).map_or(bytes.len(), |own| own.min(bytes.len()))
+        usize::try_from(address.wrapping_sub(base))
+            .map_or(bytes.len(), |offset| offset.min(bytes.len()))
     };
     let ends = starts.keys().skip(1).map(|&next| offset(next)).chain([bytes.len()]);
     let routine = |((&start, &name), end): ((&u64, &&str), usize)| {
@@ -113,15 +114,17 @@ fn routines(
                 (base.wrapping_add(at as u64), machine.decode(&bytes[at..end]));
             at += decoded
                 .as_ref()
-                .map_or_else(|| unknown_size(machine, file, bytes[at]), |own| own.size)
+                .map_or_else(|| unknown_size(machine, file, bytes[at]), |decoded| decoded.size)
                 as usize;
-            let instruction =
-                decoded.map(|own| own.instruction).ok_or_else(|| "(not decoded)".to_owned());
+            let instruction = decoded
+                .map(|decoded| decoded.instruction)
+                .ok_or_else(|| "(not decoded)".to_owned());
             let relocation = relocated.get(&address).copied();
             let labelled =
-                instruction.as_ref().ok().filter(|own| machine[own.opcode].label().is_some());
-            let target = labelled
-                .and_then(|own| relocation.unwrap_or_else(|| outcome(machine, own, address, None)));
+                instruction.as_ref().ok().filter(|inst| machine[inst.opcode].label().is_some());
+            let target = labelled.and_then(|inst| {
+                relocation.unwrap_or_else(|| outcome(machine, inst, address, None))
+            });
             code.push(Located { address, instruction, target, is_relocated: relocation.is_some() });
         }
         (name.to_owned(), code)

@@ -60,21 +60,22 @@ impl Weights {
         file: &str,
         programs: &[Program],
     ) -> Result<Option<&Addresses>, Error> {
-        let functions = || programs.iter().flat_map(|own| &own.functions);
-        let names: FxHashSet<&str> = functions().map(|own| &*own.name).collect();
-        let owners: FxHashMap<u64, &str> =
-            functions().flat_map(|own| own.steps().map(|step| (step.origin, &*own.name))).collect();
+        let functions = || programs.iter().flat_map(|program| &program.functions);
+        let names: FxHashSet<&str> = functions().map(|function| &*function.name).collect();
+        let owners: FxHashMap<u64, &str> = functions()
+            .flat_map(|function| function.steps().map(|step| (step.origin, &*function.name)))
+            .collect();
         // An owner that never ran may be another name for the same code.
         let fits = |address, function: &str| {
             owners.get(&address).is_some_and(|&owner| owner == function || !self.knows(owner))
         };
         let (mut best, mut misfit) = (None, None);
         for object in self.objects.values() {
-            let shared = || object.iter().filter(|(_, own)| names.contains(&*own.0));
-            let is_wrong = |&(&address, own): &(&u64, &(String, u64))| !fits(address, &own.0);
+            let shared = || object.iter().filter(|(_, entry)| names.contains(&*entry.0));
+            let is_wrong = |&(&address, entry): &(&u64, &(String, u64))| !fits(address, &entry.0);
             // Stripped code has only its addresses to go by.
-            let is_known =
-                shared().next().is_some() || object.keys().all(|own| owners.contains_key(own));
+            let is_known = shared().next().is_some()
+                || object.keys().all(|address| owners.contains_key(address));
             match shared().find(is_wrong) {
                 Some(found) => misfit = misfit.or(Some(found)),
                 None if is_known => best = best.max(Some((shared().count(), object.len(), object))),

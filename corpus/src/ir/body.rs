@@ -85,7 +85,7 @@ fn fixed_values<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
         let is_known = defined(line).is_some() || label(line).is_some() || is_debug(line);
         let is_void = line.split(['(', '@']).next().is_some_and(|head| head.contains(" void "));
         let is_case = line.contains("label %") && !line.contains('(');
-        !(is_known || is_void || is_case || NO_VALUE.split(' ').any(|own| own == first(line)))
+        !(is_known || is_void || is_case || NO_VALUE.split(' ').any(|word| word == first(line)))
     };
     let is_unnamed_block = |pair: &[&str]| {
         let jumps = ["ret", "unreachable", "resume", "]"].contains(&first(pair[0]))
@@ -270,7 +270,7 @@ impl<'a> Body<'a> {
             let mut texts = Vec::new();
             group.iter().for_each(|&line| self.list(line, group, &mut texts));
             let texts: Vec<&str> =
-                texts.iter().filter_map(|&own| self.lines[own].text.as_deref()).collect();
+                texts.iter().filter_map(|&line| self.lines[line].text.as_deref()).collect();
             let is_alone = indent.trim().is_empty() && !rest.contains('}');
             let newline = if rest.ends_with("\r\n") { "\r\n" } else { "\n" };
             match texts[..] {
@@ -290,9 +290,8 @@ impl<'a> Body<'a> {
             return;
         };
         for place in names(text).filter(|place| place.start > 0) {
-            let early = self.definitions.get(&text[place]).map(|own| own.line);
-            if let Some(early) = early.filter(|&own| self.lines[own].is_new && group.contains(&own))
-            {
+            let early = self.definitions.get(&text[place]).map(|def| def.line);
+            if let Some(early) = early.filter(|&at| self.lines[at].is_new && group.contains(&at)) {
                 self.list(early, group, listed);
             }
         }

@@ -71,8 +71,8 @@ impl<'a> Pair<'a> {
             return Err(Error::new(format!("{} defines no function", before.name)));
         }
         let is_lone = old.functions.len() == 1 && new.functions.len() == 1;
-        let pair = |(position, own): (usize, &Function)| {
-            let other = if is_lone { 0 } else { new.find(&own.name)? };
+        let pair = |(position, function): (usize, &Function)| {
+            let other = if is_lone { 0 } else { new.find(&function.name)? };
             Ok(Pair([(old.clone(), position), (new.clone(), other)]))
         };
         old.functions.iter().enumerate().map(pair).collect()
@@ -104,7 +104,7 @@ impl<'a> Pair<'a> {
                     Writer { machine, module, text, code, copied, values, inputs: &inputs };
                 let code = writer.write(function, signature, &is_defined);
                 code.map(|code| Source::new(&source.name, code))
-                    .map_err(|own| own.in_source(source))
+                    .map_err(|fault| fault.in_source(source))
             };
             Claim::read(machine, &code(0, &old)?, Some(&code(1, &new)?), &live, assumptions)
         };
@@ -131,10 +131,10 @@ impl<'a> Pair<'a> {
             module.signature(function).map_err(|fault| fault.in_source(module.source))
         });
         let (old, new) = (old?, new?);
-        if !old.iter().map(|own| own.width).eq(new.iter().map(|own| own.width)) {
-            let [has, wanted] = [&new, &old].map(|own| {
-                let parameters: Vec<String> = own[1..].iter().map(Typed::kind).collect();
-                format!("`{} ({})`", own[0].kind(), parameters.join(", "))
+        if !old.iter().map(|typed| typed.width).eq(new.iter().map(|typed| typed.width)) {
+            let [has, wanted] = [&new, &old].map(|side| {
+                let parameters: Vec<String> = side[1..].iter().map(Typed::kind).collect();
+                format!("`{} ({})`", side[0].kind(), parameters.join(", "))
             });
             let message = format!(
                 "`@{}` has the type {has}, and `@{}` has {wanted}",
@@ -142,9 +142,10 @@ impl<'a> Pair<'a> {
             );
             return Err(Diagnostic::new(after.result.clone(), message).in_source(module.source));
         }
-        for ((module, _), own, other) in [(sides[0], &old, &new), (sides[1], &new, &old)] {
-            for (own, other) in own.iter().zip(other) {
-                if let Some(word) = own.passing.iter().find(|word| !other.passing.contains(word)) {
+        for ((module, _), side, other) in [(sides[0], &old, &new), (sides[1], &new, &old)] {
+            for (typed, other) in side.iter().zip(other) {
+                if let Some(word) = typed.passing.iter().find(|word| !other.passing.contains(word))
+                {
                     let message = format!("only one of the two functions has `{word}` here");
                     let help =
                         "they are called in different ways, so neither can stand for the other";
@@ -170,7 +171,8 @@ impl<'a> Module<'a> {
         let mut outer = marks(text, 0).filter(|&(_, _, depth)| depth == 0);
         while let Some((at, ..)) = outer.find(|&(_, mark, _)| mark == b'#') {
             if text[..at].trim_end().ends_with("attributes") {
-                let end = outer.find(|&(_, mark, _)| mark == b'}').map_or(text.len(), |own| own.0);
+                let end =
+                    outer.find(|&(_, mark, _)| mark == b'}').map_or(text.len(), |mark| mark.0);
                 groups.insert(name_at(text, at), &text[at..end]);
             }
         }
@@ -194,7 +196,8 @@ impl<'a> Module<'a> {
     /// Refuses those of a function or a call that are [`BINDING`].
     fn check_attributes(&self, attributes: &'a str) -> Result<(), Diagnostic> {
         let words = |text: &'a str| text.split(|c: char| c.is_whitespace() || "{=".contains(c));
-        let mut all = words(attributes).flat_map(|own| words(self.groups.get(own).unwrap_or(&own)));
+        let mut all =
+            words(attributes).flat_map(|word| words(self.groups.get(word).unwrap_or(&word)));
         let binding = all.find(|word| BINDING.contains(word));
         binding.map_or(Ok(()), |word| Err(not_understood(&self.source.text, word)))
     }
@@ -211,9 +214,12 @@ fn not_understood(text: &str, word: &str) -> Diagnostic {
 /// Those without a name are numbered.
 fn parameter_names(parameters: &[Typed<'_>]) -> Vec<String> {
     let mut next = 0u64;
-    let name = |own: &Typed<'_>| {
-        let name = own.value.map_or_else(|| format!("%{next}"), String::from);
-        next = name.trim_start_matches('%').parse().map_or(next, |own: u64| own.saturating_add(1));
+    let name = |typed: &Typed<'_>| {
+        let name = typed.value.map_or_else(|| format!("%{next}"), String::from);
+        next = name
+            .trim_start_matches('%')
+            .parse()
+            .map_or(next, |number: u64| number.saturating_add(1));
         name
     };
     parameters.iter().map(name).collect()
@@ -261,7 +267,7 @@ impl Writer<'_> {
     fn finish(mut self, end: &str, result: &Typed<'_>) -> Result<String, String> {
         let (kind, returned) = (result.kind(), end.strip_prefix("ret "));
         let value = match returned.map(Typed::read) {
-            Some(Ok(own)) if own.width == result.width => own.value.unwrap_or(""),
+            Some(Ok(typed)) if typed.width == result.width => typed.value.unwrap_or(""),
             Some(_) => return Err(format!("expected `ret {kind}`")),
             None => {
                 self.emit("noundef i1 poison, poison");
@@ -285,7 +291,7 @@ impl Writer<'_> {
         for (place, width) in &places[usize::from(name.is_some())..] {
             new.insert(place.start, self.operand(&text[place.clone()], *width)?);
         }
-        for argument in plain.arguments.iter().filter(|own| own.has_attributes()) {
+        for argument in plain.arguments.iter().filter(|argument| argument.has_attributes()) {
             if argument.range.is_some() {
                 return Err("`range` on an argument is not reasoned about".into());
             }
@@ -300,10 +306,10 @@ impl Writer<'_> {
             return Err(format!("`{name}` is defined twice"));
         }
         let is_taken = name == RESULT || self.inputs.iter().any(|input| input == name);
-        let own = if is_taken { self.fresh() } else { name.into() };
-        new.insert(0, own.clone());
+        let inner = if is_taken { self.fresh() } else { name.into() };
+        new.insert(0, inner.clone());
         self.emit(&renamed(text, |place| new.remove(&place.start)));
-        let value = self.restricted(&own, &plain.result);
+        let value = self.restricted(&inner, &plain.result);
         self.values.insert(name.into(), (value, places[0].1));
         Ok(())
     }
@@ -311,8 +317,8 @@ impl Writer<'_> {
     /// What a name is now called. A constant stays as it is.
     fn operand(&self, word: &str, width: Width) -> Result<String, String> {
         match self.values.get(word) {
-            Some((name, own)) if *own == width => Ok(name.clone()),
-            Some((_, own)) => Err(format!("`{word}` has {own} bits, not {width}")),
+            Some((name, bits)) if *bits == width => Ok(name.clone()),
+            Some((_, bits)) => Err(format!("`{word}` has {bits} bits, not {width}")),
             None if word.starts_with('%') => Err(format!("`{word}` is not defined")),
             None => Ok(word.into()),
         }

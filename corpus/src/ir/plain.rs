@@ -43,7 +43,7 @@ impl<'a> Typed<'a> {
     pub fn read(text: &'a str) -> Result<Self, &'a str> {
         let (mut typed, mut rest, mut has_type) = (Typed::default(), text.trim(), false);
         while !rest.is_empty() {
-            let length = match rest.strip_prefix("range(").and_then(|own| own.find(')')) {
+            let length = match rest.strip_prefix("range(").and_then(|inside| inside.find(')')) {
                 Some(inside) => "range(".len() + inside + 1,
                 None if rest.starts_with('%') => synth_isa::name_at(rest, 0).len(),
                 None => rest.find(char::is_whitespace).unwrap_or(rest.len()),
@@ -104,10 +104,12 @@ impl<'a> Plain<'a> {
         }
         let arguments = list(inside).map(Typed::read).collect::<Result<Vec<_>, _>>()?;
         // No intrinsic is declared with such a word, so the call would be undefined.
-        if let Some(word) = arguments.iter().chain([&result]).find_map(|own| own.passing.first()) {
+        if let Some(word) =
+            arguments.iter().chain([&result]).find_map(|typed| typed.passing.first())
+        {
             return Err(word);
         }
-        let spell = |own: &Typed<'_>| format!("{} {}", own.kind(), own.value.unwrap_or(""));
+        let spell = |typed: &Typed<'_>| format!("{} {}", typed.kind(), typed.value.unwrap_or(""));
         let text = format!(
             "{}call {} {callee}({})",
             name.map_or(String::new(), |name| format!("{name} = ")),
@@ -119,7 +121,7 @@ impl<'a> Plain<'a> {
 
     /// Metadata that can make poison or be undefined.
     pub fn binding_metadata(&self) -> Option<&'a str> {
-        let binds = |own: &&str| own.starts_with("!range") || own.starts_with("!noundef");
+        let binds = |item: &&str| item.starts_with("!range") || item.starts_with("!noundef");
         self.metadata.iter().copied().find(binds)
     }
 

@@ -97,7 +97,7 @@ impl Architecture {
                 ["z", "s", "x"].iter().position(|start| name.len() > 1 && name.starts_with(start));
             let letter =
                 name.chars().nth(usize::from(class.is_some())).filter(|_| class <= Some(0));
-            (class, letter.map(|own| ORDER.find(own).unwrap_or(0)), name.clone())
+            (class, letter.map(|letter| ORDER.find(letter).unwrap_or(0)), name.clone())
         });
         let parts: Vec<String> = all.into_iter().map(|(name, version)| name + &version).collect();
         format!("rv{}{}", self.bits, parts.join("_"))

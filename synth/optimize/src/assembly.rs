@@ -38,7 +38,7 @@ pub fn read<'t>(
     metric: Metric,
 ) -> Result<Assembly<'t>, Error> {
     let assembly = Assembly::read(machine, source, surroundings)?;
-    let is_compressed = assembly.architecture.as_ref().is_some_and(|own| own.has("c"));
+    let is_compressed = assembly.architecture.as_ref().is_some_and(|stated| stated.has("c"));
     if metric == Metric::Size && is_compressed && !machine.has_short_forms() {
         let (name, machine) = (&source.name, machine.name());
         let message = format!(

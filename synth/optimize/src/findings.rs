@@ -62,8 +62,8 @@ fn minimize(machine: &Machine, mut case: Replacement) -> Replacement {
         let written = [machine.written(&next.before), machine.written(&next.after)].concat();
         machine
             .registers()
-            .filter(|own| !written.contains(own))
-            .for_each(|own| next.live.set(own, 0));
+            .filter(|reg| !written.contains(reg))
+            .for_each(|reg| next.live.set(reg, 0));
         if next != *case && next.decide(machine) == Ruling::Proved {
             *case = next;
         }
@@ -83,11 +83,11 @@ fn minimize(machine: &Machine, mut case: Replacement) -> Replacement {
         let reads: Vec<_> = synth_program::reads(machine, &shared).collect();
         let is_changed = |code: &[Instruction], other: &[Instruction]| {
             code.iter()
-                .filter(|own| !other.contains(own))
-                .any(|own| synth_program::writes(machine, own).any(|to| reads.contains(&to)))
+                .filter(|inst| !other.contains(inst))
+                .any(|inst| synth_program::writes(machine, inst).any(|to| reads.contains(&to)))
         };
         if !is_changed(&case.before, &case.after)
-            && let Some(twin) = case.after.iter().rposition(|own| *own == shared)
+            && let Some(twin) = case.after.iter().rposition(|inst| *inst == shared)
         {
             attempt(&mut case, &|next| {
                 next.before.remove(position);
@@ -109,7 +109,7 @@ fn minimize(machine: &Machine, mut case: Replacement) -> Replacement {
 fn rule(machine: &Machine, gain: &Gain, case: &Replacement) -> String {
     let mnemonics = |code: &[Instruction]| -> Vec<String> {
         code.iter()
-            .filter_map(|own| machine.print(own).split_whitespace().next().map(str::to_owned))
+            .filter_map(|inst| machine.print(inst).split_whitespace().next().map(str::to_owned))
             .collect()
     };
     let (mut removed, mut added) = (mnemonics(&gain.removed), mnemonics(&gain.added));
@@ -146,7 +146,7 @@ fn rule(machine: &Machine, gain: &Gain, case: &Replacement) -> String {
     };
     let mut context: Vec<&str> = case.assumptions.iter().map(known).collect();
     let is_partial =
-        |own| case.live.contains(own) && case.live.bits(own) != mask(machine[own].width);
+        |reg| case.live.contains(reg) && case.live.bits(reg) != mask(machine[reg].width);
     context.extend(machine.registers().any(is_partial).then_some("unused bits"));
     context.sort_unstable();
     context.dedup();

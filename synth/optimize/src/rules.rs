@@ -157,7 +157,7 @@ pub fn read<'t>(table: &'t Table, machine: &Machine) -> Result<Vec<(TableRow<'t>
 pub fn machine_of(table: &Table) -> Result<(String, String), Error> {
     let named = |row: TableRow<'_>| row.origin().map(|origin| (origin.machine, origin.params));
     let first = table.rows().next().map(named).transpose()?.unwrap_or_default();
-    match table.rows().find(|&row| named(row).is_ok_and(|own| own != first)) {
+    match table.rows().find(|&row| named(row).is_ok_and(|other| other != first)) {
         Some(row) => Err(Error::new(format!(
             "rule {} is for another machine or other parameters than the first; keep a table for each",
             row.name()
@@ -169,11 +169,17 @@ pub fn machine_of(table: &Table) -> Result<(String, String), Error> {
 /// What a user should know who takes `table` for `machine`.
 pub fn caveats(table: &Table, machine: &Machine) -> Result<Vec<String>, Error> {
     let mut caveats = Vec::new();
-    if table.rows().next().map(TableRow::origin).transpose()?.is_some_and(|own| !own.is_complete) {
+    if table
+        .rows()
+        .next()
+        .map(TableRow::origin)
+        .transpose()?
+        .is_some_and(|origin| !origin.is_complete)
+    {
         caveats.push("The table is incomplete: the run that made it was cut short.".into());
     }
     caveats.extend(foreign(table, machine)?.map(|origins| {
-        let [theirs, ours] = origins.map(|own| format!("{} {}", own.machine, own.params));
+        let [theirs, ours] = origins.map(|origin| format!("{} {}", origin.machine, origin.params));
         format!("The table was learned for {}; it is read here for {}.", theirs.trim(), ours.trim())
     }));
     Ok(caveats)
@@ -188,6 +194,6 @@ fn each(table: &Table, machine: &Machine) -> Vec<Result<Rule, Error>> {
 pub fn foreign(table: &Table, machine: &Machine) -> Result<Option<[Origin; 2]>, Error> {
     let theirs = table.rows().next().map(TableRow::origin).transpose()?;
     let ours = Origin::new(machine, Metric::default(), String::new());
-    let differs = |own: &Origin| !own.machine.is_empty() && !own.is_machine_of(&ours);
+    let differs = |origin: &Origin| !origin.machine.is_empty() && !origin.is_machine_of(&ours);
     Ok(theirs.filter(differs).map(|theirs| [theirs, ours]))
 }

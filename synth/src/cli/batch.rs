@@ -40,7 +40,7 @@ pub struct Cases {
 type Machines = HashMap<String, Result<(Description, Machine), Error>>;
 
 /// The result of one row: a JSON object with some of the columns.
-pub type Outcome = (Status, Value);
+pub type RowResult = (Status, Value);
 
 impl Cases {
     pub fn count(&self) -> usize {
@@ -63,7 +63,7 @@ impl Batch<'_> {
         cases: &'c Cases,
         io: &mut Io,
         prepare: impl Fn(&'c Description, &'c Machine) -> Result<T, Error>,
-        job: impl Fn(&T, Row<'_>) -> Result<Outcome, Error> + Sync,
+        job: impl Fn(&T, Row<'_>) -> Result<RowResult, Error> + Sync,
     ) -> Result<Status> {
         let rows: Vec<Row<'_>> = cases.sheet.rows().collect();
         let mut machines = HashMap::new();
@@ -93,7 +93,7 @@ impl Batch<'_> {
             let mut results =
                 rows.chunks(CHUNK).flat_map(|chunk| chunk.par_iter().map(work).collect::<Vec<_>>());
             let mut print = printer(self.writes, self.json, io)?;
-            results.try_fold(Status::Success, |worst, (status, cells): Outcome| {
+            results.try_fold(Status::Success, |worst, (status, cells): RowResult| {
                 if status == Status::BadInput {
                     tell(format_args!("error: {}", text(&cells["note"])));
                 }
@@ -122,7 +122,7 @@ impl Batch<'_> {
 
 /// What a row's `assume` says.
 pub fn assumptions(row: Row<'_>) -> Vec<Source> {
-    Vec::from_iter(Some(row.source("assume")).filter(|own| !own.text.is_empty()))
+    Vec::from_iter(Some(row.source("assume")).filter(|cell| !cell.text.is_empty()))
 }
 
 /// Writes rows as CSV, or each as one line of JSON.

@@ -14,7 +14,7 @@ use synth_isa::{Error, Machine, Obligation};
 use synth_reports::Row;
 use synth_solver::Options;
 
-use super::batch::{Batch, Outcome, assumptions};
+use super::batch::{Batch, RowResult, assumptions};
 use super::options::{
     AssumeArgs, BatchArgs, CodeArgs, JobsArgs, JsonArgs, LiveArgs, MachineArgs, SolverArgs,
 };
@@ -83,7 +83,7 @@ fn status(verdict: &Verdict) -> Status {
     }
 }
 
-fn check_row(args: &Args, machine: &Machine, row: Row<'_>) -> Result<Outcome, Error> {
+fn check_row(args: &Args, machine: &Machine, row: Row<'_>) -> Result<RowResult, Error> {
     let options = &args.solver.options();
     let [before, after, live] = ["before", "after", "live_out"].map(|column| row.source(column));
     let cases = Case::read(machine, &before, Some(&after), &live, &assumptions(row))?;

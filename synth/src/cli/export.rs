@@ -29,7 +29,7 @@ pub struct Args {
         short,
         long,
         ignore_case = true,
-        value_parser = PossibleValuesParser::new(["json", "smtlib", "egg", "llvm"]).try_map(|own| own.parse::<Format>())
+        value_parser = PossibleValuesParser::new(["json", "smtlib", "egg", "llvm"]).try_map(|name| name.parse::<Format>())
     )]
     format: Option<Format>,
     #[command(flatten)]

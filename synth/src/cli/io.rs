@@ -65,7 +65,7 @@ pub fn write_each<'a, T: AsRef<[u8]>>(
 ) -> io::Result<()> {
     let write = |(file, contents): (&OutputFile, T)| file.write(contents.as_ref());
     let mut errors: Vec<_> =
-        files.into_iter().flatten().filter_map(|own| write(own).err()).collect();
+        files.into_iter().flatten().filter_map(|file| write(file).err()).collect();
     errors.sort_by_key(|error| !is_closed_pipe(error));
     let last = errors.pop();
     errors.iter().for_each(|error| tell(format_args!("error: {error}")));

@@ -86,8 +86,10 @@ fn encode(machine: &Machine, source: &Source, as_json: bool, out: &mut impl Writ
             .parse_statement(line)
             .map_err(|fault| fault.shifted(start).in_source(source))?
             .code;
-        let both = |own: &Instruction| {
-            machine.encode(own).and_then(|bytes| Some((machine.decode(&bytes)?.instruction, bytes)))
+        let both = |inst: &Instruction| {
+            machine
+                .encode(inst)
+                .and_then(|bytes| Some((machine.decode(&bytes)?.instruction, bytes)))
         };
         let fault = || {
             Diagnostic::new(

@@ -90,8 +90,8 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let census = args.census(machine, settings, io)?;
     let mut options = settings.options();
     if let Some(census) = &census {
-        options +=
-            &format!(" corpus={} max-windows={}", synth::harvest::digest(census), args.max_windows);
+        let digest = synth::harvest::digest(&dataflow(machine), census);
+        options += &format!(" corpus={digest} max-windows={}", args.max_windows);
     }
     let job = Job {
         machine,
@@ -159,7 +159,7 @@ impl Args {
     /// Unless it is missing, or is the state, which is read anyway.
     fn prepared(&self, io: &mut Io) -> Result<Option<&Path>> {
         let real = |path: &Path| std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        let is_apart = |own: &&Path| self.state.path.as_deref().map(real) != Some(real(own));
+        let is_apart = |path: &&Path| self.state.path.as_deref().map(real) != Some(real(path));
         let Some(path) = self.prepared.as_deref().filter(is_apart) else { return Ok(None) };
         io.files.input(path)?;
         if !path.exists() {

@@ -57,7 +57,8 @@ pub fn man(args: &ManArgs, io: &mut Io) -> Result<Status> {
             }
         }
         None => {
-            let found = args.command.iter().try_fold(&root, |own, name| own.find_subcommand(name));
+            let found =
+                args.command.iter().try_fold(&root, |command, name| command.find_subcommand(name));
             let Some(command) = found else {
                 bail!("there is no command `{}`; `synth --help` lists them", args.command.join(" "))
             };

@@ -17,7 +17,7 @@ use synth_reports::{OutputFile, Row, Table, TableRow};
 use synth_search::alphabet::Repertoire;
 use synth_search::rewrite::Reason;
 
-use super::batch::{Batch, Outcome};
+use super::batch::{Batch, RowResult};
 use super::io::write_each;
 use super::options::{
     AlphabetArgs, BatchArgs, Code, CodeArgs, CostArgs, FindingsArgs, HtmlArgs, JobsArgs, JsonArgs,
@@ -94,7 +94,7 @@ struct Done {
 }
 
 /// Does the rows of a batch that are for one machine.
-type RowJob<'a> = Box<dyn Fn(Row<'_>) -> Result<Outcome, Error> + Sync + 'a>;
+type RowJob<'a> = Box<dyn Fn(Row<'_>) -> Result<RowResult, Error> + Sync + 'a>;
 
 pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let table = args.rules.read(io)?;
@@ -208,7 +208,7 @@ impl Args {
 /// One change, for `--explain`.
 fn explain(place: String, why: &str, removed: &[String], added: &[String]) -> String {
     let lines = |sign, code: &[String]| {
-        code.iter().map(|own| format!("\n  {sign} {own}")).collect::<String>()
+        code.iter().map(|line| format!("\n  {sign} {line}")).collect::<String>()
     };
     format!("{place}: {why}{}{}", lines('-', removed), lines('+', added))
 }

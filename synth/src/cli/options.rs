@@ -72,9 +72,10 @@ impl MachineArgs {
             _ => self.description(io)?,
         };
         let machine = description.build(&self.params.settings)?;
-        let mut settings: Vec<_> = params.split(' ').filter_map(|own| setting(own).ok()).collect();
-        settings.retain(|(own, _)| {
-            machine.name() == name && machine.params().any(|(known, _)| known == own)
+        let mut settings: Vec<_> =
+            params.split(' ').filter_map(|text| setting(text).ok()).collect();
+        settings.retain(|(param, _)| {
+            machine.name() == name && machine.params().any(|(known, _)| known == param)
         });
         settings.extend(self.params.settings.iter().cloned());
         Ok(Chosen { machine: description.build(&settings)?, description, settings })
@@ -135,7 +136,7 @@ pub struct CostArgs {
         value_name = "COST",
         default_value = "time",
         ignore_case = true,
-        value_parser = PossibleValuesParser::new(["time", "size", "memory"]).try_map(|own| own.parse::<Metric>())
+        value_parser = PossibleValuesParser::new(["time", "size", "memory"]).try_map(|name| name.parse::<Metric>())
     )]
     pub metric: Metric,
 }

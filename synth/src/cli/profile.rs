@@ -83,7 +83,7 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     args.look_for.as_ref().map(|names| patterns.keep(names)).transpose()?;
 
     // The program may read any file that it is told of, and its standard input.
-    arguments.iter().map(Path::new).chain(["-".as_ref()]).for_each(|own| io.files.spare(own));
+    arguments.iter().map(Path::new).chain(["-".as_ref()]).for_each(|path| io.files.spare(path));
     let findings = io.optional(&args.findings.path)?;
     let (counts, html) = (io.optional(&args.counts)?, io.optional(&args.html.path)?);
     let saved = args.state.path.as_ref().map(|path| io.state(path)).transpose()?;
@@ -131,7 +131,8 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let is_opened = |(file, _): &mut (&OutputFile, _)| {
         file.is_file() && file.path().canonicalize().is_ok_and(|path| opened.contains(&path))
     };
-    let spared: Vec<_> = outputs.iter_mut().filter_map(|own| own.take_if(is_opened)).collect();
+    let spared: Vec<_> =
+        outputs.iter_mut().filter_map(|output| output.take_if(is_opened)).collect();
     write_each(outputs)?;
     if let Some((file, _)) = spared.first() {
         bail!(

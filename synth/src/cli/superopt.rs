@@ -175,7 +175,7 @@ impl<'a> Tools<'a> {
         })
     }
 
-    fn row(&self, row: Row<'_>) -> Result<batch::Outcome, Error> {
+    fn row(&self, row: Row<'_>) -> Result<batch::RowResult, Error> {
         match self.book.machine().for_search(&row.source("before"))? {
             Cow::Borrowed(_) => self.search_row(row),
             Cow::Owned(machine) => {
@@ -184,7 +184,7 @@ impl<'a> Tools<'a> {
         }
     }
 
-    fn search_row(&self, row: Row<'_>) -> Result<batch::Outcome, Error> {
+    fn search_row(&self, row: Row<'_>) -> Result<batch::RowResult, Error> {
         let [before, live] = ["before", "live_out"].map(|column| row.source(column));
         let found = self.search(&before, &live, &assumptions(row), &|_, _| {})?;
         let mut cells = found.cells(self.book.machine(), self.book.metric());

@@ -11,7 +11,9 @@ fn commands() -> Vec<(String, Command)> {
     let mut all = vec![("synth".to_owned(), Cli::command())];
     let mut next = 0;
     while let Some((name, command)) = all.get(next).cloned() {
-        all.extend(command.get_subcommands().map(|own| (format!("{name} {own}"), own.clone())));
+        all.extend(
+            command.get_subcommands().map(|inner| (format!("{name} {inner}"), inner.clone())),
+        );
         next += 1;
     }
     all

@@ -36,7 +36,7 @@ pub(super) fn effect(machine: &Machine, window: &WindowCode, names: &[String]) -
     let pairs = vec![(result, start.lower(&read, machine[output].width).ok()?)];
     let question = Question { terms: start.terms, assumptions: Vec::new(), pairs };
     let name = |register: &str| {
-        Some(Expr::name(&names[registers.iter().position(|&own| own == register)?]))
+        Some(Expr::name(&names[registers.iter().position(|&name| name == register)?]))
     };
     matches!(decide(&question, &within(WORK)), Answer::Equal(_)).then(|| expr.substitute(&name))
 }

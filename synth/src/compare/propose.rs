@@ -56,43 +56,46 @@ pub fn propose(
         .into_par_iter()
         .filter_map(|(graph, tally)| draft(dataflow, graph, tally, metric))
         .collect();
-    drafts.sort_by_key(|own| Reverse(own.saving));
+    drafts.sort_by_key(|proposal| Reverse(proposal.saving));
     drafts.truncate(wanted.saturating_mul(CANDIDATES));
-    let describe = |mut own: Proposal| {
-        let value = effect(machine, &own.window, &own.operands[1..])?;
-        own.effect = format!("{} = {value}", own.operands[0]);
-        Some(own)
+    let describe = |mut proposal: Proposal| {
+        let value = effect(machine, &proposal.window, &proposal.operands[1..])?;
+        proposal.effect = format!("{} = {value}", proposal.operands[0]);
+        Some(proposal)
     };
     let mut distinct = IndexMap::<_, Proposal>::new();
-    for own in drafts.into_par_iter().filter_map(describe).collect::<Vec<_>>() {
-        let key = (own.effect.clone(), metric.rank(machine.cost(&own.window.code)));
+    for proposal in drafts.into_par_iter().filter_map(describe).collect::<Vec<_>>() {
+        let key = (proposal.effect.clone(), metric.rank(machine.cost(&proposal.window.code)));
         if let Some(first) = distinct.get_mut(&key) {
-            first.saving = first.saving.saturating_add(own.saving);
-            first.tally.count += own.tally.count;
-            first.tally.weight = first.tally.weight.saturating_add(own.tally.weight);
+            first.saving = first.saving.saturating_add(proposal.saving);
+            first.tally.count += proposal.tally.count;
+            first.tally.weight = first.tally.weight.saturating_add(proposal.tally.weight);
         } else {
-            distinct.insert(key, own);
+            distinct.insert(key, proposal);
         }
     }
     let mut candidates: Vec<Proposal> = distinct.into_values().collect();
-    candidates.sort_by_key(|own| Reverse(own.saving));
+    candidates.sort_by_key(|proposal| Reverse(proposal.saving));
 
     let searcher = Superoptimizer::new(dataflow, &alphabet::proposed(machine, &[], &[])?, metric);
     let mut proposals = Vec::new();
     for chunk in candidates.chunks(wanted.max(1)) {
         if proposals.len() < wanted {
-            let kept =
-                chunk.par_iter().with_max_len(1).map(|own| unbeaten(machine, &searcher, own));
+            let kept = chunk
+                .par_iter()
+                .with_max_len(1)
+                .map(|proposal| unbeaten(machine, &searcher, proposal));
             proposals.extend(kept.collect::<Result<Vec<_>, _>>()?.into_iter().flatten());
         }
     }
     proposals.truncate(wanted);
     let mut taken: HashSet<String> =
         machine.opcodes().map(|id| machine[id].mnemonic().into()).collect();
-    for own in &mut proposals {
-        let numbered = (2..).map(|number| format!("{}_{number}", own.mnemonic));
-        let mut names = std::iter::once(own.mnemonic.clone()).chain(numbered);
-        own.mnemonic = names.find(|name| taken.insert(name.clone())).expect("an endless range");
+    for proposal in &mut proposals {
+        let numbered = (2..).map(|number| format!("{}_{number}", proposal.mnemonic));
+        let mut names = std::iter::once(proposal.mnemonic.clone()).chain(numbered);
+        proposal.mnemonic =
+            names.find(|name| taken.insert(name.clone())).expect("an endless range");
     }
     Ok(proposals)
 }
@@ -105,7 +108,7 @@ fn draft(
     metric: Metric,
 ) -> Option<Proposal> {
     let machine = dataflow.machine;
-    let is_known = graph.immediates.iter().all(|own| matches!(own, Operand::Constant(_)));
+    let is_known = graph.immediates.iter().all(|operand| matches!(operand, Operand::Constant(_)));
     let fits = graph.nodes.len() > 1 && (1..=MAX_INPUTS).contains(&graph.inputs.len());
     if !is_known || !fits || !graph.is_expression(dataflow) {
         return None;
@@ -113,8 +116,8 @@ fn draft(
     let window = dataflow.window_code(graph)?;
     let costs = || graph.nodes.iter().map(|node| machine[node.opcode].cost);
     let cost = Cost {
-        time: costs().map(|own| own.time).max()?,
-        size: costs().map(|own| own.size).max()?,
+        time: costs().map(|cost| cost.time).max()?,
+        size: costs().map(|cost| cost.size).max()?,
         memory: 0,
     };
     let saving = match metric {

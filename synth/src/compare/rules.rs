@@ -35,7 +35,7 @@ pub fn own_rules(
 ) -> Vec<OwnRule> {
     let added = added(machine, other);
     let examine = |(text, rule): &(RuleText, Rule)| {
-        let used = rule.pattern.iter().chain(&rule.replacement).map(|own| own.opcode);
+        let used = rule.pattern.iter().chain(&rule.replacement).map(|inst| inst.opcode);
         let mut needs: Vec<OpcodeId> = used.filter(|id| added.contains(id)).collect();
         needs.sort_unstable();
         needs.dedup();
@@ -48,7 +48,7 @@ pub fn own_rules(
             saves(other, &there)
                 && (needs.is_empty() || matches!(prove(other, there, &within(WORK)), Ok(Ok(_))))
         });
-        let is_of_shared_code = rule.pattern.iter().all(|own| !added.contains(&own.opcode));
+        let is_of_shared_code = rule.pattern.iter().all(|inst| !added.contains(&inst.opcode));
         let order =
             (!is_of_shared_code, rule.replacement.len(), rule.pattern.len(), text.condition.len());
         (saves(machine, rule) && !holds_there)

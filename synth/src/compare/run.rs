@@ -21,7 +21,7 @@ pub struct Side {
     /// The machine.
     pub machine: Machine,
     /// The opcodes that the other lacks.
-    pub own: Vec<OpcodeId>,
+    pub unique: Vec<OpcodeId>,
 }
 
 impl Side {
@@ -32,11 +32,11 @@ impl Side {
     ) -> Result<[Side; 2], Error> {
         let [base, other] = descriptions.map(|description| {
             let machine = description.build(params)?;
-            Ok::<_, Error>(Side { description, params: params.into(), machine, own: Vec::new() })
+            Ok::<_, Error>(Side { description, params: params.into(), machine, unique: Vec::new() })
         });
         let (mut base, mut other) = (base?, other?);
-        base.own = added(&base.machine, &other.machine);
-        other.own = added(&other.machine, &base.machine);
+        base.unique = added(&base.machine, &other.machine);
+        other.unique = added(&other.machine, &base.machine);
         Ok([base, other])
     }
 }
@@ -94,7 +94,7 @@ impl Request<'_> {
     pub fn run(&self) -> Result<Comparison, Error> {
         let (mut comparison, metric) = (Comparison::default(), self.settings.metric);
         let [base, other] =
-            self.sides.each_ref().map(|own| Rulebook::new(&own.machine, None, metric));
+            self.sides.each_ref().map(|side| Rulebook::new(&side.machine, None, metric));
         let (base, other) = (base?, other?);
         let dataflow = other.dataflow();
         // The corpus comes first, so that a bad file is found before the long work.
@@ -113,7 +113,7 @@ impl Request<'_> {
             }
             let savings = comparison.savings.insert(Savings::default());
             for (before, after) in before.iter().zip(&after) {
-                savings.count(before, after, &self.sides[1].own);
+                savings.count(before, after, &self.sides[1].unique);
             }
             // Parts of what the added instructions already do are not worth proposing.
             windows = left;
@@ -123,20 +123,20 @@ impl Request<'_> {
     }
 
     fn own_rules(&self, side: usize) -> Result<Vec<OwnRule>, Error> {
-        let Side { description, params, machine, own } = &self.sides[side];
+        let Side { description, params, machine, unique } = &self.sides[side];
         let rules: Vec<_> = if let Rules::Given(tables) = self.rules {
             let rules = rules::read(&tables[side], machine)?;
             rules.into_iter().map(|(row, rule)| (row.text(), rule)).collect()
         } else {
             let mut settings = self.settings.clone();
             if !settings.only.is_empty() {
-                let searched = own.iter().filter(|&&id| machine[id].searched);
+                let searched = unique.iter().filter(|&&id| machine[id].searched);
                 settings.only.extend(searched.map(|&id| machine[id].mnemonic().to_owned()));
             }
             (self.progress)(format!("Learning the rules of {}", machine.name()));
             let rules = learn(description, params, &settings, &())?.rules;
             let both = |rule: &Rule| (RuleText::new(machine, rule), rule.clone());
-            rules.iter().map(|own| both(&own.rule)).collect()
+            rules.iter().map(|learned| both(&learned.rule)).collect()
         };
         Ok(own_rules(machine, &rules, &self.sides[1 - side].machine, self.settings.metric))
     }
@@ -152,7 +152,9 @@ impl Request<'_> {
             for program in programs {
                 for Improved { function, log } in optimizer.program(program) {
                     let runs = |origin| weight(&function, origin);
-                    gains.push(log.gains.into_iter().map(|own| (runs(own.origin), own)).collect());
+                    gains.push(
+                        log.gains.into_iter().map(|gain| (runs(gain.origin), gain)).collect(),
+                    );
                     let place = |step: &Step| place(&function, step.origin);
                     census.add(dataflow, &function, MAX_WINDOW, |step| runs(step.origin), place);
                 }

@@ -68,10 +68,14 @@ impl Savings {
             let (saving, opcodes) = places.entry(gain.origin).or_default();
             saving.add(&Saving::of(gain, *executions), 1.0);
             for gone in &gain.removed {
-                opcodes.iter().position(|&own| own == gone.opcode).map(|at| opcodes.remove(at));
+                opcodes
+                    .iter()
+                    .position(|&opcode| opcode == gone.opcode)
+                    .map(|at| opcodes.remove(at));
             }
-            opcodes
-                .extend(gain.added.iter().map(|own| own.opcode).filter(|own| added.contains(own)));
+            opcodes.extend(
+                gain.added.iter().map(|inst| inst.opcode).filter(|inst| added.contains(inst)),
+            );
         }
         for (saving, opcodes) in places.into_values() {
             let counted = Saving { places: 1.0, ..saving };
@@ -87,7 +91,7 @@ impl Savings {
     /// Of all places.
     pub fn total(&self) -> Saving {
         let mut total = self.knock_on;
-        self.by_opcode.values().for_each(|own| total.add(own, 1.0));
+        self.by_opcode.values().for_each(|saving| total.add(saving, 1.0));
         total
     }
 }

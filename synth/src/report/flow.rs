@@ -6,7 +6,9 @@ use synth_reports::{Flow, FlowWire};
 
 /// Before and after. `None` if the code is too long for a graph.
 pub(super) fn flows(dataflow: &Dataflow<'_>, claim: &Claim) -> Option<[Flow; 2]> {
-    (claim.before.len().max(claim.after.len()) <= MAX_BLOCK).then_some(())?;
+    if claim.before.len().max(claim.after.len()) > MAX_BLOCK {
+        return None;
+    }
 
     let mut sides = [&claim.before, &claim.after].map(|code| flow(dataflow, code, &claim.live));
     let mut places: Vec<String> =

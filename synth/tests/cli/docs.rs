@@ -27,7 +27,7 @@ struct Block<'a> {
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir("../docs").unwrap().map(|entry| entry.unwrap().path());
     let others =
-        ["README", "CHANGELOG", "checks/cases/README"].map(|own| format!("../{own}.md").into());
+        ["README", "CHANGELOG", "checks/cases/README"].map(|name| format!("../{name}.md").into());
     let wanted = std::env::var("SYNTH_PAGE").unwrap_or_default() + ".md";
     let paths = docs.chain(others).filter(|path| path.to_string_lossy().ends_with(&wanted));
     let pages: Vec<_> =
@@ -128,8 +128,8 @@ fn expect(folder: &Path, script: &str, shown: Option<&str>) -> Result<(), String
     let is_right = match shown {
         None => code == 0 && !has_error(&said),
         Some(shown) => {
-            let [wanted, found] =
-                [shown, &said].map(|own| Vec::from_iter(own.trim_end().lines().map(str::trim_end)));
+            let [wanted, found] = [shown, &said]
+                .map(|text| Vec::from_iter(text.trim_end().lines().map(str::trim_end)));
             let has_failed = has_error(&said) || ![0, 1, 3].contains(&code);
             has_failed == has_error(shown) && lines_match(&wanted, &found)
         }
@@ -144,8 +144,8 @@ fn lines_match(wanted: &[&str], found: &[&str]) -> bool {
         ([any, rest @ ..], _) if any.trim() == "…" => {
             (0..=found.len()).any(|skipped| lines_match(rest, &found[skipped..]))
         }
-        ([line, rest @ ..], [own, others @ ..]) => {
-            line_matches(line, own) && lines_match(rest, others)
+        ([line, rest @ ..], [first, others @ ..]) => {
+            line_matches(line, first) && lines_match(rest, others)
         }
         _ => wanted.is_empty() && found.is_empty(),
     }
@@ -154,14 +154,14 @@ fn lines_match(wanted: &[&str], found: &[&str]) -> bool {
 fn line_matches(wanted: &str, found: &str) -> bool {
     let Some((head, rest)) = wanted.split_once('…') else { return wanted == found };
     found.strip_prefix(head).is_some_and(|tail| {
-        (0..=tail.len()).filter_map(|at| tail.get(at..)).any(|own| line_matches(rest, own))
+        (0..=tail.len()).filter_map(|at| tail.get(at..)).any(|end| line_matches(rest, end))
     })
 }
 
 /// A command whose standard output is full ends once its options are read.
 fn parse(folder: &Path, text: &str) -> Result<(), String> {
     let text = text.replace("\\\n", "");
-    let calls = text.split(['\n', '|', '&', '>']).map(|own| own.trim_start_matches(['$', ' ']));
+    let calls = text.split(['\n', '|', '&', '>']).map(|call| call.trim_start_matches(['$', ' ']));
     calls.filter(|call| call.starts_with("synth ")).try_for_each(|call| {
         expect(folder, &format!("> /dev/full {call}"), Some("error: cannot write standard output…"))
     })
@@ -171,7 +171,7 @@ fn parse(folder: &Path, text: &str) -> Result<(), String> {
 fn the_tutorial_builds_the_machine_of_the_examples() {
     let page = fs::read_to_string("../docs/tutorial.md").unwrap();
     let parts: Vec<_> =
-        blocks(&page).iter().filter(|own| own.language == "toml").map(Block::text).collect();
+        blocks(&page).iter().filter(|block| block.language == "toml").map(Block::text).collect();
     assert_eq!(parts.join("\n"), fs::read_to_string("../examples/byte.toml").unwrap());
 }
 
@@ -185,22 +185,22 @@ fn a_wildcard_matches_no_more_than_it_says() {
 #[test]
 fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
     let anchor = |heading: &str| -> String {
-        let kept =
-            heading.trim().chars().filter(|&own| own.is_alphanumeric() || " -_".contains(own));
+        let kept = heading.trim().chars().filter(|&c| c.is_alphanumeric() || " -_".contains(c));
         kept.collect::<String>().to_lowercase().replace(' ', "-")
     };
     let readme = fs::read_to_string("../README.md").unwrap();
     each_page(|path, text| {
-        let prose = text.split("```").step_by(2).flat_map(|own| own.split('`').step_by(2));
-        let links =
-            prose.flat_map(|own| own.split("](").skip(1)).filter_map(|own| own.split(')').next());
+        let prose = text.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2));
+        let links = prose
+            .flat_map(|part| part.split("](").skip(1))
+            .filter_map(|part| part.split(')').next());
         let is_broken = |link: &&str| {
             let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
             let target =
                 if file.is_empty() { path.into() } else { path.with_file_name("").join(file) };
             let page = fs::read_to_string(&target).unwrap_or_default();
             let mut headings = page.lines().filter(|line| line.starts_with('#'));
-            let is_wanted = |own: &str| anchor(own.trim_start_matches('#')) == wanted;
+            let is_wanted = |line: &str| anchor(line.trim_start_matches('#')) == wanted;
             !(target.exists() && (wanted.is_empty() || headings.any(is_wanted)))
         };
         let broken: Vec<&str> =

@@ -86,7 +86,7 @@ fn the_documented_examples_load_and_run() {
     let page = fs::read_to_string("../docs/descriptions.md").unwrap();
     let blocks =
         |fence| page.split(fence).skip(1).map(|rest: &str| rest.split_once("```").unwrap().0);
-    for (file, text) in blocks("```toml file=").map(|own| own.split_once('\n').unwrap()) {
+    for (file, text) in blocks("```toml file=").map(|block| block.split_once('\n').unwrap()) {
         fs::write(folder.path().join(file), text).unwrap();
         assert_eq!(synth(&folder, &format!("isa check {file}")).2, "");
     }

@@ -64,7 +64,7 @@ struct Folder(TempDir);
 impl Folder {
     fn new() -> Self {
         let folder = tempdir().unwrap();
-        INPUTS.iter().for_each(|(name, own)| fs::write(folder.path().join(name), own).unwrap());
+        INPUTS.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
         Folder(folder)
     }
 
@@ -106,13 +106,13 @@ fn with(command: &str, options: &str) -> String {
 fn outputs() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     COMMANDS
         .iter()
-        .flat_map(|&(command, input, all)| all.iter().map(move |&own| (command, input, own)))
+        .flat_map(|&(command, input, all)| all.iter().map(move |&option| (command, input, option)))
 }
 
 #[test]
 fn every_command_is_in_the_table() {
     for name in crate::help::subcommands("") {
-        assert!(COMMANDS.iter().any(|own| own.0.split(' ').next() == Some(&name)), "{name}");
+        assert!(COMMANDS.iter().any(|case| case.0.split(' ').next() == Some(&name)), "{name}");
     }
 }
 
@@ -156,7 +156,7 @@ fn an_input_is_never_written_over() {
         }
     }
     let folder = Folder::new();
-    for (command, input, _) in COMMANDS.iter().filter(|own| !own.1.is_empty()) {
+    for (command, input, _) in COMMANDS.iter().filter(|case| !case.1.is_empty()) {
         folder.refuses(&format!("synth {command} >> {input}"), "also an input");
     }
     folder.succeeds("cp a.s q.cnf; printf 'name = \"n\"\nextends = \"m.toml\"' > n.toml");
@@ -213,9 +213,9 @@ fn only_a_table_replaces_a_table() {
 #[test]
 fn a_closed_pipe_is_quiet_and_costs_no_file() {
     for &(command, _, options) in COMMANDS {
-        let files: String = options.iter().map(|own| format!("{own} out{own} ")).collect();
+        let files: String = options.iter().map(|option| format!("{option} out{option} ")).collect();
         let piped = options.first().map(|first| files.replacen(&format!("out{first}"), "-", 1));
-        for (files, kept) in [(files, 0)].into_iter().chain(piped.map(|own| (own, 1))) {
+        for (files, kept) in [(files, 0)].into_iter().chain(piped.map(|files| (files, 1))) {
             let (folder, line) = (Folder::new(), with(command, &files));
             let (_, writer) = std::io::pipe().unwrap();
             let (code, _, err) = run(bash(folder.0.path(), &line).stdout(writer));
@@ -230,7 +230,7 @@ fn a_closed_pipe_is_quiet_and_costs_no_file() {
 
 #[test]
 fn a_disk_that_fills_up_leaves_the_old_file_whole() {
-    for (command, _, option) in outputs().filter(|own| own.2 != "--state") {
+    for (command, _, option) in outputs().filter(|case| case.2 != "--state") {
         let folder = Folder::new();
         // Room for the probe, and not for the result.
         let line =
@@ -256,7 +256,8 @@ fn a_file_on_standard_output_has_it_to_itself() {
 #[test]
 fn an_input_counts_once() {
     let folder = Folder::new();
-    let [once, twice] = ["a.s", "a.s ./a.s"].map(|own| format!("synth harvest --isa risc {own}"));
+    let [once, twice] =
+        ["a.s", "a.s ./a.s"].map(|inputs| format!("synth harvest --isa risc {inputs}"));
     assert_eq!(folder.succeeds(&once), folder.succeeds(&twice));
     let (code, _, err) =
         run(&mut bash(folder.0.path(), "synth optimize --isa risc --rules - - < t.csv"));

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 pub fn bash(folder: &Path, line: &str) -> Command {
-    let own = Path::new(env!("CARGO_BIN_EXE_synth")).with_file_name("");
+    let built = Path::new(env!("CARGO_BIN_EXE_synth")).with_file_name("");
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths([own].into_iter().chain(std::env::split_paths(&path)));
+    let path = std::env::join_paths([built].into_iter().chain(std::env::split_paths(&path)));
     let mut command = Command::new("bash");
     command.args(["-c", line]).current_dir(folder).stdin(Stdio::null()).env("PATH", path.unwrap());
     command

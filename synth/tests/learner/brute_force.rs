@@ -198,7 +198,7 @@ fn misses_nothing(only: &str, registers: usize, length: usize, metric: Metric, s
                 matches!(check(&obligation, &Options::default()).unwrap(), Verdict::Equivalent)
             };
             // A copy that only another order of the same dataflow saves is no matter for a rule.
-            let dataflow_cost = |steps: &[usize]| {
+            let dataflow_cost = |insts: &[usize]| {
                 let dataflow = applier.0.dataflow();
                 metric.rank(
                     dataflow

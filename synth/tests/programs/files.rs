@@ -129,7 +129,7 @@ fn each_finding_has_its_place_and_a_command_that_proves_it() {
     let rows: Vec<_> = found
         .rows()
         .map(|row| {
-            ["rule", "line", "lines", "function", "source"].map(|own| row.cell(own)).join("|")
+            ["rule", "line", "lines", "function", "source"].map(|column| row.cell(column)).join("|")
         })
         .collect();
     assert_eq!(
@@ -189,7 +189,8 @@ fn a_table_from_a_corpus_is_general_counted_and_the_same_on_any_threads() {
 #[test]
 fn the_sample_programs_get_cheaper() {
     let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/programs")).unwrap();
-    for sample in files.map(|own| own.unwrap().path()).filter(|own| own.extension().unwrap() == "s")
+    for sample in
+        files.map(|file| file.unwrap().path()).filter(|file| file.extension().unwrap() == "s")
     {
         let line = format!("optimize --isa risc --live-out r0 --json '{}'", sample.display());
         let report: serde_json::Value = serde_json::from_str(&synth(&folder(), &line).1).unwrap();

@@ -33,8 +33,8 @@ fn optimized(machine: &Machine, told: Told, texts: &[String]) -> Vec<String> {
         let source = Source::new("test.S", text);
         let assembly = Assembly::read(machine, &source, &surroundings).unwrap();
         let improved = optimizer.program(&assembly.program);
-        assert!(improved.iter().all(|own| own.log.refuted == 0), "{text}");
-        let functions: Vec<_> = improved.into_iter().map(|own| own.function).collect();
+        assert!(improved.iter().all(|done| done.log.refuted == 0), "{text}");
+        let functions: Vec<_> = improved.into_iter().map(|done| done.function).collect();
         assembly.rewritten(machine, &functions)
     };
     Optimizer::with(&book, &options, |optimizer| {

@@ -90,18 +90,18 @@ fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
     let mut rng = Rng::with_seed(seed);
     let mut registers: Vec<u64> = machine
         .registers()
-        .map(|own| if machine[own].zero { 0 } else { interesting(&mut rng, 64) })
+        .map(|reg| if machine[reg].zero { 0 } else { interesting(&mut rng, 64) })
         .collect();
     let (mut block, mut seen) = (function.blocks.node_indices().next().unwrap(), Vec::new());
     for _ in 0..FUEL {
         let (mut known, mut edge) = (facts[block.index()].clone(), Edge::Next);
         for step in &function.blocks[block].steps {
-            for own in machine.registers() {
-                let (fact, word) = (known.get(own), registers[own.index()]);
+            for reg in machine.registers() {
+                let (fact, word) = (known.get(reg), registers[reg.index()]);
                 assert!(fact.known.admits(word) && to_signed(word, 65 - fact.signs) as u64 == word);
                 let holds = |other| {
                     known
-                        .difference(machine, own, other)
+                        .difference(machine, reg, other)
                         .is_none_or(|by| word == registers[other.index()].wrapping_add(by))
                 };
                 assert!(machine.registers().all(holds));
@@ -115,9 +115,9 @@ fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
                     &convention.arguments
                 };
                 seen.extend(
-                    passed.iter().chain(&convention.saved).map(|own| registers[own.index()]),
+                    passed.iter().chain(&convention.saved).map(|reg| registers[reg.index()]),
                 );
-                barrier.clobbers.iter().for_each(|own| registers[own.index()] = rng.u64(..));
+                barrier.clobbers.iter().for_each(|reg| registers[reg.index()] = rng.u64(..));
                 continue;
             };
             let (effect, before) = (&machine[instruction.opcode].effect, registers.clone());
@@ -132,7 +132,7 @@ fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
             for &(port, value) in &effect.writes {
                 instruction
                     .register(port)
-                    .inspect(|own| registers[own.index()] = values.word(value));
+                    .inspect(|reg| registers[reg.index()] = values.word(value));
             }
             if let Some(bit) = effect.control.and_then(|control| control.jump?.condition) {
                 seen.push(values.word(bit));
@@ -140,7 +140,7 @@ fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
             }
         }
         let mut edges = function.blocks.raw_edges().iter();
-        let Some(next) = edges.find(|own| own.source() == block && own.weight == edge) else {
+        let Some(next) = edges.find(|link| link.source() == block && link.weight == edge) else {
             break;
         };
         block = next.target();

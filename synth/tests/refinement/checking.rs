@@ -184,9 +184,9 @@ fn long_blocks_are_decided() {
     let block = |step: &str| -> String {
         let variables = ["a", "b", "c"].into_iter().cycle();
         let steps = variables.clone().zip(variables.skip(1)).take(300).enumerate();
-        let own = |n| if n % 50 == 7 { step } else { "ADD" };
+        let last = |n| if n % 50 == 7 { step } else { "ADD" };
         steps
-            .map(|(n, (x, y))| format!("LOV {x}; LOV {y}; MUL; LOC {n}; {}; STV {x};", own(n)))
+            .map(|(n, (x, y))| format!("LOV {x}; LOV {y}; MUL; LOC {n}; {}; STV {x};", last(n)))
             .collect()
     };
     let found = verdict("stack", &block("ADD; LOC 4; DIV"), &block("ADD; LOC 2; SHR"), "");

@@ -192,7 +192,7 @@ fn rules_rely_on_flags_and_keep_them() {
     let folder = folder(&[]);
     output(&folder, "--isa llvm --set W=8 --only bitcast,shl,lshr,udiv --max-length 2 -o t.csv");
     let rules = rules(&folder, "t.csv");
-    let has = |rule: &str| rules.iter().any(|own| own.replace("i8 ", "") == rule);
+    let has = |rule: &str| rules.iter().any(|known| known.replace("i8 ", "") == rule);
     assert!(
         has("%v2 = shl nuw %v0, %v1; %v3 = lshr %v2, %v1 => %v3 = bitcast %v0 to i8"),
         "{rules:#?}"

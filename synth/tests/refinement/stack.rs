@@ -7,13 +7,13 @@ use crate::{folder, output, rules, synth};
 /// The variables at the end and the time taken, by an interpreter that shares nothing with synth.
 fn run(program: &str, start: &[(&str, u16)]) -> (BTreeMap<String, u16>, u32) {
     let lines: Vec<&str> =
-        program.split(['\n', ';']).map(str::trim).filter(|own| !own.is_empty()).collect();
+        program.split(['\n', ';']).map(str::trim).filter(|line| !line.is_empty()).collect();
     let mut variables: BTreeMap<String, u16> =
         start.iter().map(|&(name, word)| (name.into(), word)).collect();
     let (mut stack, mut next, mut time) = (Vec::<u16>::new(), 0, 0);
     while let Some(line) = lines.get(next) {
         let (name, operand) = line.split_once(' ').unwrap_or((line, ""));
-        let target = lines.iter().position(|own| *own == format!("{operand}:"));
+        let target = lines.iter().position(|line| *line == format!("{operand}:"));
         let mut top_two = || (stack.pop().unwrap(), stack.pop().unwrap());
         next += 1;
         match name {
@@ -41,8 +41,8 @@ fn run(program: &str, start: &[(&str, u16)]) -> (BTreeMap<String, u16>, u32) {
         }
         time += [("LOV", 2), ("STV", 2), ("ZRV", 2), ("INV", 3), ("MUL", 4)]
             .iter()
-            .find(|own| own.0 == name)
-            .map_or(1, |own| own.1);
+            .find(|entry| entry.0 == name)
+            .map_or(1, |entry| entry.1);
     }
     assert!(stack.is_empty());
     (variables, time)
@@ -116,7 +116,7 @@ fn the_classic_table_is_learned_and_applies_to_names() {
         "LOV C; LOC 1; ADD; STV C => INV C",
         "LOC 0; STV C => ZRV C",
     ] {
-        assert!(rules.iter().any(|own| own == wanted), "{wanted}");
+        assert!(rules.iter().any(|rule| rule == wanted), "{wanted}");
     }
     let code = "LOV A; LOC 7; ADD; LOC 6; SUB; STV A; LOV B; ZRV A2; STV B; LOV B; LOC 8; MUL";
     let out =

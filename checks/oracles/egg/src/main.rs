@@ -43,7 +43,7 @@ fn joins(rule: &Rule, left: &str, right: &str) -> Result<bool> {
     let mut egraph = EGraph::default();
     let mut add = |side: &str| -> Result<Vec<_>> {
         let terms =
-            side.split(", ").map(|bound| bound.split_once(" = ").map_or(bound, |own| own.1));
+            side.split(", ").map(|bound| bound.split_once(" = ").map_or(bound, |parts| parts.1));
         terms.map(|term| Ok(egraph.add_expr(&term.replace('?', "$").parse()?))).collect()
     };
     let (old, new) = (add(left)?, add(right)?);

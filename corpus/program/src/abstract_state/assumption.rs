@@ -29,7 +29,7 @@ impl AbstractState {
     pub fn about(&self, machine: &Machine, registers: &[Reg]) -> Vec<Assumption> {
         let mut all = Vec::new();
         for (position, &register) in
-            registers.iter().enumerate().filter(|&(_, &own)| !machine[own].zero)
+            registers.iter().enumerate().filter(|&(_, &reg)| !machine[reg].zero)
         {
             let (fact, width) = (self.get(register), machine[register].width);
             let known = mask(width) & !fact.known.varying();

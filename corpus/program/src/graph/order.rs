@@ -23,7 +23,9 @@ impl Dataflow<'_> {
             preferred.into_iter().filter(|&n| needed[usize::from(n)]).collect();
         if !constraints.is_empty() || !self.can_run(&graph, &order) {
             order = self.dependencies_first(&graph, &order, constraints);
-            self.can_run(&graph, &order).then_some(())?;
+            if !self.can_run(&graph, &order) {
+                return None;
+            }
         }
         Some(graph.arranged(&order))
     }

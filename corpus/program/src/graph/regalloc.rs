@@ -1,5 +1,8 @@
-//! From a dataflow graph to code: gives each value a register, and adds the copies it must.
+//! Register allocation for straight-line code, by one greedy linear scan with no spilling: gives each
+//! value of a dataflow graph a register, and adds the copies that it must.
 //!
+//! A value goes where the boundary wants it, else where it was before, else to a dead register.
+//! Outputs that end up elsewhere are resolved as parallel moves.
 //! A graph that was only lifted comes back as the code that it was.
 
 use smallvec::SmallVec;
@@ -45,8 +48,10 @@ impl Dataflow<'_> {
         let mut constraints = Vec::new();
         for (&output, register) in graph.outputs.iter().zip(&boundary.outputs) {
             if let Value::Result(writer, _) = output
-                && let Some(input) =
-                    boundary.inputs.iter().position(|own| own.is_some() && own == register)
+                && let Some(input) = boundary
+                    .inputs
+                    .iter()
+                    .position(|held_in| held_in.is_some() && held_in == register)
             {
                 let reads =
                     |(node, _): &(&Node, u16)| node.args.contains(&Value::Input(input as u16));
@@ -55,7 +60,9 @@ impl Dataflow<'_> {
                 );
             }
         }
-        constraints.iter().any(|(reader, writer)| reader > writer).then_some(())?;
+        if constraints.iter().all(|(reader, writer)| reader <= writer) {
+            return None;
+        }
         self.schedule(graph.clone(), 0..graph.nodes.len() as u16, &constraints)
     }
 }
@@ -174,8 +181,8 @@ impl<'a> Allocator<'a> {
         };
         let mut options = goals.chain(home).chain(spare).filter(usable).peekable();
         let blocks = |register: Reg| {
-            self.duties().any(|(other, own)| {
-                own == register
+            self.duties().any(|(other, goal)| {
+                goal == register
                     && other != value
                     && !matches!(other, Value::Result(node, _) if Some(node.into()) >= last_use)
             })
@@ -209,10 +216,11 @@ impl<'a> Allocator<'a> {
         for (_, goal) in self.duties().filter(|&(duty, _)| duty == result) {
             if let Some(occupant) =
                 self.holds[goal.index()].filter(|_| !self.is_free(goal, time + 1))
-                && let Some((_, own)) =
-                    self.duties().find(|&(duty, own)| duty == occupant && self.is_free(own, time))
+                && let Some((_, target)) = self
+                    .duties()
+                    .find(|&(duty, target)| duty == occupant && self.is_free(target, time))
             {
-                self.copy(own, occupant);
+                self.copy(target, occupant);
             }
         }
     }
@@ -257,7 +265,9 @@ impl<'a> Allocator<'a> {
                     if self.holds[fixed.index()] != Some(arg)
                         && self.register_of(arg) != Some(fixed)
                     {
-                        (!read.contains(&fixed)).then_some(())?;
+                        if read.contains(&fixed) {
+                            return None;
+                        }
                         self.evacuate(fixed, time, time, &read)?;
                         self.copy(fixed, arg)?;
                     }
@@ -288,8 +298,8 @@ impl<'a> Allocator<'a> {
             if let (Port::Operand(position), Class::Register(file), false) =
                 (port, class, is_given(port))
             {
-                let shared = later.filter(|&own: &Reg| {
-                    dataflow.machine[own].file == file && self.last_use(result).is_none()
+                let shared = later.filter(|&reg: &Reg| {
+                    dataflow.machine[reg].file == file && self.last_use(result).is_none()
                 });
                 let home = node.home.filter(|_| matches!(result, Value::Result(_, 0)));
                 let register = shared

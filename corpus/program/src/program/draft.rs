@@ -149,7 +149,7 @@ impl Item {
             let links = effect.writes.iter().filter(|&&(_, value)| Some(value) == next_pc);
             let link = links
                 .filter_map(|&(port, _)| instruction.register(port))
-                .find(|&own| !machine[own].zero);
+                .find(|&reg| !machine[reg].zero);
             return Item::Transfer(Transfer {
                 instruction,
                 target,
@@ -204,7 +204,7 @@ impl Item {
         let Item::Plain(Action::Pinned(instruction)) = self else { return None };
         let frame = machine.convention()?.frame?;
         let is_computed = machine[instruction.opcode].effect.accesses.is_empty();
-        (is_computed && writes(machine, instruction).any(|own| own == frame)).then_some(frame)
+        (is_computed && writes(machine, instruction).any(|reg| reg == frame)).then_some(frame)
     }
 
     /// Keeps it as it is written, with all that it reads.
@@ -257,7 +257,7 @@ fn must_stay(machine: &Machine, instruction: &Instruction) -> bool {
         Some(register) != convention.stack
             && (convention.saved.contains(&register) || Some(register) == convention.link)
     };
-    let named = |operand: &Operand| matches!(*operand, Operand::Register(own) if is_kept(own));
+    let named = |operand: &Operand| matches!(*operand, Operand::Register(reg) if is_kept(reg));
     let is_whole = |&(_, access): &(_, _)| {
         let value =
             if let Term::Store(_, _, value) = effect.terms[access] { value } else { access };
@@ -267,5 +267,5 @@ fn must_stay(machine: &Machine, instruction: &Instruction) -> bool {
         effect.accesses.iter().any(is_whole) && instruction.operands.iter().any(named);
     from_stack
         && (saves_or_restores
-            || writes(machine, instruction).any(|own| Some(own) == convention.frame))
+            || writes(machine, instruction).any(|reg| Some(reg) == convention.frame))
 }

@@ -74,10 +74,10 @@ impl Optimized<'_> {
 
     /// Whether one of its functions ran.
     pub fn ran(&self, weights: &Weights) -> bool {
-        self.functions.iter().any(|own| weights.knows(&own.name))
+        self.functions.iter().any(|function| weights.knows(&function.name))
     }
 }
 
 fn assumed(machine: &Machine, case: &Replacement) -> String {
-    case.assumptions.iter().map(|own| own.text(machine)).collect::<Vec<_>>().join(" && ")
+    case.assumptions.iter().map(|known| known.text(machine)).collect::<Vec<_>>().join(" && ")
 }

@@ -20,7 +20,7 @@ pub(super) fn write(
     if args.other.is_some() {
         let [adds, lacks] = [other, base].map(|side| {
             Some(mnemonics(side).join(" "))
-                .filter(|own| !own.is_empty())
+                .filter(|text| !text.is_empty())
                 .unwrap_or("nothing".into())
         });
         writeln!(
@@ -32,7 +32,7 @@ pub(super) fn write(
     }
     if let Some([lost, gained]) = &found.rules {
         for (verb, rules) in [("gained", gained), ("lost", lost)] {
-            let shared = rules.iter().filter(|own| own.is_of_shared_code).count();
+            let shared = rules.iter().filter(|rule| rule.is_of_shared_code).count();
             let [all, shared] = [rules.len(), shared].map(|count| HumanCount(count as u64));
             writeln!(
                 out,
@@ -41,7 +41,7 @@ pub(super) fn write(
             rules
                 .iter()
                 .take(args.top.count())
-                .try_for_each(|own| writeln!(out, "  {}", own.text))?;
+                .try_for_each(|rule| writeln!(out, "  {}", rule.text))?;
         }
     }
     if let Some(savings) = &found.savings {
@@ -61,20 +61,20 @@ pub(super) fn write(
             "{gap}# Instructions to add to {name}: {count}, by the {} that each would save",
             args.cost.metric
         )?;
-        for own in proposals {
+        for proposal in proposals {
             writeln!(
                 out,
                 "\n{}{}",
-                remarks(&other.machine, own, args.profile.path.is_some()),
-                own.to_toml().trim_end()
+                remarks(&other.machine, proposal, args.profile.path.is_some()),
+                proposal.to_toml().trim_end()
             )?;
         }
     }
     Ok(())
 }
 
-fn mnemonics(Side { machine, own, .. }: &Side) -> Vec<&str> {
-    IndexSet::<_>::from_iter(own.iter().map(|&id| machine[id].mnemonic())).into_iter().collect()
+fn mnemonics(Side { machine, unique, .. }: &Side) -> Vec<&str> {
+    IndexSet::<_>::from_iter(unique.iter().map(|&id| machine[id].mnemonic())).into_iter().collect()
 }
 
 /// Every added opcode, used or not, the most saving first.
@@ -82,11 +82,11 @@ fn ranked<'a>(side: &'a Side, savings: &Savings) -> Vec<(&'a str, Saving)> {
     let row = |id: OpcodeId| {
         let opcode = &side.machine[id];
         let forms =
-            side.machine.opcodes().filter(|&own| side.machine[own].mnemonic() == opcode.mnemonic());
+            side.machine.opcodes().filter(|&id| side.machine[id].mnemonic() == opcode.mnemonic());
         let name = if forms.count() > 1 { opcode.pattern() } else { opcode.mnemonic() };
         (name, savings.by_opcode.get(&id).copied().unwrap_or_default())
     };
-    let mut rows: Vec<_> = side.own.iter().copied().map(row).collect();
+    let mut rows: Vec<_> = side.unique.iter().copied().map(row).collect();
     rows.sort_by(|(_, a), (_, b)| {
         b.executed.total_cmp(&a.executed).then(b.instructions.total_cmp(&a.instructions))
     });
@@ -142,35 +142,35 @@ fn remarks(machine: &Machine, proposal: &Proposal, has_profile: bool) -> String 
 pub(super) fn to_json(args: &Args, sides: &[Side; 2], found: &Comparison) -> Value {
     let ([base, other], has_profile) = (sides, args.profile.path.is_some());
     let rules = |side: usize| {
-        let rule = |own: &OwnRule| {
-            let mut rule = json!(own.text);
-            rule["shared_pattern"] = own.is_of_shared_code.into();
+        let rule = |entry: &OwnRule| {
+            let mut rule = json!(entry.text);
+            rule["shared_pattern"] = entry.is_of_shared_code.into();
             rule["needs"] =
-                own.needs.iter().map(|&id| sides[side].machine[id].mnemonic()).collect();
+                entry.needs.iter().map(|&id| sides[side].machine[id].mnemonic()).collect();
             rule
         };
         found.rules.as_ref().map(|all| all[side].iter().map(rule).collect::<Value>())
     };
-    let saving = |own: Saving| {
-        let mut saving = json!(own);
-        saving["executed"] = has_profile.then_some(own.executed).into();
+    let saving = |saved: Saving| {
+        let mut saving = json!(saved);
+        saving["executed"] = has_profile.then_some(saved.executed).into();
         saving
     };
-    let savings = found.savings.as_ref().map(|own| {
-        let each = ranked(other, own).into_iter().map(|(name, own)| (name, saving(own)));
-        json!({"instructions": each.collect::<Value>(), "knock_on": saving(own.knock_on), "total": saving(own.total())})
+    let savings = found.savings.as_ref().map(|all| {
+        let each = ranked(other, all).into_iter().map(|(name, all)| (name, saving(all)));
+        json!({"instructions": each.collect::<Value>(), "knock_on": saving(all.knock_on), "total": saving(all.total())})
     });
-    let proposal = |own: &Proposal| {
+    let proposal = |item: &Proposal| {
         json!({
-            "mnemonic": own.mnemonic, "effect": own.effect, "window": other.machine.print_all(&own.window.code),
-            "places": own.tally.count, "executed": has_profile.then_some(own.tally.weight), "saving": own.saving,
-            "example": own.tally.example, "optimal": own.is_optimal, "toml": own.to_toml(),
+            "mnemonic": item.mnemonic, "effect": item.effect, "window": other.machine.print_all(&item.window.code),
+            "places": item.tally.count, "executed": has_profile.then_some(item.tally.weight), "saving": item.saving,
+            "example": item.tally.example, "optimal": item.is_optimal, "toml": item.to_toml(),
         })
     };
     json!({
         "base": base.machine.name(), "other": other.machine.name(), "cost": args.cost.metric.to_string(),
         "added": mnemonics(other), "removed": mnemonics(base), "rules_gained": rules(1), "rules_lost": rules(0),
         "corpus_instructions": found.size, "savings": savings,
-        "proposals": found.proposals.as_ref().map(|own| own.iter().map(proposal).collect::<Value>()),
+        "proposals": found.proposals.as_ref().map(|item| item.iter().map(proposal).collect::<Value>()),
     })
 }

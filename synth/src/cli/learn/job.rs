@@ -111,7 +111,7 @@ impl Job<'_> {
             }
         }
         let (memo, default) = (Memo::open(self.state, self.prepared)?, self.default_name());
-        let beside = output.map_or(self.state, |own| own.is_file().then(|| own.path()));
+        let beside = output.map_or(self.state, |file| file.is_file().then(|| file.path()));
         let watch = Watch::new(self.machine, &self.origin, beside.unwrap_or(&default));
         let result = watch.over(|| self.jobs.install(|| work(&watch, &memo)))?;
         match (memo.reused(), self.prepared) {

@@ -72,8 +72,8 @@ pub fn summarize(
         out,
         "  learning, over all threads: test {testing:.1} s, generalize {generalizing:.1} s, prove {proving:.1} s\n"
     )?;
-    for own in best(machine, table, metric) {
-        writeln!(out, "  {:20}{}", own.technique, RuleText::new(machine, &own.rule))?;
+    for learned in best(machine, table, metric) {
+        writeln!(out, "  {:20}{}", learned.technique, RuleText::new(machine, &learned.rule))?;
     }
     Ok(())
 }
@@ -81,20 +81,20 @@ pub fn summarize(
 /// For each technique, the short rule that holds most widely and saves the most.
 fn best<'a>(machine: &Machine, table: &'a Table, metric: Metric) -> Vec<&'a Learned> {
     let mut rules: Vec<&Learned> = table.rules.iter().collect();
-    rules.sort_by_cached_key(|own| {
-        let rule = &own.rule;
+    rules.sort_by_cached_key(|learned| {
+        let rule = &learned.rule;
         let saving = metric
             .of(machine.cost(&rule.pattern))
             .saturating_sub(metric.of(machine.cost(&rule.replacement)));
         let operands = || rule.pattern.iter().flat_map(|instruction| &instruction.operands);
-        let symbols = operands().filter(|own| matches!(own, Operand::Symbolic(_))).count();
+        let symbols = operands().filter(|operand| matches!(operand, Operand::Symbolic(_))).count();
         let text = RuleText::new(machine, rule).to_string();
-        let is_special = operands().any(|own| matches!(own, Operand::Constant(_)));
+        let is_special = operands().any(|operand| matches!(operand, Operand::Constant(_)));
         let generality =
             (is_special, rule.pattern.len(), rule.condition.is_some(), Reverse(symbols));
-        (own.technique, generality, Reverse(saving), text.len())
+        (learned.technique, generality, Reverse(saving), text.len())
     });
-    rules.dedup_by_key(|own| own.technique);
+    rules.dedup_by_key(|learned| learned.technique);
     rules
 }
 

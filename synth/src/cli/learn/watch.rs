@@ -40,7 +40,8 @@ impl<'a> Watch<'a> {
         let rate = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
             _ = write!(out, "{}", HumanCount(state.per_sec() as u64))
         };
-        let is_csv = beside.extension().is_some_and(|own| own.eq_ignore_ascii_case("csv"));
+        let is_csv =
+            beside.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
         let mut path =
             if is_csv { beside.with_extension("") } else { beside.into() }.into_os_string();
         path.push(".incomplete.csv");
@@ -92,8 +93,8 @@ impl<'a> Watch<'a> {
 
     fn save(&self) {
         let mut rules: Vec<Learned> = self.proved().values().cloned().collect();
-        rules.sort_by_cached_key(|own| {
-            (own.rule.pattern.len(), RuleText::new(self.machine, &own.rule).to_string())
+        rules.sort_by_cached_key(|learned| {
+            (learned.rule.pattern.len(), RuleText::new(self.machine, &learned.rule).to_string())
         });
         let (count, path) = (HumanCount(rules.len() as u64), self.path.display());
         match self.saved() {

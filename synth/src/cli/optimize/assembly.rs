@@ -16,7 +16,7 @@ use synth_program::{Function, Surroundings};
 use synth_reports::{Findings, Place, Row, Table};
 
 use super::{Args, Done, describe, explain, left_out};
-use crate::cli::batch::Outcome;
+use crate::cli::batch::RowResult;
 use crate::cli::options::Code;
 use crate::cli::table::rulebook;
 use crate::cli::{Status, tell};
@@ -55,13 +55,13 @@ pub fn files(
     );
     let (files, job) = (Error::all(files)?, job?);
     let all = job.optimizer.optimize(files)?;
-    let done = |(own, code): (&Optimized<'_>, &Code)| {
-        let mut text = own.text(machine);
+    let done = |(file, code): (&Optimized<'_>, &Code)| {
+        let mut text = file.text(machine);
         text.extend((is_inline(code) && !text.is_empty() && !text.ends_with('\n')).then_some('\n'));
         Done {
-            json: if args.json.on { job.json(own, &text) } else { Value::Null },
-            remarks: job.remarks(own, &own.source.name),
-            summary: job.summary(own),
+            json: if args.json.on { job.json(file, &text) } else { Value::Null },
+            remarks: job.remarks(file, &file.source.name),
+            summary: job.summary(file),
             text,
         }
     };
@@ -119,7 +119,7 @@ impl<'a> Job<'a> {
         Ok(Job { args, machine, optimizer: AssemblyOptimizer::new(book, args.options()) })
     }
 
-    pub fn row(&self, row: Row<'_>) -> Result<Outcome, Error> {
+    pub fn row(&self, row: Row<'_>) -> Result<RowResult, Error> {
         let (machine, source) = (self.machine, row.source("before"));
         let live = Live::parse(machine, &row.source("live_out"))?;
         let assembly = Assembly::read_straight(machine, &source, &live)?;
@@ -230,11 +230,11 @@ impl<'a> Job<'a> {
     }
 
     fn findings(&self, all: &[Optimized<'_>], weights: Option<&Weights>, isa: &str) -> Findings {
-        if weights.is_some_and(|weights| !all.iter().any(|own| own.ran(weights))) {
+        if weights.is_some_and(|weights| !all.iter().any(|file| file.ran(weights))) {
             tell("No function of this code ran in the profile, so every finding weighs 0.");
         }
         let mut findings = self.optimizer.findings(all, weights);
-        for place in findings.missed.iter_mut().flat_map(|own| &mut own.places) {
+        for place in findings.missed.iter_mut().flat_map(|missed| &mut missed.places) {
             place.check = self.command(place, isa);
         }
         findings

@@ -11,7 +11,7 @@ use synth_reports::{Row, Table, TableRow};
 use synth_search::rewrite::Reason;
 
 use super::{Args, Done, describe, explain, left_out};
-use crate::cli::batch::Outcome;
+use crate::cli::batch::RowResult;
 use crate::cli::table::tell_caveats;
 use crate::cli::{Status, tell};
 
@@ -59,10 +59,14 @@ impl<'a> Job<'a> {
             }
             _ => optimizer.optimize(sources)?,
         };
-        Ok(sources.iter().zip(results).map(|(source, own)| self.done(&source.name, own)).collect())
+        Ok(sources
+            .iter()
+            .zip(results)
+            .map(|(source, result)| self.done(&source.name, result))
+            .collect())
     }
 
-    pub fn row(&self, row: Row<'_>) -> Result<Outcome, Error> {
+    pub fn row(&self, row: Row<'_>) -> Result<RowResult, Error> {
         let code = row.source("before");
         let result = self.optimizer.optimize_code(&code, &row.source("live_out"))?;
         self.remarks(&row.place(), &result).into_iter().for_each(tell);
@@ -82,7 +86,7 @@ impl<'a> Job<'a> {
     fn done(&self, name: &str, result: Rewritten) -> Done {
         let (metric, changes) = (self.args.cost.metric, result.changes.len());
         let total = |side: fn(&Change) -> Cost| metric.of(result.changes.iter().map(side).sum());
-        let saved = total(|own| own.removed.1) - total(|own| own.added.1);
+        let saved = total(|change| change.removed.1) - total(|change| change.added.1);
         let json = || {
             let rules = self.fired(&result);
             json!({"name": name, "after": result.text, "changes": changes, "saved": saved, "rules": rules, "refuted": result.refuted})
@@ -101,13 +105,13 @@ impl<'a> Job<'a> {
 
     /// The id of each rule that fired, in order.
     fn fired(&self, result: &Rewritten) -> Vec<String> {
-        let reasons = result.changes.iter().flat_map(|own| &own.reasons);
-        reasons.filter_map(|&own| Some(self.rule(own)?.name())).collect()
+        let reasons = result.changes.iter().flat_map(|change| &change.reasons);
+        reasons.filter_map(|&reason| Some(self.rule(reason)?.name())).collect()
     }
 
     fn remarks(&self, name: &str, result: &Rewritten) -> Vec<String> {
         let remark = |Change { line, reasons, removed, added }: &Change| {
-            let why = describe(reasons, |own| self.rule(own));
+            let why = describe(reasons, |reason| self.rule(reason));
             explain(format!("{name}: at line {line}"), &why, &removed.0, &added.0)
         };
         result

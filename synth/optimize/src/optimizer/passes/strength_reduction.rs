@@ -52,11 +52,11 @@ impl Optimizer<'_> {
         }
         let (mut improved, mut blocks) = (None::<Improved>, BTreeSet::new());
         for _ in 0..CONFIG.running_sums {
-            let function = improved.as_ref().map_or(original, |own| &own.function);
-            let Some((function, gain, own)) = self.reduce_one(function) else { break };
-            let mut log = improved.take().map(|own| own.log).unwrap_or_default();
+            let function = improved.as_ref().map_or(original, |done| &done.function);
+            let Some((function, gain, body)) = self.reduce_one(function) else { break };
+            let mut log = improved.take().map(|done| done.log).unwrap_or_default();
             log.gains.push(gain);
-            blocks.extend(own);
+            blocks.extend(body);
             improved = Some(Improved { function, log });
         }
         Some((improved?, blocks))
@@ -129,8 +129,10 @@ impl Optimizer<'_> {
         if multiple.is_only_writer {
             let sum = &multiple.destination;
             let undoings = multiple.updates(machine, known, sum, false);
-            for update in
-                multiple.updates(machine, known, sum, true).into_iter().filter(|own| pays(own))
+            for update in multiple
+                .updates(machine, known, sum, true)
+                .into_iter()
+                .filter(|update| pays(update))
             {
                 for undo in &undoings {
                     let invariants =
@@ -150,15 +152,15 @@ impl Optimizer<'_> {
         };
         let is_spare = |&register: &_| {
             let touches =
-                |own: &Step| own.reads(machine, register) || own.writes(machine, register);
+                |step: &Step| step.reads(machine, register) || step.writes(machine, register);
             !proof.liveness.before(cycle.head).contains(register)
-                && !cycle.steps(function).any(|own| touches(own.2))
+                && !cycle.steps(function).any(|step| touches(step.2))
         };
         let mut spare = function
             .spare
             .iter()
             .copied()
-            .filter(|&own| machine[own].file == machine[*destination].file);
+            .filter(|&reg| machine[reg].file == machine[*destination].file);
         let Some(spare) =
             spare.find(is_spare).filter(|_| !cycle.can_avoid(function, block, multiple.block))
         else {
@@ -187,7 +189,7 @@ fn splice(steps: &mut Vec<Step>, range: &Range<usize>, code: &[Instruction]) {
     let origin = steps[range.end.max(1) - 1].origin;
     steps.splice(
         range.clone(),
-        code.iter().map(|own| Step { origin, action: Action::Free(own.clone()) }),
+        code.iter().map(|inst| Step { origin, action: Action::Free(inst.clone()) }),
     );
 }
 
@@ -196,7 +198,7 @@ pub fn loop_cost(machine: &Machine, function: &Function, blocks: &BTreeSet<Block
     let steps = blocks
         .iter()
         .filter_map(|&block| function.blocks.node_weight(block))
-        .flat_map(|own| &own.steps);
+        .flat_map(|block| &block.steps);
     machine.exact_total(steps.filter_map(Step::instruction))
 }
 
@@ -218,8 +220,9 @@ impl Loop {
                     pending.extend(graph.neighbors_directed(block, Incoming));
                 }
             }
-            let mut entries =
-                graph.edges_directed(head, Incoming).filter(|own| !blocks.contains(&own.source()));
+            let mut entries = graph
+                .edges_directed(head, Incoming)
+                .filter(|edge| !blocks.contains(&edge.source()));
             let entry =
                 entries.next().filter(|_| entries.next().is_none() && !graph[head].is_entry)?;
             let is_alone = graph.neighbors_directed(entry.source(), Outgoing).count() == 1;
@@ -231,7 +234,7 @@ impl Loop {
             has_room.then_some(Loop { head, blocks, before: entry.source() })
         };
         let mut loops: Vec<Loop> = latches.into_iter().filter_map(natural).collect();
-        loops.sort_by_key(|own| own.blocks.len());
+        loops.sort_by_key(|cycle| cycle.blocks.len());
         loops
     }
 
@@ -252,8 +255,8 @@ impl Loop {
             let next = function
                 .blocks
                 .neighbors(from)
-                .filter(|own| *own != other && self.blocks.contains(own));
-            pending.extend(next.filter(|&own| seen.insert(own)));
+                .filter(|next| *next != other && self.blocks.contains(next));
+            pending.extend(next.filter(|&next| seen.insert(next)));
         }
         seen.contains(&block)
     }
@@ -265,7 +268,7 @@ impl Loop {
         let steps = &graph[self.before].steps;
         let (end, last) = (steps.len(), steps.last().expect("a step to stand beside"));
         let origin = last.origin;
-        let new = code.iter().map(|own| Step { origin, action: Action::Free(own.clone()) });
+        let new = code.iter().map(|inst| Step { origin, action: Action::Free(inst.clone()) });
         match (last.free().is_some(), graph[edge]) {
             (true, _) => graph[self.before].steps.extend(new),
             (false, Edge::Taken) => drop(graph[self.before].steps.splice(end - 1..end - 1, new)),

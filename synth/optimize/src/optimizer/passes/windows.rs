@@ -16,7 +16,7 @@ pub use solver::{WindowSolver, window_search};
 
 /// What came of one window.
 #[derive(PartialEq)]
-enum Attempt {
+enum Progress {
     /// Nothing is cheaper, and so nothing is for a part of it.
     Settled,
     /// Something is cheaper, but not with the registers that there are here.
@@ -45,16 +45,16 @@ impl Editor<'_> {
             && let Some(window) = self.windows().at(root, limit)
         {
             limit = match self.rewrite(&window) {
-                Attempt::Changed => return true,
-                Attempt::Stuck => window.members.len() - 1,
-                Attempt::Settled => {
+                Progress::Changed => return true,
+                Progress::Stuck => window.members.len() - 1,
+                Progress::Settled => {
                     covered(&window).iter().for_each(|&member| settled[member] = true);
                     0
                 }
             };
         }
         let window = self.windows().with_context(root);
-        window.is_some_and(|window| self.rewrite(&window) == Attempt::Changed)
+        window.is_some_and(|window| self.rewrite(&window) == Progress::Changed)
     }
 
     fn windows(&self) -> Windows<'_> {
@@ -81,17 +81,17 @@ impl Editor<'_> {
             .for_each(|(task, code)| drop(solver.by_search(task, &code)));
     }
 
-    fn rewrite(&mut self, window: &Window) -> Attempt {
+    fn rewrite(&mut self, window: &Window) -> Progress {
         let solver = &self.optimizer.windows;
-        let Some(code) = solver.code(&window.graph) else { return Attempt::Stuck };
+        let Some(code) = solver.code(&window.graph) else { return Progress::Stuck };
         let by_rules = solver.by_rules(&window.graph, &code);
         if by_rules.as_ref().is_some_and(|solution| self.place(window, solution)) {
-            return Attempt::Changed;
+            return Progress::Changed;
         }
         match self.task(window, &code).and_then(|task| solver.by_search(task, &code)) {
-            Some(solution) if self.place(window, &solution) => Attempt::Changed,
-            None if by_rules.is_none() => Attempt::Settled,
-            _ => Attempt::Stuck,
+            Some(solution) if self.place(window, &solution) => Progress::Changed,
+            None if by_rules.is_none() => Progress::Settled,
+            _ => Progress::Stuck,
         }
     }
 

@@ -34,13 +34,12 @@ pub(super) struct Multiple {
 /// it uses other memory.
 pub(super) fn places(machine: &Machine, instruction: &Instruction) -> Option<[Vec<Operand>; 2]> {
     let opcode = &machine[instruction.opcode];
-    let read = reads(machine, instruction).filter(|&own| !machine[own].zero);
+    let read = reads(machine, instruction).filter(|&reg| !machine[reg].zero);
     let mut places: [Vec<Operand>; 2] = [
         read.map(Operand::Register).collect(),
         writes(machine, instruction).map(Operand::Register).collect(),
     ];
-    let is_variable =
-        |kind: &OperandType| matches!(kind, OperandType::Immediate(own) if own.variable);
+    let is_variable = |kind: &OperandType| matches!(kind, OperandType::Immediate(immediate) if immediate.variable);
     for &(_, access) in &opcode.effect.accesses {
         let variable = &instruction.operands[opcode.operands().iter().position(is_variable)?];
         places[usize::from(opcode.effect.terms[access].is_memory())].push(variable.clone());
@@ -52,8 +51,8 @@ pub(super) fn places(machine: &Machine, instruction: &Instruction) -> Option<[Ve
 pub(super) fn may_write(machine: &Machine, step: &Step, place: &Operand) -> bool {
     match (place, step.instruction()) {
         (&Operand::Register(register), _) => step.writes(machine, register),
-        (_, own) => {
-            own.and_then(|own| places(machine, own)).is_none_or(|own| own[1].contains(place))
+        (_, inst) => {
+            inst.and_then(|inst| places(machine, inst)).is_none_or(|inst| inst[1].contains(place))
         }
     }
 }
@@ -64,13 +63,14 @@ impl Multiple {
         let mut writers = FxHashMap::<Operand, Vec<(BlockId, usize)>>::default();
         let mut writers_of = |place: &Operand| {
             let list = || {
-                let writers = cycle.steps(function).filter(|own| may_write(machine, own.2, place));
+                let writers =
+                    cycle.steps(function).filter(|step| may_write(machine, step.2, place));
                 writers.map(|(block, at, _)| (block, at)).take(CONFIG.multiple_length + 1).collect()
             };
             writers.entry(place.clone()).or_insert_with(list).clone()
         };
         let mut all = Vec::new();
-        for (block, last, _) in cycle.steps(function).filter(|own| own.2.free().is_some()) {
+        for (block, last, _) in cycle.steps(function).filter(|step| step.2.free().is_some()) {
             for first in (last.saturating_sub(CONFIG.multiple_length - 1)..=last).rev() {
                 all.extend(Multiple::new(
                     machine,
@@ -81,7 +81,7 @@ impl Multiple {
                 ));
             }
         }
-        all.sort_by_key(|own| std::cmp::Reverse(machine.cost(&own.code).time));
+        all.sort_by_key(|multiple| std::cmp::Reverse(machine.cost(&multiple.code).time));
         all
     }
 
@@ -96,32 +96,34 @@ impl Multiple {
         let (mut inputs, mut written, mut unread) = (Vec::new(), Vec::new(), Vec::new());
         for step in steps {
             let instruction =
-                step.free().filter(|own| machine[own.opcode].effect.partial.is_none())?;
+                step.free().filter(|inst| machine[inst.opcode].effect.partial.is_none())?;
             let [read, wrote] = places(machine, instruction)?;
-            unread.retain(|own| !read.contains(own));
-            inputs.extend(read.into_iter().filter(|own| !written.contains(own)));
+            unread.retain(|place| !read.contains(place));
+            inputs.extend(read.into_iter().filter(|place| !written.contains(place)));
             // Of an instruction's results, the others are flags.
             unread.extend(wrote.first().cloned());
             written.extend(wrote);
         }
         let [destination] = <[Operand; 1]>::try_from(unread).ok()?;
         let code: Vec<Instruction> = steps.iter().filter_map(Step::free).cloned().collect();
-        (machine.cost(&code).time > 1 && !inputs.iter().any(|own| written.contains(own)))
-            .then_some(())?;
-        let mut varying = inputs.iter().filter(|own| !writers_of(own).is_empty());
+        let mut varying = inputs.iter().filter(|place| !writers_of(place).is_empty());
         let counter = varying.next()?.clone();
-        varying.all(|own| *own == counter).then_some(())?;
+        let is_temporary = |place: &Operand| matches!(place, Operand::Register(_));
+        if machine.cost(&code).time <= 1
+            || inputs.iter().any(|place| written.contains(place))
+            || varying.any(|place| *place != counter)
+            || written.iter().any(|place| *place != destination && !is_temporary(place))
+        {
+            return None;
+        }
         let [increment] = writers_of(&counter)[..] else { return None };
-        written
-            .iter()
-            .all(|own| *own == destination || matches!(own, Operand::Register(_)))
-            .then_some(())?;
         let before = function.blocks[increment.0].steps[..=increment.1].iter().rev();
         before.clone().next()?.free()?;
         let mut advance: Vec<Instruction> = before.map_while(Step::straight).cloned().collect();
         advance.reverse();
-        let is_only_writer =
-            writers_of(&destination).iter().all(|own| own.0 == block && range.contains(&own.1));
+        let is_only_writer = writers_of(&destination)
+            .iter()
+            .all(|writer| writer.0 == block && range.contains(&writer.1));
         let multiple = Multiple {
             block,
             range,
@@ -164,18 +166,18 @@ impl Multiple {
         let known = Some(known);
         let stride = |trial| {
             self.stride(machine, known, trial)
-                .map(|own| if forwards { own } else { own.wrapping_neg() })
+                .map(|stride| if forwards { stride } else { stride.wrapping_neg() })
         };
         let (Some(first), Some(second)) = (stride(0), stride(1)) else { return Vec::new() };
         let with_stride = |opcode: OpcodeId, operands: &[Operand]| {
             let operand = |(kind, given): (&OperandType, &Operand)| match (*kind, given) {
                 (OperandType::Immediate(kind), _) if !kind.variable => {
                     Some(first & mask(kind.width))
-                        .filter(|&own| kind.accepts(own))
+                        .filter(|&word| kind.accepts(word))
                         .map(Operand::Constant)
                 }
-                (OperandType::Register(file), &Operand::Register(own))
-                    if machine[own].file != file =>
+                (OperandType::Register(file), &Operand::Register(reg))
+                    if machine[reg].file != file =>
                 {
                     None
                 }
@@ -193,14 +195,14 @@ impl Multiple {
         // The statement with the sum for the counter and one other opcode; or one instruction.
         let shape = substitute(&self.kept_in(sum), &self.counter, sum);
         let shape: Option<Vec<_>> =
-            shape.iter().map(|own| with_stride(own.opcode, &own.operands)).collect();
+            shape.iter().map(|inst| with_stride(inst.opcode, &inst.operands)).collect();
         let mut candidates = Vec::new();
         for opcode in machine
             .opcodes()
-            .filter(|&own| machine[own].searched && machine[own].effect.partial.is_none())
+            .filter(|&id| machine[id].searched && machine[id].effect.partial.is_none())
         {
             let alone = with_stride(opcode, &vec![sum.clone(); machine[opcode].operands().len()]);
-            candidates.extend(alone.map(|own| vec![own]));
+            candidates.extend(alone.map(|inst| vec![inst]));
             for (position, old) in shape.iter().flatten().enumerate() {
                 if machine[old.opcode].operands() == machine[opcode].operands() {
                     candidates.extend(shape.clone());
@@ -219,10 +221,9 @@ impl Multiple {
                 )?))
             };
             let width = mask(width_of(machine, sum));
-            [first, second]
-                .iter()
-                .zip(0..)
-                .all(|(stride, trial)| moved(trial).is_some_and(|own| (own ^ stride) & width == 0))
+            [first, second].iter().zip(0..).all(|(stride, trial)| {
+                moved(trial).is_some_and(|step| (step ^ stride) & width == 0)
+            })
         });
         candidates.sort_by_key(|code| (machine.cost(code).time, code.len()));
         candidates.dedup();
@@ -247,14 +248,14 @@ impl Multiple {
 pub(super) fn substitute(code: &[Instruction], old: &Operand, new: &Operand) -> Vec<Instruction> {
     let mut code = code.to_vec();
     code.iter_mut()
-        .flat_map(|own| &mut own.operands)
-        .filter(|own| *own == old)
-        .for_each(|own| *own = new.clone());
+        .flat_map(|inst| &mut inst.operands)
+        .filter(|operand| *operand == old)
+        .for_each(|operand| *operand = new.clone());
     code
 }
 
 fn width_of(machine: &Machine, place: &Operand) -> u32 {
-    if let Operand::Register(own) = *place { machine[own].width } else { machine.word() }
+    if let Operand::Register(reg) = *place { machine[reg].width } else { machine.word() }
 }
 
 /// Small words, which depend only on the name of what holds them.
@@ -291,12 +292,12 @@ fn outcome(
         Operand::Constant(_) => return None,
     };
     let word = |unknown: &Unknown| match unknown {
-        Unknown::Register(own) => {
+        Unknown::Register(reg) => {
             let constant = known
-                .map(|states| states.get(*own).known)
+                .map(|states| states.get(*reg).known)
                 .filter(|bits| bits.certain == bits.possible)
                 .map(|bits| bits.certain);
-            constant.unwrap_or(2 + trial + own.index() as u64 % 7)
+            constant.unwrap_or(2 + trial + reg.index() as u64 % 7)
         }
         Unknown::Symbol(name) => {
             name.bytes().fold(0, |all: u64, byte| all.wrapping_mul(131).wrapping_add(byte.into()))

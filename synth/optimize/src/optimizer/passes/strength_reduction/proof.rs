@@ -190,7 +190,7 @@ impl<'a> Induction<'a> {
         self.machine()
             .written(code)
             .iter()
-            .all(|&own| !live.contains(own) || plan.sum == Operand::Register(own))
+            .all(|&reg| !live.contains(reg) || plan.sum == Operand::Register(reg))
     }
 
     /// Follows the first iteration as far as the multiple. If the branches on the way are decided,
@@ -199,7 +199,7 @@ impl<'a> Induction<'a> {
         let (machine, graph) = (self.machine(), &self.function.blocks);
         let steps = graph[self.cycle.before].steps.iter().rev();
         let is_alone = graph.neighbors(self.cycle.before).count() == 1;
-        let steps = steps.skip_while(|own| is_alone && matches!(own.action, Action::Jump(_)));
+        let steps = steps.skip_while(|step| is_alone && matches!(step.action, Action::Jump(_)));
         let mut start: Vec<Instruction> = steps.map_while(Step::straight).cloned().collect();
         start.reverse();
         let mut runs = [start.clone(), [&start[..], setup].concat()];
@@ -213,7 +213,7 @@ impl<'a> Induction<'a> {
                     Action::Jump(jump) => {
                         way = self
                             .way(&runs[0], jump)
-                            .filter(|&own| self.way(&runs[1], jump) == Some(own))?;
+                            .filter(|&edge| self.way(&runs[1], jump) == Some(edge))?;
                         runs.iter_mut().for_each(|run| run.push(jump.clone()));
                     }
                     _ => {
@@ -266,8 +266,8 @@ impl<'a> Induction<'a> {
         };
         [(0, Edge::Next), (1, Edge::Taken)]
             .into_iter()
-            .find(|own| is_always(own.0))
-            .map(|own| own.1)
+            .find(|way| is_always(way.0))
+            .map(|way| way.1)
     }
 
     /// It assumes what is known of the registers that the multiple reads and the loop leaves alone.
@@ -279,10 +279,10 @@ impl<'a> Induction<'a> {
     ) -> Replacement {
         let machine = self.machine();
         let fixed = self.multiple.inputs.iter().filter_map(|place| match *place {
-            Operand::Register(own)
-                if !self.cycle.steps(self.function).any(|step| step.2.writes(machine, own)) =>
+            Operand::Register(reg)
+                if !self.cycle.steps(self.function).any(|step| step.2.writes(machine, reg)) =>
             {
-                Some(own)
+                Some(reg)
             }
             _ => None,
         });
