@@ -44,7 +44,9 @@ def survives(case: Path, folder: Path) -> bool:
     expected = None if case.name.startswith("keep-") else behaviour(before, others)
     for cost in ("time", "size", "memory"):
         run(binary(), "optimize", "--isa", "rv64gc", "--cost", cost, before, "-o", after)
-        if not (behaviour(after, others) == expected if expected else keeps_its_lines(before, after)):
+        if not (
+            behaviour(after, others) == expected if expected else keeps_its_lines(before, after)
+        ):
             return False
     return True
 

@@ -72,7 +72,9 @@ class Writer:
                 f"mul {multiple}, {counter}, {rest[0]}",
             ]
         )
-        again = rng.choice(["", "", f"xor {total}, {total}, {temporary}", self.straight(rest[1:], 2)])
+        again = rng.choice(
+            ["", "", f"xor {total}, {total}, {temporary}", self.straight(rest[1:], 2)]
+        )
         ending = rng.choice(["", f"li {temporary}, 0", f"li {temporary}, 0; li {multiple}, 0"])
         return f"""li {counter}, 0; li {limit}, {rng.randint(1, 6)}
 {top}:\t{product}

@@ -79,34 +79,25 @@ impl RuleText {
         RuleText { pattern, replacement, ..self.clone() }
     }
 
-    /// [`RuleText::retyped`], and with a number for the parameter that is the width, so that a machine
-    /// with any word can read it.
+    /// [`RuleText::retyped`], in a form that one machine can read at several widths: with a number
+    /// for the parameter that is the width, and with value names that no other width has.
     pub fn at_width(&self, machine: &Machine, width: u32) -> Self {
-        let is_width =
-            |word: &str| machine.params().any(|param| param == (word, machine.word().into()));
-        let is_name = |c: char| c.is_alphanumeric() || "_%.".contains(c);
-        let resolved =
-            |text: &str| -> String {
-                let words = text
-                    .split_inclusive(|c| !is_name(c))
-                    .map(|word| word.split_at(word.trim_end_matches(|c| !is_name(c)).len()));
-                words
-                    .map(|(word, mark)| {
-                        if is_width(word) {
-                            format!("{width}{mark}")
-                        } else {
-                            [word, mark].concat()
-                        }
-                    })
-                    .collect()
-            };
+        let is_mark = |c: char| !c.is_alphanumeric() && !"_%.".contains(c);
+        let resolve = |piece: &str| match piece.split_at(piece.trim_end_matches(is_mark).len()) {
+            (word, mark) if word.len() > 1 && word.starts_with('%') => {
+                format!("{word}_{width}{mark}")
+            }
+            (word, mark)
+                if machine.params().any(|param| param == (word, machine.word().into())) =>
+            {
+                format!("{width}{mark}")
+            }
+            _ => piece.into(),
+        };
         let RuleText { pattern, replacement, condition, dead } = self.retyped(machine, width);
-        RuleText {
-            pattern: resolved(&pattern),
-            replacement: resolved(&replacement),
-            condition: resolved(&condition),
-            dead,
-        }
+        let [pattern, replacement, condition, dead] = [pattern, replacement, condition, dead]
+            .map(|text| text.split_inclusive(is_mark).map(resolve).collect());
+        RuleText { pattern, replacement, condition, dead }
     }
 }
 

@@ -114,11 +114,16 @@ impl KnownBits {
             UDiv | SDiv => Self::between(at(a.certain, b.possible), at(a.possible, b.certain)),
             URem | SRem if b.certain == 0 => Self::between(0, a.possible),
             URem | SRem => Self::between(0, a.possible.min(b.possible - 1)),
-            Shl | LShr | AShr if b.varying() == 0 => a.map(|bits| at(bits, b.certain)),
             Shl | LShr | AShr => {
-                let within = (b.certain..=b.possible.min(width.into())).filter(|&n| b.admits(n));
-                let shifted = |count| a.map(|bits| at(bits, count));
-                within.map(shifted).fold(shifted(b.possible), Self::either)
+                // As a barrel shifter does, one stage for each bit of the count that may be either.
+                let shifted = |word: Self, count| word.map(|bits| at(bits, count));
+                let (mut word, mut open) = (shifted(a, b.certain), b.varying());
+                while open != 0 {
+                    let stage = open.isolate_lowest_one();
+                    word = word.either(shifted(word, stage));
+                    open = if stage < width.into() { open ^ stage } else { 0 };
+                }
+                word
             }
         }
     }

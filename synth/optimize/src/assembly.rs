@@ -101,6 +101,7 @@ impl Optimized<'_> {
     /// Before and after.
     pub fn costs(&self, machine: &Machine, metric: Metric) -> [u64; 2] {
         let cost = |function: &Function| u64::from(metric.of(function.cost(machine)));
-        [&self.assembly.program.functions, &self.functions].map(|all| all.iter().map(cost).sum())
+        [&self.assembly.program.functions, &self.functions]
+            .map(|all| all.par_iter().map(cost).sum())
     }
 }

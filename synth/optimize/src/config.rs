@@ -5,8 +5,10 @@ pub(crate) struct Config {
     pub rounds: usize,
     /// The work that a proof may take for each instruction.
     pub proof_work: u64,
-    /// The work that the search of a window may take for each of its instructions.
+    /// The work that the search of a window may take for each instruction that is no load or store.
     pub search_work: u64,
+    /// In SSA form, which has more opcodes to try, the same for each unit of its time.
+    pub ssa_search_work: u64,
     /// The windows of a block of more steps than this are searched on all threads.
     pub parallel_block: usize,
     /// How many unchanged steps around a rewrite its proof takes in, at each attempt.
@@ -43,6 +45,7 @@ pub(crate) const CONFIG: Config = Config {
     rounds: 4,
     proof_work: 20_000,
     search_work: 2_500,
+    ssa_search_work: 5_000,
     parallel_block: 64,
     proof_margins: [0, 4, 32, usize::MAX],
     detours: 12,

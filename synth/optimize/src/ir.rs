@@ -132,12 +132,13 @@ impl IrOptimizer<'_> {
         Ok(Rewritten { text: unwrapped(&result.text, &kept), ..result })
     }
 
-    /// Optimizes each region on the machine of its widest value.
+    /// Optimizes each region on a machine that has all its widths.
     fn scripts(&self, regions: BTreeSet<&RegionCode>) -> Result<Vec<(RegionCode, Script)>, Error> {
+        // A search runs twice as many tests at once if all its values are narrow.
+        let key =
+            |region: &RegionCode| region.widths.last().copied().filter(|_| self.options.searches);
         let mut groups = BTreeMap::<Option<Width>, Vec<&RegionCode>>::new();
-        regions.into_iter().for_each(|region| {
-            groups.entry(region.widths.last().copied()).or_default().push(region)
-        });
+        regions.into_iter().for_each(|region| groups.entry(key(region)).or_default().push(region));
         let mut scripts = Vec::new();
         for regions in groups.into_values() {
             let widths: BTreeSet<Width> =

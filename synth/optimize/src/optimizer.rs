@@ -116,10 +116,10 @@ impl Optimizer<'_> {
     fn rounds(&self, mut improved: Improved) -> Improved {
         // Across blocks, even rounds favour the abstract state and odd ones liveness.
         let kinds = 1 + usize::from(self.has_state() && improved.function.blocks.edge_count() > 0);
-        let mut idle = 0;
+        let (mut idle, mut finished) = (0, vec![None; improved.function.blocks.node_count()]);
         for round in 0..CONFIG.rounds {
             let done = improved.log.gains.len();
-            self.round(&mut improved, round % 2 == 0);
+            self.round(&mut improved, round % 2 == 0, &mut finished);
             idle = if improved.log.gains.len() == done { idle + 1 } else { 0 };
             if idle == kinds {
                 break;
@@ -129,8 +129,14 @@ impl Optimizer<'_> {
     }
 
     /// With `keeps_invariants`, what is known of a register at a loop's head stays true, even if
-    /// that takes bits that nothing reads.
-    fn round(&self, improved: &mut Improved, keeps_invariants: bool) {
+    /// that takes bits that nothing reads. `finished` has, for each block in which nothing was found
+    /// without the abstract state, what was live after it then.
+    fn round(
+        &self,
+        improved: &mut Improved,
+        keeps_invariants: bool,
+        finished: &mut [Option<Live>],
+    ) {
         let (machine, old) = (self.machine(), &improved.function.clone());
         let (order, mut liveness) = (old.reverse_postorder(), BitLiveness::of(machine, old));
         let old_states = LazyCell::new(|| AbstractState::of(machine, old, self.branches()));
@@ -146,6 +152,9 @@ impl Optimizer<'_> {
         }
         let (consumed, mut ends) = (OnceCell::new(), vec![None; order.len()]);
         for block in order {
+            if finished[block.index()].as_ref() == Some(liveness.after(block)) {
+                continue;
+            }
             let along_back_edge = |latch| {
                 let mut state = old_states[block.index()].clone();
                 state.restrict(machine, liveness.after(latch));
@@ -165,13 +174,15 @@ impl Optimizer<'_> {
             } else {
                 AbstractState::at_entry(machine, old, block)
             };
-            let live = liveness.within(machine, old, block);
+            let (live, done) = (liveness.within(machine, old, block), improved.log.gains.len());
             let mut editor =
                 Editor::new(self, old, block, start, live, &consumed, &mut improved.log);
             editor.run_passes();
             ends[block.index()] =
                 self.has_state().then(|| editor.state(editor.steps.len()).clone());
             improved.function.blocks[block].steps = editor.steps;
+            let is_finished = !self.has_state() && improved.log.gains.len() == done;
+            finished[block.index()] = is_finished.then(|| liveness.after(block).clone());
         }
     }
 

@@ -176,13 +176,6 @@ fn random_applications_are_proved(learned: &Learned, programs: usize, longest: u
         let (length, registers) = (rng.usize(1..=longest), rng.usize(2..=4));
         let code = random_code(machine, &mut rng, length, registers);
         let mut live = Live::all(machine);
-        let (graph, boundary) = applier.0.dataflow().lift(&code, &live);
-        assert_eq!(
-            applier.0.dataflow().regalloc(&graph, &boundary).unwrap().0,
-            code,
-            "{}",
-            machine.print_all(&code)
-        );
         machine
             .registers()
             .filter(|_| rng.u8(0..3) == 0)

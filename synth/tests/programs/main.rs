@@ -7,12 +7,15 @@ mod files;
 mod hazards;
 mod random;
 mod reading;
+mod scaling;
 
 use synth_corpus::Assembly;
 use synth_isa::{Live, Machine, Metric, Source};
 use synth_optimize::rules::Rulebook;
 use synth_optimize::{Optimizer, Options};
 use synth_program::Surroundings;
+
+const BYTE: &str = include_str!("../../../examples/byte.toml");
 
 /// What the optimizer is told.
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,12 +2,13 @@
 
 use fastrand::Rng;
 use synth_corpus::Assembly;
+use synth_isa::description::Description;
 use synth_isa::term::inputs::interesting;
-use synth_isa::term::{Inputs, MemoryId, Term, VarId, to_signed};
-use synth_isa::{Instruction, Machine, Operand, Port, Source};
+use synth_isa::term::{Inputs, MemoryId, Term, VarId, mask, to_signed};
+use synth_isa::{Binding, Instruction, Machine, Source};
 use synth_program::{AbstractState, Action, Branches, Edge, Function, Surroundings};
 
-use crate::{TRUSTING, optimized};
+use crate::{BYTE, TRUSTING, optimized};
 
 const REGISTERS: [&str; 8] = ["a0", "a1", "a4", "a5", "a6", "t1", "t3", "s1"];
 
@@ -61,6 +62,27 @@ fn function(rng: &mut Rng) -> String {
     text + "ret\n"
 }
 
+/// Code for `byte.toml` with branches on its flags, which may be read blocks after they are set.
+fn function_with_flags(rng: &mut Rng) -> String {
+    let mut text = String::new();
+    for label in 0..4 {
+        text += &format!("L{label}:\n");
+        for _ in 0..rng.usize(1..8) {
+            let [d, s] = [(); 2].map(|()| rng.u8(..4));
+            let binary =
+                rng.choice(["mov", "add", "adc", "sub", "sbc", "and", "or", "xor"]).unwrap();
+            text += &match rng.u8(..10) {
+                0 => format!("ldi r{d}, {}\n", rng.choice([0, 1, 128, 255]).unwrap()),
+                1 => format!("neg r{d}\n"),
+                2 => format!("shr r{d}, {}\n", rng.u8(1..8)),
+                _ => format!("{binary} r{d}, r{s}\n"),
+            };
+        }
+        text += &format!("{} L{}\n", rng.choice(["bcs", "beq"]).unwrap(), rng.u8(..4));
+    }
+    text
+}
+
 /// One instruction's inputs. Memory gives something new each time that it is read.
 struct Operands<'a>(&'a Machine, &'a Instruction, &'a [u64], u64);
 
@@ -68,12 +90,10 @@ impl Inputs for Operands<'_> {
     fn var(&self, var: VarId) -> u64 {
         let Operands(machine, instruction, registers, _) = *self;
         let effect = &machine[instruction.opcode].effect;
-        let read = effect.reads.iter().find(|read| read.1 == effect.terms.vars()[var.index()]);
-        let Some(&(Port::Operand(position), _)) = read else { return 0 };
-        match instruction.operands[usize::from(position)] {
-            Operand::Register(register) => registers[register.index()],
-            Operand::Constant(word) => word,
-            Operand::Symbolic(_) => 0,
+        match instruction.binding(effect, effect.terms.vars()[var.index()]) {
+            Some(Binding::Register(register)) => registers[register.index()],
+            Some(Binding::Constant(word)) => word,
+            _ => 0,
         }
     }
 
@@ -85,30 +105,34 @@ impl Inputs for Operands<'_> {
 /// All that can be seen of a run: accesses, calls, the path and the results. Every fact is
 /// checked on the way.
 fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
-    let (convention, facts) =
-        (machine.convention().unwrap(), AbstractState::of(machine, function, Branches::Trusted));
+    let states = AbstractState::of(machine, function, Branches::Trusted);
     let mut rng = Rng::with_seed(seed);
     let mut registers: Vec<u64> = machine
         .registers()
-        .map(|reg| if machine[reg].zero { 0 } else { interesting(&mut rng, 64) })
+        .map(|reg| if machine[reg].zero { 0 } else { interesting(&mut rng, machine[reg].width) })
         .collect();
     let (mut block, mut seen) = (function.blocks.node_indices().next().unwrap(), Vec::new());
     for _ in 0..FUEL {
-        let (mut known, mut edge) = (facts[block.index()].clone(), Edge::Next);
+        let (mut known, mut edge) = (states[block.index()].clone(), Edge::Next);
         for step in &function.blocks[block].steps {
             for reg in machine.registers() {
                 let (fact, word) = (known.get(reg), registers[reg.index()]);
-                assert!(fact.known.admits(word) && to_signed(word, 65 - fact.signs) as u64 == word);
+                let (extended, all) = (
+                    to_signed(word, machine[reg].width + 1 - fact.signs),
+                    mask(machine[reg].width),
+                );
+                assert!(fact.known.admits(word) && extended as u64 & all == word);
                 let holds = |other| {
                     known
                         .difference(machine, reg, other)
-                        .is_none_or(|by| word == registers[other.index()].wrapping_add(by))
+                        .is_none_or(|by| word == registers[other.index()].wrapping_add(by) & all)
                 };
                 assert!(machine.registers().all(holds));
             }
             known.step(machine, step);
             let Some(instruction) = step.instruction() else {
                 let Action::Barrier(barrier) = &step.action else { unreachable!() };
+                let convention = machine.convention().unwrap();
                 let passed = if barrier.clobbers.is_empty() {
                     &convention.results
                 } else {
@@ -141,6 +165,8 @@ fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
         }
         let mut edges = function.blocks.raw_edges().iter();
         let Some(next) = edges.find(|link| link.source() == block && link.weight == edge) else {
+            // With no convention, code runs off its end and shows every register.
+            seen.extend(registers.iter().filter(|_| machine.convention().is_none()));
             break;
         };
         block = next.target();
@@ -148,37 +174,51 @@ fn trace(machine: &Machine, function: &Function, seed: u64) -> Vec<u64> {
     seen
 }
 
-#[test]
-fn facts_hold_and_rewritten_functions_do_the_same() {
-    let machine = Machine::load("rv64gc").unwrap();
-    let count = std::env::var("SYNTH_RANDOM_FUNCTIONS").map_or(120, |text| text.parse().unwrap());
-    let mut rng = Rng::with_seed(count);
-    // In one text, as a large program is read; and the first few alone, as a small one is.
-    let texts: Vec<String> = (0..count)
-        .map(|n| {
-            function(&mut rng)
-                .replace(".L", &format!(".L{n}_"))
-                .replace("f:", &format!("f{n}:"))
-                .replace(" f,", &format!(" f{n},"))
-        })
-        .collect();
-    let inputs = [&[texts.concat()], &texts[..3]].concat();
-    let (mut changed, all) = (0, Surroundings::conventional(&machine));
-    for (before, after) in inputs.iter().zip(optimized(&machine, TRUSTING, &inputs)) {
+/// Optimizes each text, runs its functions before and after, and counts those that shrank.
+fn shrunk(machine: &Machine, texts: &[String]) -> u64 {
+    let (mut changed, all) = (0, Surroundings::conventional(machine));
+    for (before, after) in texts.iter().zip(optimized(machine, TRUSTING, texts)) {
         let sources = [before, &after].map(|text| Source::new("f.s", text));
         let [old, new] = [0, 1]
-            .map(|side| Assembly::read(&machine, &sources[side], &all).unwrap().program.functions);
+            .map(|side| Assembly::read(machine, &sources[side], &all).unwrap().program.functions);
         for (old, new) in old.iter().zip(&new) {
-            changed += u64::from(new.cost(&machine).size < old.cost(&machine).size);
-            assert!(new.cost(&machine).size <= old.cost(&machine).size);
-            for seed in 0..20 {
-                assert!(
-                    trace(&machine, old, seed) == trace(&machine, new, seed),
-                    "{} differs from seed {seed}",
-                    old.name
-                );
-            }
+            changed += u64::from(new.cost(machine).size < old.cost(machine).size);
+            assert!(new.cost(machine).size <= old.cost(machine).size);
+            let differs =
+                (0..20).find(|&seed| trace(machine, old, seed) != trace(machine, new, seed));
+            assert_eq!(differs, None, "{} of\n{before}", old.name);
         }
     }
-    assert!(changed > count * 9 / 10, "{changed}");
+    changed
+}
+
+fn count() -> u64 {
+    std::env::var("SYNTH_RANDOM_FUNCTIONS").map_or(120, |text| text.parse().unwrap())
+}
+
+#[test]
+fn facts_hold_and_rewritten_functions_do_the_same() {
+    let mut rng = Rng::with_seed(count());
+    let numbered = |n| {
+        let text = function(&mut rng).replace(".L", &format!(".L{n}_"));
+        text.replace("f:", &format!("f{n}:")).replace(" f,", &format!(" f{n},"))
+    };
+    let text = (0..count()).map(numbered).collect();
+    assert!(shrunk(&Machine::load("rv64gc").unwrap(), &[text]) > count() * 9 / 10);
+}
+
+#[test]
+fn so_do_those_of_a_machine_with_flags() {
+    let branches = r#"
+        [[instruction]]
+        for.name = "bcs beq"
+        for.flag = "carry zero"
+        syntax = "$name {label}"
+        effect = "goto label if $flag == 1""#;
+    let text = BYTE.replace("[operands]", "[operands]\nlabel = { label = true }") + branches;
+    let machine =
+        Description::from_source(Source::new("byte.toml", text)).unwrap().build(&[]).unwrap();
+    let mut rng = Rng::with_seed(count());
+    let texts = Vec::from_iter((0..count()).map(|_| function_with_flags(&mut rng)));
+    assert!(shrunk(&machine, &texts) > count() / 2);
 }

@@ -188,6 +188,21 @@ fn learned_rules_follow_operands_across_blocks_and_leave_the_rest() {
 }
 
 #[test]
+fn a_false_rule_is_counted_and_left_out() {
+    let table = "pattern,replacement\n\"%v1 = mul i32 %v0, 3\",\"%v1 = shl i32 %v0, 1\"\n";
+    let line = "optimize --isa llvm --rules t.csv --no-search --json -e '%r = mul i32 %x, 3'";
+    let (_, out, err) = synth(&folder(&[("t.csv", table)]), line);
+    assert!(out.contains(r#""refuted":1"#) && out.contains("mul i32 %x, 3"), "{out}{err}");
+}
+
+#[test]
+fn undefined_behaviour_on_another_path_proves_nothing() {
+    let text = "define i8 @f(i8 %x, i1 %c) {\n%a = add i8 %x, 1\nbr i1 %c, label %t, label %e\nt:\n\
+        %n = sub nsw i8 %x, 127\n%d = udiv i8 1, %n\nret i8 %d\ne:\n%r = add i8 %a, -2\nret i8 %r\n}\n";
+    assert!(output(&folder(&[("f.ll", text)]), "optimize f.ll").contains("%r = add i8 %x, -1\n"));
+}
+
+#[test]
 fn rules_rely_on_flags_and_keep_them() {
     let folder = folder(&[]);
     output(&folder, "--isa llvm --set W=8 --only bitcast,shl,lshr,udiv --max-length 2 -o t.csv");

@@ -56,12 +56,12 @@ pub fn files(
     let (files, job) = (Error::all(files)?, job?);
     let all = job.optimizer.optimize(files)?;
     let done = |(file, code): (&Optimized<'_>, &Code)| {
-        let mut text = file.text(machine);
+        let (mut text, summary) = rayon::join(|| file.text(machine), || job.summary(file));
         text.extend((is_inline(code) && !text.is_empty() && !text.ends_with('\n')).then_some('\n'));
         Done {
             json: if args.json.on { job.json(file, &text) } else { Value::Null },
             remarks: job.remarks(file, &file.source.name),
-            summary: job.summary(file),
+            summary,
             text,
         }
     };

@@ -53,13 +53,18 @@ impl Editor<'_> {
                 }
             };
         }
-        let window = self.windows().with_context(root);
+        let window = self.context_window(root);
         window.is_some_and(|window| self.rewrite(&window) == Progress::Changed)
     }
 
     fn windows(&self) -> Windows<'_> {
         let (dataflow, keeps_accesses) = (self.dataflow, self.optimizer.keeps_accesses());
         Windows { dataflow, steps: &self.steps, live: &self.live, keeps_accesses }
+    }
+
+    /// Outside SSA form, the abstract state and the peephole pass see the context more cheaply.
+    fn context_window(&self, root: usize) -> Option<Window> {
+        self.optimizer.is_ssa().then(|| self.windows().with_context(root))?
     }
 
     /// Searches the windows that will be asked about if nothing changes. That only fills the memo.
@@ -69,7 +74,7 @@ impl Editor<'_> {
         for root in (0..self.steps.len()).rev() {
             let whole = if settled[root] { None } else { self.windows().at(root, MAX_WINDOW) };
             whole.iter().flat_map(covered).for_each(|&member| settled[member] = true);
-            for window in whole.into_iter().chain(self.windows().with_context(root)) {
+            for window in whole.into_iter().chain(self.context_window(root)) {
                 if let Some(code) = solver.code(&window.graph) {
                     tasks.extend(self.task(&window, &code).map(|task| (task, code)));
                 }
@@ -98,10 +103,11 @@ impl Editor<'_> {
     /// What to search for; `None` if there is no search, or it is left to substitution.
     fn task(&mut self, window: &Window, code: &WindowCode) -> Option<Task> {
         let (machine, dataflow, graph) = (self.machine, self.dataflow, &window.graph);
-        let is_trivial = matches!(&graph.nodes[..], [only] if machine[only.opcode].cost.time <= 1)
-            && graph.is_expression(dataflow)
-            && self.optimizer.has_state();
-        if !self.optimizer.options.searches || is_trivial {
+        let root = &machine[self.steps[window.root()].free()?.opcode];
+        let is_cheap = root.cost.time <= 1 && root.effect.writes.len() == 1;
+        let is_trivial =
+            window.members.len() == 1 && (is_cheap || !root.effect.accesses.is_empty());
+        if !self.optimizer.options.searches || is_trivial && self.optimizer.has_state() {
             return None;
         }
         let inputs = window.inputs.iter().zip(&code.inputs);

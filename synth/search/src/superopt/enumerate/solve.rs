@@ -42,20 +42,22 @@ impl<'a, L: Lane> Enumerator<'a, L> {
     ) -> Flow {
         let sketches = self.sketches(goal, at);
         if at.left == 1 {
-            return sketches
-                .into_iter()
-                .try_for_each(|sketch| self.solve_for(sketch, None, goal, at, visitor));
+            return sketches.into_iter().try_for_each(|sketch| {
+                self.solve_for(sketch, None, &mut Vec::new(), goal, at, visitor)
+            });
         }
         self.update_ends(goal);
+        let mut needs = Vec::new();
         for end in 0..self.ends.all.len() {
             let end = self.ends.all[end];
             let is_telling = |wanted: Wanted| wanted.care != 0;
             let probes = &self.problem.probes[..CONFIG.constant_probes];
             self.work += 200;
             if probes.iter().any(|&lane| self.wanted_of(end, lane).is_some_and(is_telling)) {
-                sketches
-                    .iter()
-                    .try_for_each(|&sketch| self.solve_for(sketch, Some(end), goal, at, visitor))?;
+                needs.clear();
+                for &sketch in &sketches {
+                    self.solve_for(sketch, Some(end), &mut needs, goal, at, visitor)?;
+                }
             }
         }
         Ok(())
@@ -104,6 +106,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         &mut self,
         sketch: Sketch<'a>,
         end: Option<End<'a>>,
+        needs: &mut Vec<Option<Wanted>>,
         goal: usize,
         at: Position,
         visitor: &mut Visitor<'_, '_>,
@@ -115,7 +118,7 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         if at.unread & !reads != 0 || spent >= self.pass.bound {
             return Ok(());
         }
-        let Some(wanted) = self.constant_of(sketch, end, goal) else {
+        let Some(wanted) = self.constant_of(sketch, end, needs, goal) else {
             return self.charge_work(visitor);
         };
         for word in wanted.completions(domain.map_or(operation.width(), Domain::width)) {
@@ -148,18 +151,21 @@ impl<'a, L: Lane> Enumerator<'a, L> {
         Ok(())
     }
 
-    /// What every sample requires of the constant.
+    /// What every sample requires of the constant. `needs` caches what `end` requires, by probe.
     fn constant_of(
         &mut self,
         sketch: Sketch<'_>,
         end: Option<End<'_>>,
+        needs: &mut Vec<Option<Wanted>>,
         goal: usize,
     ) -> Option<Wanted> {
         let (problem, mut constant) = (self.problem, Wanted::default());
         for (probe, &lane) in problem.probes.iter().enumerate() {
             self.work += if end.is_some() { 60 } else { 30 };
-            let wanted =
-                end.map_or(Some(self.wanted(goal, lane)), |end| self.wanted_of(end, lane))?;
+            if let Some(end) = end.filter(|_| probe == needs.len()) {
+                needs.push(self.wanted_of(end, lane));
+            }
+            let wanted = if end.is_some() { needs[probe]? } else { self.wanted(goal, lane) };
             let arg = |position| {
                 (position != sketch.slot).then(|| self.values.word(sketch.value)[lane].get())
             };

@@ -71,17 +71,9 @@ impl Editor<'_> {
             writable: outputs.iter().flatten().copied().chain(dead).collect(),
             outputs,
         };
-        let (mut code, _) = dataflow.regalloc(&placing.graph, &boundary)?;
+        let (code, _) = dataflow.regalloc(&placing.graph, &boundary)?;
         if self.optimizer.is_ssa() {
-            let taken: Vec<Reg> = self
-                .function
-                .scratch
-                .iter()
-                .copied()
-                .filter(|reg| !temporaries.contains(reg))
-                .collect();
-            code = Some(machine.single_assignment(&code, &taken))
-                .filter(|code| machine.written(code).len() == code.len())?;
+            return self.placed_in_ssa(window, &code, &temporaries);
         }
         let origin = self.steps[at].origin;
         let new = code.into_iter().map(|inst| Step { origin, action: Action::Free(inst) });
@@ -92,6 +84,60 @@ impl Editor<'_> {
                 .chain(others(at, root).cloned())
                 .collect(),
         )
+    }
+
+    /// Gives each new value a name of its own. A member that `code` would compute again stays instead.
+    fn placed_in_ssa(
+        &self,
+        window: &Window,
+        code: &[Instruction],
+        unused: &[Reg],
+    ) -> Option<Vec<Step>> {
+        let (machine, root) = (self.machine, window.root());
+        let taken: Vec<Reg> =
+            self.function.scratch.iter().copied().filter(|reg| !unused.contains(reg)).collect();
+        let mut code = machine.single_assignment(code, &taken);
+        if machine.written(&code).len() < code.len() {
+            return None;
+        }
+        let (mut gone, mut position) = (window.members.to_vec(), 0);
+        while position + 1 < code.len() {
+            let is_twin = |&at: &usize| {
+                at < root
+                    && self.steps[at].free().is_some_and(|old| self.are_twins(old, &code[position]))
+            };
+            let Some(twin) = gone.iter().position(is_twin) else {
+                position += 1;
+                continue;
+            };
+            let (old, new) = (self.steps[gone.remove(twin)].free()?, code.remove(position));
+            let uses = code
+                .iter_mut()
+                .flat_map(|inst| &mut inst.operands)
+                .filter(|operand| **operand == new.operands[0]);
+            uses.for_each(|operand| *operand = old.operands[0].clone());
+        }
+        let kept =
+            (first(window)..root).filter(|at| !gone.contains(at)).map(|at| self.steps[at].clone());
+        let origin = self.steps[root].origin;
+        Some(
+            kept.chain(code.into_iter().map(|inst| Step { origin, action: Action::Free(inst) }))
+                .collect(),
+        )
+    }
+
+    /// Whether two instructions in SSA form compute the same from the same operands.
+    fn are_twins(&self, old: &Instruction, new: &Instruction) -> bool {
+        let [a, b] = [old, new].map(|inst| &inst.operands[1..]);
+        let is_swapped = || a.len() == 2 && a.iter().eq(b.iter().rev());
+        match self.dataflow.commuted(old.opcode) {
+            Some(commuted) if commuted == new.opcode => is_swapped(),
+            _ => {
+                old.opcode == new.opcode
+                    && (a == b
+                        || self.dataflow.signature(old.opcode).commutes.is_some() && is_swapped())
+            }
+        }
     }
 
     /// What new code may write where it is dead, in order of preference. In SSA form, unused names.

@@ -104,7 +104,12 @@ pub fn window_search<'a>(
             opcodes.retain(|&opcode| widths_of(opcode).all(|width| widths.contains(&width)));
             Arc::new(Superoptimizer::new(dataflow, &opcodes, metric))
         });
-        let budget = within(CONFIG.search_work * code.len() as u64).budget;
+        let computing = code.iter().filter(|inst| machine[inst.opcode].effect.accesses.is_empty());
+        let budget = within(match machine.values() {
+            Some(_) => CONFIG.ssa_search_work * u64::from(machine.cost(code).time.max(1)),
+            None => CONFIG.search_work * computing.count().max(1) as u64,
+        })
+        .budget;
         let options = Options { budget, aim: Aim::Cheaper, ..Options::default() };
         // It fails only on code that never runs, or that is always undefined.
         let found = searcher.search(claim, &options, &|_| {}).ok()?;
