@@ -19,9 +19,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use synth_isa::{Error, Live, Machine, Source};
+use synth_program::{Function, Program, Surroundings};
 
 use crate::Architecture;
-use synth_program::{Function, Program, Surroundings};
 
 /// A text, and the program in it. A step's origin is its statement.
 #[derive(Clone, Debug)]

@@ -6,15 +6,13 @@ mod object;
 
 use std::collections::BTreeMap;
 
-pub use self::listing::{is_listing, read_listing};
-pub use self::object::{architecture_of_object, is_object, read_object};
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::term::Valuation;
 use synth_isa::{Binding, Instruction, Machine, Reg};
+use synth_program::{Draft, Item, Label, Program, Surroundings, Unknown};
 
-use synth_program::{Draft, Item, Label, Unknown};
-use synth_program::{Program, Surroundings};
+pub use self::listing::{is_listing, read_listing};
+pub use self::object::{architecture_of_object, is_object, read_object};
 
 /// One instruction, as either reader finds it.
 struct Located {

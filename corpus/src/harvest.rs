@@ -2,12 +2,12 @@
 
 mod weights;
 
-use crate::{Architecture, Assembly};
 use rayon::prelude::*;
 use synth_isa::{Error, Machine, Source};
 use synth_program::{Census, Dataflow, Function, Program, Step, Surroundings};
-
 pub use weights::Weights;
+
+use crate::{Architecture, Assembly};
 
 /// A file of assembly, an ELF file, an archive or a listing by objdump.
 #[derive(Clone, Debug)]

@@ -6,7 +6,6 @@ use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
-
 pub use source::{Source, code_bytes, line_ends, span_in};
 
 use crate::config::CONFIG;

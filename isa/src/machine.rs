@@ -10,12 +10,11 @@ pub(crate) mod syntax;
 use std::borrow::Cow;
 use std::ops::Index;
 
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-
 pub use encoding::Decoded;
 pub use instruction::*;
 pub use partial::{Applied, Partial, Word};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 pub use ssa::{NamedValues, name_at};
 use syntax::Grammar;
 pub use syntax::{MAX_INSTRUCTIONS, Statement, Touches};

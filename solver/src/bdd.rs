@@ -7,7 +7,6 @@
 mod diagram;
 
 use diagram::{Diagram, Edge};
-
 use synth_term::budget::{Limit, Meter};
 
 use crate::attempt::{Attempt, Decision};

@@ -17,10 +17,10 @@ mod witness;
 
 use synth_term::budget::{Limit, Meter};
 use synth_term::{Choice, Question, Valuation};
-
-use crate::attempt::Decision;
 use units::Units;
 use witness::{Witness, Witnesses};
+
+use crate::attempt::Decision;
 
 /// Decides a question that has no choices.
 pub type Search = fn(&Question, &Meter) -> Result<Decision, Limit>;

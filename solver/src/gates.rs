@@ -9,11 +9,10 @@ mod cone;
 use std::hash::BuildHasher;
 use std::ops::{BitXor, Not};
 
+pub use cone::Cone;
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
-
-pub use cone::Cone;
 
 /// The output of a gate, perhaps inverted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

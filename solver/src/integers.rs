@@ -8,6 +8,8 @@ mod floor_division;
 mod polynomial;
 
 use dashu_int::IBig;
+use floor_division::FloorDivision;
+use polynomial::Polynomial;
 use rustc_hash::FxHashMap;
 use synth_term::budget::{Limit, Meter, Ticks};
 use synth_term::{
@@ -17,8 +19,6 @@ use synth_term::{
 use crate::attempt::{Attempt, Decision};
 use crate::config::CONFIG;
 use crate::normal::normalise;
-use floor_division::FloorDivision;
-use polynomial::Polynomial;
 
 /// Proves a normal question that multiplies or divides, or says nothing.
 pub fn prove(question: &Question, meter: &Meter) -> Attempt {

@@ -30,14 +30,13 @@ mod tests;
 mod trials;
 mod value_propagation;
 
-use synth_term::budget::{MICROSECOND, Meter};
-use synth_term::{Choice, Question, TermId, Terms, Valuation};
-
 use attempt::{Decision, Summary};
 pub use audit::{Certificate, dimacs};
 pub use lrat::Rejection;
 pub use modular::inverse;
 pub use synth_term::budget::{Budget, Limit};
+use synth_term::budget::{MICROSECOND, Meter};
+use synth_term::{Choice, Question, TermId, Terms, Valuation};
 
 /// How to go about a question.
 #[derive(Clone, Debug, Default)]

@@ -16,14 +16,13 @@ mod sum;
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-use synth_term::budget::{Budget, Limit, Meter, Ticks};
-use synth_term::{CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
-
 use anf::Anf;
 use atoms::{AtomKind, Atoms};
 use memory::WriteLog;
+use rustc_hash::FxHashMap;
 use sum::Sum;
+use synth_term::budget::{Budget, Limit, Meter, Ticks};
+use synth_term::{CompareOp, Question, Term, TermId, Terms, UnaryOp, Width, mask};
 
 use crate::config::CONFIG;
 

@@ -10,6 +10,7 @@
 
 mod miter;
 
+use miter::{BOTH, Graph, Sides};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use synth_term::budget::{Limit, Meter, Ticks};
@@ -20,7 +21,6 @@ use crate::config::CONFIG;
 use crate::normal::normalise;
 use crate::trials::{Trial, scramble};
 use crate::{portfolio, trials, value_propagation};
-use miter::{BOTH, Graph, Sides};
 
 /// How hard to try on a pair.
 #[derive(Clone, Copy)]

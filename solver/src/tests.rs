@@ -6,6 +6,7 @@
 
 mod random;
 
+use random::Pool;
 use synth_term::budget::{Budget, MICROSECOND, Meter, Ticks};
 use synth_term::{BinaryOp, Question, Terms, Width, mask};
 
@@ -17,7 +18,6 @@ use crate::trials::Trial;
 use crate::{
     Certificate, bdd, bit_by_bit, cases, exhaustive, integers, plain, simplify, stores, strategy,
 };
-use random::Pool;
 
 const ALLOWANCE: Ticks = 2000 * MICROSECOND;
 

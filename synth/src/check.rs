@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use synth_corpus::ir::{Pair, is_module};
-use synth_isa::{Claim, Error, Machine, Source};
-
 pub use synth_check::{
     Counterexample, Difference, Fault, TraceLine, Verdict, compare, extra_access,
 };
+use synth_corpus::ir::{Pair, is_module};
+use synth_isa::{Claim, Error, Machine, Source};
 
 /// A claim, with the machine that is fitted to its code.
 #[derive(Clone, Debug)]

@@ -26,15 +26,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::Context;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
+use io::{Io, is_closed_pipe, tell, tell_error};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use synth_reports::OutputFile;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-
-use io::{Io, is_closed_pipe, tell, tell_error};
 
 /// Learns proved peephole rules, and checks rewrites, for any machine described in TOML.
 #[derive(Parser)]

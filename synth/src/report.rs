@@ -3,13 +3,12 @@
 
 mod flow;
 
-use rayon::prelude::*;
-use synth_isa::{Claim, Error, Machine, Rule, Source};
-use synth_reports::{Entry, Export, Findings, Format, Page, Place, Table};
-
 use flow::flows;
+use rayon::prelude::*;
 use synth_check::{dataflow, prove, within};
+use synth_isa::{Claim, Error, Machine, Rule, Source};
 use synth_optimize::rules;
+use synth_reports::{Entry, Export, Findings, Format, Page, Place, Table};
 
 /// `funnel` names each stage of the search, with how many candidates reached it. It may be empty.
 pub fn rules_page(

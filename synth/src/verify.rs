@@ -3,14 +3,12 @@
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
+use synth_check::{Counterexample, Verdict, Widths, check};
 use synth_isa::description::Description;
 use synth_isa::term::{MAX_WIDTH, Width};
 use synth_isa::{Error, Instruction, Machine, Operand, Rule};
 use synth_reports::{RuleText, Table, TableRow};
 use synth_solver::Options;
-
-use synth_check::Widths;
-use synth_check::{Counterexample, Verdict, check};
 
 /// Why a row is not proved, in words that follow its name.
 #[derive(Clone, Debug, PartialEq, Eq)]

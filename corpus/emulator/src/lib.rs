@@ -29,9 +29,6 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
-use rustc_hash::FxHashMap;
-use synth_isa::{Error, Machine};
-
 use block::Request;
 pub use builder::{Builder, Copies};
 pub use ending::{Cause, Ending};
@@ -41,7 +38,9 @@ use memory::Memory;
 use objects::Objects;
 pub use objects::{Object, Place};
 use riscv::Integers;
+use rustc_hash::FxHashMap;
 pub use slots::{Slot, Slots};
+use synth_isa::{Error, Machine};
 pub use translate::{Executed, Observer, Performed, perform};
 
 /// The default for [`Launch::compile_after`].

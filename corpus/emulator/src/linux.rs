@@ -17,8 +17,11 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use descriptors::Descriptors;
+use load::Start;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
+use signals::Signals;
 use synth_isa::Error;
 use synth_isa::term::mask;
 
@@ -26,9 +29,6 @@ use super::ending::Cause;
 use super::memory::{Memory, READ};
 use super::objects::Objects;
 use super::{Launch, Process};
-use descriptors::Descriptors;
-use load::Start;
-use signals::Signals;
 
 /// The calls whose arguments are the same for 32 bits as for 64, which freestanding programs use.
 const FOR_ANY_WIDTH: [u64; 17] =

@@ -11,14 +11,13 @@ mod dependence;
 mod word;
 
 pub use assumption::Assumption;
+use dependence::Source;
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::visit::EdgeRef;
 use smallvec::SmallVec;
 use synth_isa::term::{CompareOp, KnownBits, Term, UnaryOp, Width, mask};
 use synth_isa::{Binding, Instruction, Live, Machine, Reg};
 pub use word::Fact;
-
-use dependence::Source;
 
 use crate::config::CONFIG;
 use crate::worklist::Worklist;

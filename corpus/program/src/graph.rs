@@ -5,11 +5,10 @@ mod order;
 mod regalloc;
 mod signature;
 
-use smallvec::SmallVec;
-use synth_isa::{Cost, FileId, OpcodeId, Operand, Reg};
-
 pub use lift::{Boundary, MAX_BLOCK};
 pub use signature::{Class, Dataflow, Location, Signature, Slot};
+use smallvec::SmallVec;
+use synth_isa::{Cost, FileId, OpcodeId, Operand, Reg};
 
 /// An argument of a node, or an output of a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

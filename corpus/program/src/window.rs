@@ -11,10 +11,9 @@
 
 mod code;
 
+pub use code::WindowCode;
 use smallvec::SmallVec;
 use synth_isa::{Instruction, Live, Port};
-
-pub use code::WindowCode;
 
 use crate::config::CONFIG;
 use crate::{Class, Dataflow, Graph, Location, Node, Step, Value};
@@ -91,9 +90,7 @@ impl Windows<'_> {
             let link = self.writes(producer).next()?;
             if self.can_move(producer, link, &members) {
                 members.push(producer);
-            } else if !self.dataflow.is_exclusive(link.class)
-                && self.writes(producer).all(|location| location.register.is_some())
-            {
+            } else if self.dataflow.is_pure(self.instruction(producer).opcode) {
                 context.push((link, producer));
             } else {
                 return None;

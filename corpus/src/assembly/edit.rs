@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 use synth_isa::{Instruction, Machine, Operand};
+use synth_program::{Function, Step, writes};
 
 use super::{Assembly, split};
-use synth_program::{Function, Step, writes};
 
 const LINE_ENDS: [char; 2] = ['\n', '\r'];
 

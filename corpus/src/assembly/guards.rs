@@ -2,11 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::{Machine, Touches};
+use synth_program::{Action, Draft, Frozen, Item, Referent, Transfer, Unknown, trace_addresses};
 
 use super::reference::Use;
 use super::symbols::Symbols;
-use synth_program::Frozen;
-use synth_program::{Action, Draft, Item, Referent, Transfer, Unknown, trace_addresses};
 
 /// A use of a symbol, other than as the target of a jump.
 pub(super) struct Reference<'t> {

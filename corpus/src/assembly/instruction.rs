@@ -2,11 +2,11 @@
 
 use synth_isa::expr::{Expr, Kind};
 use synth_isa::{Control, Diagnostic, Instruction, Machine, Operand, OperandType};
+use synth_program::Item;
 
 use super::reference::without_relocations;
 use super::scan::is_name_char;
 use super::symbols::Symbols;
-use synth_program::Item;
 
 /// What it expands to; `None` if its operands could mean something else to the assembler.
 pub(super) fn parse(

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::{Diagnostic, Machine, Reg, Touches};
+use synth_program::{Draft, Item, Label, Program, Surroundings, Unknown};
 
 use super::directive::{Directive, Section, classify};
 use super::guards::{Reference, guard, pin_reservations};
@@ -13,8 +14,6 @@ use super::scan::words;
 use super::symbols::{Symbols, assignment};
 use super::{Architecture, Assembly, Kind, split};
 use crate::config::CONFIG;
-use synth_program::{Draft, Item, Label, Unknown};
-use synth_program::{Program, Surroundings};
 
 /// What `.option` has changed.
 #[derive(Clone, Copy, Default)]

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use synth_isa::Machine;
+use synth_program::Frozen;
 
 use super::directive::{Directive, Section, Sections, classify};
 use super::reference::{Use, numeric, references};
 use super::scan::{is_name_char, words};
 use super::{Assembly, Kind, split};
 use crate::config::CONFIG;
-use synth_program::Frozen;
 
 /// What is said of one name.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,9 +1,9 @@
 //! What `objdump -d` and `llvm-objdump -d` print, with or without bytes and relocations.
 
 use synth_isa::{Error, Instruction, Machine, Operand, Source};
+use synth_program::{Function, Program, Surroundings};
 
 use super::{Located, Routine, program};
-use synth_program::{Function, Program, Surroundings};
 
 /// Whether `text` is a listing.
 pub fn is_listing(text: &str) -> bool {

@@ -7,11 +7,10 @@ use object::{
     Architecture, File, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationTarget, Section,
     SectionKind, SymbolKind,
 };
-
 use synth_isa::{Error, Machine};
+use synth_program::{Program, Surroundings};
 
 use super::{Located, Routine, outcome, program};
-use synth_program::{Program, Surroundings};
 
 /// Whether `bytes` are an ELF file or an archive.
 pub fn is_object(bytes: &[u8]) -> bool {

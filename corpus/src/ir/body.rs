@@ -9,15 +9,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use petgraph::graph::{DiGraph, NodeIndex};
+pub use regions::{Region, RegionCode};
 use rustc_hash::FxHashMap;
 use synth_isa::Machine;
 use synth_isa::term::Width;
 
-use crate::config::CONFIG;
-pub use regions::{Region, RegionCode};
-
 use super::plain::Plain;
 use super::{Function, defined, is_debug, label, names, renamed};
+use crate::config::CONFIG;
 
 /// One function's lines.
 #[derive(Clone, Debug)]

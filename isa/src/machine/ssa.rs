@@ -13,7 +13,10 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use instance::Instance;
+pub use read::name_at;
 use rustc_hash::FxHashMap;
+use template::Template;
 
 use super::syntax::too_long;
 use crate::config::CONFIG;
@@ -22,9 +25,6 @@ use crate::{
     Diagnostic, Error, FileId, Holds, Instruction, MAX_INSTRUCTIONS, Machine, OpcodeId, Operand,
     Port, Reg, Register, RegisterFile, Source, suggest,
 };
-use instance::Instance;
-pub use read::name_at;
-use template::Template;
 
 /// The constants that are registers, since they are no numbers.
 const SPECIAL: [(&str, Holds); 2] = [("poison", Holds::Poison), ("undef", Holds::Undef)];

@@ -10,11 +10,10 @@ mod short;
 
 use std::ops::{Range, RangeInclusive};
 
-use rustc_hash::FxHashMap;
-
 pub(crate) use alias::Alias;
 pub(crate) use parse::too_long;
 pub use parse::{MAX_INSTRUCTIONS, Statement};
+use rustc_hash::FxHashMap;
 pub(crate) use short::Short;
 
 use super::encoding::Encoding;

@@ -5,11 +5,11 @@
 mod blocks;
 mod kernel;
 
-use crate::{Term, TermId, Terms};
-use pulp::{Arch, Simd, WithSimd};
-
 pub use blocks::{Block, Tests, UNKNOWNS};
 pub use kernel::{LANES, Lane, Lanes};
+use pulp::{Arch, Simd, WithSimd};
+
+use crate::{Term, TermId, Terms};
 
 /// The lanes of every term of an arena. After some variables change, only what depends on
 /// them is computed again, so runs share the work on their common part.

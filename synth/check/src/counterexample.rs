@@ -5,6 +5,7 @@ mod shrink;
 use std::collections::BTreeSet;
 use std::fmt;
 
+use shrink::shrink;
 use synth_isa::execute::{Among, Event, Run, Unknown};
 use synth_isa::term::{
     Choice, Inputs, MemoryId, Term, TermId, Terms, Valuation, Values, Width, to_signed,
@@ -14,7 +15,6 @@ use synth_solver::{Budget, Options, defeats};
 
 use crate::config::CONFIG;
 use crate::verdict::{Verdict, check};
-use shrink::shrink;
 
 /// A start state on which two sequences differ, shrunk and replayed.
 #[derive(Clone, Debug)]

@@ -10,6 +10,7 @@ mod egraph;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use egraph::{EGraph, Tree};
 use rustc_hash::FxHashMap;
 use synth_check::{Proved, Verdict, prove, within};
 use synth_isa::term::simd::{Lane, Lanes, Tests};
@@ -22,7 +23,6 @@ use super::record::{Found, Inferred};
 use super::to_rule::allocate;
 use super::{Counts, Learner};
 use crate::config::CONFIG;
-use egraph::{EGraph, Tree};
 
 /// The values of an expression on all tests.
 type Values<L> = [Lanes<L>; CONFIG.equality_blocks];

@@ -14,7 +14,11 @@ mod samples;
 
 use std::time::Instant;
 
+use attempt::{Attempt, Guess};
+use decompile::{Decompiler, symbol_names};
 use fastrand::Rng;
+use formulas::Formulas;
+use samples::{Samples, Set};
 use synth_check::{Proved, Verdict, prove, within};
 use synth_isa::term::simd::{Block, LANES, Lane};
 use synth_isa::{Instruction, Operand, Port, Rule, RuleText};
@@ -29,10 +33,6 @@ use super::pair_evaluator::{PairEvaluator, Test};
 use super::record::Inferred;
 use super::to_rule::{AllocatedRule, to_rule};
 use crate::config::CONFIG;
-use attempt::{Attempt, Guess};
-use decompile::{Decompiler, symbol_names};
-use formulas::Formulas;
-use samples::{Samples, Set};
 
 /// How little a rule may cover and still be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -37,8 +37,18 @@ mod to_rule;
 use std::sync::Arc;
 use std::time::Instant;
 
+use bank::Bank;
+use config::CONFIG;
+use lenient::Lenient;
+use listing::Group;
+use pools::Pools;
 use rayon::prelude::*;
+use record::{Found, Record};
 use serde::{Deserialize, Serialize};
+pub use settings::Settings;
+use shapes::{Grammar, Shapes};
+pub use shard::{Part, Parts, Shard};
+pub use summary::{Counts, Progress, Stage, Times};
 use synth_check::{Proved, Widths, dataflow};
 use synth_isa::description::Description;
 use synth_isa::term::simd::{Lane, Tests};
@@ -49,16 +59,6 @@ use synth_search::lower::Lowered;
 use synth_search::rewrite::Rewriter;
 
 use crate::state::{Memo, meaning};
-use bank::Bank;
-use config::CONFIG;
-use lenient::Lenient;
-use listing::Group;
-use pools::Pools;
-use record::{Found, Record};
-pub use settings::Settings;
-use shapes::{Grammar, Shapes};
-pub use shard::{Part, Parts, Shard};
-pub use summary::{Counts, Progress, Stage, Times};
 
 /// The longest pattern that can be asked for.
 pub const MAX_LENGTH: usize = 8;

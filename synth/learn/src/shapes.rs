@@ -9,6 +9,8 @@ mod outline;
 use std::ops::Range;
 
 use fastrand::Rng;
+use outline::PlainNode;
+pub(super) use outline::{Outline, mix};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -18,8 +20,6 @@ use synth_program::{Class, Dataflow, Graph, Node, Slot, Value};
 use synth_search::alphabet::Domain;
 
 use crate::config::CONFIG;
-use outline::PlainNode;
-pub(super) use outline::{Outline, mix};
 
 /// How many of a shape's results can be told live from dead.
 pub(super) const OBSERVABLE: usize = 10;

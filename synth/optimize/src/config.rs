@@ -5,7 +5,8 @@ pub(crate) struct Config {
     pub rounds: usize,
     /// The work that a proof may take for each instruction.
     pub proof_work: u64,
-    /// The work that the search of a window may take for each instruction that is no load or store.
+    /// The work that the search of a window may take for each instruction, but for loads and
+    /// stores of registers, which are seldom replaced.
     pub search_work: u64,
     /// In SSA form, which has more opcodes to try, the same for each unit of its time.
     pub ssa_search_work: u64,

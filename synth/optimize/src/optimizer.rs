@@ -18,6 +18,8 @@ mod passes;
 use std::cell::{LazyCell, OnceCell};
 use std::sync::Arc;
 
+use editor::Editor;
+use passes::{WindowSolver, loop_cost, window_search};
 use rayon::prelude::*;
 use synth_isa::{Error, Instruction, Live, Machine};
 use synth_program::{AbstractState, BitLiveness, BlockId, Branches, Function, Program, Step};
@@ -28,8 +30,6 @@ use crate::log::Log;
 use crate::memo::Memo;
 use crate::replacement::{Replacement, Ruling};
 use crate::rules::Rulebook;
-use editor::Editor;
-use passes::{WindowSolver, loop_cost, window_search};
 
 /// Improves programs for one machine. What it learns from one serves the next.
 pub struct Optimizer<'a> {

@@ -1,12 +1,11 @@
 //! A change in its context, as a question for the checker. Every pass proves its changes this way.
 
+use synth_check::{Verdict, check, within};
 use synth_isa::term::{MemoryId, Term};
 use synth_isa::{Claim, Instruction, Live, Machine, Obligation, Observed};
 use synth_program::Assumption;
 
 use crate::config::CONFIG;
-use synth_check::within;
-use synth_check::{Verdict, check};
 
 /// Given the assumptions, `after` does what `before` does, and touches no other address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

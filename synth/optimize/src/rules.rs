@@ -6,12 +6,11 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
+use synth_check::dataflow;
 use synth_isa::term::Width;
 use synth_isa::{Error, Machine, Metric, Rule, RuleText};
 use synth_program::Dataflow;
 use synth_reports::{Origin, Table, TableRow};
-
-use synth_check::dataflow;
 use synth_search::rewrite::{CompiledRule, Reason, Rewriter};
 
 /// A machine, and the rules to apply to its code.

@@ -1,11 +1,11 @@
 //! A search with all that surrounds it: a rule table before, and short forms after.
 
 use synth_isa::{Claim, Error, Instruction, Metric, OpcodeId};
+use synth_search::alphabet::{Repertoire, proposed};
+use synth_search::superopt::{MAX_FRAGMENT, Options, Outcome, Progress, Superoptimizer};
 
 use crate::optimizer::{self, Optimizer};
 use crate::rules::Rulebook;
-use synth_search::alphabet::{Repertoire, proposed};
-use synth_search::superopt::{MAX_FRAGMENT, Options, Outcome, Progress, Superoptimizer};
 
 /// The cheapest code for `claim.before` that is found with `opcodes`, starting from what the rules
 /// make of it. `claim.after` is not read.

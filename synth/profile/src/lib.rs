@@ -20,12 +20,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
+pub use findings::Program;
+pub use state::State;
 use synth_emulator::{self as emulate, Ending, Launch};
 use synth_isa::description::canonical;
 use synth_isa::{Error, Machine, Pattern, Source, suggest};
-
-pub use findings::Program;
-pub use state::State;
 use watch::Watcher;
 
 const BUNDLED: &str = include_str!("patterns.toml");

@@ -8,13 +8,13 @@ mod index;
 use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
 
+pub use compiled_rule::CompiledRule;
+use index::{Index, Match, alike};
 use smallvec::SmallVec;
 use synth_isa::{Metric, Rule};
 use synth_program::{Dataflow, Graph, Value};
 
 use crate::config::CONFIG;
-pub use compiled_rule::CompiledRule;
-use index::{Index, Match, alike};
 
 /// A position among the rules that were given to a [`Rewriter`].
 pub type RuleId = usize;

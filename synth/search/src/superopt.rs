@@ -25,6 +25,11 @@ mod synthesis_problem;
 mod trace;
 mod values;
 
+use cegis::Cegis;
+use fragment::Fragment;
+use operation::Operations;
+use samples::Samples;
+pub use scope::Scope;
 use synth_isa::term::budget::Meter;
 use synth_isa::{Claim, Error, Instruction, Metric, OpcodeId};
 use synth_program::Dataflow;
@@ -32,11 +37,6 @@ use synth_solver::{Budget, Limit};
 
 use crate::config::CONFIG;
 use crate::lower::Lowered;
-use cegis::Cegis;
-use fragment::Fragment;
-use operation::Operations;
-use samples::Samples;
-pub use scope::Scope;
 
 /// The most instructions in a fragment.
 pub const MAX_FRAGMENT: usize = 256;

@@ -5,6 +5,7 @@ mod audit;
 use std::io::Write;
 
 use anyhow::{Result, bail};
+use audit::{Audit, AuditArgs};
 use serde_json::{Value, json};
 use synth::check::Case;
 use synth_check::{
@@ -19,7 +20,6 @@ use super::options::{
     AssumeArgs, BatchArgs, CodeArgs, JobsArgs, JsonArgs, LiveArgs, MachineArgs, SolverArgs,
 };
 use super::{Io, Status};
-use audit::{Audit, AuditArgs};
 
 const TWO_PIECES: &str = "expected two pieces of code, BEFORE and AFTER: each a file, - or -e TEXT";
 const EXTRA_ACCESS: &str = "AFTER can touch memory that BEFORE does not";

@@ -1,5 +1,6 @@
 //! What some code computes, as an expression of the description language.
 
+use synth_check::within;
 use synth_isa::Machine;
 use synth_isa::execute::Start;
 use synth_isa::expr::{Expr, Infix, Kind, Prefix};
@@ -8,8 +9,6 @@ use synth_isa::term::{
 };
 use synth_program::WindowCode;
 use synth_solver::{Answer, decide};
-
-use synth_check::within;
 
 const WORK: u64 = 200_000;
 

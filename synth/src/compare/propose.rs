@@ -5,13 +5,13 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
+use synth_check::within;
 use synth_isa::{Claim, Cost, Error, Machine, Metric, Operand, Reg};
 use synth_program::{Census, Dataflow, Graph, Tally, WindowCode};
-
-use super::effect::effect;
-use synth_check::within;
 use synth_search::alphabet;
 use synth_search::superopt::{Options, Superoptimizer};
+
+use super::effect::effect;
 
 /// The most registers that a proposal reads.
 const MAX_INPUTS: usize = 2;

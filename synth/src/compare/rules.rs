@@ -6,11 +6,11 @@
 use std::borrow::Cow;
 
 use rayon::prelude::*;
+use synth_check::{prove, within};
 use synth_isa::{Machine, Metric, OpcodeId, Rule};
 use synth_reports::RuleText;
 
 use super::added;
-use synth_check::{prove, within};
 
 const WORK: u64 = 600_000;
 

@@ -1,17 +1,17 @@
 //! A whole comparison: learns and optimizes for two machines, and takes the difference.
 
 use rayon::prelude::*;
+use synth_corpus::harvest::{Code, CorpusFile, Weights, census};
 use synth_isa::description::Description;
 use synth_isa::{Error, Machine, OpcodeId, Rule};
-use synth_program::{Census, MAX_WINDOW, Step};
-use synth_reports::{RuleText, Table};
-
-use super::{OwnRule, Proposal, Savings, added, own_rules, propose};
-use synth_corpus::harvest::{Code, CorpusFile, Weights, census};
 use synth_learn::{Settings, learn};
 use synth_optimize::rules::{self, Rulebook};
 use synth_optimize::{Gain, Improved, Optimizer, Options};
+use synth_program::{Census, MAX_WINDOW, Step};
+use synth_reports::{RuleText, Table};
 use synth_search::alphabet::Repertoire;
+
+use super::{OwnRule, Proposal, Savings, added, own_rules, propose};
 
 /// One of the two machines.
 #[derive(Clone, Debug)]

@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use synth_isa::OpcodeId;
-
 use synth_optimize::Gain;
 
 /// What is saved. A figure is negative where it grew, and has a fraction where it is shared.

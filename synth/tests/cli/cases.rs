@@ -18,7 +18,7 @@ fn every_verdict_is_right() {
         "stack",
         "llvm",
     ] {
-        let path = Path::new("../cases").join(file).with_extension("csv");
+        let path = Path::new("../checks/cases").join(file).with_extension("csv");
         let mut command = Command::new(env!("CARGO_BIN_EXE_synth"));
         command.args(["check", "--timeout", "60", "--batch"]).arg(&path);
         // Its answers are about the end states alone.

@@ -71,7 +71,7 @@ fn the_slow_commands_do_what_the_manual_says() {
 
 fn follow<'a>(mut blocks: impl Iterator<Item = &'a Block<'a>>) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
-    let copy = format!("cp -r examples cases '{}'", folder.path().display());
+    let copy = format!("cp -r --parents examples checks/cases '{}'", folder.path().display());
     assert_eq!(run(&mut bash("..".as_ref(), &copy)).0, 0);
     blocks.try_for_each(|block| block.follow(folder.path()))
 }

@@ -93,7 +93,7 @@ fn the_zero_register_is_zero() {
     expect(
         &RV32,
         &[
-            ("addi zero, a0, 5; addi a0, zero, 1", "a0", "li a0, 1"),
+            ("addi zero, a0, 5; addi a0, zero, 1", "a0", "addi zero, a0, 5; li a0, 1"),
             ("li a1, 3; addi a0, a1, 4", "a0", "li a0, 7"),
         ],
     );

@@ -227,9 +227,9 @@ fn a_comment_stays_with_its_instruction_or_alone() {
     let assembly =
         Assembly::read(&machine, &source, &Surroundings::conventional(&machine)).unwrap();
     for (origins, expected) in [
-        ([3, 3], "f: nop; \n # one\n  li a0, 1\n  li a1, 2 # two\n"),
-        ([2, 2], "f: nop; li a0, 1 # one\n li a1, 2\n  # two\n"),
-        ([3, 2], "f: nop; \n # one\n li a1, 2\n  # two\n  li a0, 1\n"),
+        ([3, 3], "f: nop; \n ## one\n  li a0, 1\n  li a1, 2 # two\n"),
+        ([2, 2], "f: nop; li a0, 1 # one\n li a1, 2\n  ## two\n"),
+        ([3, 2], "f: nop; \n ## one\n li a1, 2\n  ## two\n  li a0, 1\n"),
     ] {
         let mut functions = assembly.program.functions.clone();
         let steps = &mut functions[0].blocks.node_weights_mut().next().unwrap().steps[1..];

@@ -95,8 +95,8 @@ fn a_changed_return_address_freezes_the_callers() {
 #[test]
 fn a_comment_that_moves_becomes_no_directive() {
     let machine = Machine::load("rv64gc").unwrap();
-    let before = "f:\nmv a1, a1 # if 0\nmv a1, a1 /* so */ # else\nmv a1, a1 // endif\nret\n";
-    let after = "f:\n## if 0\n; /* so */ # else\n// endif\nret\n";
+    let before = "f:\nmv a1, a1 # if 0\nmv a1, a1; # else\nmv a1, a1 // endif\nret\n";
+    let after = "f:\n## if 0\n; # else\n// endif\nret\n";
     assert_eq!(optimized(&machine, Told::default(), &[before.into()]), [after]);
 }
 

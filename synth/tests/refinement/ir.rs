@@ -133,7 +133,7 @@ entry:
   %m = mul nuw i64 8, %x, !dbg !7
   %na = xor i32 %a, -1 ; far from its user
     #dbg_value(i32 %na, !1, !DIExpression(), !7)
-  %idle = add i64 %m, 0
+  %idle = add i64 %m, 0, !dbg !8
   %shared = xor i32 %b, -1
   call void @g(i32 %shared, ptr @\"%idle\")
   br label %next
@@ -169,11 +169,10 @@ fn learned_rules_follow_operands_across_blocks_and_leave_the_rest() {
     output(&folder, "verify --isa llvm all.csv");
 
     let expected = MODULE
-        .replace("mul nuw i64 8, %x", "shl nuw i64 %x, 3")
+        .replace("  %m = mul nuw i64 8, %x, !dbg !7\n", "")
         .replacen("  %na = xor i32 %a, -1 ; far from its user\n", "", 1)
         .replace("(i32 %na,", "(i32 poison,")
-        .replace("  %idle = add i64 %m, 0\n", "")
-        .replace("ret i64 %idle", "ret i64 %m")
+        .replace("add i64 %m, 0", "shl nuw i64 %x, 3")
         .replace(
             "next:\n  %nb = xor i32 %b, -1\n  %both = and i32 %na, %nb",
             "next:\n  %synth.1 = or i32 %a, %b\n  %both = xor i32 %synth.1, -1",
@@ -182,7 +181,7 @@ fn learned_rules_follow_operands_across_blocks_and_leave_the_rest() {
     assert_eq!(rewritten.replace("or i32 %b, %a", "or i32 %a, %b"), expected);
     let searched = output(&folder, "optimize --isa llvm m.ll");
     assert!(
-        searched.contains("%m = shl nuw i64 %x, 3") && !searched.contains("%idle ="),
+        searched.contains("%idle = shl nuw i64 %x, 3, !dbg !8") && !searched.contains("%m ="),
         "{searched}"
     );
 }

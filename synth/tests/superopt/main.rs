@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use fastrand::Rng;
-use synth_check::{Verdict, check};
-use synth_check::{dataflow, within};
+use synth_check::{Verdict, check, dataflow, within};
 use synth_isa::{Claim, Machine, Metric, Source};
 use synth_search::alphabet::opcodes;
 use synth_search::superopt::{Aim, Options, Outcome, Progress, Pruning, Superoptimizer};

@@ -1,1 +1,1 @@
-../../../examples/programs/hash.s
+../../../../examples/programs/hash.s

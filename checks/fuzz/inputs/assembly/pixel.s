@@ -1,1 +1,1 @@
-../../../examples/programs/pixel.s
+../../../../examples/programs/pixel.s

@@ -38,7 +38,14 @@ impl Fact {
         let (width, of) = (terms.width(id), |operand: TermId| facts[operand.index()]);
         let shifted =
             |a: TermId, by: u64| (of(a).family, of(a).offset.wrapping_add(by) & mask(width));
+        let distance = |a: TermId, b: TermId| of(a).minus(of(b), terms.width(a));
         let (family, offset) = match terms[id] {
+            Term::Binary(BinaryOp::Sub, a, b) if let Some(by) = distance(a, b) => {
+                return Fact::constant(by, width);
+            }
+            Term::Binary(BinaryOp::Xor, a, b) if distance(a, b) == Some(0) => {
+                return Fact::constant(0, width);
+            }
             Term::Binary(BinaryOp::Add, a, b) if let Some(by) = of(b).known.as_const() => {
                 shifted(a, by)
             }

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use synth_isa::description::Description;
 use synth_isa::term::Question;
 use synth_isa::term::inputs::interesting;
-use synth_isa::{Claim, Instruction, Live, Machine, Operand, OperandType, Source};
+use synth_isa::{Claim, Instruction, Live, Machine, OpcodeId, Operand, OperandType, Source};
 use synth_program::Dataflow;
 use synth_solver::{Answer, Options, decide};
 
@@ -40,8 +40,8 @@ fn is_equivalent(machine: &Machine, claim: &Claim) -> bool {
 
 /// Code on the first four registers with no division or multiplication, and what is live after it.
 fn random_code(machine: &Machine, rng: &mut Rng) -> (Vec<Instruction>, Live) {
-    let is_quick = |&id: &_| machine[id].searched && machine[id].cost.time <= 2;
-    let opcodes: Vec<synth_isa::OpcodeId> = machine.opcodes().filter(is_quick).collect();
+    let is_quick = |&id: &OpcodeId| machine[id].searched && machine[id].cost.time <= 2;
+    let opcodes: Vec<_> = machine.opcodes().filter(is_quick).collect();
     let mut code = Vec::new();
     for _ in 0..rng.usize(1..10) {
         let opcode = *rng.choice(&opcodes).unwrap();

@@ -16,7 +16,7 @@ fn a_window_has_what_only_its_root_needs() {
         ("rv64i", "lw a0, 0(a1); addi a0, a0, 1", "a0", &[1], &[], 1),
         ("stack", "LOV a; INV b; LOC 1; ADD", "", &[0, 2, 3], &[], 1),
         ("byte", "add r0, r1; adc r2, r3", "r0,r2,carry", &[0, 1], &[], 3),
-        ("byte", "add r0, r1; adc r2, r3; neg r0", "r0,r2", &[2], &[0], 1),
+        ("byte", "add r0, r1; adc r2, r3; neg r0", "r0,r2", &[2], &[], 1),
     ];
     for (name, text, live, members, context, outputs) in cases {
         let machine = machine(name);

@@ -3,10 +3,10 @@
 use std::fmt::Debug;
 use std::ops::{Deref, DerefMut};
 
-use crate::{BinaryOp, CompareOp, Term, TermId, Terms, UnaryOp, Width, mask};
 use smallvec::SmallVec;
 
 use super::vectorized;
+use crate::{BinaryOp, CompareOp, Term, TermId, Terms, UnaryOp, Width, mask};
 
 /// How many inputs run side by side.
 pub const LANES: usize = 64;

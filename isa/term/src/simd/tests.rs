@@ -1,11 +1,11 @@
 //! Every lane agrees with the plain evaluator, on random terms of every operator and width.
 
-use crate::{BinaryOp, CompareOp, Inputs, MemoryId, TermId, Terms, UnaryOp, VarId, Width};
 use fastrand::Rng;
 
 use super::kernel::start_cell;
 use super::{Evaluator, LANES, Lane, Lanes};
 use crate::inputs::interesting;
+use crate::{BinaryOp, CompareOp, Inputs, MemoryId, TermId, Terms, UnaryOp, VarId, Width};
 
 struct OneLane<'a, L>(&'a [Lanes<L>], usize);
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use synth_corpus::harvest::Weights;
 use synth_isa::Machine;
 use synth_reports::{Findings, Missed, Place};
 
@@ -9,7 +10,6 @@ use super::{AssemblyOptimizer, Optimized};
 use crate::findings::findings;
 use crate::log::Gain;
 use crate::replacement::Replacement;
-use synth_corpus::harvest::Weights;
 
 impl AssemblyOptimizer<'_> {
     /// Groups the changes, and ranks them by their saving, times how often each ran if that is known.

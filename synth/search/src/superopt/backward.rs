@@ -227,12 +227,12 @@ pub fn significant_bits(word: u64, width: Width) -> u32 {
 #[cfg(test)]
 mod tests {
     use fastrand::Rng;
+    use synth_isa::term::inputs::interesting;
     use synth_isa::{Machine, Metric};
     use synth_program::Slot;
 
     use super::super::operation::Operations;
     use super::*;
-    use synth_isa::term::inputs::interesting;
 
     #[test]
     fn the_true_argument_is_never_ruled_out() {

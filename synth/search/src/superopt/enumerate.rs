@@ -10,6 +10,8 @@ mod ends;
 mod meet;
 mod solve;
 
+use ends::Ends;
+use meet::{Columns, Frontier};
 use smallvec::SmallVec;
 use synth_isa::term::budget::{Limit, Meter, Ticks};
 use synth_isa::term::simd::Lane;
@@ -21,8 +23,6 @@ use super::index::Index;
 use super::operation::{Operation, PROHIBITIVE, Price};
 use super::synthesis_problem::{Args, Demand, GIVEN_BITS, SynthesisProblem};
 use super::values::{Sources, ValueId, Values};
-use ends::Ends;
-use meet::{Columns, Frontier};
 
 /// The longest graph. Each instruction takes a bit of [`Sources`].
 pub const MAX_LENGTH: usize = 14;

@@ -4,7 +4,8 @@
 //! Threads run later tasks speculatively. Their reports are then read in order, and whatever one
 //! thread would not have reached with the work allowed is thrown away.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use synth_isa::term::budget::{Limit, Meter, Ticks};
 use synth_isa::term::simd::Lane;

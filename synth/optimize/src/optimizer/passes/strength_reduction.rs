@@ -13,16 +13,16 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use multiple::Multiple;
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::visit::EdgeRef;
+use proof::Induction;
 use synth_isa::{Cost, Instruction, Machine, Metric, Operand};
 use synth_program::{AbstractState, Action, BitLiveness, Block, BlockId, Edge, Function, Step};
 
 use crate::config::CONFIG;
 use crate::log::{Gain, Pass};
 use crate::optimizer::{Improved, Optimizer};
-use multiple::Multiple;
-use proof::Induction;
 
 /// Blocks that control enters by one edge.
 struct Loop {

@@ -5,14 +5,14 @@ mod place;
 mod solver;
 
 use rayon::prelude::*;
+use solver::Task;
+pub use solver::{WindowSolver, window_search};
 use synth_isa::term::mask;
 use synth_isa::{Live, Reg};
 use synth_program::{Class, MAX_WINDOW, Window, WindowCode, Windows};
 
 use crate::config::CONFIG;
 use crate::optimizer::editor::Editor;
-use solver::Task;
-pub use solver::{WindowSolver, window_search};
 
 /// What came of one window.
 #[derive(PartialEq)]

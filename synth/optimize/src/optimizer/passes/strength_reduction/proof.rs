@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 
 use petgraph::visit::EdgeRef;
+use synth_check::within;
 use synth_isa::term::{Question, mask};
 use synth_isa::{Instruction, Live, Machine, Operand, Port, Reg};
 use synth_program::{
@@ -21,7 +22,6 @@ use super::{Loop, Plan, splice};
 use crate::config::CONFIG;
 use crate::optimizer::Optimizer;
 use crate::replacement::{Replacement, Ruling};
-use synth_check::within;
 
 #[derive(Clone, Copy)]
 pub(super) struct Induction<'a> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use synth_check::within;
 use synth_isa::term::Width;
 use synth_isa::{Claim, Error, Instruction, Live, Metric, OpcodeId, OperandType};
-use synth_program::{Assumption, Dataflow, Graph, WindowCode};
+use synth_program::{Assumption, Class, Dataflow, Graph, WindowCode};
 use synth_search::alphabet::Repertoire;
 use synth_search::rewrite::Reason;
 use synth_search::superopt::{Aim, Options, Superoptimizer};
@@ -104,7 +104,10 @@ pub fn window_search<'a>(
             opcodes.retain(|&opcode| widths_of(opcode).all(|width| widths.contains(&width)));
             Arc::new(Superoptimizer::new(dataflow, &opcodes, metric))
         });
-        let computing = code.iter().filter(|inst| machine[inst.opcode].effect.accesses.is_empty());
+        let computing = code.iter().filter(|inst| {
+            machine[inst.opcode].effect.accesses.is_empty()
+                || dataflow.reads(inst).any(|read| read.class == Class::Stack)
+        });
         let budget = within(match machine.values() {
             Some(_) => CONFIG.ssa_search_work * u64::from(machine.cost(code).time.max(1)),
             None => CONFIG.search_work * computing.count().max(1) as u64,
