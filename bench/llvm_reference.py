@@ -148,14 +148,24 @@ def outcomes(code: Sequence[Instruction], names: dict[str, Value]) -> Iterator[V
                 return
 
 
+def start_states(header: str) -> Iterator[tuple[tuple[str, Value], ...]]:
+    """Every word, poison and undef for each parameter; then any two words for one at a time."""
+    whole, partly = [], []
+    for width, strict, name in re.findall(r"i(\d+)( noundef)? (%\w+)", header):
+        numbers = range(1 << int(width))
+        words = [*map(str, numbers), *([] if strict else ["poison", "undef"])]
+        whole.append([(name, value(word, int(width), {})) for word in words])
+        pairs = [] if strict else itertools.combinations(numbers, 2)
+        partly.append([(name, Value(pair)) for pair in pairs])
+    yield from itertools.product(*whole)
+    for at, own in enumerate(partly):
+        yield from itertools.product(*whole[:at], own, *whole[at + 1 :])
+
+
 def refines(before: str, after: str) -> bool:
     """Of two functions with the same parameters."""
     old, new = ([Instruction(line) for line in own.split("\n")[1:-2]] for own in (before, after))
-    choices = []
-    for width, strict, name in re.findall(r"i(\d+)( noundef)? (%\w+)", before.split("\n")[0]):
-        words = [*map(str, range(1 << int(width))), *([] if strict else ["poison", "undef"])]
-        choices.append([(name, value(word, int(width), {})) for word in words])
-    for inputs in itertools.product(*choices):
+    for inputs in start_states(before.split("\n")[0]):
         allowed = set(outcomes(old, dict(inputs)))
         for seen in [] if None in allowed else outcomes(new, dict(inputs)):
             if seen is None or not any(own and (None in own or seen <= own) for own in allowed):

@@ -83,16 +83,28 @@ def agrees_with_the_model(count: int) -> bool:
         (*pair, answer)
         for pair, answer in zip(pairs, answers, strict=True)
         if answer not in (HOLDS if refines(*pair) else ["different"])
+        # The one gap that docs/llvm.md states: a frozen word must serve every read of undef.
+        and not (answer == "unknown" and "freeze" in pair[0])
     ]
     for case in wrong[:5]:
         print(*case)
     print(f"model: {dict(Counter(answers))}, {len(wrong)} wrong")
-    return not wrong
+    return not wrong and answers.count("unknown") <= len(answers) / 200
+
+
+def without_undef(function: str) -> str:
+    header, body = function.split("\n", 1)
+    return re.sub(r"(i\d+) %", r"\1 noundef %", header) + "\n" + body
 
 
 def validates_instcombine(count: int) -> bool:
-    counts = Counter(own.verdict for own in validate(range(count), timeout=1))
-    print(f"instcombine: {dict(counts)}")
+    """InstCombine overlooks that an input may be partly undef, so its faults must go with those."""
+    results = validate(range(count), timeout=1)
+    refuted = [(own.before, own.after) for own in results if own.verdict == "different"]
+    strict = [(without_undef(before), without_undef(after)) for before, after in refuted]
+    counts = Counter([own.verdict for own in results if own.verdict != "different"])
+    counts.update(verdicts(strict))
+    print(f"instcombine: {dict(counts)}; {len(refuted)} of them only if no input is undef")
     return set(counts) <= {*HOLDS, "unknown"} and counts["unknown"] < count / 20
 
 

@@ -74,6 +74,15 @@ pub fn wrapped(code: &[String], kept: &[(String, Width)]) -> String {
     )
 }
 
+/// `text` without its `uselistorder` directives. They mean nothing, and LLVM refuses one that counts
+/// a value's uses wrongly, as it may after any change.
+pub fn without_use_lists(text: &str) -> String {
+    let is_directive = |line: &&str| {
+        matches!(line.split_whitespace().next(), Some("uselistorder" | "uselistorder_bb"))
+    };
+    text.split_inclusive('\n').filter(|line| !is_directive(line)).collect()
+}
+
 /// The instructions of a [`wrapped`] function, which define each of `kept` again.
 pub fn unwrapped(function: &str, kept: &[(String, Width)]) -> String {
     let (body, mut kept) = (function.split_once('{').map_or("", |parts| parts.1), kept.iter());

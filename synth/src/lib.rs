@@ -67,6 +67,7 @@
 
 pub mod check;
 pub mod compare;
+mod config;
 pub mod harvest;
 pub mod report;
 mod verify;

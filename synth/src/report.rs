@@ -10,6 +10,8 @@ use synth_isa::{Claim, Error, Machine, Rule, Source};
 use synth_optimize::rules;
 use synth_reports::{Entry, Export, Findings, Format, Page, Place, Table};
 
+use crate::config::CONFIG;
+
 /// `funnel` names each stage of the search, with how many candidates reached it. It may be empty.
 pub fn rules_page(
     table: &Table,
@@ -51,9 +53,8 @@ fn entries<'t>(table: &'t Table, machine: &Machine) -> Result<Vec<Entry<'t>>, Er
 
 /// Whether the pattern can stand for the replacement too, given that the rule holds.
 fn is_two_way(machine: &Machine, rule: &Rule) -> bool {
-    const WORK: u64 = 100_000;
     let Rule { pattern, replacement, .. } = rule.clone();
     let converse = Rule { pattern: replacement, replacement: pattern, ..rule.clone() };
     rule.obligation(machine).is_ok_and(|obligation| obligation.is_symmetric())
-        || matches!(prove(machine, converse, &within(WORK)), Ok(Ok(_)))
+        || matches!(prove(machine, converse, &within(CONFIG.two_way_work)), Ok(Ok(_)))
 }

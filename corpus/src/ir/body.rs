@@ -105,6 +105,24 @@ fn fixed_values<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
     numbered.chain(continued).chain(crowded).collect()
 }
 
+/// The names that are spelled in several ways, as `%a`, `%"a"` and `%"\61"` are one name.
+fn respelled<'a>(lines: &[&'a str]) -> impl Iterator<Item = &'a str> + use<'a> {
+    let mut spellings = FxHashMap::<_, BTreeSet<&str>>::default();
+    for name in lines.iter().flat_map(|&line| names(line).map(move |place| &line[place])) {
+        let mut parts = name[1..].trim_matches('"').split('\\');
+        let mut plain = Vec::from(parts.next().unwrap_or(""));
+        for part in parts {
+            let escaped = part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+            plain.extend(escaped.into_iter().chain(part.bytes().skip(escaped.map_or(0, |_| 2))));
+        }
+        // Merging too many names only loses gains.
+        plain.retain(|&byte| byte != b'\\');
+        let zeros = plain.iter().take_while(|&&byte| byte == b'0').count();
+        spellings.entry(plain.split_off(zeros)).or_default().insert(name);
+    }
+    spellings.into_values().filter(|names| names.len() > 1).flatten()
+}
+
 impl<'a> Body<'a> {
     /// The names in a file that may not be what they seem where a function has them too.
     pub fn ambiguous_names(text: &str) -> HashSet<&str> {
@@ -144,6 +162,7 @@ impl<'a> Body<'a> {
         let (lines, definitions, users, changed, blocks) = Default::default();
         let texts: Vec<&str> = function.lines.iter().map(|span| &text[span.clone()]).collect();
         let mut fixed = fixed_values(&texts);
+        fixed.extend(respelled(&texts));
         let off = function
             .lines
             .iter()

@@ -54,7 +54,8 @@ impl<'m> Obligation<'m> {
     /// A `freeze` of BEFORE must pick one word for any number of reads of an undef result, and the
     /// plain question models only two reads. So these pin the word to one that no read affects. In
     /// the first it is that of a `freeze` of AFTER, or else its operand, or else 0. In the second
-    /// it is the word that results if each choice of BEFORE is 0.
+    /// it is the word that results if each choice of BEFORE is 0, or for an input, the first word
+    /// that AFTER sees of it.
     pub fn questions_for_all_reads(&self) -> Vec<Question> {
         if self.undef_results.is_empty() {
             return Vec::new();
@@ -78,12 +79,14 @@ impl<'m> Obligation<'m> {
         if frozen.is_empty() {
             return Vec::new();
         }
+        let choices = self.choices(&plainest);
         let Question { terms, pairs, .. } = &mut plainest;
         let below = terms.reachable(frozen);
-        for &(choice, _) in
-            self.before.hazards.choices.iter().filter(|choice| below[choice.0.index()])
+        for &(var, _) in self.before.hazards.choices.iter().filter(|choice| below[choice.0.index()])
         {
-            pairs.push((choice, terms.constant(0, terms.width(choice))));
+            let bound = choices.iter().find(|choice| choice.var == var && !choice.is_free);
+            let zero = terms.constant(0, terms.width(var));
+            pairs.push((var, bound.map_or(zero, |choice| choice.kin[0])));
         }
         vec![question, plainest]
     }

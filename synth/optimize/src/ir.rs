@@ -11,7 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use synth_check::Widths;
-use synth_corpus::ir::{Body, Region, RegionCode, functions, unwrapped, with_names, wrapped};
+use synth_corpus::ir::{
+    Body, Region, RegionCode, functions, unwrapped, with_names, without_use_lists, wrapped,
+};
 use synth_isa::description::Description;
 use synth_isa::term::Width;
 use synth_isa::{Claim, Cost, Error, Instruction, Live, Machine, Metric, Source};
@@ -243,5 +245,8 @@ fn rewritten(old: &str, works: Vec<Work<'_>>) -> Rewritten {
         result.undecided += done.undecided;
     }
     result.text += &old[copied..];
+    if !result.changes.is_empty() {
+        result.text = without_use_lists(&result.text);
+    }
     result
 }

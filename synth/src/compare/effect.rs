@@ -10,10 +10,7 @@ use synth_isa::term::{
 use synth_program::WindowCode;
 use synth_solver::{Answer, decide};
 
-const WORK: u64 = 200_000;
-
-/// Shared values are written out at each use, so an expression can double with every instruction.
-const MAX_TERMS: usize = 200;
+use crate::config::CONFIG;
 
 /// The window's result over `names`, one for each input, if the expression is proved to be that.
 pub(super) fn effect(machine: &Machine, window: &WindowCode, names: &[String]) -> Option<Expr> {
@@ -27,7 +24,7 @@ pub(super) fn effect(machine: &Machine, window: &WindowCode, names: &[String]) -
         terms: &start.terms,
         known: start.terms.known_bits(),
         inputs: inputs.into_iter().zip(registers.iter().copied()).collect(),
-        left: MAX_TERMS,
+        left: CONFIG.effect_terms,
     };
     let expr = writer.write(result)?;
 
@@ -37,7 +34,8 @@ pub(super) fn effect(machine: &Machine, window: &WindowCode, names: &[String]) -
     let name = |register: &str| {
         Some(Expr::name(&names[registers.iter().position(|&name| name == register)?]))
     };
-    matches!(decide(&question, &within(WORK)), Answer::Equal(_)).then(|| expr.substitute(&name))
+    matches!(decide(&question, &within(CONFIG.effect_work)), Answer::Equal(_))
+        .then(|| expr.substitute(&name))
 }
 
 struct Writer<'a> {

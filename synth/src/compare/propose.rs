@@ -12,15 +12,7 @@ use synth_search::alphabet;
 use synth_search::superopt::{Options, Superoptimizer};
 
 use super::effect::effect;
-
-/// The most registers that a proposal reads.
-const MAX_INPUTS: usize = 2;
-
-/// How many windows are looked at for each proposal that is wanted.
-const CANDIDATES: usize = 30;
-
-/// The search's allowance for one window.
-const WORK: u64 = 500_000;
+use crate::config::CONFIG;
 
 /// An instruction that would do a window's work.
 #[derive(Clone, Debug)]
@@ -57,7 +49,7 @@ pub fn propose(
         .filter_map(|(graph, tally)| draft(dataflow, graph, tally, metric))
         .collect();
     drafts.sort_by_key(|proposal| Reverse(proposal.saving));
-    drafts.truncate(wanted.saturating_mul(CANDIDATES));
+    drafts.truncate(wanted.saturating_mul(CONFIG.proposal_windows));
     let describe = |mut proposal: Proposal| {
         let value = effect(machine, &proposal.window, &proposal.operands[1..])?;
         proposal.effect = format!("{} = {value}", proposal.operands[0]);
@@ -109,7 +101,7 @@ fn draft(
 ) -> Option<Proposal> {
     let machine = dataflow.machine;
     let is_known = graph.immediates.iter().all(|operand| matches!(operand, Operand::Constant(_)));
-    let fits = graph.nodes.len() > 1 && (1..=MAX_INPUTS).contains(&graph.inputs.len());
+    let fits = graph.nodes.len() > 1 && (1..=CONFIG.proposal_inputs).contains(&graph.inputs.len());
     if !is_known || !fits || !graph.is_expression(dataflow) {
         return None;
     }
@@ -154,7 +146,7 @@ fn unbeaten(
 ) -> Result<Option<Proposal>, Error> {
     let (code, live) = (&proposal.window.code, proposal.window.live(machine));
     let claim = Claim { before: code.clone(), after: code.clone(), live, assumptions: Vec::new() };
-    let options = Options { budget: within(WORK).budget, ..Options::default() };
+    let options = Options { budget: within(CONFIG.proposal_work).budget, ..Options::default() };
     let outcome = searcher.search(&claim, &options, &|_| {})?;
     Ok((outcome.code == *code)
         .then(|| Proposal { is_optimal: outcome.searched.optimal, ..proposal.clone() }))

@@ -11,8 +11,7 @@ use synth_isa::{Machine, Metric, OpcodeId, Rule};
 use synth_reports::RuleText;
 
 use super::added;
-
-const WORK: u64 = 600_000;
+use crate::config::CONFIG;
 
 /// A rule that holds and saves something on only one of two machines.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +45,8 @@ pub fn own_rules(
         let other = &*other;
         let holds_there = text.parse(other).is_ok_and(|there| {
             saves(other, &there)
-                && (needs.is_empty() || matches!(prove(other, there, &within(WORK)), Ok(Ok(_))))
+                && (needs.is_empty()
+                    || matches!(prove(other, there, &within(CONFIG.rule_work)), Ok(Ok(_))))
         });
         let is_of_shared_code = rule.pattern.iter().all(|inst| !added.contains(&inst.opcode));
         let order =

@@ -145,6 +145,15 @@ fn a_symbol_moves_to_any_operand_that_it_is_sure_to_fit() {
 }
 
 #[test]
+fn a_name_stays_out_of_an_operand_that_takes_none() {
+    for command in ["superopt", "optimize"] {
+        let options = format!("{command} --isa risc --live-out r1 -e");
+        let (_, out, _) = synth(&options, "li r1, x; add r1, r2, r1");
+        assert!(out.starts_with("li r1, x") && out.contains("add r1, r2, r1"), "{out}");
+    }
+}
+
+#[test]
 fn immediates_are_as_wide_as_the_code() {
     for width in [8, 13, 32, 33, 64] {
         let code =

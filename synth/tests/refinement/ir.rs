@@ -108,11 +108,14 @@ fn a_function_that_is_not_understood_is_refused_at_its_line() {
 fn two_frozen_values_do_not_stand_for_every_read_of_undef() {
     let pick = "%a = freeze i2 poison; %b = freeze i2 poison; %r = select i1 undef, i2 %a, i2 %b";
     let masked = "%f = freeze i8 %x; %r = and i8 %f, %y";
+    let cancelled = "%t = or i8 %x, 1; %m = mul i8 %t, 3; %f = freeze i8 %m; %z = sub i8 %f, %f; \
+        %r = add i8 %t, %z";
     for (before, after, verdict) in [
         (pick, "%r = bitcast i2 undef to i2", "unknown"),
         (pick, "%r = freeze i2 undef", "refines"),
         ("%f = freeze i8 undef; %r = add i8 %f, %y", "%r = add i8 %y, 0", "refines"),
         (masked, "%f = freeze i8 %x; %r = and i8 %y, %f", "equivalent"),
+        (cancelled, "%r = or i8 %x, 1", "refines"),
     ] {
         let line = format!("check --isa llvm --live-out %r -e '{before}' -e '{after}'");
         let (_, out, err) = synth(&folder(&[]), &line);
@@ -224,10 +227,20 @@ fn a_line_that_other_text_counts_on_stays() {
         "%1 = add i8 %x, 0\ncall i8 @g(i8 %1)\nret i8 %2",
         "%1 = add i8 %x, 0\nbr label %2\nret i8 %1",
         "%r = add i8 %x, 0\n, !note !0\nret i8 %r",
+        "%a = add i8 %x, 0\ncall void @g(i8 %\"a\")\nret i8 %a",
+        "%a = add i8 %x, 0\n#dbg_value(i8 %\"\\61\", !5, !DIExpression(), !6)\nret i8 %a",
     ] {
         let text = format!("define i8 @f(i8 %x) {{\n{body}\n}}\n");
         assert_eq!(output(&folder(&[("f.ll", &text)]), "optimize --isa llvm f.ll"), text);
     }
+}
+
+#[test]
+fn use_lists_go_from_a_file_that_changes() {
+    let text =
+        "define i8 @f(i8 %x) {\n%a = xor i8 %x, %x\nret i8 %a\nuselistorder i8 %x, { 1, 0 }\n}\n";
+    let out = output(&folder(&[("f.ll", text)]), "optimize f.ll");
+    assert_eq!(out, "define i8 @f(i8 %x) {\nret i8 0\n}\n");
 }
 
 #[test]

@@ -8,7 +8,7 @@
 use smallvec::SmallVec;
 use synth_isa::{FileId, Instruction, Operand, Port, Reg};
 
-use crate::{Boundary, Class, Dataflow, Graph, Node, Value};
+use crate::{Boundary, Class, Dataflow, Graph, Node, Slot, Value};
 
 /// The time at which outputs are used. Node n runs at time n.
 const END: usize = usize::MAX;
@@ -27,7 +27,7 @@ struct Allocator<'a> {
 
 impl Dataflow<'_> {
     /// Code for `graph` within `boundary`, with the register that each output is left in.
-    /// `None` if the registers do not suffice.
+    /// `None` if the registers do not suffice, or an operand does not take the name that it is given.
     pub fn regalloc(
         &self,
         graph: &Graph,
@@ -238,9 +238,14 @@ impl<'a> Allocator<'a> {
             dataflow.machine[node.opcode].operands().len(),
         ));
         let mut read = SmallVec::<Reg, 4>::new();
-        for (&arg, &(port, _)) in node.args.iter().zip(&signature.args) {
+        for (&arg, &(port, slot)) in node.args.iter().zip(&signature.args) {
             match (port, graph.immediate(arg)) {
                 (Port::Operand(position), Some(immediate)) => {
+                    if let (Operand::Symbolic(expr), Slot::Immediate(kind, _)) = (immediate, slot)
+                        && !dataflow.machine.can_spell(&kind, expr)
+                    {
+                        return None;
+                    }
                     operands[usize::from(position)] = immediate.clone()
                 }
                 (Port::Operand(position), None) => {

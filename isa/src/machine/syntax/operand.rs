@@ -33,6 +33,20 @@ pub(super) struct Matcher<'a> {
     pub is_portable: bool,
 }
 
+impl Machine {
+    /// Whether `expr` can be written in an operand of this kind. Not every kind takes every name.
+    pub fn can_spell(&self, kind: &Immediate, expr: &Expr) -> bool {
+        expr.names().iter().all(|(name, _)| self.is_constant(kind, name))
+    }
+
+    fn is_constant(&self, kind: &Immediate, name: &str) -> bool {
+        self.library.params.contains_key(name)
+            || (kind.names || name.starts_with(|c: char| c.is_ascii_uppercase()))
+                && !self.resembles_register(name)
+                && self.memory(name).is_none()
+    }
+}
+
 /// The width of each symbol of an immediate.
 struct SymbolWidths<'a>(BTreeMap<&'a str, Width>);
 
@@ -260,15 +274,7 @@ impl<'a> Matcher<'a> {
     }
 
     fn may_start(&self, immediate: &Immediate, name: &str) -> bool {
-        self.machine.is_function(name)
-            || self.machine.library.params.contains_key(name)
-            || self.is_symbol(immediate, name)
-    }
-
-    fn is_symbol(&self, immediate: &Immediate, name: &str) -> bool {
-        (immediate.names || name.starts_with(|c: char| c.is_ascii_uppercase()))
-            && !self.machine.resembles_register(name)
-            && self.machine.memory(name).is_none()
+        self.machine.is_function(name) || self.machine.is_constant(immediate, name)
     }
 
     fn computed(
@@ -281,7 +287,7 @@ impl<'a> Matcher<'a> {
         let mut symbols = expr.names();
         symbols.retain(|(name, _)| !library.params.contains_key(*name));
         if let Some((name, span)) =
-            symbols.iter().find(|(name, _)| !self.is_symbol(immediate, name))
+            symbols.iter().find(|(name, _)| !self.machine.is_constant(immediate, name))
         {
             return Err(Mismatch::Value(Diagnostic::new(
                 span.clone(),

@@ -232,7 +232,10 @@ impl<'a, L: Lane> SynthesisProblem<'a, L> {
         for ((operand, &term), index) in
             fragment.graph.immediates.iter().zip(&fragment.immediates).zip(0..)
         {
-            if matches!(operand, Operand::Symbolic(_)) && fragment.always_fits(term, domain.kind) {
+            if let Operand::Symbolic(expr) = operand
+                && fragment.start.machine.can_spell(&domain.kind, expr)
+                && fragment.always_fits(term, domain.kind)
+            {
                 offered
                     .push((operand.clone(), *trace.values.word(trace.id(Value::Immediate(index)))));
             }
