@@ -67,6 +67,13 @@ impl BitLiveness {
         }
     }
 
+    /// Also makes `live` live wherever the function is left.
+    pub(crate) fn settle_exits(&mut self, machine: &Machine, function: &Function, live: &Live) {
+        let exits =
+            function.blocks.node_indices().filter(|&block| function.blocks[block].exit.is_some());
+        self.settle(machine, function, exits.map(|block| (block, live.clone())));
+    }
+
     /// What is live at a block's start.
     pub fn before(&self, block: BlockId) -> &Live {
         &self.before[block.index()]
@@ -176,13 +183,7 @@ pub fn transfer_backward(machine: &Machine, instruction: &Instruction, live: &mu
             demanded[leaf.index()] = u64::MAX;
         }
     }
-    let known = immediates_known(machine, instruction);
-    for id in terms.ids().rev() {
-        let bits = demanded[id.index()] & mask(terms.width(id));
-        if bits != 0 {
-            pass_on(terms, id, bits, &known, |operand, bits| demanded[operand.index()] |= bits);
-        }
-    }
+    demand_operands(terms, &immediates_known(machine, instruction), &mut demanded);
     for &(port, leaf) in &effect.reads {
         if let Some(register) = instruction.register(port).filter(|&reg| !machine[reg].zero) {
             live.set(
@@ -218,6 +219,16 @@ fn immediates_known(machine: &Machine, instruction: &Instruction) -> SmallVec<Kn
         });
     }
     known
+}
+
+/// Passes what is demanded of each term on to the terms below it.
+pub(crate) fn demand_operands(terms: &Terms, known: &[KnownBits], demanded: &mut [u64]) {
+    for id in terms.ids().rev() {
+        let bits = demanded[id.index()] & mask(terms.width(id));
+        if bits != 0 {
+            pass_on(terms, id, bits, known, |operand, bits| demanded[operand.index()] |= bits);
+        }
+    }
 }
 
 /// Tells `demand` the bits of each operand that `bits` of a term depend on.

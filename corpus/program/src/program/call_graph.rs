@@ -84,12 +84,8 @@ impl CallGraph {
                 continue;
             }
             let (function, returned) = (&functions[caller], results[caller].clone());
-            let exits = function
-                .blocks
-                .node_indices()
-                .filter(|&block| function.blocks[block].exit.is_some());
             let mut demands = BitLiveness::of(machine, function);
-            demands.settle(machine, function, exits.map(|block| (block, returned.clone())));
+            demands.settle_exits(machine, function, &returned);
             let mut after_calls = FxHashMap::default();
             for block in function.blocks.node_indices() {
                 let steps = function.blocks[block].steps.iter();

@@ -257,13 +257,19 @@ impl<'a> Calls<'a> {
         if function.frozen.is_some() || (!is_bound && conventional.is_none()) {
             return None;
         }
-        let mut reads = BitLiveness::of(machine, function).before(first).clone();
+        let mut liveness = BitLiveness::of(machine, function);
+        let mut reads = liveness.before(first).clone();
         let (mut clobbers, mut kills);
         if let Some(usual) = conventional {
             let saved = machine.convention()?.saved.iter().copied().filter(|_| !self.is_closed);
             let more = if is_bound { Live::of(machine, saved) } else { usual.reads.clone() };
             unite(machine, &mut reads, &more);
             (clobbers, kills) = (usual.clobbers.clone(), certainly_clobbered(machine, function));
+            if self.is_closed {
+                // What the caller reads may have come through on a path that does not write it.
+                liveness.settle_exits(machine, function, &Live::all(machine));
+                kills.retain(|&reg| !liveness.before(first).contains(reg));
+            }
         } else {
             // Every register is live where it leaves, so one that it does not read is overwritten.
             let runs_on = function
