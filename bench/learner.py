@@ -11,7 +11,7 @@ import multiprocessing
 import subprocess
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
@@ -23,6 +23,7 @@ RULER = f"--isa {ROOT}/examples/ruler.toml --equal-cost --max-inputs 3 --jobs 1"
 RUNS = {
     "default": "--isa risc",
     "one-thread": "--isa risc --jobs 1",
+    "all-widths": "--isa risc --all-widths",
     "complete": "--isa risc --complete",
     "length-4": "--isa risc --max-length 4 --no-constants",
     "rv32": "--isa rv32im --max-length 2",
@@ -59,6 +60,35 @@ def coverage(synth: str, folder: Path) -> None:
             met[case["kind"]] += int(result["cost_after"]) <= time_of(case["after"])
         shares = ", ".join(f"{kind} {met[kind]}/{rows[kind]}" for kind in sorted(rows))
         print(f"{title}: {shares}; {sum(int(row['refuted']) for row in results)} refuted")
+
+
+def identities(synth: str, folder: Path) -> None:
+    """Those with all rows matched: by the default table, and by the rule made of their first row."""
+    if not (folder / "default.csv").exists():
+        learn(synth, "default", folder)
+    groups = defaultdict[str, list[dict[str, str]]](list)
+    for case in csv.DictReader(io.StringIO((ROOT / "checks/cases/identities.csv").read_text())):
+        name = case.pop("identity")
+        groups[name].append({**case, "kind": name})
+
+    def matches(table: Path, cases: list[dict[str, str]]) -> bool:
+        arguments = ["optimize", "--rules", str(table), "--no-search"]
+        results = improvable.batch(synth, arguments, improvable.to_csv(cases))
+        pairs = zip(cases, results, strict=True)
+        return all(int(found["cost_after"]) <= time_of(case["after"]) for case, found in pairs)
+
+    short = {name: cases for name, cases in groups.items() if cases[0]["before"].count(";") < 3}
+    missed = [name for name, cases in short.items() if not matches(folder / "default.csv", cases)]
+    print(f"The table misses {len(missed)} of {len(short)} identities: {missed}")
+    missed, slowest, rule = [], 0.0, folder / "rule.csv"
+    for name, cases in groups.items():
+        sides = ["-e", cases[0]["before"], "-e", cases[0]["after"], "--live-out", "r0"]
+        usage = measure(synth, "generalize", "--isa", "risc", *sides, "-o", rule)
+        slowest = max(slowest, usage.seconds)
+        missed += [] if matches(rule, cases) else [name]
+    print(
+        f"generalize misses {len(missed)} of {len(groups)}, in {duration(slowest)} at most: {missed}"
+    )
 
 
 def vectors(_synth: str, _folder: Path) -> None:
@@ -120,6 +150,7 @@ def peer(_synth: str, _folder: Path, limit: float = 60) -> None:
 
 PARTS: dict[str, Callable[[str, Path], None]] = {
     "coverage": coverage,
+    "identities": identities,
     "simd": vectors,
     "cvc5": peer,
 }

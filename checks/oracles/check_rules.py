@@ -1,5 +1,6 @@
 """Learned tables load in pandas, and an independent model of the machines refutes no example."""
 
+import operator
 import sys
 import tempfile
 from collections import Counter
@@ -19,6 +20,12 @@ TABLES = {
 }
 
 
+def symbols(pattern: str, example: str) -> dict[str, int]:
+    """Of a rule with context, whose pattern is one instruction."""
+    constant = {"C": int(example.split()[-1], 0)} if pattern.endswith(" C") else {}
+    return {"W": 32, "XLEN": 32, **constant}
+
+
 def holds(isa: str, registers: list[str], options: str, folder: str) -> bool:
     path = f"{folder}/{isa}.csv"
     synth("--isa", isa, *options.split(), "-o", path)
@@ -26,12 +33,18 @@ def holds(isa: str, registers: list[str], options: str, folder: str) -> bool:
     costs = [
         [f"{cost}_{side}" for cost in ("time", "size", "memory")] for side in ("after", "before")
     ]
-    cheaper = all(list(row[costs[0]]) < list(row[costs[1]]) for _, row in table.iterrows())
+    orders = {"cheaper": operator.lt, "canonical": operator.eq}
+    cheaper = all(
+        orders[row["kind"]](list(row[costs[0]]), list(row[costs[1]])) for _, row in table.iterrows()
+    )
+    sample = table.sample(min(SAMPLE, len(table)), random_state=1)
+    sample = pd.concat([sample, table[table["unused"] != ""]]).drop_duplicates()
     verdicts, misses = Counter[str](), Counter[str]()
-    for _, row in table.sample(min(SAMPLE, len(table)), random_state=1).iterrows():
+    for _, row in sample.iterrows():
         live = " ".join(name for name in registers if name not in row["dead"].split())
         before, after = row["example_pattern"], row["example_replacement"]
-        verdict = bitwuzla(difference(isa, before, after, live), 1)[0]
+        unused = (row["unused"], symbols(row["pattern"], before)) if row["unused"] else None
+        verdict = bitwuzla(difference(isa, before, after, live, unused=unused), 1)[0]
         verdicts[verdict] += 1
         if verdict == "different":
             print(f"  refuted: {row['id']}: {before} => {after}")

@@ -197,6 +197,14 @@ impl Expr {
         self.kind().children().into_iter().flat_map(Expr::names).collect()
     }
 
+    /// The parts that `&&` joins.
+    pub fn conjuncts(&self) -> Vec<&Expr> {
+        match self.kind() {
+            Kind::Infix(Infix::Both, a, b) => [a.conjuncts(), b.conjuncts()].concat(),
+            _ => vec![self],
+        }
+    }
+
     /// A copy in which the names that `meaning` knows are replaced.
     pub fn substitute(&self, meaning: &impl Fn(&str) -> Option<Expr>) -> Expr {
         self.replace_leaves(&|leaf| if let Kind::Name(name) = leaf { meaning(name) } else { None })

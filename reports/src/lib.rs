@@ -20,6 +20,6 @@ pub use flow::{Flow, FlowWire};
 pub use html::Page;
 pub use output::{Files, OutputFile};
 pub use profile::{PatternTotal, Profile, ProfileFinding};
-pub use sheet::{Row, Sheet, SheetWriter};
+pub use sheet::{Row, Sheet, SheetWriter, csv_of};
 pub use synth_isa::RuleText;
-pub use table::{NewRow, Origin, Table, TableRow, Technique, is_unedited, write_table};
+pub use table::{Kind, NewRow, Origin, Table, TableRow, Technique, is_unedited, write_table};

@@ -9,7 +9,7 @@ use std::ops::Range;
 use csv::{Reader, ReaderBuilder, StringRecord};
 use synth_isa::{Error, ErrorKind, Source, Span, line_ends};
 pub use write::SheetWriter;
-pub(crate) use write::csv_of;
+pub use write::csv_of;
 use write::needs_mark;
 
 use crate::config::CONFIG;
@@ -243,12 +243,13 @@ impl<'a> Row<'a> {
     /// Fails if the row is out of shape, or its `format` is another than `known`.
     pub(crate) fn check_format(&self, known: u64) -> Result<(), Error> {
         self.check_shape()?;
-        if self.number("format").is_ok_and(|format| format == known) {
+        if self.number("format").is_ok_and(|format| (1..=known).contains(&format)) {
             return Ok(());
         }
         let format = self.cell("format");
-        Err(self
-            .fault(format!("the format is `{format}`; this release of synth reads format {known}")))
+        Err(self.fault(format!(
+            "the format is `{format}`; this release of synth reads up to format {known}"
+        )))
     }
 
     /// The whole number in `column`: decimal, or hexadecimal after `0x`.

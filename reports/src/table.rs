@@ -7,17 +7,19 @@ use synth_isa::{Cost, Error, Machine, Metric, Rule, RuleText, Source};
 use crate::sheet::csv_of;
 use crate::{Row, Sheet};
 
-/// The version of the format that this release reads and writes.
-const TABLE_FORMAT: u64 = 1;
+/// The version of the format that this release writes. Version 1 had no `unused`, and no rule with context.
+const TABLE_FORMAT: u64 = 2;
 
-const COLUMNS: [&str; 24] = [
+const COLUMNS: [&str; 28] = [
     "id",
     "pattern",
     "replacement",
     "condition",
     "dead",
+    "unused",
     "technique",
     "kind",
+    "generality",
     "time_before",
     "time_after",
     "size_before",
@@ -25,6 +27,8 @@ const COLUMNS: [&str; 24] = [
     "memory_before",
     "memory_after",
     "widths",
+    "refuted_widths",
+    "undecided_widths",
     "occurrences",
     "example_pattern",
     "example_replacement",
@@ -37,12 +41,37 @@ const COLUMNS: [&str; 24] = [
     "checksum",
 ];
 
+/// What a rule gains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Its replacement costs less.
+    Cheaper,
+    /// Its replacement costs less in the places where it gets a short form.
+    Shorter,
+    /// Nothing of its own. It is applied where that lets another rule gain.
+    Canonical,
+    /// Nothing, so it is never applied.
+    Equal,
+}
+
+impl Kind {
+    /// As a table writes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Cheaper => "cheaper",
+            Kind::Shorter => "shorter",
+            Kind::Canonical => "canonical",
+            Kind::Equal => "equal",
+        }
+    }
+}
+
 /// The kind of improvement that a rule makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Technique {
     /// The pattern computes nothing that was not there.
     NullSequence,
-    /// Constants are combined, or the result is one.
+    /// Constants are combined, or the pattern has nothing else.
     ConstantFolding,
     /// An identity of the operators.
     AlgebraicLaw,
@@ -54,6 +83,10 @@ pub enum Technique {
     Memory,
     /// It pushes or pops.
     Stack,
+    /// It relies on what is known of its inputs, or on bits of its result being unused.
+    KnownBits,
+    /// One instruction is spelled as another.
+    CanonicalForm,
 }
 
 impl fmt::Display for Technique {
@@ -66,6 +99,8 @@ impl fmt::Display for Technique {
             Technique::SpecialInstruction => "special instruction",
             Technique::Memory => "memory",
             Technique::Stack => "stack",
+            Technique::KnownBits => "known or unused bits",
+            Technique::CanonicalForm => "canonical form",
         })
     }
 }
@@ -130,8 +165,12 @@ pub struct NewRow<'a> {
     pub example: &'a Rule,
     /// What kind it is.
     pub technique: Technique,
-    /// The widths at which it is proved.
-    pub widths: &'a [u32],
+    /// What it gains.
+    pub kind: Kind,
+    /// In how many of a million places of random code it applies.
+    pub generality: f64,
+    /// The widths at which it is proved, refuted and undecided.
+    pub widths: [&'a [u32]; 3],
     /// In how many places of a corpus it applies.
     pub occurrences: Option<u64>,
 }
@@ -142,24 +181,30 @@ pub fn write_table<'a>(
     origin: &Origin,
     rows: impl IntoIterator<Item = NewRow<'a>>,
 ) -> Vec<u8> {
-    let row = |NewRow { rule, example, technique, widths, occurrences }| {
+    let row = |NewRow { rule, example, technique, kind, generality, widths, occurrences }| {
         let text = RuleText::new(machine, rule);
         let [before, after] = [&rule.pattern, &rule.replacement].map(|code| machine.cost(code));
-        let cells: [&dyn ToString; 24] = [
+        let [dead, unused] = text.dead_and_unused();
+        let listed = |widths: &[u32]| Vec::from_iter(widths.iter().map(u32::to_string)).join(" ");
+        let cells: [&dyn ToString; 28] = [
             &id(&text),
             &text.pattern,
             &text.replacement,
             &text.condition,
-            &text.dead,
+            &dead,
+            &unused,
             &technique,
-            &if origin.metric.prefers(after, before) { "cheaper" } else { "equal" },
+            &kind.name(),
+            &generality,
             &before.time,
             &after.time,
             &before.size,
             &after.size,
             &before.memory,
             &after.memory,
-            &widths.iter().map(u32::to_string).collect::<Vec<_>>().join(" "),
+            &listed(widths[0]),
+            &listed(widths[1]),
+            &listed(widths[2]),
             &occurrences.map_or(String::new(), |count| count.to_string()),
             &machine.print_all(&example.pattern),
             &machine.print_all(&example.replacement),
@@ -211,8 +256,8 @@ impl Table {
     /// Reads the cells. Only `pattern` and `replacement` are needed, so a table can be typed.
     pub fn read(source: &Source) -> Result<Self, Error> {
         let sheet = Sheet::read(source, &["pattern", "replacement"])?;
-        // Without either, a rule would say something else than was meant.
-        if let Some(slip) = sheet.mistyped(&["condition", "dead"]).pop() {
+        // Without one of these, a rule would say something else than was meant.
+        if let Some(slip) = sheet.mistyped(&["condition", "dead", "unused"]).pop() {
             return Err(Error::new(slip));
         }
         // A row that is out of shape fails alone, when its rule is read.
@@ -243,9 +288,11 @@ impl TableRow<'_> {
 
     /// The cells of the rule.
     pub fn text(self) -> RuleText {
-        let [pattern, replacement, condition, dead] =
-            ["pattern", "replacement", "condition", "dead"]
-                .map(|column| self.0.cell(column).into());
+        let [pattern, replacement, condition] =
+            ["pattern", "replacement", "condition"].map(|column| self.0.cell(column).into());
+        let [dead, unused] = ["dead", "unused"].map(|column| self.0.cell(column));
+        let dead =
+            RuleText::joined(dead, if unused.eq_ignore_ascii_case("none") { "" } else { unused });
         RuleText { pattern, replacement, condition, dead }
     }
 
@@ -271,9 +318,13 @@ impl TableRow<'_> {
         })
     }
 
-    /// Whether it is marked as an equality that saves nothing.
-    pub fn is_equality(self) -> bool {
-        self.0.cell("kind").eq_ignore_ascii_case("equal")
+    /// What it is said to gain.
+    pub fn kind(self) -> Kind {
+        let is_named = |kind: &Kind| self.0.cell("kind").eq_ignore_ascii_case(kind.name());
+        [Kind::Shorter, Kind::Canonical, Kind::Equal]
+            .into_iter()
+            .find(is_named)
+            .unwrap_or(Kind::Cheaper)
     }
 
     /// The widths at which it is said to hold.

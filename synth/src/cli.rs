@@ -4,6 +4,7 @@ mod batch;
 mod check;
 mod compare;
 mod export;
+mod generalize;
 mod harvest;
 mod io;
 mod isa;
@@ -55,6 +56,7 @@ struct Cli {
 enum Command {
     Check(check::Args),
     Superopt(superopt::Args),
+    Generalize(generalize::Args),
     Optimize(optimize::Args),
     Harvest(harvest::Args),
     #[cfg(target_os = "linux")]
@@ -112,6 +114,7 @@ fn run(cli: &Cli, io: &mut Io) -> Result<Status> {
         None => learn::run(&cli.learn, io),
         Some(Command::Check(args)) => check::run(args, io),
         Some(Command::Superopt(args)) => superopt::run(args, io),
+        Some(Command::Generalize(args)) => generalize::run(args, io),
         Some(Command::Optimize(args)) => optimize::run(args, io),
         Some(Command::Harvest(args)) => harvest::run(args, io),
         #[cfg(target_os = "linux")]

@@ -55,6 +55,7 @@
 //! | Read a machine, and its code | [`isa::description::Description`], [`isa::Machine`] |
 //! | Check a pair | [`check::compare`], [`check::Case`] |
 //! | Learn rules | [`learn::learn`]; [`learn::Run`] to resume, shard or learn from a corpus |
+//! | Generalize a rewrite | [`learn::generalize`], [`learn::coverage`] |
 //! | Verify or apply a table | [`rules::verify`], [`rules::Rulebook`] |
 //! | Find the cheapest code | [`superopt::superoptimize`] |
 //! | Optimize files | [`assembly::AssemblyOptimizer`], [`ir::IrOptimizer`] |
@@ -94,7 +95,8 @@ pub mod ir {
 pub mod learn {
     pub use synth_learn::state::Memo;
     pub use synth_learn::{
-        Learned, Part, Parts, Progress, Run, Settings, Shard, Stage, Table, learn, to_csv,
+        Coverage, General, Learned, Part, Parts, Progress, Run, Settings, Shard, Stage, Table,
+        coverage, generalize, learn, to_csv,
     };
 }
 

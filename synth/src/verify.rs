@@ -7,7 +7,7 @@ use synth_check::{Counterexample, Verdict, Widths, check};
 use synth_isa::description::Description;
 use synth_isa::term::{MAX_WIDTH, Width};
 use synth_isa::{Error, Instruction, Machine, Operand, Rule};
-use synth_reports::{RuleText, Table, TableRow};
+use synth_reports::{Kind, RuleText, Table, TableRow};
 use synth_solver::Options;
 
 /// Why a row is not proved, in words that follow its name.
@@ -133,7 +133,9 @@ impl Verifier<'_> {
         let metric = row.origin()?.metric;
         let cause = match row.wrong_cost(self.machine, rule) {
             Some(column) => format!("does not cost what `{column}` says"),
-            None if row.is_equality() || metric.prefers(after, before) => return Ok(None),
+            None if row.kind() != Kind::Cheaper || metric.prefers(after, before) => {
+                return Ok(None);
+            }
             None => format!("saves no {metric}, and is not marked `equal`"),
         };
         Ok(Some(Fault::Wrong(cause)))
@@ -154,10 +156,11 @@ impl Verifier<'_> {
         if !self.has_examples || (pattern.is_empty() && replacement.is_empty()) {
             return None;
         }
-        let text = RuleText { pattern, replacement, condition: String::new(), ..row.text() };
+        let text = RuleText { pattern, replacement, condition: String::new(), dead: String::new() };
         let examine = || {
             let machine = &*self.machine.fitted(&text.code().each_ref())?;
-            let example = text.parse(machine)?;
+            let Rule { pattern, replacement, .. } = text.parse(machine)?;
+            let example = rule.instance(machine, pattern, replacement);
             if example == *rule {
                 Ok(None)
             } else if is_instance(&example.pattern, &rule.pattern)

@@ -1,10 +1,12 @@
 //! Dataflow graphs. Nodes are kept in an order in which they could run.
 
+mod bits;
 mod lift;
 mod order;
 mod regalloc;
 mod signature;
 
+pub use bits::{Around, GraphBits};
 pub use lift::{Boundary, MAX_BLOCK};
 pub use signature::{Class, Dataflow, Location, Signature, Slot};
 use smallvec::SmallVec;

@@ -21,7 +21,8 @@ pub use function::{
     Action, Barrier, Block, BlockId, Edge, Frozen, Function, Step, is_volatile, reads, writes,
 };
 pub use graph::{
-    Boundary, Class, Dataflow, Graph, Location, MAX_BLOCK, Node, Signature, Slot, Value,
+    Around, Boundary, Class, Dataflow, Graph, GraphBits, Location, MAX_BLOCK, Node, Signature,
+    Slot, Value,
 };
 pub use liveness::{BitLiveness, live_before, step_backward, transfer_backward};
 pub use program::{

@@ -258,7 +258,12 @@ fn pass_on(
             both(a, through(b), b, through(a));
         }
         Term::Binary(Xor, a, b) => both(a, bits, b, bits),
-        Term::Binary(Add | Sub | Mul, a, b) => both(a, below, b, below),
+        Term::Binary(Add | Sub, a, b) => both(a, below, b, below),
+        Term::Binary(Mul, a, b) => {
+            let through =
+                |other| below.unbounded_shr(constant(other).map_or(0, u64::trailing_zeros));
+            both(a, through(b), b, through(a));
+        }
         Term::Binary(op @ (Shl | LShr | AShr), a, b) => {
             let count = constant(b).map(|count| count.min(width.into()) as u32);
             let moved = match (op, count) {

@@ -169,7 +169,8 @@ pub struct Immediate {
 }
 
 impl Immediate {
-    pub(crate) fn any_word(width: Width) -> Self {
+    /// Every word of `width` bits.
+    pub fn any_word(width: Width) -> Self {
         let (min, max) = (-(1 << (width - 1)), (1 << width) - 1);
         Immediate {
             width,

@@ -107,6 +107,16 @@ impl Machine {
         self.offer(widths, true);
     }
 
+    /// A register as expressions name it.
+    pub fn register_expr(&self, register: Reg) -> crate::expr::Expr {
+        let name = &self[register].name;
+        crate::expr::Expr::name(if self.values.is_some() {
+            name.replacen('%', "$", 1)
+        } else {
+            name.clone()
+        })
+    }
+
     /// Takes an input to be neither poison nor undef.
     pub fn assume_defined(&mut self, register: Reg) {
         self.registers[register.index()].holds = Holds::Word;

@@ -5,11 +5,15 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Rule;
+use crate::expr::{Expr, Kind};
 use crate::term::mask;
-use crate::{Claim, Error, Machine, Source};
+use crate::{Claim, Error, Live, Machine, Source};
 
 /// The most instructions on a side of a rule.
 const MAX_SIDE: usize = 256;
+
+/// What comes between the dead registers and the unused bits.
+const UNUSED: &str = " | ";
 
 /// A rule as its cells spell it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,16 +24,28 @@ pub struct RuleText {
     pub replacement: String,
     /// Empty if there is none.
     pub condition: String,
-    /// Registers, with spaces between them.
+    /// The dead registers, and then any unused bits, as in `r1 r2 | r3[31:16]; r4: C | -C`.
     pub dead: String,
 }
 
 impl RuleText {
     /// Prints a rule.
     pub fn new(machine: &Machine, rule: &Rule) -> Self {
-        let dead: Vec<&str> =
-            rule.dead.iter().map(|&register| machine[register].name.as_str()).collect();
-        let condition = rule.condition.as_ref().map_or(String::new(), ToString::to_string);
+        let dead: Vec<String> =
+            rule.dead.iter().map(|&register| machine[register].name.clone()).collect();
+        let print = |expr: &Expr| match machine.values() {
+            Some(_) => expr.to_string().replace('$', "%"),
+            None => expr.to_string(),
+        };
+        let unused = rule.unused.iter().map(|(register, bits)| match bits.kind() {
+            &Kind::Number(bits) => {
+                let mut unused = Live::none(machine);
+                unused.set(*register, bits as u64);
+                unused.print(machine, [*register]).replace(',', " ")
+            }
+            _ => format!("{}: {}", machine[*register].name, print(bits)),
+        });
+        let condition = rule.condition.as_ref().map_or(String::new(), print);
         RuleText {
             pattern: machine.print_all(&rule.pattern),
             replacement: machine.print_all(&rule.replacement),
@@ -39,13 +55,24 @@ impl RuleText {
             } else {
                 condition
             },
-            dead: dead.join(" "),
+            dead: Self::joined(&dead.join(" "), &Vec::from_iter(unused).join("; ")),
         }
+    }
+
+    /// The two parts of [`RuleText::dead`].
+    pub fn dead_and_unused(&self) -> [&str; 2] {
+        self.dead.split_once(UNUSED).unwrap_or((&self.dead, "")).into()
+    }
+
+    /// [`RuleText::dead`] from its two parts.
+    pub fn joined(dead: &str, unused: &str) -> String {
+        if unused.is_empty() { dead.into() } else { format!("{dead}{UNUSED}{unused}") }
     }
 
     /// Reads it as a claim about `machine`.
     pub fn parse(&self, machine: &Machine) -> Result<Rule, Error> {
-        let dead = Source::new("dead", if self.dead.is_empty() { "none" } else { &self.dead });
+        let [dead, unused] = self.dead_and_unused();
+        let dead = Source::new("dead", if dead.is_empty() { "none" } else { dead });
         let conditions = if self.condition.is_empty() {
             vec![]
         } else {
@@ -62,9 +89,21 @@ impl RuleText {
         let dead: Vec<_> =
             machine.registers().filter(|&register| live.contains(register)).collect();
         if dead.iter().any(|&register| live.bits(register) != mask(machine[register].width)) {
-            return Err(Error::new("dead: a temporary is a whole register"));
+            return Err(Error::new(
+                "dead: a temporary is a whole register; list bits under `unused`",
+            ));
         }
-        Ok(Rule { pattern: before, replacement: after, condition: assumptions.pop(), dead })
+        let mut rule = Rule {
+            pattern: before,
+            replacement: after,
+            condition: assumptions.pop(),
+            dead,
+            unused: Vec::new(),
+        };
+        for part in unused.split(';').map(str::trim).filter(|part| !part.is_empty()) {
+            read_unused(machine, part, &mut rule)?;
+        }
+        Ok(rule)
     }
 
     /// The pattern and the replacement.
@@ -109,6 +148,42 @@ impl fmt::Display for RuleText {
             self.pattern,
             if self.replacement.is_empty() { "(nothing)" } else { &self.replacement }
         )?;
-        if self.condition.is_empty() { Ok(()) } else { write!(f, "  if {}", self.condition) }
+        let unused =
+            self.dead_and_unused()[1].split(';').map(str::trim).filter(|part| !part.is_empty());
+        let unused = unused.map(|part| match computed(part) {
+            Some((register, bits)) => format!("bits {} of {register} are unused", bits.trim()),
+            None => format!("{part} is unused"),
+        });
+        let needs = Vec::from_iter(
+            Some(self.condition.clone()).filter(|text| !text.is_empty()).into_iter().chain(unused),
+        );
+        if needs.is_empty() { Ok(()) } else { write!(f, "  if {}", needs.join(", and ")) }
     }
+}
+
+/// The two parts of `r1: C | -C`; `None` for a list such as `r1[31:16]`.
+fn computed(part: &str) -> Option<(&str, &str)> {
+    part.split_once(':').filter(|(register, _)| !register.contains('['))
+}
+
+/// Adds one part of the cell `unused` to `rule`.
+fn read_unused(machine: &Machine, part: &str, rule: &mut Rule) -> Result<(), Error> {
+    let (registers, bits) =
+        computed(part).map_or((part, None), |(register, bits)| (register, Some(bits)));
+    let listed = Live::parse(machine, &Source::new("unused", registers))?;
+    let bits = bits
+        .map(|bits| machine.read_with_names(&Source::new("unused", bits), Expr::parse))
+        .transpose()?;
+    for register in machine.registers().filter(|&register| listed.contains(register)) {
+        if rule.unused.iter().any(|&(other, _)| other == register) {
+            return Err(Error::new(format!("unused: {} is listed twice", machine[register].name)));
+        }
+        rule.unused.push((
+            register,
+            bits.clone().unwrap_or_else(|| Kind::Number(listed.bits(register).into()).into()),
+        ));
+    }
+    rule.obligation(machine)
+        .map(drop)
+        .map_err(|error| Error::new(format!("unused: {}", error.brief())))
 }

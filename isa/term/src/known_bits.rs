@@ -34,6 +34,11 @@ impl KnownBits {
         KnownBits { certain: value, possible: value }
     }
 
+    /// With every bit outside `bits` cleared.
+    pub fn within(self, bits: u64) -> Self {
+        self.map(|word| word & bits)
+    }
+
     /// The bits that may be either.
     pub fn varying(self) -> u64 {
         self.certain ^ self.possible

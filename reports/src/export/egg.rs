@@ -43,7 +43,7 @@ impl Language {
             sides.iter().all(|side| side.nodes.len() <= CONFIG.egg_instructions)
         };
         let [before, after] = entry.flows.as_ref().filter(is_short).ok_or("is too long")?;
-        if entry.rule.condition.is_some() {
+        if entry.rule.condition.is_some() || !entry.rule.unused.is_empty() {
             return Err("has a condition");
         }
         let (mut bound, mut used) = (Vec::new(), Vec::new());

@@ -7,7 +7,7 @@ use synth_isa::{Cost, Error, Machine};
 
 use super::{Entry, Export};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 pub(super) fn export(machine: &Machine, entries: &[Entry<'_>]) -> Result<Export, Error> {
     let origins = entries.iter().map(|entry| entry.row.origin()).collect::<Result<Vec<_>, _>>()?;
@@ -47,8 +47,9 @@ fn rule(machine: &Machine, Entry { row, rule, .. }: &Entry<'_>) -> Result<Value,
         "replacement": code("replacement"),
         "condition": optional("condition"),
         "dead": rule.dead.iter().map(|&register| &machine[register].name).collect::<Vec<_>>(),
+        "unused": optional("unused"),
         "technique": optional("technique"),
-        "kind": if row.is_equality() { "equal" } else { "cheaper" },
+        "kind": row.kind().name(),
         "before": cost(machine.cost(&rule.pattern)),
         "after": cost(machine.cost(&rule.replacement)),
         "widths": row.widths()?,

@@ -33,7 +33,9 @@ fn rule(machine: &Machine, entry: &Entry<'_>) -> Result<Result<String, Unfit>, E
         rule.condition.is_none() && !operands.any(|operand| matches!(operand, Operand::Symbolic(_)))
     };
     let (mut rule, mut text) = (entry.rule.clone(), String::new());
-    if !is_concrete(&rule) {
+    if rule.has_context(machine) {
+        return Ok(Err("holds only in a context"));
+    } else if !is_concrete(&rule) {
         let general = entry.row.text();
         text = format!("\n; An example of {}", general.to_string().replace(char::is_control, " "));
         let [pattern, replacement] = ["example_pattern", "example_replacement"]

@@ -85,7 +85,7 @@ impl Page {
                     "remove instructions",
                     count(|entry| entry.rule.replacement.len() < entry.rule.pattern.len()),
                 ),
-                ("equalities", count(|entry| entry.row.is_equality())),
+                ("equalities", count(|entry| entry.row.kind() == crate::Kind::Equal)),
                 ("largest saving", entries.iter().map(saving).max().map_or(0.into(), Value::from)),
             ],
             charts,
@@ -119,8 +119,8 @@ fn details(machine: &Machine, Entry { row, rule, .. }: &Entry<'_>) -> [String; 6
         let cost = machine.cost(code);
         format!("{}, {}, {}", cost.time, cost.size, cost.memory)
     });
-    let [example, dead, widths] =
-        ["example_pattern", "dead", "widths"].map(|name| row.0.cell(name));
+    let [example, widths] = ["example_pattern", "widths"].map(|name| row.0.cell(name));
+    let dead = &row.text().dead;
     let becomes = match row.0.cell("example_replacement") {
         "" if !example.is_empty() => "(nothing)",
         code => code,

@@ -36,7 +36,7 @@ impl<W: io::Write> SheetWriter<W> {
 }
 
 /// The bytes of a whole file.
-pub(crate) fn csv_of<const N: usize>(
+pub fn csv_of<const N: usize>(
     columns: &[&str; N],
     mut rows: impl Iterator<Item = [String; N]>,
 ) -> Vec<u8> {

@@ -9,4 +9,4 @@ mod widths;
 pub use counterexample::{Counterexample, Difference, Fault, TraceLine, extra_access};
 pub use proved::{Proved, ProvedText, dataflow, prove, tightened, within};
 pub use verdict::{Verdict, caveat, check, compare, satisfy, unless_vacuous, without_temporaries};
-pub use widths::Widths;
+pub use widths::{ByWidth, Widths};

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use synth_isa::description::Description;
 use synth_isa::expr::{Expr, Infix, Kind};
-use synth_isa::term::{Width, mask};
+use synth_isa::term::{MAX_WIDTH, Width, mask};
 use synth_isa::{Error, Instruction, Machine, Operand, Rule, RuleText};
 use synth_solver::Options;
 
@@ -14,6 +14,17 @@ use crate::config::CONFIG;
 use crate::{Proved, Verdict, prove, within};
 
 const WIDTHS: [Width; 4] = [8, 16, 32, 64];
+
+/// What a rule comes to at each width that was tried, from the narrowest.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct ByWidth {
+    /// Where it holds.
+    pub proved: Vec<Width>,
+    /// Where it has a counterexample, or cannot even be read.
+    pub refuted: Vec<Width>,
+    /// Where the solver gave up.
+    pub undecided: Vec<Width>,
+}
 
 /// A machine, and the same machine at other widths.
 #[derive(Clone, Debug)]
@@ -40,6 +51,16 @@ impl<'a> Widths<'a> {
             .find(|(_, others)| !others.is_empty());
         let (parameter, others) = found.unwrap_or_default();
         Widths { machine, parameter, others }
+    }
+
+    /// Also takes in every other width from 1 to 64 that the machine can have.
+    pub fn with_all(mut self, description: &Description, params: &[(String, i128)]) -> Self {
+        if let Some(name) = &self.parameter {
+            let others = (1..=MAX_WIDTH).filter(|&width| width != self.machine.word());
+            self.others =
+                others.filter_map(|width| with_word(description, params, name, width)).collect();
+        }
+        self
     }
 
     /// `machine` with a word of `width`, or as it is if no parameter gives that.
@@ -87,25 +108,24 @@ impl<'a> Widths<'a> {
     pub fn generalize(
         &self,
         rule: Proved<Rule>,
-        remembered: impl Fn(&RuleText, &dyn Fn() -> Vec<Width>) -> Result<Vec<Width>, Error>,
-    ) -> Result<(Proved<Rule>, Vec<Width>), Error> {
-        let Some(parameter) = &self.parameter else { return Ok((rule, Vec::new())) };
+        remembered: impl Fn(&RuleText, &dyn Fn() -> ByWidth) -> Result<ByWidth, Error>,
+    ) -> Result<(Proved<Rule>, ByWidth), Error> {
+        let Some(parameter) = &self.parameter else { return Ok((rule, ByWidth::default())) };
         let work = if rule.pattern.len() <= CONFIG.short_rule {
             CONFIG.short_width_work
         } else {
             CONFIG.width_work
         };
         let decide_all = |text: &RuleText| {
-            let mut widths = vec![self.machine.word()];
+            let mut widths = ByWidth { proved: vec![self.machine.word()], ..ByWidth::default() };
             for width in self.others.iter().map(Machine::word) {
                 match self.decide(text, width, &within(work)) {
-                    Ok(Verdict::Equivalent | Verdict::Refines) => widths.push(width),
-                    // A wider machine is only harder.
-                    Ok(Verdict::Unknown(_)) => break,
-                    Ok(Verdict::Different(_)) | Err(_) => {}
+                    Ok(Verdict::Equivalent | Verdict::Refines) => widths.proved.push(width),
+                    Ok(Verdict::Unknown(_)) => widths.undecided.push(width),
+                    Ok(Verdict::Different(_)) | Err(_) => widths.refuted.push(width),
                 }
             }
-            widths.sort_unstable();
+            widths.proved.sort_unstable();
             widths
         };
         let proved_at = |rule: &Rule| {
@@ -117,7 +137,7 @@ impl<'a> Widths<'a> {
         });
         if let Some(scaled) = respelled.filter(|scaled| **scaled != *rule) {
             let widths = proved_at(&scaled)?;
-            if widths.len() > 1 {
+            if widths.proved.len() > 1 {
                 return Ok((scaled, widths));
             }
         }
@@ -171,6 +191,13 @@ fn respell(rule: &Rule, parameter: &Expr, width: Width) -> Rule {
         pattern: code(&rule.pattern),
         replacement: code(&rule.replacement),
         condition: rule.condition.as_ref().map(expr),
-        dead: rule.dead.clone(),
+        unused: rule
+            .unused
+            .iter()
+            .map(|(register, bits)| {
+                (*register, if bits.names().is_empty() { bits.clone() } else { expr(bits) })
+            })
+            .collect(),
+        ..rule.clone()
     }
 }

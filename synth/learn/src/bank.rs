@@ -18,7 +18,7 @@ use crate::config::CONFIG;
 const RANK_BITS: u32 = 16;
 
 /// How many more bits of a key pick its filter than its bucket.
-const FILTER_BITS: u32 = 3;
+const FILTER_BITS: u32 = 2;
 
 /// A cost's place among all that a shape can have. Lower is cheaper, and no code is 0.
 pub(super) type Rank = u16;
@@ -39,9 +39,9 @@ struct Table {
     entries: Vec<Entry>,
     /// Where the entries start for each value of a key's top bits.
     directory: Vec<u32>,
-    /// By [`FILTER_BITS`] more of a key's bits, the least rank of such an entry, up to 255. This
-    /// ends most lookups after one cache miss.
-    least: Vec<u8>,
+    /// By [`FILTER_BITS`] more of a key's bits, the least rank of such an entry, up to 255, and the
+    /// [`signature`] of each. This ends most lookups after one cache miss.
+    filter: Vec<(u8, u8)>,
     shift: u32,
     cheapest: Rank,
     /// The pools of constants that its entries' tuples are numbered in.
@@ -181,25 +181,33 @@ impl Bank {
     }
 }
 
+/// Up to two of eight bits, which more of a key's bits choose.
+fn signature(key: u64) -> u8 {
+    1 << (key >> RANK_BITS & 7) | 1 << (key >> (RANK_BITS + 3) & 7)
+}
+
 impl Table {
     fn new(entries: Vec<Entry>, pools: Arc<Pools>) -> Self {
         let bits = (entries.len() / 4).max(2).ilog2();
         let shift = 64 - bits;
         let mut directory = vec![0; (1 << bits) + 1];
-        let mut least = vec![u8::MAX; 1 << (bits + FILTER_BITS)];
+        let mut filter = vec![(u8::MAX, 0); 1 << (bits + FILTER_BITS)];
         for entry in &entries {
             directory[(entry.key_and_rank >> shift) as usize + 1] += 1;
-            let least = &mut least[(entry.key_and_rank >> (shift - FILTER_BITS)) as usize];
+            let (least, signatures) =
+                &mut filter[(entry.key_and_rank >> (shift - FILTER_BITS)) as usize];
+            *signatures |= signature(entry.key_and_rank);
             *least = entry.rank().min((*least).into()) as u8;
         }
         (1..directory.len()).for_each(|bucket| directory[bucket] += directory[bucket - 1]);
         let cheapest = entries.iter().map(|entry| entry.rank()).min().unwrap_or(Rank::MAX);
-        Table { entries, directory, least, shift, cheapest, pools }
+        Table { entries, directory, filter, shift, cheapest, pools }
     }
 
     #[inline]
     fn group(&self, key: u64, limit: Rank) -> &[Entry] {
-        if Rank::from(self.least[(key >> (self.shift - FILTER_BITS)) as usize]) >= limit {
+        let (least, signatures) = self.filter[(key >> (self.shift - FILTER_BITS)) as usize];
+        if Rank::from(least) >= limit || signatures & signature(key) != signature(key) {
             return &[];
         }
         let bucket = (key >> self.shift) as usize;

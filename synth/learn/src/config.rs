@@ -31,6 +31,10 @@ pub(crate) struct Config {
     pub small_set: usize,
     /// A common rule covers this share of the constants that programs have.
     pub common_percent: usize,
+    /// For long arithmetic, it is that share times the chance of the pattern's wiring that counts.
+    pub common_share: f64,
+    /// But no share below this will do.
+    pub least_percent: usize,
     /// The work for proving the first general rule of a short pattern.
     pub short_work: u64,
     /// The work for proving any other rule with symbols.
@@ -43,6 +47,42 @@ pub(crate) struct Config {
     pub patient_work: u64,
     /// The superoptimizer's work for each instruction of a window of a corpus.
     pub search_work: u64,
+    /// The work for showing that a condition is the weakest.
+    pub weakest_work: u64,
+    /// The most instructions on a side of a given rewrite.
+    pub rewrite_length: usize,
+    /// How many of the given rewrites of one shape are generalized.
+    pub attempts_per_shape: usize,
+    /// How many values are drawn for a rewrite's inputs, to find some that meet its assumptions.
+    pub context_draws: usize,
+    /// The constants of the first probes. The small ones have sums and products that long replacements
+    /// hold, and no instruction has a special case for the others.
+    pub probe_constants: [[u64; 3]; 3],
+    /// The constant that others are related to in a probe. No instruction should have a special case for it.
+    pub related_probe: u64,
+    /// How many samples judge an expression for unused bits.
+    pub mask_samples: usize,
+    /// The size of the largest such expression.
+    pub mask_size: usize,
+    /// A rule with context must apply to this share of the bits in which no earlier one does.
+    pub mask_percent: usize,
+    /// The immediate in its example.
+    pub example_constant: u64,
+    /// In random code, the chance that an operand is a value that the window has not read yet.
+    pub fresh_read: f64,
+    /// The chance that it is a given earlier result.
+    pub result_read: f64,
+    /// The chance that it is a given value or constant that was read before, and that a result has another user.
+    pub repeated_read: f64,
+    /// How often an input has known bits there, or a result unused ones.
+    pub context_share: f32,
+    /// How many draws tell how common a constant is.
+    pub literal_draws: u32,
+    /// How many tell how often a rule's condition holds.
+    pub generality_draws: u32,
+    /// A long rule with constants is dropped if its generality is below this share of that of a rule
+    /// that asks only for its opcodes.
+    pub rare_share: f64,
     /// How many other hits with the same replacement guide a generalization.
     pub relatives: usize,
     /// After so many generalizations, only those hits of a pattern that are seeds are tried.
@@ -107,12 +147,31 @@ pub(crate) const CONFIG: Config = Config {
     lenient_probes: 6,
     small_set: 32,
     common_percent: 16,
+    common_share: 0.005,
+    least_percent: 10,
     short_work: 200_000,
-    general_work: 8_000,
+    general_work: 4_000,
     concrete_work: 600_000,
     division_work: 2_000,
     patient_work: 2_000_000,
     search_work: 4_000,
+    weakest_work: 300_000,
+    rewrite_length: 16,
+    attempts_per_shape: 6,
+    context_draws: 4000,
+    probe_constants: [[3, 5, 6], [6, 2, 3], [13, 37, 22]],
+    related_probe: 11,
+    mask_samples: 96,
+    mask_size: 5,
+    mask_percent: 1,
+    example_constant: 8,
+    fresh_read: 0.7,
+    result_read: 0.45,
+    repeated_read: 0.25,
+    context_share: 0.15,
+    literal_draws: 4000,
+    generality_draws: 64,
+    rare_share: 0.0008,
     relatives: 24,
     attempts: 16,
     common_hits: 3,

@@ -117,6 +117,37 @@ pub(super) fn draw_tuple(rng: &mut Rng, domains: &[Domain], relate: f32, dense: 
     tuple
 }
 
+/// Tuples that every pattern is tried with, so that no draw decides whether a general rule is found.
+/// Their constants are small, so that sums and products of them are among those of replacements. In
+/// most, one constant is also equal to another or simply related to it.
+pub(super) fn probes(domains: &[Domain]) -> impl Iterator<Item = Tuple> {
+    let plain = CONFIG
+        .probe_constants
+        .map(|words| Tuple::from_iter(words.into_iter().cycle().take(domains.len())));
+    let mut tuples = plain.to_vec();
+    for (from, to) in
+        (0..domains.len()).flat_map(|to| (0..to).flat_map(move |from| [(from, to), (to, from)]))
+    {
+        let (word, width) = (CONFIG.related_probe, domains[to].width());
+        let (below, above) = (mask(word as u32), mask(width).unbounded_shr(word as u32));
+        let related: &[u64] = match [from, to].map(|at| domains[at].counts()) {
+            [Some(_), None] => &[below, !below, above, !above, below + 1],
+            [Some(limit), Some(_)] if from < to => &[word, limit.wrapping_sub(word)],
+            [None, None] if from < to => &[word, !word, word.wrapping_neg()],
+            _ => &[],
+        };
+        for &related in related {
+            let mut tuple = plain[0].clone();
+            (tuple[from], tuple[to]) = (word, related);
+            tuples.push(tuple);
+        }
+    }
+    tuples.push(domains.iter().map(|_| CONFIG.related_probe).collect());
+    tuples.into_iter().filter_map(move |tuple| {
+        tuple.iter().zip(domains).map(|(&word, domain)| domain.admit(word)).collect()
+    })
+}
+
 /// The immediates of a graph that has only constants.
 pub(super) fn constants(graph: &Graph) -> Tuple {
     let word = |operand: &Operand| {
@@ -147,4 +178,17 @@ impl Product<'_> {
         }
         tuple
     }
+}
+
+/// With an immediate for each place that has one, so that each can become a symbol.
+pub(super) fn with_unshared_immediates(shared: &Graph) -> Graph {
+    let (mut graph, mut immediates) = (shared.clone(), smallvec::SmallVec::new());
+    graph.redirect(|value| match shared.immediate(value) {
+        Some(operand) => {
+            immediates.push(operand.clone());
+            synth_program::Value::Immediate(immediates.len() as u16 - 1)
+        }
+        None => value,
+    });
+    Graph { immediates, ..graph }
 }

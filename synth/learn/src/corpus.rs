@@ -8,18 +8,19 @@ use std::time::Instant;
 use rayon::prelude::*;
 use synth_check::within;
 use synth_isa::term::simd::Lane;
-use synth_isa::{Claim, Error, Operand};
+use synth_isa::{Claim, Error, Metric, Operand};
 use synth_program::{Census, Graph, Value};
+use synth_reports::Kind;
 use synth_search::rewrite::{Reason, Rewriter};
 use synth_search::superopt::{Aim, Options, Superoptimizer};
 
-use super::constants::{Tuple, constants};
+use super::constants::{Tuple, constants, with_unshared_immediates};
 use super::discover::{Pattern, counts_for};
 use super::effort::Effort;
-use super::generalize::{Generalization, Generalizer, Need};
+use super::generalize::{General, Generalization, Generalizer, Need, general_rules};
 use super::pair_evaluator::{PairEvaluator, plain_naming};
 use super::record::{Found, Inferred, Record};
-use super::shapes::Outline;
+use super::shapes::{Grammar, Outline};
 use super::{Findings, Learned, Learner, Stage};
 use crate::config::CONFIG;
 
@@ -82,11 +83,12 @@ impl<L: Lane> Learner<'_, L> {
             namings: vec![plain_naming(self.dataflow, &graph.inputs)],
             effort: Effort::new(grammar, &graph),
             seed: 0,
+            context: Default::default(),
             graph,
         };
         let (mut inferred, mut pair) = (Inferred::default(), PairEvaluator::default());
         let (mut new_rules, mut generalizer) =
-            (Rewriter::new(self.dataflow, metric), Generalizer::new(self, &pattern));
+            (Rewriter::new(self.dataflow, metric), Generalizer::new(self.setting(), &pattern));
         inferred.counts.graphs += 1;
         for tuple in tuples {
             let (window, started) = (pattern.with(tuple), Instant::now());
@@ -133,6 +135,40 @@ impl<L: Lane> Learner<'_, L> {
     }
 }
 
+/// Rules for those of `rewrites` that the grammar allows, and that no `known` rule improves.
+pub(super) fn in_context(
+    grammar: Grammar<'_>,
+    metric: Metric,
+    known: &[Learned],
+    rewrites: &[Claim],
+) -> Vec<Learned> {
+    let (dataflow, mut rewriter) = (grammar.dataflow, Rewriter::new(grammar.dataflow, metric));
+    known.iter().for_each(|learned| rewriter.add(&learned.rule));
+    let is_wanted = |claim: &&Claim| {
+        claim.before.len() <= grammar.max_length
+            && claim
+                .before
+                .iter()
+                .chain(&claim.after)
+                .all(|inst| grammar.opcodes.contains(&inst.opcode))
+            && {
+                let (graph, _) = dataflow.lift(&claim.before, &claim.live);
+                graph.is_expression(dataflow)
+                    && graph.inputs.len() <= grammar.max_inputs
+                    && rewriter.gain(&graph, |_, _| true).is_none()
+            }
+    };
+    let claims: Vec<Claim> = rewrites.par_iter().filter(is_wanted).cloned().collect();
+    let learned = |general: General| {
+        let occurrences = Some(general.covers.len() as u64);
+        Learned {
+            occurrences,
+            ..Learned::new(dataflow, metric, general.rule, general.example, Kind::Shorter)
+        }
+    };
+    general_rules(dataflow, &claims).into_iter().map(learned).collect()
+}
+
 /// Sets how many windows of `census` each rule improves as a whole.
 pub(super) fn count(rewriter: &mut Rewriter<'_>, census: &Census, rules: &mut [Learned]) {
     rules.iter().for_each(|learned| rewriter.add(&learned.rule));
@@ -162,17 +198,4 @@ fn as_pattern(window: &Graph) -> Graph {
     });
     graph.inputs = order.iter().map(|&input| window.inputs[usize::from(input)]).collect();
     graph
-}
-
-/// With an immediate for each place that has one, so that each can become a symbol.
-fn with_unshared_immediates(shared: &Graph) -> Graph {
-    let (mut graph, mut immediates) = (shared.clone(), smallvec::SmallVec::new());
-    graph.redirect(|value| match shared.immediate(value) {
-        Some(operand) => {
-            immediates.push(operand.clone());
-            Value::Immediate(immediates.len() as u16 - 1)
-        }
-        None => value,
-    });
-    Graph { immediates, ..graph }
 }

@@ -9,11 +9,12 @@ use synth_search::alphabet::Domain;
 use synth_search::rewrite::{Reason, Rewriter};
 
 use super::bank::{Entry, Rank};
-use super::constants::{Breadth, Tuple, constants, draw_tuple};
+use super::constants::{Breadth, Tuple, constants, draw_tuple, probes};
 use super::effort::Effort;
 use super::pair_evaluator::{Fingerprint, Naming, PairEvaluator, key, namings, plain_naming};
 use super::shapes::Form;
 use super::summary::Counts;
+use super::to_rule::{has_spellings, is_canonical};
 use super::{Learner, lenient};
 use crate::config::CONFIG;
 
@@ -23,6 +24,8 @@ pub(super) struct Hit {
     pub tuple: Tuple,
     /// Whether all of the constants are [`Breadth::Seeds`], for which the table is complete.
     pub is_seed: bool,
+    /// Whether it is one of the [`probes`], each of which gets a closer look.
+    pub is_probe: bool,
     /// The graphs that it passes as, the cheapest first.
     pub matches: Vec<Match>,
 }
@@ -50,6 +53,16 @@ pub(super) struct Pattern {
     pub effort: Effort,
     /// Seeds whatever is random about it.
     pub seed: u64,
+    pub context: Context,
+}
+
+/// What a rule may ask of the code around it. An enumerated pattern asks nothing.
+#[derive(Default)]
+pub(super) struct Context {
+    /// The inputs that the condition may name, each with its register. Their values end each tuple.
+    pub inputs: Vec<(usize, synth_isa::Reg)>,
+    /// The bits of each output that matter; all, if this is empty.
+    pub demanded: SmallVec<u64, 4>,
 }
 
 impl Pattern {
@@ -80,13 +93,17 @@ pub(super) fn counts_for(graph: &Graph, reason: Reason) -> bool {
 }
 
 /// Whether `rewriter` does as well as something of rank `best`. A gain that leaves the code no
-/// longer is enough: what it gives is a cheaper pattern, which has had its own turn.
+/// longer is enough: what it gives is a cheaper pattern, which has had its own turn. So
+/// has what a canonical rule makes of it.
 pub(super) fn is_achieved<L: Lane>(
     learner: &Learner<'_, L>,
     rewriter: &Rewriter<'_>,
     graph: &Graph,
     best: Option<Rank>,
 ) -> bool {
+    if rewriter.respells(graph) {
+        return true;
+    }
     let gain = rewriter.gain(graph, |next, reason| {
         counts_for(graph, reason) && (best.is_some() || next.nodes.len() <= graph.nodes.len())
     });
@@ -104,7 +121,14 @@ impl<L: Lane> Learner<'_, L> {
             self.shapes.grammar.immediates(&graph).into_iter().map(|(_, domain)| domain).collect();
         let effort = Effort::new(self.shapes.grammar, &graph);
         let namings = namings(self.dataflow, &graph.inputs);
-        Pattern { graph, domains, namings, effort, seed: self.shapes.seed(form) }
+        Pattern {
+            graph,
+            domains,
+            namings,
+            effort,
+            seed: self.shapes.seed(form),
+            context: Context::default(),
+        }
     }
 
     /// The tuples to try `pattern` with, each with whether it is made of seeds. Those come last.
@@ -125,6 +149,9 @@ impl<L: Lane> Learner<'_, L> {
                 .map(|_| draw_tuple(&mut rng, &pattern.domains, CONFIG.related_share, false))
                 .collect()
         };
+        others.extend(
+            probes(&pattern.domains).filter(|_| pattern.effort.probes && self.settings.constants),
+        );
         others.retain(|tuple| {
             let mut uses = tuple.iter().zip(&immediates);
             !uses.any(|(&word, &(opcode, _))| self.pools.is_pointless(opcode, word))
@@ -142,7 +169,14 @@ impl<L: Lane> Learner<'_, L> {
         pair: &mut PairEvaluator<L>,
         counts: &mut Counts,
     ) -> Vec<Hit> {
-        let limit = self.bank.rank(pattern.graph.cost(self.dataflow));
+        let rank = self.bank.rank(pattern.graph.cost(self.dataflow));
+        let limit = rank + Rank::from(has_spellings(self.dataflow, &pattern.graph));
+        let is_better = |found: &Match| {
+            found.rank < rank
+                || found.entry.is_some_and(|entry| {
+                    is_canonical(self.dataflow, &pattern.graph, &self.shapes.form(entry.form()))
+                })
+        };
         pair.load(self.dataflow, &pattern.graph, None);
         let tuples = self.tuples(pattern);
         counts.tested += tuples.len() as u64;
@@ -164,8 +198,12 @@ impl<L: Lane> Learner<'_, L> {
                     .then(|| self.look_up(&pair.fingerprints(u64::MAX), &givens, limit, number));
                 let lenient = (care != u64::MAX)
                     .then(|| self.look_up_leniently(pattern, pair, limit, number));
-                let mut found =
-                    exact.into_iter().flatten().chain(lenient.into_iter().flatten()).peekable();
+                let mut found = exact
+                    .into_iter()
+                    .flatten()
+                    .chain(lenient.into_iter().flatten())
+                    .filter(is_better)
+                    .peekable();
                 let is_first = matches.is_empty();
                 if is_first
                     && found.peek().is_some()
@@ -190,7 +228,8 @@ impl<L: Lane> Learner<'_, L> {
                     if is_achieved(self, &self.rewriter, &pattern.with(&tuple), best) {
                         counts.known += 1;
                     } else {
-                        hits.push(Hit { tuple, is_seed, matches });
+                        let is_probe = probes(&pattern.domains).any(|probe| probe == tuple);
+                        hits.push(Hit { tuple, is_seed, is_probe, matches });
                     }
                 }
                 None => counts.known += 1,

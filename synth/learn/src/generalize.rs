@@ -10,28 +10,35 @@ mod attempt;
 mod condition_inference;
 mod decompile;
 mod formulas;
+mod rewrite;
 mod samples;
+mod weakest;
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use attempt::{Attempt, Guess};
-use decompile::{Decompiler, symbol_names};
+use decompile::Decompiler;
+pub(super) use decompile::symbol_names;
 use fastrand::Rng;
 use formulas::Formulas;
+pub use rewrite::{General, general_rules, generalize};
 use samples::{Samples, Set};
 use synth_check::{Proved, Verdict, prove, within};
-use synth_isa::term::simd::{Block, LANES, Lane};
-use synth_isa::{Instruction, Operand, Port, Rule, RuleText};
-use synth_program::Graph;
-use synth_search::alphabet::Domain;
+use synth_isa::expr::Expr;
+use synth_isa::term::simd::{Block, LANES, Lane, Tests};
+use synth_isa::{Instruction, Metric, Operand, Port, Rule, RuleText};
+use synth_program::{Dataflow, Graph};
+use synth_search::alphabet::{Domain, domains};
 use tracing::debug;
+pub use weakest::{Coverage, coverage};
 
 use super::Learner;
 use super::constants::{Tuple, constants, mutate};
 use super::discover::Pattern;
 use super::pair_evaluator::{PairEvaluator, Test};
 use super::record::Inferred;
-use super::to_rule::{AllocatedRule, to_rule};
+use super::to_rule::{AllocatedRule, allocate, to_rule};
 use crate::config::CONFIG;
 
 /// How little a rule may cover and still be kept.
@@ -47,6 +54,7 @@ pub(super) enum Need {
     IfCommon,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched as soon as it is returned")]
 pub(super) enum Generalization {
     /// The rule, an instance of it, and samples that it covers.
     Proved(Proved<Rule>, Rule, Vec<Tuple>),
@@ -67,9 +75,26 @@ enum Stuck {
     Failed,
 }
 
+/// What generalization needs besides a pattern.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a, L: Lane> {
+    dataflow: &'a Dataflow<'a>,
+    tests: &'a Tests<L>,
+    /// The cost that a rule must lower, if any.
+    metric: Option<Metric>,
+    has_constants: bool,
+}
+
+impl<L: Lane> Learner<'_, L> {
+    pub(super) fn setting(&self) -> Setting<'_, L> {
+        let (metric, has_constants) = (Some(self.settings.metric), self.settings.constants);
+        Setting { dataflow: self.dataflow, tests: &self.tests, metric, has_constants }
+    }
+}
+
 /// Generalizes the rewrites of one pattern.
 pub(super) struct Generalizer<'a, L: Lane> {
-    learner: &'a Learner<'a, L>,
+    setting: Setting<'a, L>,
     pattern: &'a Pattern,
     rng: Rng,
     /// The first tests, with this pattern's counterexamples in the last lanes.
@@ -80,12 +105,12 @@ pub(super) struct Generalizer<'a, L: Lane> {
 }
 
 impl<'a, L: Lane> Generalizer<'a, L> {
-    pub fn new(learner: &'a Learner<'a, L>, pattern: &'a Pattern) -> Self {
+    pub fn new(setting: Setting<'a, L>, pattern: &'a Pattern) -> Self {
         Generalizer {
-            learner,
+            setting,
             pattern,
             rng: Rng::with_seed(!pattern.seed),
-            block: learner.tests.blocks[0].clone(),
+            block: setting.tests.blocks[0].clone(),
             joined: 0,
             undecided: Vec::new(),
         }
@@ -107,18 +132,13 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         pair: &mut PairEvaluator<L>,
         inferred: &mut Inferred,
     ) -> Generalization {
-        let (learner, pattern) = (self.learner, self.pattern);
-        pair.load(learner.dataflow, &pattern.graph, Some(replacement));
-        if learner.settings.constants
+        let (setting, pattern) = (self.setting, self.pattern);
+        pair.load(setting.dataflow, &pattern.graph, Some(replacement));
+        if setting.has_constants
             && !witness.is_empty()
             && (need != Need::Always || relatives.len() > 1)
         {
-            let tuples = relatives.iter().map(|(tuple, _)| tuple);
-            let samples = Samples::around(&mut self.rng, &pattern.domains, witness, tuples);
-            let immediates = learner.shapes.grammar.immediates(replacement);
-            let domains = immediates.into_iter().map(|(_, domain)| domain).collect();
-            let (failures, pinned) = Default::default();
-            let mut attempt = Attempt { pair, replacement, domains, samples, failures, pinned };
+            let mut attempt = self.attempt(witness, replacement, relatives, pair);
             let stuck = match self.with_symbols(&mut attempt, need, relatives, inferred) {
                 Ok(generalization) => return generalization,
                 Err(stuck) => stuck,
@@ -129,7 +149,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 return Generalization::Rare;
             }
         }
-        let allocated = learner.concrete_rule(&pattern.with(witness), replacement);
+        let allocated = self.allocate(&pattern.with(witness), replacement, None);
         let allocated = allocated.expect("it made a rule when it was tested");
         match self.prove(&allocated, pattern.effort.concrete_work, inferred) {
             Ok(rule) => Generalization::Proved(rule, allocated.rule, vec![witness.clone()]),
@@ -139,6 +159,42 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 Generalization::Undecided
             }
         }
+    }
+
+    /// A rule with symbols for a rewrite that is known to be right, and its instance for `witness`.
+    fn given(
+        &mut self,
+        witness: &Tuple,
+        replacement: &Graph,
+        relatives: &[(Tuple, Tuple)],
+    ) -> Option<(Proved<Rule>, Rule)> {
+        let mut pair = PairEvaluator::default();
+        pair.load(self.setting.dataflow, &self.pattern.graph, Some(replacement));
+        pair.restrict(&self.pattern.context);
+        let mut attempt = self.attempt(witness, replacement, relatives, &mut pair);
+        match self.with_symbols(
+            &mut attempt,
+            Need::AlwaysGeneral,
+            relatives,
+            &mut Inferred::default(),
+        ) {
+            Ok(Generalization::Proved(rule, example, _)) => Some((rule, example)),
+            _ => None,
+        }
+    }
+
+    fn attempt<'p>(
+        &mut self,
+        witness: &Tuple,
+        replacement: &'p Graph,
+        relatives: &[(Tuple, Tuple)],
+        pair: &'p mut PairEvaluator<L>,
+    ) -> Attempt<'p, L> {
+        let tuples = relatives.iter().map(|(tuple, _)| tuple);
+        let samples = Samples::around(&mut self.rng, &self.pattern.domains, witness, tuples);
+        let (domains, (failures, pinned)) =
+            (domains(self.setting.dataflow, replacement).collect(), Default::default());
+        Attempt { pair, replacement, domains, samples, failures, pinned }
     }
 
     fn with_symbols(
@@ -151,8 +207,9 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         let (witness, solution) =
             (attempt.samples.tuples[0].clone(), constants(attempt.replacement));
         let mut formulas = Formulas::new(
-            self.learner.dataflow.machine,
+            self.setting.dataflow.machine,
             &self.pattern.domains,
+            self.pattern.context.inputs.len(),
             &attempt.domains,
             attempt.pair,
             &solution,
@@ -172,11 +229,16 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 .collect();
             let (natural, related) =
                 (attempt.samples.natural, Set::of(relatives_at.iter().map(|relative| relative.0)));
+            let attempt_ties = attempt.samples.with_ties();
             let percent = |covered: Set| 100 * (covered & natural).len() / natural.len().max(1);
+            // Real code repeats a constant far more often than chance would.
+            let is_tied =
+                |covered: Set| attempt_ties.len() > 1 && (attempt_ties & !covered).len() == 0;
             let is_worthy = |covered: Set| match need {
+                _ if is_tied(covered) => true,
                 Need::AlwaysGeneral | Need::IfGeneral => true,
                 Need::Always if (covered & related).len() > 1 => true,
-                Need::Always | Need::IfCommon => percent(covered) >= CONFIG.common_percent,
+                Need::Always | Need::IfCommon => percent(covered) >= effort.common_percent,
             };
             let guess = attempt
                 .guess(&formulas, &solution, &relatives_at, is_worthy)
@@ -197,7 +259,8 @@ impl<'a, L: Lane> Generalizer<'a, L> {
             };
             let mut counterexample = self.test_widely(attempt, &formulas, &guess);
             if counterexample.is_none() {
-                let allocated = self.to_rule(attempt, &formulas, &guess).ok_or(Stuck::Failed)?;
+                let (allocated, names) =
+                    self.to_rule(attempt, &formulas, &guess).ok_or(Stuck::Failed)?;
                 let symbols = match self.prove(&allocated, work, inferred) {
                     Ok(rule) => {
                         let example =
@@ -209,8 +272,11 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                     Err(symbols) => symbols,
                 };
                 let domains = &self.pattern.domains;
-                counterexample =
-                    symbols.map(|symbols| guess.condition.complete(domains, &witness, &symbols));
+                counterexample = symbols.map(|symbols| {
+                    let values: Vec<u64> =
+                        names.iter().map(|name| symbols.get(name).copied().unwrap_or(0)).collect();
+                    guess.condition.complete(domains, &witness, &values)
+                });
             }
             rounds += 1;
             inferred.counts.narrowed += u64::from(counterexample.is_none());
@@ -236,7 +302,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         formulas: &Formulas<L>,
         guess: &Guess,
     ) -> Option<Tuple> {
-        let (blocks, naming) = (&self.learner.tests.blocks, &self.pattern.namings[0]);
+        let (blocks, naming) = (&self.setting.tests.blocks, &self.pattern.namings[0]);
         let covered: Vec<usize> = guess.condition.holds.members().collect();
         let mut tested = 0;
         for _ in 0..3 * CONFIG.wider_tests {
@@ -263,21 +329,46 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         None
     }
 
+    /// The rule, and the names of its free symbols.
     fn to_rule(
         &self,
         attempt: &Attempt<'_, L>,
         formulas: &Formulas<L>,
         guess: &Guess,
-    ) -> Option<AllocatedRule> {
-        let (Learner { dataflow, settings, .. }, domains) = (self.learner, &self.pattern.domains);
-        let decompiler = Decompiler::new(dataflow.machine, formulas, domains, &guess.condition);
-        let immediates = (0..domains.len()).map(|symbol| decompiler.symbol(symbol)).collect();
+    ) -> Option<(AllocatedRule, Vec<String>)> {
+        let decompiler = Decompiler::new(
+            self.setting.dataflow.machine,
+            formulas,
+            self.pattern,
+            &guess.condition,
+        );
+        let immediates =
+            (0..self.pattern.domains.len()).map(|symbol| decompiler.symbol(symbol)).collect();
         let pattern = Graph { immediates, ..self.pattern.graph.clone() };
         let immediate = |(&formula, &domain)| decompiler.operand(formula, domain);
         let immediates: smallvec::SmallVec<Operand, 4> =
             guess.immediates.iter().zip(&attempt.domains).map(immediate).collect();
         let replacement = Graph { immediates, ..attempt.replacement.clone() };
-        to_rule(dataflow, settings.metric, &pattern, &replacement, decompiler.condition())
+        Some((
+            self.allocate(&pattern, &replacement, decompiler.condition())?,
+            decompiler.free_names(),
+        ))
+    }
+
+    fn allocate(
+        &self,
+        pattern: &Graph,
+        replacement: &Graph,
+        condition: Option<Expr>,
+    ) -> Option<AllocatedRule> {
+        let Setting { dataflow, metric, .. } = self.setting;
+        let mut allocated = match metric {
+            Some(metric) => to_rule(dataflow, metric, pattern, replacement)?,
+            None => allocate(dataflow, pattern, replacement, false)?,
+        };
+        allocated.rule.unused = allocated.unused(dataflow.machine, &self.pattern.context.demanded);
+        allocated.rule.condition = condition;
+        Some(allocated)
     }
 
     /// The guess at the first sample that it covers. The constants that the witness came with
@@ -293,8 +384,8 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         let immediates =
             guess.immediates.iter().map(|formula| Operand::Constant(formula.at(&values))).collect();
         let replacement = Graph { immediates, ..attempt.replacement.clone() };
-        let dataflow = self.learner.dataflow;
-        let mut rule = self.learner.concrete_rule(&self.pattern.with(tuple), &replacement)?.rule;
+        let dataflow = self.setting.dataflow;
+        let mut rule = self.allocate(&self.pattern.with(tuple), &replacement, None)?.rule;
         // A formula gives a whole word, of which its operand may hold or read only a part.
         for Instruction { opcode, operands } in &mut rule.replacement {
             for &(port, slot) in &dataflow.signature(*opcode).args {
@@ -314,11 +405,11 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         allocated: &AllocatedRule,
         work: u64,
         inferred: &mut Inferred,
-    ) -> Result<Proved<Rule>, Option<Vec<u64>>> {
+    ) -> Result<Proved<Rule>, Option<BTreeMap<String, u64>>> {
         if self.undecided.contains(&allocated.rule) {
             return Err(None);
         }
-        let (machine, started) = (self.learner.dataflow.machine, Instant::now());
+        let (machine, started) = (self.setting.dataflow.machine, Instant::now());
         let verdict = prove(machine, allocated.rule.clone(), &within(work));
         inferred.counts.proving += started.elapsed();
         match verdict {
@@ -330,8 +421,6 @@ impl<'a, L: Lane> Generalizer<'a, L> {
                 debug!(rule = %RuleText::new(machine, &allocated.rule), "a candidate is refuted");
                 inferred.counts.refuted += 1;
                 let (test, symbols) = allocated.read(machine, &self.pattern.namings[0], &inputs);
-                let symbols =
-                    symbol_names(machine, symbols.len()).iter().map(|name| symbols[name]).collect();
                 self.join(&test);
                 inferred.counterexamples.push(test);
                 Err(Some(symbols))
@@ -346,7 +435,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
 
     /// The pattern's code with these constants, for the log.
     fn show(&self, tuple: &[u64]) -> Option<String> {
-        let dataflow = self.learner.dataflow;
+        let dataflow = self.setting.dataflow;
         Some(dataflow.machine.print_all(&dataflow.window_code(&self.pattern.with(tuple))?.code))
     }
 

@@ -53,6 +53,7 @@ impl<L: Lane> Learner<'_, L> {
             pools: Arc::clone(&self.pools),
             bank: Arc::clone(&self.bank),
             lenient: Arc::clone(&self.lenient),
+            generality: Arc::clone(&self.generality),
             rewriter: self.rewriter.layer(),
             found,
             counts,

@@ -8,7 +8,7 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 use synth_isa::term::mask;
 use synth_isa::term::simd::{Block, Lane};
-use synth_isa::{Holds, Operand, OperandType, Rule};
+use synth_isa::{Holds, Operand, OperandType, Rule, RuleText};
 use synth_program::{Class, Graph, Value};
 use synth_search::alphabet::Domain;
 use synth_search::rewrite::Rewriter;
@@ -47,7 +47,7 @@ impl<L: Lane> Learner<'_, L> {
         }
         let (started, proving) = (Instant::now(), inferred.counts.proving);
         let mut new_rules = Rewriter::new(self.dataflow, self.settings.metric);
-        let mut generalizer = Generalizer::new(self, &pattern);
+        let mut generalizer = Generalizer::new(self.setting(), &pattern);
         let mut attempts = 0;
         while let Some((family, witness)) = self.choose(&pattern, &hits) {
             let member = |hit: &Hit| Some(families(hit).find(|&(other, _)| other == family)?.1);
@@ -89,6 +89,10 @@ impl<L: Lane> Learner<'_, L> {
                 Generalization::Wrong => discard(&mut hits, witness, found, &mut inferred.counts),
                 Generalization::Undecided => drop(hits.remove(witness)),
                 Generalization::Rare => {
+                    let rule = self.concrete_rule(&pattern.with(&tuple), &replacement);
+                    inferred
+                        .narrow
+                        .extend(rule.map(|it| RuleText::new(self.dataflow.machine, &it.rule)));
                     let before = hits.len();
                     match need {
                         Need::IfCommon => hits.retain(|hit| {
@@ -181,7 +185,11 @@ impl<L: Lane> Learner<'_, L> {
                 hit.tuple.is_empty()
                     || (is_basic && relaxed(self.dataflow, &pattern.graph).next().is_none())
             }
-            _ => length <= 2 || hit.tuple.is_empty() || is_basic,
+            _ => {
+                length <= 2
+                    || hit.tuple.is_empty()
+                    || is_basic && !self.generality.is_rare_with(&pattern.graph, &hit.tuple)
+            }
         } || self.settings.complete;
         match (hit.is_seed && is_complete, length == 1 || (length == 2 && shorter < 2)) {
             (true, true) => Need::AlwaysGeneral,
@@ -199,6 +207,7 @@ impl<L: Lane> Learner<'_, L> {
                 let (count, needed) = tally.entry(family).or_default();
                 *count += 1;
                 *needed |= *count >= CONFIG.common_hits
+                    || hit.is_probe
                     || self.need(pattern, hit, family) != Need::IfCommon;
             }
         }

@@ -13,10 +13,13 @@
 mod bank;
 mod config;
 mod constants;
+mod context;
 mod corpus;
 mod discover;
+mod dropped;
 mod effort;
 mod equalities;
+mod generality;
 mod generalize;
 mod groups;
 mod infer_rules;
@@ -39,6 +42,9 @@ use std::time::Instant;
 
 use bank::Bank;
 use config::CONFIG;
+pub use dropped::{Dropped, Reason, dropped_csv};
+use generality::Generality;
+pub use generalize::{Coverage, General, coverage, general_rules, generalize};
 use lenient::Lenient;
 use listing::Group;
 use pools::Pools;
@@ -49,12 +55,12 @@ pub use settings::Settings;
 use shapes::{Grammar, Shapes};
 pub use shard::{Part, Parts, Shard};
 pub use summary::{Counts, Progress, Stage, Times};
-use synth_check::{Proved, Widths, dataflow};
+use synth_check::{ByWidth, Proved, Widths, dataflow};
 use synth_isa::description::Description;
 use synth_isa::term::simd::{Lane, Tests};
-use synth_isa::{Error, Machine, OpcodeId, Rule};
+use synth_isa::{Claim, Error, Machine, Metric, OpcodeId, Rule, RuleText};
 use synth_program::{Census, Dataflow, Slot};
-use synth_reports::{NewRow, Origin, Technique, write_table};
+use synth_reports::{Kind, NewRow, Origin, Technique, write_table};
 use synth_search::lower::Lowered;
 use synth_search::rewrite::Rewriter;
 
@@ -75,17 +81,80 @@ pub struct Learned {
     pub example: Rule,
     /// What kind of rule it is.
     pub technique: Technique,
+    /// What it gains.
+    pub kind: Kind,
+    /// In how many of a million places of random code it applies, by estimate.
+    pub generality: f64,
     /// The widths at which it is proved, if the machine has a width parameter.
     pub widths: Vec<u32>,
+    /// Those at which it is wrong.
+    pub refuted_widths: Vec<u32>,
+    /// Those at which the solver gave up.
+    pub undecided_widths: Vec<u32>,
     /// In how many places of the corpus it applies, if it was learned from one.
     pub occurrences: Option<u64>,
+}
+
+impl Learned {
+    /// A rule that was made from given rewrites, as a row. It is of the kind `level` if it saves nothing.
+    pub fn of(
+        dataflow: &Dataflow<'_>,
+        metric: Metric,
+        general: General,
+        level: Kind,
+        widths: &Widths<'_>,
+    ) -> Result<Self, Error> {
+        let learned = Learned::new(dataflow, metric, general.rule, general.example, level);
+        Learned { generality: Generality::new(dataflow).of(&learned.rule), ..learned }
+            .at_widths(widths, &Memo::default())
+    }
+
+    fn new(
+        dataflow: &Dataflow<'_>,
+        metric: Metric,
+        rule: Proved<Rule>,
+        example: Rule,
+        level: Kind,
+    ) -> Self {
+        let [before, after] =
+            [&rule.pattern, &rule.replacement].map(|code| dataflow.machine.cost(code));
+        let kind = if metric.prefers(after, before) { Kind::Cheaper } else { level };
+        let technique = technique::classify(dataflow, metric, &rule);
+        let (generality, widths, refuted_widths, undecided_widths, occurrences) =
+            Default::default();
+        Learned {
+            rule,
+            example,
+            technique,
+            kind,
+            generality,
+            widths,
+            refuted_widths,
+            undecided_widths,
+            occurrences,
+        }
+    }
+
+    fn at_widths(self, widths: &Widths<'_>, memo: &Memo) -> Result<Self, Error> {
+        let (rule, ByWidth { proved, refuted, undecided }) =
+            widths.generalize(self.rule, |text, work| memo.once(text, work))?;
+        Ok(Learned {
+            rule,
+            widths: proved,
+            refuted_widths: refuted,
+            undecided_widths: undecided,
+            ..self
+        })
+    }
 }
 
 /// The result of a run.
 #[derive(Clone, Debug)]
 pub struct Table {
-    /// Short patterns first.
+    /// Those that apply most generally first.
     pub rules: Vec<Learned>,
+    /// What was left out.
+    pub dropped: Vec<Dropped>,
     /// How many candidates each stage passed on.
     pub counts: Counts,
     /// How long each stage took.
@@ -109,7 +178,9 @@ pub fn to_csv(machine: &Machine, origin: &Origin, rules: &[Learned]) -> Vec<u8> 
         rule: &learned.rule,
         example: &learned.example,
         technique: learned.technique,
-        widths: &learned.widths,
+        kind: learned.kind,
+        generality: learned.generality,
+        widths: [&learned.widths, &learned.refuted_widths, &learned.undecided_widths],
         occurrences: learned.occurrences,
     });
     write_table(machine, origin, rows)
@@ -165,7 +236,8 @@ impl Run<'_> {
     /// Learns from the `most` frequent windows of a corpus, and enumerates nothing. The rules
     /// that apply most often come first.
     pub fn corpus(&self, census: &Census, most: usize) -> Result<Table, Error> {
-        let mut table = self.finish(&with_learner!(self, |learner| learner.study(census, most))?)?;
+        let findings = with_learner!(self, |learner| learner.study(census, most))?;
+        let mut table = with_learner!(self, |learner| learner.finish(&findings, self, false))?;
         let machine = self.description.build(self.params)?;
         let dataflow = dataflow(&machine);
         corpus::count(
@@ -174,6 +246,22 @@ impl Run<'_> {
             &mut table.rules,
         );
         Ok(table)
+    }
+
+    /// Adds rules for `rewrites`, which are right in their contexts, to a table from a corpus.
+    pub fn add_rewrites(&self, table: &mut Table, rewrites: &[Claim]) -> Result<(), Error> {
+        self.with_grammar(|grammar, settings| {
+            let (widths, generality) =
+                (self.widths(grammar.dataflow.machine), Generality::new(grammar.dataflow));
+            let rules = corpus::in_context(grammar, settings.metric, &table.rules, rewrites);
+            let finished = |learned: Learned| {
+                Learned { generality: generality.of(&learned.rule), ..learned }
+                    .at_widths(&widths, &Memo::default())
+            };
+            table.rules.extend(rules.into_par_iter().map(finished).collect::<Result<Vec<_>, _>>()?);
+            table.rules.sort_by_key(|learned| std::cmp::Reverse(learned.occurrences));
+            Ok(())
+        })
     }
 
     /// Does what every shard needs, for the memo to keep. Returns how many rules that gave.
@@ -186,7 +274,16 @@ impl Run<'_> {
     }
 
     fn finish(&self, findings: &Findings) -> Result<Table, Error> {
-        with_learner!(self, |learner| learner.finish(findings, self))
+        with_learner!(self, |learner| learner.finish(findings, self, true))
+    }
+
+    fn widths<'m>(&self, machine: &'m Machine) -> Widths<'m> {
+        let widths = Widths::new(self.description, self.params, machine);
+        if self.settings.all_widths {
+            widths.with_all(self.description, self.params)
+        } else {
+            widths
+        }
     }
 
     fn with_grammar<T>(
@@ -241,6 +338,7 @@ struct Learner<'a, L: Lane> {
     pools: Arc<Pools>,
     bank: Arc<Bank>,
     lenient: Arc<Lenient>,
+    generality: Arc<Generality<'a>>,
     /// Rule n is `found[n]`, except in the learner of a group.
     rewriter: Rewriter<'a>,
     /// The most registers, other than flags, that one opcode writes.
@@ -249,8 +347,6 @@ struct Learner<'a, L: Lane> {
     counts: Counts,
     times: Times,
 }
-
-type Rules = Vec<(Proved<Rule>, Rule)>;
 
 impl<'a, L: Lane> Learner<'a, L> {
     fn new(grammar: Grammar<'a>, settings: &'a Settings, run: &Run<'a>) -> Result<Self, Error> {
@@ -270,6 +366,7 @@ impl<'a, L: Lane> Learner<'a, L> {
             pools: Pools::new(grammar, None, settings.constants).into(),
             bank: Bank::new(grammar, settings.metric).into(),
             lenient: Arc::default(),
+            generality: Generality::new(dataflow).into(),
             rewriter: Rewriter::new(dataflow, settings.metric),
             most_results: grammar.opcodes.iter().map(results).fold(1, usize::max),
             found: Vec::new(),
@@ -292,6 +389,11 @@ impl<'a, L: Lane> Learner<'a, L> {
                     self.absorb(&record)?;
                     findings.shorter += record;
                 }
+                if reach == 1 && length == 1 {
+                    let record = self.memo.once("context", || self.record(self.context_rules()))?;
+                    self.absorb(&record)?;
+                    findings.shorter += record;
+                }
                 let (grammar, constants) = (self.shapes.grammar, self.settings.constants);
                 self.pools = Pools::new(grammar, Some(&self.rewriter), constants).into();
             }
@@ -302,36 +404,82 @@ impl<'a, L: Lane> Learner<'a, L> {
         Ok(Findings { times: self.times, ..findings })
     }
 
-    fn finish(mut self, findings: &Findings, run: &Run<'_>) -> Result<Table, Error> {
+    fn finish(
+        mut self,
+        findings: &Findings,
+        run: &Run<'_>,
+        is_enumerated: bool,
+    ) -> Result<Table, Error> {
         let started = Instant::now();
         self.times = findings.times.clone();
         self.absorb(&findings.shorter)?;
         findings.longest.iter().try_for_each(|(_, record)| self.absorb(record))?;
-        let mut rules = self.minimize();
+        let (machine, metric) = (self.dataflow.machine, self.settings.metric);
+        let (found, needless) = self.minimize();
+        let mut rules: Vec<_> = found.into_iter().map(|found| (found, Kind::Canonical)).collect();
         self.times.add(Stage::Minimize, started);
         if self.settings.equal_cost {
             let started = Instant::now();
             self.progress.begin(Stage::Equalities, None, 0);
             let key = ("equalities", self.settings.max_length);
             let record = self.memo.once(key, || self.record(self.equalities()))?;
-            rules.extend(self.open(&record)?.into_iter().map(|found| (found.rule, found.example)));
+            rules.extend(self.open(&record)?.into_iter().map(|found| (found, Kind::Equal)));
             self.times.add(Stage::Equalities, started);
         }
 
         let started = Instant::now();
+        let generality = Arc::clone(&self.generality);
+        let row = |(Found { rule, example, .. }, level)| {
+            let (rule, example) = rule.tightened(machine, example);
+            Learned {
+                generality: generality.of(&rule),
+                ..Learned::new(self.dataflow, metric, rule, example, level)
+            }
+        };
+        let mut rules: Vec<Learned> = rules.into_par_iter().with_max_len(8).map(row).collect();
+        rules.sort_by(|a, b| {
+            (a.kind == Kind::Equal)
+                .cmp(&(b.kind == Kind::Equal))
+                .then(b.generality.total_cmp(&a.generality))
+        });
+        let is_rare = |learned: &mut Learned| {
+            is_enumerated && !self.settings.complete && generality.is_rare(learned)
+        };
+        let rare: Vec<Learned> = rules.extract_if(.., is_rare).collect();
+        self.counts.seldom = rare.len() as u64;
+        let text = |rule: &Rule| RuleText::new(machine, rule);
+        let mut dropped = needless;
+        dropped.extend(rare.iter().map(|learned| Dropped {
+            rule: text(&learned.rule),
+            reason: Reason::Seldom(learned.generality),
+        }));
+        let records = std::iter::once(&findings.shorter)
+            .chain(findings.longest.iter().map(|(_, record)| record));
+        dropped.extend(
+            records
+                .flat_map(Record::narrow)
+                .map(|rule| Dropped { rule: rule.clone(), reason: Reason::Narrow }),
+        );
+        dropped.extend(
+            self.counts
+                .undecided
+                .iter()
+                .map(|rule| Dropped { rule: text(rule), reason: Reason::Undecided }),
+        );
+
         self.progress.begin(Stage::Widths, None, rules.len());
-        let widths = Widths::new(run.description, run.params, self.dataflow.machine);
-        let memo = run.memo.within(("widths", meaning(run.description, self.dataflow.machine)?));
-        let widen = |(rule, example): (Proved<Rule>, Rule)| {
-            let (rule, example) = rule.tightened(self.dataflow.machine, example);
-            let learned = self.unfinished(&rule, &example);
-            let (rule, widths) = widths.generalize(rule, |text, work| memo.once(text, work))?;
-            self.progress.advance(1);
-            Ok(Learned { rule, widths, ..learned })
+        let widths = run.widths(machine);
+        let memo = run.memo.within((
+            "widths",
+            self.settings.all_widths,
+            meaning(run.description, machine)?,
+        ));
+        let widen = |learned: Learned| {
+            learned.at_widths(&widths, &memo).inspect(|_| self.progress.advance(1))
         };
         let rules =
             rules.into_par_iter().with_max_len(8).map(widen).collect::<Result<_, Error>>()?;
         self.times.add(Stage::Widths, started);
-        Ok(Table { rules, counts: self.counts, times: self.times })
+        Ok(Table { rules, dropped, counts: self.counts, times: self.times })
     }
 }

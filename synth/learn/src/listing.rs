@@ -106,6 +106,9 @@ impl<L: Lane> Learner<'_, L> {
                 }
                 let group = group(&graph);
                 grammar.for_each_live(&mut graph, |live, graph| {
+                    if !self.settings.complete && self.is_far_fetched(graph) {
+                        return;
+                    }
                     count += 1;
                     if !discover::is_achieved(self, &self.rewriter, graph, None) {
                         let form = Form { shape, live };
@@ -130,6 +133,15 @@ impl<L: Lane> Learner<'_, L> {
         }
         patterns.par_sort_unstable();
         (forms, patterns, count)
+    }
+
+    /// Long arithmetic with constants and several results is most of all graphs, and hardly a rule of
+    /// it ever applies.
+    fn is_far_fetched(&self, graph: &Graph) -> bool {
+        graph.nodes.len() > 2
+            && !graph.immediates.is_empty()
+            && self.shapes.grammar.results(graph) > self.most_results
+            && graph.nodes.iter().filter(|node| !self.dataflow.is_pure(node.opcode)).count() < 2
     }
 
     /// `None` if the graph is already as cheap as its results allow, or falls into parts.

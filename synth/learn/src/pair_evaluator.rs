@@ -81,6 +81,24 @@ impl<L: Lane> PairEvaluator<L> {
         self.evaluator.load(&self.lowered.terms);
     }
 
+    /// Has the loaded pair take the inputs of `context` as more constants, and compare only the bits
+    /// that it demands.
+    pub fn restrict(&mut self, context: &crate::discover::Context) {
+        let Lowered { terms, inputs, .. } = &mut self.lowered;
+        self.first
+            .immediates
+            .extend(context.inputs.iter().filter_map(|&(input, _)| inputs[input].take()));
+        for outputs in [&mut self.first.outputs, &mut self.second.outputs] {
+            for (output, &bits) in
+                outputs.iter_mut().zip(&context.demanded).filter(|(_, bits)| **bits != u64::MAX)
+            {
+                let bits = terms.constant(bits, terms.width(*output));
+                *output = terms.binary(synth_isa::term::BinaryOp::And, *output, bits);
+            }
+        }
+        self.evaluator.load(terms);
+    }
+
     pub fn feed(&mut self, block: &Block<L>, naming: &[u8]) {
         self.lowered.feed(&mut self.evaluator, block, naming);
     }

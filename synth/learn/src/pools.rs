@@ -13,7 +13,7 @@ use crate::config::CONFIG;
 #[derive(Clone, Debug)]
 pub(super) struct Pools {
     pools: FxHashMap<(OpcodeId, Domain, Breadth), Vec<u64>>,
-    /// Constants with which an opcode is improved on its own, whatever surrounds it.
+    /// Constants with which an opcode is improved or respelled on its own, whatever surrounds it.
     pointless: FxHashSet<(OpcodeId, u64)>,
 }
 
@@ -32,9 +32,10 @@ impl Pools {
                             return true;
                         };
                         *only = Operand::Constant(word);
-                        let improved = rewriter.step(&alone, |next, _| next.nodes.len() <= 1);
-                        pointless.extend(improved.is_some().then_some((opcode, word)));
-                        improved.is_none()
+                        let is_improved = rewriter.respells(&alone)
+                            || rewriter.step(&alone, |next, _| next.nodes.len() <= 1).is_some();
+                        pointless.extend(is_improved.then_some((opcode, word)));
+                        !is_improved
                     });
                     pools.insert((opcode, domain, breadth), words);
                 }

@@ -11,12 +11,12 @@ use synth_check::{Proved, ProvedText, Verdict, prove, within};
 use synth_isa::term::simd::Lane;
 use synth_isa::{Error, Metric, Rule};
 use synth_program::Dataflow;
-use synth_reports::RuleText;
+use synth_reports::{Kind, RuleText};
 
 use super::constants::Tuple;
 use super::pair_evaluator::Test;
 use super::shapes::Outline;
-use super::{Counts, Learned, Learner, technique};
+use super::{Counts, Learned, Learner};
 use crate::config::CONFIG;
 use crate::state::Memo;
 
@@ -36,6 +36,8 @@ pub(super) struct Found {
 pub(super) struct Inferred {
     pub rules: Vec<Found>,
     pub counterexamples: Vec<Test>,
+    /// Rewrites whose rule would cover too few constants.
+    pub narrow: Vec<RuleText>,
     pub counts: Counts,
 }
 
@@ -46,6 +48,8 @@ pub(super) struct Record {
     counterexamples: Vec<Test>,
     counts: Counts,
     undecided: Vec<RuleText>,
+    #[serde(default)]
+    narrow: Vec<RuleText>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,6 +71,10 @@ enum Reproof {
 impl Record {
     pub fn rule_count(&self) -> usize {
         self.rules.len()
+    }
+
+    pub fn narrow(&self) -> &[RuleText] {
+        &self.narrow
     }
 
     /// All that later work depends on: the rules, and the counterexamples that joined the tests.
@@ -106,8 +114,8 @@ impl Record {
                 (found.outline, found.covers) = Default::default();
                 found.outline.length = rule.pattern.len();
             }
-            let saves =
-                metric.prefers(machine.cost(&rule.replacement), machine.cost(&rule.pattern));
+            let [before, after] = [&rule.pattern, &rule.replacement].map(|code| machine.cost(code));
+            let saves = metric.prefers(after, before) || rule.pattern.len() == 1 && before == after;
             match reproof {
                 Reproof::Proved if saves => self.rules.push(found),
                 Reproof::Proved | Reproof::Refuted => self.counts.refuted += 1,
@@ -132,6 +140,7 @@ impl AddAssign for Record {
         self.counterexamples.extend(other.counterexamples);
         self.counts += other.counts;
         self.undecided.extend(other.undecided);
+        self.narrow.extend(other.narrow);
     }
 }
 
@@ -140,7 +149,7 @@ impl<L: Lane> Learner<'_, L> {
     /// counts as undecided.
     pub(super) fn record(&self, inferred: Inferred) -> Record {
         let machine = self.dataflow.machine;
-        let Inferred { rules: found, counterexamples, mut counts } = inferred;
+        let Inferred { rules: found, counterexamples, narrow, mut counts } = inferred;
         let mut rules = Vec::new();
         for Found { rule, example, outline, covers } in found {
             let example = RuleText::new(machine, &example);
@@ -150,7 +159,7 @@ impl<L: Lane> Learner<'_, L> {
             }
         }
         let undecided = counts.undecided.drain(..).map(|rule| RuleText::new(machine, &rule));
-        Record { rules, counterexamples, undecided: undecided.collect(), counts }
+        Record { rules, counterexamples, undecided: undecided.collect(), narrow, counts }
     }
 
     /// Adds a record's rules to those known, and its counterexamples to the tests.
@@ -192,8 +201,12 @@ impl<L: Lane> Learner<'_, L> {
 
     /// A rule that has not been tried at other widths.
     pub(super) fn unfinished(&self, rule: &Proved<Rule>, example: &Rule) -> Learned {
-        let technique = technique::classify(self.dataflow, self.settings.metric, rule);
-        let (rule, example) = (rule.clone(), example.clone());
-        Learned { rule, example, technique, widths: Vec::new(), occurrences: None }
+        Learned::new(
+            self.dataflow,
+            self.settings.metric,
+            rule.clone(),
+            example.clone(),
+            Kind::Canonical,
+        )
     }
 }

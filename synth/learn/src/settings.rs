@@ -26,6 +26,9 @@ pub struct Settings {
     pub complete: bool,
     /// Whether to learn equalities that save nothing, too.
     pub equal_cost: bool,
+    /// Whether to prove each rule at every width from 1 to 64, and not only at 8, 16, 32 and 64.
+    #[serde(default)]
+    pub all_widths: bool,
     /// A search that would need more bytes than this is refused.
     #[serde(skip)]
     pub memory: u64,
@@ -43,6 +46,7 @@ impl Default for Settings {
             constants: true,
             complete: false,
             equal_cost: false,
+            all_widths: false,
             memory: 8 << 30,
         }
     }
@@ -62,6 +66,7 @@ impl Settings {
             (!self.constants).then(|| "no-constants".into()),
             self.complete.then(|| "complete".into()),
             self.equal_cost.then(|| "equal-cost".into()),
+            self.all_widths.then(|| "all-widths".into()),
         ];
         options.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
@@ -69,7 +74,15 @@ impl Settings {
     /// These settings as a key of saved work, without what no length's rules depend on.
     pub(super) fn key(&self) -> Settings {
         let [only, without] = [&self.only, &self.without].map(|mnemonics| plain(mnemonics));
-        Settings { max_length: 0, only, without, equal_cost: false, memory: 0, ..self.clone() }
+        Settings {
+            max_length: 0,
+            only,
+            without,
+            equal_cost: false,
+            all_widths: false,
+            memory: 0,
+            ..self.clone()
+        }
     }
 }
 

@@ -34,6 +34,9 @@ pub struct Counts {
     pub narrowed: u64,
     /// Proved rules that others made needless.
     pub redundant: u64,
+    /// Proved rules that would apply too seldom.
+    #[serde(skip)]
+    pub seldom: u64,
     /// The time spent running patterns and looking them up.
     pub testing: Duration,
     /// The time spent finding expressions and conditions.

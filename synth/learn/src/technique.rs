@@ -1,8 +1,10 @@
 //! Names what a rule does, from its shape.
 
+use std::collections::BTreeSet;
+
 use synth_isa::term::Term;
-use synth_isa::{Metric, OpcodeId, Rule};
-use synth_program::{Class, Dataflow, Graph, Value};
+use synth_isa::{Metric, OpcodeId, Operand, Rule};
+use synth_program::{Class, Dataflow, Graph};
 use synth_reports::Technique;
 
 pub(super) fn classify(dataflow: &Dataflow<'_>, metric: Metric, rule: &Rule) -> Technique {
@@ -10,9 +12,15 @@ pub(super) fn classify(dataflow: &Dataflow<'_>, metric: Metric, rule: &Rule) -> 
     let live = rule.live(machine);
     let pattern = dataflow.lift(&rule.pattern, &live).0;
     let replacement = dataflow.lift(&rule.replacement, &live).0.without_copies(dataflow);
-    let is_immediate = |arg: &&Value| matches!(arg, Value::Immediate(_));
-    let immediates =
-        |graph: &Graph| graph.nodes.iter().flat_map(|node| &node.args).filter(is_immediate).count();
+    let joins_symbols = |operand: &Operand| {
+        let Operand::Symbolic(expr) = operand else { return false };
+        let symbols = expr
+            .names()
+            .into_iter()
+            .map(|(name, _)| name)
+            .filter(|name| machine.is_free_name(name));
+        BTreeSet::from_iter(symbols).len() > 1
+    };
     let dearest =
         |graph: &Graph| graph.nodes.iter().map(|node| metric.of(machine[node.opcode].cost)).max();
     let is_new = |opcode| pattern.nodes.iter().all(|node| node.opcode != opcode);
@@ -30,6 +38,10 @@ pub(super) fn classify(dataflow: &Dataflow<'_>, metric: Metric, rule: &Rule) -> 
         graph.nodes.iter().filter(|node| dataflow.pushes_constant(node.opcode)).count()
     };
     match &replacement.nodes[..] {
+        _ if rule.has_context(machine) => Technique::KnownBits,
+        [_] if pattern.nodes.len() == 1 && pattern.cost(dataflow) == replacement.cost(dataflow) => {
+            Technique::CanonicalForm
+        }
         [] if !has_registers => Technique::NullSequence,
         [only]
             if !has_registers
@@ -59,14 +71,13 @@ pub(super) fn classify(dataflow: &Dataflow<'_>, metric: Metric, rule: &Rule) -> 
         }
         _ if pattern.inputs.contains(&Class::Stack) => Technique::Stack,
         [] => Technique::NullSequence,
-        [only] if machine[only.opcode].is_free_copy() => Technique::ConstantFolding,
-        _ if replacement.inputs.is_empty() => Technique::ConstantFolding,
+        _ if pattern.inputs.is_empty() || replacement.immediates.iter().any(joins_symbols) => {
+            Technique::ConstantFolding
+        }
+        _ if replacement.inputs.is_empty() => Technique::AlgebraicLaw,
         _ if dearest(&replacement) < dearest(&pattern) => Technique::StrengthReduction,
         [only] if is_new(only.opcode) && operators(only.opcode) > 1 => {
             Technique::SpecialInstruction
-        }
-        _ if (1..immediates(&pattern)).contains(&immediates(&replacement)) => {
-            Technique::ConstantFolding
         }
         _ => Technique::AlgebraicLaw,
     }

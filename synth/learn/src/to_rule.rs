@@ -3,24 +3,45 @@
 use std::collections::BTreeMap;
 
 use synth_isa::execute::Unknown;
-use synth_isa::expr::Expr;
+use synth_isa::expr::{Expr, Kind};
 use synth_isa::term::simd::Lane;
-use synth_isa::term::{Inputs, Valuation, VarId};
+use synth_isa::term::{Inputs, Valuation, VarId, mask};
 use synth_isa::{Instruction, Machine, Metric, Port, Reg, Rule};
 use synth_program::{Boundary, Class, Dataflow, Graph, Node, Value};
 use synth_search::lower::Lowered;
+use synth_search::rewrite::canonical_order;
 
 use super::Learner;
 use super::pair_evaluator::Test;
 
-/// A rule, and the register of each of its graphs' inputs.
+/// A rule, and the register of each of its graphs' inputs and outputs.
 pub(super) struct AllocatedRule {
     pub rule: Rule,
     pub inputs: Vec<Option<Reg>>,
+    outputs: Vec<Option<Reg>>,
 }
 
 impl AllocatedRule {
-    /// A counterexample to the rule as a test under `naming`, and the values of its symbols.
+    /// The bits of its results that are not `demanded`.
+    pub fn unused(&self, machine: &Machine, demanded: &[u64]) -> Vec<(Reg, Expr)> {
+        let unused = |(&output, &bits): (&Option<Reg>, &u64)| {
+            Some((output?, !bits & mask(machine[output?].width)))
+        };
+        let mut all: Vec<_> = self
+            .outputs
+            .iter()
+            .zip(demanded)
+            .filter_map(unused)
+            .filter(|&(_, bits)| bits != 0)
+            .collect();
+        all.sort_unstable();
+        all.into_iter()
+            .map(|(register, bits)| (register, Kind::Number(bits.into()).into()))
+            .collect()
+    }
+
+    /// A counterexample to the rule as a test under `naming`, and the values of its symbols and
+    /// registers by name.
     pub fn read(
         &self,
         machine: &Machine,
@@ -33,6 +54,7 @@ impl AllocatedRule {
             let (width, word) = (start.terms.width(var), inputs.var(VarId(number)));
             match unknown {
                 Unknown::Register(register) => {
+                    symbols.insert(machine.register_expr(*register).to_string(), word);
                     let input = self.inputs.iter().position(|input| *input == Some(*register));
                     test.extend(input.map(|input| (width, naming[input].into(), word)));
                 }
@@ -50,11 +72,12 @@ impl AllocatedRule {
 impl<L: Lane> Learner<'_, L> {
     /// [`to_rule`], for graphs without symbols.
     pub(super) fn concrete_rule(&self, old: &Graph, new: &Graph) -> Option<AllocatedRule> {
-        to_rule(self.dataflow, self.settings.metric, old, new, None)
+        to_rule(self.dataflow, self.settings.metric, old, new)
     }
 }
 
-/// The rule that replaces `pattern`, if the machine can run both and it costs strictly less.
+/// The rule that replaces `pattern`, if the machine can run both and it costs strictly less or
+/// is canonical.
 ///
 /// Each value gets a register of its own. Where a result is just an input, the replacement is
 /// a copy; if that saves nothing, the rule is about code that works in place.
@@ -63,19 +86,31 @@ pub(super) fn to_rule(
     metric: Metric,
     pattern: &Graph,
     replacement: &Graph,
-    condition: Option<Expr>,
 ) -> Option<AllocatedRule> {
     let saves = |AllocatedRule { rule, .. }: &AllocatedRule| {
         let cost = |code| dataflow.machine.cost(code);
-        metric.prefers(cost(&rule.replacement), cost(&rule.pattern))
+        let [before, after] = [cost(&rule.pattern), cost(&rule.replacement)];
+        metric.prefers(after, before)
+            || after == before && is_canonical(dataflow, pattern, replacement)
     };
-    let mut allocated = [false, true]
+    [false, true]
         .into_iter()
         .filter(|&in_place| !in_place || dataflow.machine.values().is_none())
         .filter_map(|in_place| allocate(dataflow, pattern, replacement, in_place))
-        .find(saves)?;
-    allocated.rule.condition = condition;
-    Some(allocated)
+        .find(saves)
+}
+
+/// Whether one instruction may be respelled as another. Flags for poison would be lost on the way.
+pub(super) fn is_canonical(dataflow: &Dataflow<'_>, pattern: &Graph, replacement: &Graph) -> bool {
+    let ([old], [new]) = (&pattern.nodes[..], &replacement.nodes[..]) else { return false };
+    has_spellings(dataflow, pattern)
+        && replacement.is_expression(dataflow)
+        && canonical_order(new) < canonical_order(old)
+}
+
+/// Whether canonical rules are sought for a pattern.
+pub(super) fn has_spellings(dataflow: &Dataflow<'_>, pattern: &Graph) -> bool {
+    pattern.nodes.len() == 1 && pattern.is_expression(dataflow) && !dataflow.machine.is_partial()
 }
 
 /// The two graphs on registers, whatever they cost.
@@ -143,8 +178,9 @@ pub(super) fn allocate(
     let mut dead = machine.written(&both);
     dead.retain(|&register| !boundary.outputs.contains(&Some(register)));
     dead.sort();
-    let rule = Rule { pattern: before, replacement: after, condition: None, dead };
-    Some(AllocatedRule { rule, inputs: boundary.inputs })
+    let rule =
+        Rule { pattern: before, replacement: after, condition: None, dead, unused: Vec::new() };
+    Some(AllocatedRule { rule, inputs: boundary.inputs, outputs: boundary.outputs })
 }
 
 /// The register that an instruction reads `input` from without naming it.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use synth_isa::term::mask;
-use synth_isa::{Instruction, Machine};
+use synth_isa::{Claim, Instruction, Machine};
 use synth_program::Assumption;
 
 use crate::config::CONFIG;
@@ -17,7 +18,7 @@ use crate::replacement::{Replacement, Ruling};
 /// Changes that do alike for alike reasons.
 #[derive(Clone, Debug)]
 pub struct Finding {
-    /// The mnemonics that go and come, and what that relies on.
+    /// The general rule, or else the mnemonics that go and come and what that relies on.
     pub rule: String,
     /// Of all its places, by the weight given.
     pub saving: u64,
@@ -25,24 +26,42 @@ pub struct Finding {
     pub places: Vec<(usize, Arc<Replacement>)>,
 }
 
-/// The findings of `gains`, the heaviest first.
-pub fn findings(machine: &Machine, gains: &[&Gain], weight: impl Fn(usize) -> u64) -> Vec<Finding> {
+/// Names the general rule that each of some claims is an instance of, where there is one.
+pub type RuleNames<'a> = dyn Fn(&[Claim]) -> Vec<Option<String>> + 'a;
+
+/// The replacement of each gain, cut down to what it needs.
+pub fn minimized(machine: &Machine, gains: &[&Gain]) -> Vec<Arc<Replacement>> {
     let least = Memo::default();
-    let trimmed = |gain: &&Gain| {
-        let case = match gain.pass {
-            // What both sides start with is the invariant, without which the case says nothing.
-            Pass::StrengthReduction => gain.replacement.clone(),
-            _ => least.get(gain.replacement.clone(), || {
-                Arc::new(minimize(machine, (*gain.replacement).clone()))
-            }),
-        };
-        (rule(machine, gain, &case), case)
+    let minimized = |gain: &&Gain| match gain.pass {
+        // What both sides start with is the invariant, without which the replacement says nothing.
+        Pass::StrengthReduction => gain.replacement.clone(),
+        _ => least.get(gain.replacement.clone(), || {
+            Arc::new(minimize(machine, (*gain.replacement).clone()))
+        }),
     };
+    gains.par_iter().map(minimized).collect()
+}
+
+/// The findings of `gains`, the heaviest first.
+pub fn findings(
+    machine: &Machine,
+    gains: &[&Gain],
+    names: &RuleNames<'_>,
+    weight: impl Fn(usize) -> u64,
+) -> Vec<Finding> {
+    let cases = minimized(machine, gains);
+    let rewrites: Vec<usize> =
+        (0..gains.len()).filter(|&at| gains[at].pass.rewrites_expressions()).collect();
+    let claims: Vec<Claim> = rewrites.iter().map(|&at| cases[at].claim(machine)).collect();
+    let mut general: FxHashMap<usize, Option<String>> =
+        rewrites.into_iter().zip(names(&claims)).collect();
     let mut groups = IndexMap::<String, Vec<_>>::new();
-    for (position, (rule, case)) in
-        gains.par_iter().map(trimmed).collect::<Vec<_>>().into_iter().enumerate()
-    {
-        groups.entry(rule).or_default().push((position, case));
+    for (position, case) in cases.into_iter().enumerate() {
+        let name = general
+            .remove(&position)
+            .flatten()
+            .unwrap_or_else(|| rule(machine, gains[position], &case));
+        groups.entry(name).or_default().push((position, case));
     }
     let finding = |(rule, mut places): (String, Vec<(usize, Arc<Replacement>)>)| {
         places.sort_by_key(|(position, case)| (Reverse(weight(*position)), case.before.len()));

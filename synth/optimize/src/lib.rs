@@ -15,6 +15,7 @@ mod replacement;
 pub mod rules;
 mod superoptimize;
 
+pub use findings::{RuleNames, minimized};
 pub use log::{Gain, Log, Pass};
 pub use optimizer::{Improved, Optimizer, Options};
 pub use replacement::Replacement;

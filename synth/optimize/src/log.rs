@@ -64,6 +64,11 @@ pub enum Pass {
 }
 
 impl Pass {
+    /// Whether its changes are what a rule could say. The others are about registers or loops.
+    pub fn rewrites_expressions(self) -> bool {
+        matches!(self, Pass::Peephole | Pass::Windows | Pass::Substitution)
+    }
+
     /// As reports write it.
     pub fn name(self) -> &'static str {
         match self {

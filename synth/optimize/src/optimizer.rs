@@ -104,7 +104,8 @@ impl Optimizer<'_> {
             return unchanged;
         }
         let (machine, plain) = (self.machine(), self.rounds(unchanged));
-        let Some((reduced, loops)) = self.reduce_strength(original) else { return plain };
+        let reduced = self.options.searches.then(|| self.reduce_strength(original));
+        let Some((reduced, loops)) = reduced.flatten() else { return plain };
         let reduced = self.rounds(reduced);
         let [with, without] =
             [&reduced, &plain].map(|done| loop_cost(machine, &done.function, &loops));
@@ -195,9 +196,9 @@ impl Optimizer<'_> {
         self.machine().values().is_some()
     }
 
-    /// Whether passes use the abstract state. Only a search can, and it says nothing of poison.
+    /// Whether passes use the abstract state, as searches and rules with context do. It says nothing of poison.
     fn has_state(&self) -> bool {
-        self.options.searches && !self.is_ssa()
+        (self.options.searches || self.book.contextual().1 > 0) && !self.is_ssa()
     }
 
     /// Whether accesses must stay as they are, with what orders them and what bounds their addresses.

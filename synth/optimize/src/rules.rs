@@ -10,7 +10,7 @@ use synth_check::dataflow;
 use synth_isa::term::Width;
 use synth_isa::{Error, Machine, Metric, Rule, RuleText};
 use synth_program::Dataflow;
-use synth_reports::{Origin, Table, TableRow};
+use synth_reports::{Kind, Origin, Table, TableRow};
 use synth_search::rewrite::{CompiledRule, Reason, Rewriter};
 
 /// A machine, and the rules to apply to its code.
@@ -19,6 +19,10 @@ pub struct Rulebook<'a> {
     table: Option<&'a Table>,
     dataflow: Dataflow<'a>,
     rewriter: Rewriter<'a>,
+    /// The rules that are judged at each place: those with context, and those that only shorten.
+    contextual: Rewriter<'a>,
+    /// The most instructions in the pattern of one of those.
+    contextual_length: usize,
     metric: Metric,
     left_out: usize,
     /// By rule, where rules are applied at several widths: whether its row lists this width.
@@ -78,21 +82,35 @@ impl<'a> Rulebook<'a> {
         metric: Metric,
     ) -> Self {
         let dataflow = dataflow(machine);
-        let is_equality = |position: usize| {
-            table.is_some_and(|table| table.row(position % table.rows().len()).is_equality())
-        };
         let compile = |(position, rule): (usize, Option<Rule>)| {
-            CompiledRule::new(&dataflow, &rule.filter(|_| !is_equality(position))?)
+            let (rule, table) = (rule?, table?);
+            let kind = Some(table.row(position % table.rows().len()).kind())
+                .filter(|&kind| kind != Kind::Equal)?;
+            Some((CompiledRule::new(&dataflow, &rule)?, kind == Kind::Shorter))
         };
-        let mut rewriter = Rewriter::new(&dataflow, metric);
-        rules
-            .enumerate()
-            .map(compile)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|rule| rewriter.add_compiled(rule));
+        let [mut rewriter, mut contextual] = [(); 2].map(|()| Rewriter::new(&dataflow, metric));
+        let mut contextual_length = 0;
+        for compiled in rules.enumerate().map(compile).collect::<Vec<_>>() {
+            let judged =
+                compiled.as_ref().filter(|(rule, is_shorter)| *is_shorter || rule.has_context());
+            contextual_length =
+                contextual_length.max(judged.map_or(0, |(rule, _)| rule.pattern.nodes.len()));
+            contextual.add_compiled(judged.map(|(rule, _)| rule.clone()));
+            rewriter
+                .add_compiled(compiled.filter(|(_, is_shorter)| !is_shorter).map(|(rule, _)| rule));
+        }
         let (left_out, is_listed, at_least_sizes) = Default::default();
-        Rulebook { table, dataflow, rewriter, metric, left_out, is_listed, at_least_sizes }
+        Rulebook {
+            table,
+            dataflow,
+            rewriter,
+            contextual,
+            contextual_length,
+            metric,
+            left_out,
+            is_listed,
+            at_least_sizes,
+        }
     }
 
     /// The machine.
@@ -113,6 +131,11 @@ impl<'a> Rulebook<'a> {
     /// The rules, indexed. Its rule n is row n.
     pub fn rewriter(&self) -> &Rewriter<'a> {
         &self.rewriter
+    }
+
+    /// The rules that are judged at each place, and the length of their longest pattern.
+    pub(crate) fn contextual(&self) -> (&Rewriter<'a>, usize) {
+        (&self.contextual, self.contextual_length)
     }
 
     /// The machine with each opcode at its least size, so that a search also finds what only a

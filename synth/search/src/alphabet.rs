@@ -97,6 +97,12 @@ pub fn proposed(
     Ok(chosen)
 }
 
+/// The domain of each use of an immediate in `graph`.
+pub fn domains(dataflow: &Dataflow<'_>, graph: &Graph) -> impl Iterator<Item = Domain> {
+    let slots = graph.nodes.iter().flat_map(|node| &dataflow.signature(node.opcode).args);
+    slots.filter_map(|&(_, slot)| Domain::of(slot))
+}
+
 /// Each use of an immediate in `graph`: its position among the graph's, and its type.
 pub(crate) fn immediates(dataflow: &Dataflow<'_>, graph: &Graph) -> Vec<(usize, Immediate)> {
     let nodes = graph.nodes.iter();

@@ -18,8 +18,8 @@ use synth_program::{Census, MAX_WINDOW};
 use synth_reports::Origin;
 
 use super::options::{
-    AlphabetArgs, CorpusArgs, CostArgs, HtmlArgs, JobsArgs, JsonArgs, LengthArgs, MachineArgs,
-    OutputArgs, ProfileArgs, StateArgs, by_default,
+    AlphabetArgs, CorpusArgs, CostArgs, DroppedArgs, HtmlArgs, JobsArgs, JsonArgs, LengthArgs,
+    MachineArgs, OutputArgs, ProfileArgs, StateArgs, WidthsArgs, by_default,
 };
 use super::{Io, Status, tell};
 
@@ -58,10 +58,17 @@ pub struct Args {
     #[arg(long)]
     equal_cost: bool,
     #[command(flatten)]
+    widths: WidthsArgs,
+    #[command(flatten)]
+    dropped: DroppedArgs,
+    #[command(flatten)]
     corpus: CorpusArgs,
     /// Searches only so many windows, the most frequent
     #[arg(long, value_name = "N", default_value_t = 20_000, requires = "corpus", help_heading = CORPUS)]
     max_windows: usize,
+    /// Learns only rules that hold anywhere, which takes less time
+    #[arg(long, requires = "corpus", help_heading = CORPUS)]
+    no_context: bool,
     #[command(flatten)]
     profile: ProfileArgs,
     #[command(flatten)]
@@ -69,10 +76,10 @@ pub struct Args {
     #[command(flatten)]
     state: StateArgs,
     /// Does part K of N, counted from 0, for `synth merge` [default -o: <MACHINE>-K-of-N.part]
-    #[arg(long, value_name = "K/N", conflicts_with = "html", help_heading = LONG_RUNS)]
+    #[arg(long, value_name = "K/N", conflicts_with_all = ["html", "dropped"], help_heading = LONG_RUNS)]
     shard: Option<Shard>,
     /// Does only the work that all shards need, and leaves it in the --state file
-    #[arg(long, requires = "state", conflicts_with_all = ["shard", "output", "html"], help_heading = LONG_RUNS)]
+    #[arg(long, requires = "state", conflicts_with_all = ["shard", "output", "html", "dropped"], help_heading = LONG_RUNS)]
     prepare: bool,
     /// Also takes work from this state file, which is only read
     #[arg(long, value_name = "FILE", help_heading = LONG_RUNS)]
@@ -89,15 +96,17 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     let prepared = args.prepared(io)?;
     let census = args.census(machine, settings, io)?;
     let mut options = settings.options();
-    if let Some(census) = &census {
+    if let Some((census, _)) = &census {
         let digest = synth::harvest::digest(&dataflow(machine), census);
         options += &format!(" corpus={digest} max-windows={}", args.max_windows);
+        options += if args.no_context { " no-context" } else { "" };
     }
     let job = Job {
         machine,
         origin: Origin::new(machine, settings.metric, options),
         output: args.output.path.as_deref(),
         html: &args.html,
+        dropped: &args.dropped,
         state: args.state.path.as_deref(),
         prepared,
         jobs: &args.jobs,
@@ -107,8 +116,15 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     match (args.shard, &census) {
         (Some(shard), _) => job.part(run, shard, io)?,
         _ if args.prepare => job.prepare(run, io)?,
-        (_, Some(census)) => job.table(io, |progress, memo| {
-            Run { progress, memo, ..run }.corpus(census, args.max_windows)
+        (_, Some((census, files))) => job.table(io, |progress, memo| {
+            let mut table = Run { progress, memo, ..run }.corpus(census, args.max_windows)?;
+            if !args.no_context {
+                run.add_rewrites(
+                    &mut table,
+                    &synth::harvest::rewrites(machine, files, settings.metric)?,
+                )?;
+            }
+            Ok(table)
         })?,
         _ => job.table(io, |progress, memo| Run { progress, memo, ..run }.table())?,
     }
@@ -136,6 +152,7 @@ impl Args {
             constants: !self.no_constants,
             complete: self.complete,
             equal_cost: self.equal_cost,
+            all_widths: self.widths.all,
             ..base
         }
     }
@@ -145,15 +162,16 @@ impl Args {
         machine: &Machine,
         settings: &Settings,
         io: &mut Io,
-    ) -> Result<Option<Census>> {
+    ) -> Result<Option<(Census, Vec<harvest::CorpusFile>)>> {
         if self.corpus.paths.is_empty() {
             return Ok(None);
         }
         let (weights, files) = (self.profile.read(io)?, io.read_corpus(&self.corpus.paths)?);
         let limit = settings.max_length.min(MAX_WINDOW);
-        self.jobs.install(|| {
-            Ok(Some(harvest::census(&dataflow(machine), &files, limit, weights.as_ref())?))
-        })
+        let census = self.jobs.install(|| {
+            Ok(harvest::census(&dataflow(machine), &files, limit, weights.as_ref())?)
+        })?;
+        Ok(Some((census, files)))
     }
 
     /// Unless it is missing, or is the state, which is read anyway.

@@ -9,7 +9,7 @@ use synth_reports::Origin;
 
 use super::learn::Job;
 use super::options::{
-    HtmlArgs, JobsArgs, JsonArgs, MachineArgs, OutputArgs, StateArgs, by_default,
+    DroppedArgs, HtmlArgs, JobsArgs, JsonArgs, MachineArgs, OutputArgs, StateArgs, by_default,
 };
 use super::{Io, Status, tell};
 
@@ -29,6 +29,8 @@ pub struct Args {
     output: OutputArgs,
     #[command(flatten)]
     html: HtmlArgs,
+    #[command(flatten)]
+    dropped: DroppedArgs,
     #[command(flatten)]
     state: StateArgs,
     #[command(flatten)]
@@ -53,6 +55,7 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
         origin: Origin::new(machine, settings.metric, settings.options()),
         output: args.output.path.as_deref(),
         html: &args.html,
+        dropped: &args.dropped,
         state: args.state.path.as_deref(),
         prepared: None,
         jobs: &args.jobs,

@@ -333,3 +333,17 @@ fn seconds(text: &str) -> Result<Duration, String> {
         _ => Err("expected a number of seconds above 0".into()),
     }
 }
+
+#[derive(clap::Args)]
+pub struct WidthsArgs {
+    /// Proves rules at every width from 1 to 64 that the machine has [default: 8, 16, 32 and 64]
+    #[arg(long = "all-widths")]
+    pub all: bool,
+}
+
+#[derive(clap::Args)]
+pub struct DroppedArgs {
+    /// Lists the rules that were left out, and why, as CSV
+    #[arg(id = "dropped", long, value_name = "FILE")]
+    pub path: Option<PathBuf>,
+}

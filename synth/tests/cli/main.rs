@@ -10,6 +10,7 @@ mod check;
 mod compare;
 mod docs;
 mod fuzz;
+mod generalize;
 mod help;
 mod isa;
 mod limits;

@@ -13,13 +13,14 @@ use crate::shell::{bash, run};
 
 /// Each command, a file that it reads, and its output options.
 const COMMANDS: &[(&str, &str, &[&str])] = &[
-    ("--isa m.toml --max-length 1 --only mul", "m.toml", &["-o", "--html", "--state"]),
+    ("--isa m.toml --max-length 1 --only mul", "m.toml", &["-o", "--html", "--state", "--dropped"]),
     ("--isa m.toml --max-length 1 --only mul --shard 0/1", "m.toml", &["-o", "--state"]),
     ("--isa risc --corpus a.s", "a.s", &["-o", "--html", "--state"]),
-    ("merge --isa risc all.part", "all.part", &["-o", "--html", "--state"]),
+    ("merge --isa risc all.part", "all.part", &["-o", "--html", "--state", "--dropped"]),
     ("check --isa risc a.s b.s", "b.s", &["--smtlib", "--dimacs"]),
     ("check --batch cases.csv", "cases.csv", &[]),
     ("superopt --isa risc a.s", "a.s", &[]),
+    ("generalize --isa risc a.s b.s --live-out r0", "a.s", &["-o"]),
     ("superopt --batch cases.csv", "cases.csv", &[]),
     ("optimize --isa risc a.s", "a.s", &["-o", "--findings", "--html"]),
     ("optimize --isa risc --diff a.s --rules t.csv", "t.csv", &["-o", "--findings", "--html"]),
@@ -202,7 +203,7 @@ fn only_a_table_replaces_a_table() {
     let folder = Folder::new();
     folder.succeeds("printf 'pattern,replacement,format\\na,b,99\\n' > later.csv");
     for (command, _, option) in outputs() {
-        let learns = command.starts_with(['-', 'm']) && !command.contains("--shard");
+        let learns = command.starts_with(['-', 'g', 'm']) && !command.contains("--shard");
         if !(learns && option == "-o") {
             folder.refuses(&with(command, &format!("{option} later.csv")), "it is a rule table");
         }

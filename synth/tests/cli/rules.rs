@@ -90,14 +90,16 @@ fn verify_finds_what_was_tampered_with() {
         (0, format!("{} proved, 0 wrong, 0 unknown\n", table.lines().count() - 1))
     );
     for (old, new, expected, cause) in [
-        ("C1 - C2", "C2 - C1", 1, "Differs:"),
+        ("C1 + C2", "C2 - C1", 1, "Differs:"),
         (",is_pow2(C),", ",,", 1, "Differs:"),
         (",is_pow2(C),", ",C != C,", 1, "nothing meets"),
-        (",r1,constant folding", ",,constant folding", 1, "Differs:  r1"),
-        ("cheaper,3,1,", "cheaper,3,0,", 1, "`time_after`"),
+        (",r1,,constant folding", ",,,constant folding", 1, "Differs:  r1"),
+        ("r2: r1 | -r1,", "r2: r1,", 1, "Differs:"),
+        ("r2: r1 | -r1,", "r2: D,", 2, "unused: "),
+        (",3,1,4,4,", ",3,0,4,4,", 1, "`time_after`"),
         ("8 16 32 64", "8 16 32 65", 1, "65 bits"),
         ("shl r1", "shift r1", 2, "bad.csv, line"),
-        (",1,risc,", ",2,risc,", 2, "format is `2`"),
+        (",2,risc,", ",3,risc,", 2, "format is `3`"),
     ] {
         assert!(table.contains(old), "{old}");
         fs::write(folder.path().join("bad.csv"), table.replacen(old, new, 1)).unwrap();

@@ -59,6 +59,39 @@ fn two_variables_may_be_one_register() {
 }
 
 #[test]
+fn a_canonical_form_stays_only_where_a_cheaper_rule_uses_it() {
+    expect(
+        &RISC,
+        &[
+            ("sub r0, r1, 3", "r0", "="),
+            ("sub r2, r1, 3; sub r0, r2, 5", "r0", "add r0, r1, -8"),
+            (
+                "sub r3, r3, 1; sub r2, r1, 3; add r0, r2, 5",
+                "r0,r3",
+                "sub r3, r3, 1; add r0, r1, 2",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn known_and_unused_bits_discharge_a_context() {
+    expect(
+        &RISC,
+        &[
+            (
+                "add r2, r1, 256; sub r3, r2, r4; shl r0, r3, 24",
+                "r0",
+                "sub r3, r1, r4; shl r0, r3, 24",
+            ),
+            ("add r2, r1, 128; sub r3, r2, r4; shl r0, r3, 24", "r0", "="),
+            ("add r0, r0, 256", "r0[7:0]", ""),
+            ("add r0, r0, 256", "r0[8:0]", "="),
+        ],
+    );
+}
+
+#[test]
 fn an_inner_value_may_have_another_user() {
     expect(
         &RISC,

@@ -4,7 +4,7 @@ use synth_check::prove;
 use synth_isa::description::Description;
 use synth_isa::{Metric, Operand};
 use synth_learn::{Settings, learn};
-use synth_reports::{RuleText, Technique};
+use synth_reports::{Kind, RuleText, Technique};
 use synth_search::rewrite::Reason;
 use synth_solver::Options;
 
@@ -33,7 +33,13 @@ fn the_classic_rules_are_learned_in_general_form() {
         &[
             ("add r0, r0, 0  =>  (nothing)", NullSequence),
             ("mul r1, r0, C  =>  shl r1, r0, log2(C)  if is_pow2(C)", StrengthReduction),
-            ("add r1, r0, C1; sub r2, r1, C2  =>  add r2, r0, C1 - C2", ConstantFolding),
+            ("add r1, r0, C1; add r2, r1, C2  =>  add r2, r0, C1 + C2", ConstantFolding),
+            ("sub r1, r0, C  =>  add r1, r0, -C", CanonicalForm),
+            ("sub r2, r0, r1  =>  mov r2, r0  if bits r1 | -r1 of r2 are unused", KnownBits),
+            (
+                "mul r1, r0, C  =>  shl r1, r0, log2(1 - C); sub r1, r0, r1  if is_pow2(1 - C)",
+                StrengthReduction,
+            ),
             ("st r0, [r1+C]; ld r2, [r1+C]  =>  st r0, [r1+C]; mov r2, r0", Memory),
             ("st r0, [r1+C]; st r2, [r1+C]  =>  st r2, [r1+C]", Memory),
             ("push r0; pop r1  =>  mov r1, r0", Stack),
@@ -43,12 +49,50 @@ fn the_classic_rules_are_learned_in_general_form() {
         &learned("risc", None, &settings(3, "not and or xor")),
         &[
             ("not r2, r0; not r3, r1; and r4, r2, r3  =>  or r2, r0, r1; not r4, r2", AlgebraicLaw),
+            ("xor r1, r0, -1  =>  not r1, r0", CanonicalForm),
+        ],
+    );
+    holds(
+        &learned("rv32i", None, &settings(3, "xori and or")),
+        &[("not a2, a0; not a3, a1; and a4, a2, a3  =>  or a2, a0, a1; not a4, a2", AlgebraicLaw)],
+    );
+}
+
+#[test]
+fn related_constants_are_tried_however_many_instructions_there_are() {
+    holds(
+        &learned("risc", None, &settings(3, "mul add sub shl")),
+        &[
             (
-                "xor r2, r0, -1; xor r3, r1, -1; and r4, r2, r3  =>  or r2, r0, r1; not r4, r2",
-                AlgebraicLaw,
+                "mul r1, r0, C1; mul r2, r0, C2; add r3, r1, r2  =>  mul r3, r0, C1 + C2",
+                Technique::ConstantFolding,
+            ),
+            (
+                "shl r2, r0, C; shl r3, r1, C; add r4, r2, r3  =>  add r2, r0, r1; shl r4, r2, C",
+                Technique::AlgebraicLaw,
             ),
         ],
     );
+}
+
+#[test]
+fn rows_come_in_order_of_generality_and_patterns_are_canonical() {
+    let learned = learned("risc", None, &settings(2, "li not add sub xor"));
+    let rules = &learned.table.rules;
+    assert!(
+        rules.is_sorted_by(|a, b| a.generality >= b.generality)
+            && rules.iter().all(|rule| rule.generality > 0.0)
+    );
+    let applier = learned.applier();
+    for entry in rules.iter().filter(|entry| entry.rule.pattern.len() > 1) {
+        let graph =
+            applier.0.dataflow().lift(&entry.rule.pattern, &entry.rule.live(&learned.machine)).0;
+        assert!(
+            !applier.0.rewriter().respells(&graph),
+            "{}",
+            RuleText::new(&learned.machine, &entry.rule)
+        );
+    }
 }
 
 #[test]
@@ -88,11 +132,12 @@ fn every_rule_is_cheaper_has_an_example_and_is_needed() {
     let mut served_by_others = Vec::new();
     for (number, entry) in learned.table.rules.iter().enumerate() {
         let text = RuleText::new(machine, &entry.rule);
-        assert!(
-            Metric::Size
-                .prefers(machine.cost(&entry.rule.replacement), machine.cost(&entry.rule.pattern)),
-            "{text}"
-        );
+        let [before, after] =
+            [&entry.rule.pattern, &entry.rule.replacement].map(|code| machine.cost(code));
+        match entry.kind {
+            Kind::Canonical => assert!(before == after && entry.rule.pattern.len() == 1, "{text}"),
+            _ => assert!(Metric::Size.prefers(after, before), "{text}"),
+        }
         let example = &entry.example;
         let operands = example
             .pattern
@@ -130,6 +175,21 @@ fn widths_are_those_at_which_the_text_holds() {
     assert_eq!(widths("and r1, r0, C1; and r2, r1, C2"), &[8, 16, 32, 64]);
     assert_eq!(widths("shr r1, r0, C1; shr r2, r1, C2  =>  shr r2, r0, C1 + C2"), &[8, 16, 32]);
     assert!(learned.table.rules.iter().all(|rule| rule.widths.contains(&32)));
+}
+
+#[test]
+fn every_width_is_proved_refuted_or_undecided() {
+    let learned =
+        learned("risc", None, &Settings { all_widths: true, ..settings(1, "mul sub add shl") });
+    for entry in &learned.table.rules {
+        let mut all = [&entry.widths[..], &entry.refuted_widths, &entry.undecided_widths].concat();
+        all.sort_unstable();
+        assert_eq!(all, Vec::from_iter(1..=64));
+    }
+    let position =
+        learned.texts().iter().position(|rule| rule.starts_with("add r1, r0, r0 ")).unwrap();
+    // In one bit, a shift by 1 is a shift by 0.
+    assert_eq!(learned.table.rules[position].refuted_widths, [1]);
 }
 
 #[test]

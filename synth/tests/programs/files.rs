@@ -135,8 +135,8 @@ fn each_finding_has_its_place_and_a_command_that_proves_it() {
     assert_eq!(
         rows,
         [
-            "slli; add => sh3add|11|10 11|at|index.c:7",
-            "sext.w => nothing, given an extended input|7|7|at|index.c:7"
+            "slli a2, a0, 3; add a3, a1, a2  =>  sh3add a3, a0, a1|11|10 11|at|index.c:7",
+            "sext.w a1, a0; slli a2, a1, 3  =>  slli a2, a0, 3  if a0 == sext(a0[31:0], 64)|7|7|at|index.c:7"
         ]
     );
     for row in found.rows() {
@@ -152,7 +152,7 @@ fn a_finding_names_the_line_that_its_code_came_from() {
     fs::write(folder.path().join("a.s"), text).unwrap();
     synth(&folder, "optimize --isa rv64gc --cost size --trust-convention a.s --findings f.csv");
     let found = sheet(&fs::read_to_string(folder.path().join("f.csv")).unwrap());
-    let or = found.rows().find(|row| row.cell("rule").starts_with("or => add")).unwrap();
+    let or = found.rows().find(|row| row.cell("rule").starts_with("or ")).unwrap();
     assert_eq!([or.cell("line"), or.cell("lines")], ["5", "5"]);
 }
 

@@ -120,6 +120,8 @@ fn calls_and_returns_keep_what_they_may_need() {
         "g! | li a0, 3 | ret | f! | [li t4, 1] | call g | {add a0, a0, t4/nop} | ret",
         "g{!!/!} | li a0, 3 | ret | f! | [li a5, 1] | call g | ret",
         "h! | [li t4, 1] | ret | g! | {beqz a0, 1f/nop} | li t4, 2 | 1: | ret | f! | call h | call g | mv a0, t4 | ret",
+        "h! | [li t4, 1] | ret | f! | call h | lla t5, .L1 | jr t5 | .L1: | mv a0, {t4/t3} | ret",
+        "h! | [li t4, 1] | ret | g! | lla t5, .L1 | jr t5 | .L1: | mv a0, {t4/t3} | ret | f! | call h | call g | ret",
         "g! | ret | .set h, g | f! | [li t4, 1] | call {h/k} | ret",
         "f! | lw a5, 0(a0) | {call g/fence} | [sext.w a0, a5] | ret",
     ]);

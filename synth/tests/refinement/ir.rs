@@ -115,7 +115,7 @@ fn two_frozen_values_do_not_stand_for_every_read_of_undef() {
         (pick, "%r = freeze i2 undef", "refines"),
         ("%f = freeze i8 undef; %r = add i8 %f, %y", "%r = add i8 %y, 0", "refines"),
         (masked, "%f = freeze i8 %x; %r = and i8 %y, %f", "equivalent"),
-        (cancelled, "%r = or i8 %x, 1", "refines"),
+        (cancelled, "%r = or i8 %x, 1", "equivalent"),
     ] {
         let line = format!("check --isa llvm --live-out %r -e '{before}' -e '{after}'");
         let (_, out, err) = synth(&folder(&[]), &line);

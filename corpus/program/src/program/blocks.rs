@@ -10,7 +10,7 @@ use super::calls::Calls;
 use super::draft::Transfer;
 use super::{Draft, Item};
 use crate::config::CONFIG;
-use crate::{Action, Barrier, Block, BlockId, Edge, Function, Step, writes};
+use crate::{Action, Barrier, Block, BlockId, Edge, Function, Step, reads, writes};
 
 struct Cutter {
     blocks: DiGraph<Block, Edge>,
@@ -38,7 +38,7 @@ pub(super) fn cut(draft: &Draft, calls: &Calls<'_>, end: Live) -> Function {
     };
     let targets: FxHashSet<&str> = items.iter().filter_map(|(_, item)| inside(item)).collect();
     let mut cutter = Cutter { blocks: DiGraph::new(), last: None };
-    let (mut starts, mut jumps) = (FxHashMap::default(), Vec::new());
+    let (mut starts, mut jumps, mut strays) = (FxHashMap::default(), Vec::new(), Vec::new());
     for (origin, item) in items {
         let step = |action| Step { origin: *origin, action };
         match (item, inside(item)) {
@@ -69,6 +69,10 @@ pub(super) fn cut(draft: &Draft, calls: &Calls<'_>, end: Live) -> Function {
             }
             (Item::Transfer(transfer), None) => {
                 let block = cutter.push(step(Action::Barrier(calls.leaving(transfer))));
+                if calls.is_closed && may_stay(calls.machine, transfer, &labels) {
+                    cutter.last = Some((block, false));
+                    strays.push(block);
+                }
                 if transfer.ends_block() {
                     cutter.blocks[block].exit = Some(Live::none(calls.machine));
                     cutter.last = None;
@@ -84,6 +88,13 @@ pub(super) fn cut(draft: &Draft, calls: &Calls<'_>, end: Live) -> Function {
     for (block, target) in jumps {
         blocks.add_edge(block, starts[target], Edge::Taken);
     }
+    // Elsewhere such a jump is taken to read everything, so that it needs no edges.
+    let entries = Vec::from_iter(blocks.node_indices().filter(|&block| blocks[block].is_entry));
+    if !strays.is_empty() {
+        let hub = blocks.add_node(Block::default());
+        strays.into_iter().for_each(|block| _ = blocks.add_edge(block, hub, Edge::Next));
+        entries.into_iter().for_each(|entry| _ = blocks.add_edge(hub, entry, Edge::Next));
+    }
     for block in blocks.node_indices() {
         let is_unreached = blocks.edges_directed(block, Incoming).next().is_none();
         blocks[block].is_entry |= is_unreached || block.index() == 0;
@@ -98,6 +109,16 @@ pub(super) fn cut(draft: &Draft, calls: &Calls<'_>, end: Live) -> Function {
         scratch: Vec::new(),
         spare: Vec::new(),
     }
+}
+
+/// Whether a jump that is not followed may lead to one of its function's `labels`, as through a table.
+fn may_stay(machine: &Machine, transfer: &Transfer, labels: &FxHashSet<&str>) -> bool {
+    let link = machine.convention().and_then(|rules| rules.link);
+    transfer.link.is_none()
+        && match transfer.target.as_deref() {
+            Some(target) => labels.contains(target) || target.contains(['+', '-']),
+            None => !transfer.keeps_link || reads(machine, &transfer.instruction).ne(link),
+        }
 }
 
 /// A program may end in a loop that waits for an interrupt or a debugger, which sees every register.

@@ -34,7 +34,7 @@ pub(super) struct Calls<'a> {
     /// The return of the function that is being built; `None` if the convention is not trusted there.
     pub returning: Option<Arc<Barrier>>,
     /// Code in other files is taken to read nothing, to find what this file's own code reads.
-    is_closed: bool,
+    pub is_closed: bool,
 }
 
 /// Builds every function.

@@ -1,6 +1,7 @@
 //! Guesses a rule from samples: the expressions that work on most, and a condition for those.
 
 use rustc_hash::FxHashMap;
+use synth_isa::term::UnaryOp;
 use synth_isa::term::simd::Lane;
 use synth_program::Graph;
 use synth_search::alphabet::Domain;
@@ -83,8 +84,24 @@ impl<L: Lane> Attempt<'_, L> {
                 self.works(&self.samples.tuples[sample].clone(), &solution)
             })
         };
-        let immediates =
+        let mut immediates =
             shorter.iter().filter(|_| !needs_range).find(suffices).unwrap_or(&choices[0]).clone();
+        // A person would write the logarithm of what the condition calls a power of two.
+        for atom in condition.atoms.iter().filter(|_| !needs_range) {
+            let &Atom::PowerOfTwo(power @ Formula { outer: None, .. }) = atom else { continue };
+            let logarithm = Formula { outer: Some(UnaryOp::Ctz), ..power };
+            let is_it = |formula: Formula| {
+                let mut samples = condition.holds.members();
+                formula.outer > Some(UnaryOp::Neg)
+                    && samples.all(|sample| {
+                        formulas.sample(formula, sample) == formulas.sample(logarithm, sample)
+                    })
+            };
+            immediates
+                .iter_mut()
+                .filter(|formula| is_it(**formula))
+                .for_each(|formula| *formula = logarithm);
+        }
         Some(Guess { immediates, condition })
     }
 

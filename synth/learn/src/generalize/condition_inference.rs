@@ -172,7 +172,7 @@ impl Condition {
         }
         let working = working & start.holds;
         atoms.extend(fits);
-        atoms.extend(on_all(bounds(formulas, witness.len(), working)));
+        atoms.extend(on_all(bounds(formulas, witness.len(), working, ranges)));
         atoms.extend(on_all(shortlist(formulas, working, start.holds & !working, ranges)));
         start = vectorized(
             #[inline(always)]
@@ -324,8 +324,14 @@ fn shortlist<L: Lane>(
     ranked.into_iter().take(CONFIG.atom_shortlist).map(|(.., atom)| atom).collect()
 }
 
-/// The tightest small bounds that the working samples give on each symbol, sum and difference.
-fn bounds<L: Lane>(formulas: &Formulas<L>, symbols: usize, working: Set) -> Vec<Atom> {
+/// The tightest small bounds that the working samples give on each symbol, sum and difference, and
+/// on each shift count of the replacement.
+fn bounds<L: Lane>(
+    formulas: &Formulas<L>,
+    symbols: usize,
+    working: Set,
+    ranges: &[(Formula, Domain)],
+) -> Vec<Atom> {
     let is_plain = |formula: &&Formula| {
         let is_linear = formula.op.is_none()
             || (matches!(formula.op, Some(BinaryOp::Add | BinaryOp::Sub))
@@ -338,6 +344,7 @@ fn bounds<L: Lane>(formulas: &Formulas<L>, symbols: usize, working: Set) -> Vec<
         .iter()
         .take_while(|formula| formula.size <= CONFIG.short_formula)
         .filter(is_plain)
+        .chain(ranges.iter().filter(|range| range.1.counts().is_some()).map(|range| &range.0))
     {
         let values = || working.members().map(|sample| formulas.sample(formula, sample));
         let (least, greatest) = (values().min().unwrap_or(0), values().max().unwrap_or(0));

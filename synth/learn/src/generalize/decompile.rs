@@ -12,7 +12,7 @@ use super::condition_inference::{Atom, Condition};
 use super::formulas::{Formula, Formulas};
 
 /// Names for `count` symbols that mean nothing else on `machine`.
-pub(super) fn symbol_names(machine: &Machine, count: usize) -> Vec<String> {
+pub(crate) fn symbol_names(machine: &Machine, count: usize) -> Vec<String> {
     let named = |stem: &str| match count {
         1 => vec![stem.to_owned()],
         _ => (1..=count).map(|number| format!("{stem}{number}")).collect(),
@@ -30,20 +30,41 @@ pub(super) struct Decompiler<'a, L: Lane> {
     formulas: &'a Formulas<L>,
     domains: &'a [Domain],
     condition: &'a Condition,
-    /// The symbols that are left in the rule.
-    free: Vec<usize>,
-    names: Vec<String>,
+    /// The first symbol that stands for an input, and not for an immediate.
+    first_input: usize,
+    /// The name of each immediate that is left in the rule, and of each input.
+    names: std::collections::BTreeMap<usize, Expr>,
 }
 
 impl<'a, L: Lane> Decompiler<'a, L> {
     pub fn new(
         machine: &Machine,
         formulas: &'a Formulas<L>,
-        domains: &'a [Domain],
+        pattern: &'a crate::discover::Pattern,
         condition: &'a Condition,
     ) -> Self {
-        let free = condition.free(domains.len());
-        Decompiler { formulas, domains, condition, names: symbol_names(machine, free.len()), free }
+        let (domains, inputs) = (&pattern.domains[..], &pattern.context.inputs);
+        let first_input = domains.len() - inputs.len();
+        let free = condition.free(first_input);
+        let symbols = symbol_names(machine, free.len()).into_iter().map(Expr::name);
+        let registers =
+            (first_input..).zip(inputs.iter().map(|&(_, reg)| machine.register_expr(reg)));
+        Decompiler {
+            formulas,
+            domains,
+            condition,
+            first_input,
+            names: free.into_iter().zip(symbols).chain(registers).collect(),
+        }
+    }
+
+    /// The names of the symbols that are neither pinned nor tied to an earlier one.
+    pub fn free_names(&self) -> Vec<String> {
+        self.condition
+            .free(self.domains.len())
+            .iter()
+            .map(|symbol| self.names[symbol].to_string())
+            .collect()
     }
 
     /// An immediate of the pattern.
@@ -70,14 +91,20 @@ impl<'a, L: Lane> Decompiler<'a, L> {
 
     /// What the pattern itself does not say.
     pub fn condition(&self) -> Option<Expr> {
+        let equation = |input: usize| {
+            let value = match self.condition.resolve(input) {
+                Ok(symbol) => (symbol != input).then(|| self.name(symbol))?,
+                Err(word) => literal(word, self.domains[input].width()),
+            };
+            Some(Expr::infix(Infix::Eq, &self.name(input), &value))
+        };
+        let equations = (self.first_input..self.domains.len()).filter_map(equation);
         let atoms = self.condition.atoms.iter().filter_map(|&atom| self.atom(atom));
-        atoms.reduce(|all, next| Expr::infix(Infix::Both, &all, &next))
+        atoms.chain(equations).reduce(|all, next| Expr::infix(Infix::Both, &all, &next))
     }
 
     fn name(&self, symbol: usize) -> Expr {
-        Expr::name(
-            &self.names[self.free.iter().position(|&free| free == symbol).expect("a free symbol")],
-        )
+        self.names[&symbol].clone()
     }
 
     fn arena(&self) -> Terms {
@@ -261,9 +288,15 @@ fn in_range(expr: &Expr, domain: Domain) -> Expr {
     if step == 1 { within } else { Expr::infix(Infix::Both, &within, &aligned) }
 }
 
-/// `id` with every part that has no symbol replaced by its value.
+/// `id` with every part that has no symbol replaced by its value, and without idle zeros.
 fn fold(terms: &mut Terms, id: TermId) -> TermId {
+    use BinaryOp::*;
     let term = terms[id].map(|operand| fold(terms, operand));
+    if let Term::Binary(Add | Sub | Or | Xor | Shl | LShr | AShr, a, b) = term
+        && terms.as_const(b) == Some(0)
+    {
+        return a;
+    }
     let id = terms.intern(term, terms.width(id));
     if matches!(term, Term::Var(_))
         || term.operands().iter().any(|&operand| terms.as_const(operand).is_none())

@@ -43,6 +43,8 @@ pub(super) struct Formulas<L: Lane> {
     pub all: Vec<Formula>,
     /// For each block of samples, the lanes of each leaf.
     pub blocks: Vec<Vec<Lanes<L>>>,
+    /// For each leaf, whether it depends on an input, which no immediate can.
+    is_dynamic: Vec<bool>,
     /// The leaves alone, in a small arena.
     compact: (Terms, Vec<TermId>),
     evaluator: Evaluator<L>,
@@ -86,10 +88,12 @@ impl LeafValues {
 
 impl<L: Lane> Formulas<L> {
     /// `pair` holds the pattern, and `solution` is the replacement's constants for the witness.
-    /// `domains` are of the pattern's immediates, and `targets` of the replacement's.
+    /// `domains` are of the pattern's immediates and then of so many `inputs`, and `targets` of the
+    /// replacement's immediates.
     pub fn new(
         machine: &Machine,
         domains: &[Domain],
+        inputs: usize,
         targets: &[Domain],
         pair: &PairEvaluator<L>,
         solution: &[u64],
@@ -111,6 +115,17 @@ impl<L: Lane> Formulas<L> {
         );
         for (&symbol, domain) in symbols.iter().zip(domains) {
             plain.extend(variants(&mut terms, symbol, domain.counts()));
+        }
+        // Three shifts add up to one, which takes two operators.
+        let counts = Vec::from_iter(
+            symbols
+                .iter()
+                .zip(domains)
+                .filter(|(_, domain)| domain.counts().is_some())
+                .map(|(&count, _)| count),
+        );
+        if let [first, second, _, ..] = counts[..] {
+            plain.extend([BinaryOp::Add, BinaryOp::Sub].map(|op| terms.binary(op, first, second)));
         }
         let probes = probes(&mut terms, &vars, pair, targets, width);
         let mut formulas = Formulas { terms, width, ..Formulas::default() };
@@ -145,6 +160,13 @@ impl<L: Lane> Formulas<L> {
         }
         formulas.all = formulas.combine(symbols.len());
         formulas.compact = formulas.compacted();
+        let (terms, leaves) = &formulas.compact;
+        let is_dynamic = |&leaf: &TermId| {
+            terms.vars()[domains.len() - inputs..]
+                .iter()
+                .any(|var| terms.reachable([leaf])[var.index()])
+        };
+        formulas.is_dynamic = leaves.iter().map(is_dynamic).collect();
         formulas
     }
 
@@ -292,8 +314,15 @@ impl<L: Lane> Formulas<L> {
     /// The formulas whose value for the witness is `wanted`: the shortest of each behaviour.
     pub fn candidates(&self, mut wanted: impl FnMut(u64) -> bool) -> Vec<Formula> {
         let mut seen = FxHashSet::default();
-        let fitting: Vec<Formula> =
-            self.all.iter().copied().filter(|&formula| wanted(self.sample(formula, 0))).collect();
+        let is_static = |formula: Formula| {
+            [formula.a, formula.b].iter().all(|&leaf| !self.is_dynamic[usize::from(leaf)])
+        };
+        let fitting: Vec<Formula> = self
+            .all
+            .iter()
+            .copied()
+            .filter(|&formula| is_static(formula) && wanted(self.sample(formula, 0)))
+            .collect();
         synth_isa::term::simd::vectorized(
             #[inline(always)]
             || {

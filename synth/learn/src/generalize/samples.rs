@@ -81,6 +81,18 @@ impl Samples {
         self.tuples.iter().position(|known| known == tuple)
     }
 
+    /// The samples whose constants are equal wherever the witness's are.
+    pub fn with_ties(&self) -> Set {
+        let witness = &self.tuples[0];
+        let pairs = (0..witness.len()).flat_map(|late| (0..late).map(move |early| (early, late)));
+        let ties: Vec<_> = pairs
+            .filter(|&(a, b)| witness[a] == witness[b] && self.domains[a] == self.domains[b])
+            .collect();
+        Set::of((0..self.tuples.len()).filter(|&sample| {
+            ties.iter().all(|&(a, b)| self.tuples[sample][a] == self.tuples[sample][b])
+        }))
+    }
+
     /// The samples that agree with the witness on `symbols`.
     pub fn with_pins(&self, symbols: &[usize]) -> Set {
         let agrees = |&sample: &usize| {

@@ -7,14 +7,19 @@ use synth_isa::Machine;
 use synth_reports::{Findings, Missed, Place};
 
 use super::{AssemblyOptimizer, Optimized};
-use crate::findings::findings;
+use crate::findings::{RuleNames, findings};
 use crate::log::Gain;
 use crate::replacement::Replacement;
 
 impl AssemblyOptimizer<'_> {
     /// Groups the changes, and ranks them by their saving, times how often each ran if that is known.
     /// The `check` of each place is left empty.
-    pub fn findings(&self, all: &[Optimized<'_>], weights: Option<&Weights>) -> Findings {
+    pub fn findings(
+        &self,
+        all: &[Optimized<'_>],
+        names: &RuleNames<'_>,
+        weights: Option<&Weights>,
+    ) -> Findings {
         let (machine, metric) = (self.book.machine(), self.book.metric());
         let mut places = Vec::new();
         for done in all {
@@ -50,7 +55,7 @@ impl AssemblyOptimizer<'_> {
             }
         };
         let gains: Vec<&Gain> = places.iter().map(|place| place.2).collect();
-        let ranked = findings(machine, &gains, |at| {
+        let ranked = findings(machine, &gains, names, |at| {
             u64::from(saving(at)).saturating_mul(executed(at).unwrap_or(1))
         });
         let missed = ranked.into_iter().map(|finding| Missed {

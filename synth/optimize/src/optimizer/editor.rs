@@ -45,6 +45,8 @@ pub struct Edit {
     pub steps: Vec<Step>,
     /// It has only been tested, so it is no fault if it is refuted.
     pub is_guess: bool,
+    /// Whether it may rely on the abstract state at its start.
+    pub uses_state: bool,
 }
 
 /// Why an edit was not made.
@@ -58,17 +60,12 @@ pub enum Rejection {
 
 impl Edit {
     pub fn new(pass: Pass, range: Range<usize>, steps: Vec<Step>) -> Self {
-        Edit { pass, reasons: Vec::new(), range, steps, is_guess: false }
+        let uses_state = matches!(pass, Pass::CopyPropagation | Pass::Substitution);
+        Edit { pass, reasons: Vec::new(), range, steps, is_guess: false, uses_state }
     }
 
     pub fn guess(pass: Pass, range: Range<usize>, steps: Vec<Step>) -> Self {
         Edit { is_guess: true, ..Edit::new(pass, range, steps) }
-    }
-
-    /// Whether it may rely on the abstract state at its start.
-    fn uses_state(&self) -> bool {
-        matches!(self.pass, Pass::CopyPropagation | Pass::Substitution)
-            || self.reasons == [Reason::Search]
     }
 }
 
@@ -285,7 +282,7 @@ impl<'a> Editor<'a> {
         let written = [machine.written(&before), machine.written(&after)].concat();
         machine.registers().filter(|reg| !written.contains(reg)).for_each(|reg| live.set(reg, 0));
         let mut assumptions = Vec::new();
-        if edit.uses_state() && self.optimizer.has_state() {
+        if edit.uses_state && self.optimizer.has_state() {
             // A register that only one side writes is compared with what it held.
             let inputs = [&before, &after].map(|code| live_before(machine, code, &live));
             let read: Vec<Reg> = machine

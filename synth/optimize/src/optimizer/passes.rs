@@ -24,7 +24,8 @@ impl Editor<'_> {
         loop {
             let done = self.log.gains.len();
             self.rewrite_windows();
-            if self.optimizer.has_state() {
+            self.sweep(Self::apply_contextual_rules);
+            if self.optimizer.has_state() && self.optimizer.options.searches {
                 self.sweep(|editor, at| editor.propagate_copy(at) || editor.substitute(at));
                 self.sweep(Self::rename);
             }

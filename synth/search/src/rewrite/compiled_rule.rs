@@ -3,10 +3,11 @@
 use smallvec::SmallVec;
 use synth_isa::execute::{Start, Unknown};
 use synth_isa::expr::Kind;
-use synth_isa::term::{BinaryOp, Inputs, MemoryId, TermId, Terms, Valuation, VarId};
+use synth_isa::term::{BinaryOp, Inputs, KnownBits, MemoryId, TermId, Terms, Valuation, VarId};
 use synth_isa::{Cost, Metric, Operand, Rule};
-use synth_program::{Dataflow, Graph, MAX_BLOCK, Node, Value};
+use synth_program::{Dataflow, Graph, GraphBits, MAX_BLOCK, Node, Value};
 
+use super::context::{Context, Discharge};
 use super::index::{Bound, Match, alike};
 use crate::alphabet::immediates;
 
@@ -29,11 +30,14 @@ pub struct CompiledRule {
     /// For each immediate of the replacement, its term.
     computed: Vec<Option<TermId>>,
     costs: [Cost; 2],
+    context: Option<Context>,
+    /// Whether it respells one instruction at the same cost.
+    pub(super) is_canonical: bool,
 }
 
 impl CompiledRule {
-    /// `None` if the rule needs more than its pattern's dataflow tells: a register that the
-    /// pattern does not read, or a symbol that is not an operand on its own.
+    /// `None` if the rule needs more than a match tells: a register that the pattern does not read,
+    /// or a symbol that is not an operand on its own.
     pub fn new(dataflow: &Dataflow<'_>, rule: &Rule) -> Option<Self> {
         let machine = dataflow.machine;
         if rule.pattern.len().max(rule.replacement.len()) > MAX_BLOCK {
@@ -83,8 +87,8 @@ impl CompiledRule {
                 variables.extend(symbols.last().filter(|_| kind.variable));
             }
         }
-        let mut guard =
-            rule.condition.as_ref().map(|condition| start.lower(condition, 1)).transpose().ok()?;
+        let [condition, _] = rule.condition_parts(machine);
+        let mut guard = condition.map(|condition| start.lower(&condition, 1)).transpose().ok()?;
         let mut computed = vec![None; replacement.immediates.len()];
         for (index, kind) in immediates(dataflow, &replacement) {
             let Operand::Symbolic(expr) = &replacement.immediates[index] else { continue };
@@ -101,6 +105,12 @@ impl CompiledRule {
             return None;
         }
         let costs = [pattern.cost(dataflow), replacement.cost(dataflow)];
+        let context = match rule.has_context(machine) {
+            true => Some(Context::new(dataflow, rule, &pattern, &outer)?),
+            false => None,
+        };
+        let is_lone = |graph: &Graph| graph.nodes.len() == 1 && graph.is_expression(dataflow);
+        let is_canonical = is_lone(&pattern) && is_lone(&replacement) && costs[0] == costs[1];
         Some(CompiledRule {
             pattern,
             replacement,
@@ -111,6 +121,48 @@ impl CompiledRule {
             guard,
             computed,
             costs,
+            context,
+            is_canonical,
+        })
+    }
+
+    /// Whether it asks something of the code around a match.
+    pub fn has_context(&self) -> bool {
+        self.context.is_some()
+    }
+
+    /// How far what is known of `graph` discharges its context at a match.
+    pub(super) fn discharge<'b>(
+        &self,
+        graph: &Graph,
+        bound: &[Bound],
+        bits: impl Fn() -> &'b GraphBits,
+    ) -> Discharge {
+        let Some(context) = &self.context else { return Discharge::Wholly };
+        let bits = bits();
+        let known = |value| match self.bound(bound, value)? {
+            Bound::Constant(word) => Some(KnownBits::constant(word)),
+            Bound::Value(value) => Some(bits.known(graph, value)),
+        };
+        context.discharge(known, |result| {
+            self.matched(bound, result).map_or(u64::MAX, |value| bits.demanded(value))
+        })
+    }
+
+    /// The node that a canonical rule makes of a match. Its immediates are added to `graph`.
+    pub(super) fn respelled(&self, graph: &mut Graph, found: &Match) -> Option<Node> {
+        let (node, immediates) =
+            (&self.replacement.nodes[0], self.add_immediates(graph, &found.bound)?);
+        let arg = |&arg: &Value| match arg {
+            Value::Immediate(index) => Some(immediates[usize::from(index)]),
+            Value::Input(_) => self.matched(&found.bound, arg),
+            Value::Zero(_) | Value::Result(..) => Some(arg),
+        };
+        let home = graph.nodes[usize::from(found.last())].home;
+        Some(Node {
+            opcode: node.opcode,
+            args: node.args.iter().map(arg).collect::<Option<_>>()?,
+            home,
         })
     }
 
@@ -144,15 +196,12 @@ impl CompiledRule {
         })
     }
 
-    /// `graph` with the replacement's nodes at its end, and used in place of the match's outputs.
-    pub(super) fn instantiate(
-        &self,
-        dataflow: &Dataflow<'_>,
-        graph: &Graph,
-        found: &Match,
-    ) -> Option<Graph> {
-        let bound = &found.bound;
-        let mut next = graph.clone();
+    fn matched(&self, bound: &[Bound], value: Value) -> Option<Value> {
+        if let Bound::Value(value) = self.bound(bound, value)? { Some(value) } else { None }
+    }
+
+    /// Adds the replacement's immediates for a match to `graph`.
+    fn add_immediates(&self, graph: &mut Graph, bound: &[Bound]) -> Option<SmallVec<Value, 4>> {
         let constants = self.constants(bound);
         let values = constants.as_ref().map(|constants| self.formulas.evaluate(constants));
         let is_variable = |term| {
@@ -175,11 +224,20 @@ impl CompiledRule {
         };
         let operands = self.replacement.immediates.iter().zip(&self.computed).map(operand);
         let operands: SmallVec<Operand, 4> = operands.collect::<Option<_>>()?;
-        let immediates: SmallVec<Value, 4> =
-            operands.into_iter().map(|operand| next.add_immediate(operand)).collect();
-        let matched = |value| {
-            if let Bound::Value(value) = self.bound(bound, value)? { Some(value) } else { None }
-        };
+        Some(operands.into_iter().map(|operand| graph.add_immediate(operand)).collect())
+    }
+
+    /// `graph` with the replacement's nodes at its end, and used in place of the match's outputs.
+    pub(super) fn instantiate(
+        &self,
+        dataflow: &Dataflow<'_>,
+        graph: &Graph,
+        found: &Match,
+    ) -> Option<Graph> {
+        let bound = &found.bound;
+        let mut next = graph.clone();
+        let immediates = self.add_immediates(&mut next, bound)?;
+        let matched = |value| self.matched(bound, value);
         // A node that the match already has stays where it is.
         let mut positions = SmallVec::<u16, 4>::new();
         let mut added = SmallVec::<Node, 4>::new();

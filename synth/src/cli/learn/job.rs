@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use synth::report::rules_page;
 use synth_isa::{Error, Machine, Source};
 use synth_learn::state::Memo;
-use synth_learn::{Progress, Run, Shard, Table, to_csv};
+use synth_learn::{Progress, Run, Shard, Table, dropped_csv, to_csv};
 use synth_reports::{Origin, OutputFile};
 
 use super::replace::replaceable;
 use super::summary;
 use super::watch::Watch;
-use crate::cli::options::{HtmlArgs, JobsArgs};
+use crate::cli::options::{DroppedArgs, HtmlArgs, JobsArgs};
 use crate::cli::report::funnel;
 use crate::cli::{Io, is_closed_pipe, tell};
 
@@ -24,6 +24,7 @@ pub struct Job<'a> {
     pub origin: Origin,
     pub output: Option<&'a Path>,
     pub html: &'a HtmlArgs,
+    pub dropped: &'a DroppedArgs,
     pub state: Option<&'a Path>,
     pub prepared: Option<&'a Path>,
     pub jobs: &'a JobsArgs,
@@ -40,6 +41,7 @@ impl Job<'_> {
         let Job { machine, origin, .. } = self;
         let path = self.path()?;
         let (output, html) = (io.files.table(&path)?, io.optional(&self.html.path)?);
+        let dropped = io.optional(&self.dropped.path)?;
         let ((table, bytes, sent), reused) = self.watch(Some(&output), io, |progress, memo| {
             let table = learn(progress, memo)?;
             let bytes = to_csv(machine, origin, &table.rules);
@@ -51,6 +53,9 @@ impl Job<'_> {
             }
         })?;
         let summary = summary::to_json(machine, &table, &path);
+        if let Some(file) = dropped {
+            file.write(&dropped_csv(&table.dropped))?;
+        }
         if let Some(file) = html {
             let rows =
                 synth_reports::Table::read(&Source::read(path.display().to_string(), &bytes[..])?)?;
@@ -61,7 +66,7 @@ impl Job<'_> {
         sent?;
         match self.json {
             true => print_json(summary, reused, io),
-            false => summary::summarize(machine, &table, origin.metric, &path, io),
+            false => summary::summarize(machine, &table, &path, io),
         }
     }
 

@@ -1,13 +1,12 @@
 //! What is printed at the end of a run.
 
-use std::cmp::Reverse;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
-use synth_isa::{Machine, Metric, Operand};
+use synth_isa::Machine;
 use synth_learn::{Learned, Table};
 use synth_reports::RuleText;
 
@@ -17,7 +16,6 @@ const SHOWN: usize = 5;
 pub fn summarize(
     machine: &Machine,
     table: &Table,
-    metric: Metric,
     path: &Path,
     out: &mut impl Write,
 ) -> Result<()> {
@@ -44,7 +42,11 @@ pub fn summarize(
         (
             "proved",
             counts.proved,
-            format!("rules, of which {} proved needless", HumanCount(counts.redundant)),
+            format!(
+                "rules, of which {} are needless and {} apply too seldom",
+                HumanCount(counts.redundant),
+                HumanCount(counts.seldom)
+            ),
         ),
         ("refuted", counts.refuted, "passed the tests, and not the solver".into()),
         (
@@ -72,27 +74,17 @@ pub fn summarize(
         out,
         "  learning, over all threads: test {testing:.1} s, generalize {generalizing:.1} s, prove {proving:.1} s\n"
     )?;
-    for learned in best(machine, table, metric) {
-        writeln!(out, "  {:20}{}", learned.technique, RuleText::new(machine, &learned.rule))?;
+    for learned in best(table) {
+        writeln!(out, "  {:22}{}", learned.technique, RuleText::new(machine, &learned.rule))?;
     }
     Ok(())
 }
 
-/// For each technique, the short rule that holds most widely and saves the most.
-fn best<'a>(machine: &Machine, table: &'a Table, metric: Metric) -> Vec<&'a Learned> {
+/// For each technique, the most general rule, and if possible one that makes the code no longer.
+fn best(table: &Table) -> Vec<&Learned> {
     let mut rules: Vec<&Learned> = table.rules.iter().collect();
-    rules.sort_by_cached_key(|learned| {
-        let rule = &learned.rule;
-        let saving = metric
-            .of(machine.cost(&rule.pattern))
-            .saturating_sub(metric.of(machine.cost(&rule.replacement)));
-        let operands = || rule.pattern.iter().flat_map(|instruction| &instruction.operands);
-        let symbols = operands().filter(|operand| matches!(operand, Operand::Symbolic(_))).count();
-        let text = RuleText::new(machine, rule).to_string();
-        let is_special = operands().any(|operand| matches!(operand, Operand::Constant(_)));
-        let generality =
-            (is_special, rule.pattern.len(), rule.condition.is_some(), Reverse(symbols));
-        (learned.technique, generality, Reverse(saving), text.len())
+    rules.sort_by_key(|learned| {
+        (learned.technique, learned.rule.replacement.len() > learned.rule.pattern.len())
     });
     rules.dedup_by_key(|learned| learned.technique);
     rules
@@ -114,6 +106,7 @@ pub fn to_json(machine: &Machine, table: &Table, path: &Path) -> Value {
         "rare": counts.rare,
         "proved": counts.proved,
         "redundant": counts.redundant,
+        "seldom": counts.seldom,
         "refuted": counts.refuted,
         "narrowed": counts.narrowed,
         "undecided": counts.undecided.iter().map(|rule| RuleText::new(machine, rule).to_string()).collect::<Value>(),

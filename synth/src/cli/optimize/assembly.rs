@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use synth_corpus::Assembly;
 use synth_corpus::harvest::Weights;
 use synth_isa::description::Description;
-use synth_isa::{Error, Instruction, Live, Machine, Source};
+use synth_isa::{Claim, Error, Instruction, Live, Machine, Source};
 use synth_optimize::assembly::{self, AssemblyOptimizer, Optimized};
 use synth_optimize::{Gain, Pass};
 use synth_program::{Function, Surroundings};
@@ -233,7 +233,9 @@ impl<'a> Job<'a> {
         if weights.is_some_and(|weights| !all.iter().any(|file| file.ran(weights))) {
             tell("No function of this code ran in the profile, so every finding weighs 0.");
         }
-        let mut findings = self.optimizer.findings(all, weights);
+        let names =
+            |claims: &[Claim]| synth::harvest::rule_names(self.optimizer.book().dataflow(), claims);
+        let mut findings = self.optimizer.findings(all, &names, weights);
         for place in findings.missed.iter_mut().flat_map(|missed| &mut missed.places) {
             place.check = self.command(place, isa);
         }

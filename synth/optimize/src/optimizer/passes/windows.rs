@@ -4,12 +4,14 @@
 mod place;
 mod solver;
 
+use place::Basis;
 use rayon::prelude::*;
-use solver::Task;
+use solver::{Solution, Task};
 pub use solver::{WindowSolver, window_search};
-use synth_isa::term::mask;
+use synth_isa::term::{KnownBits, MAX_WIDTH, mask};
 use synth_isa::{Live, Reg};
-use synth_program::{Class, MAX_WINDOW, Window, WindowCode, Windows};
+use synth_program::{Around, Class, MAX_WINDOW, Window, WindowCode, Windows};
+use synth_search::rewrite::{Reason, WholeMatch};
 
 use crate::config::CONFIG;
 use crate::optimizer::editor::Editor;
@@ -37,6 +39,55 @@ impl Editor<'_> {
                 settled = vec![false; self.steps.len().max(root + 1)];
             }
         }
+    }
+
+    /// Tries the rules that are judged at each place. Liveness discharges their unused bits, and the
+    /// abstract state their conditions, as the assumptions of the proof.
+    pub fn apply_contextual_rules(&mut self, root: usize) -> bool {
+        let (machine, (rules, longest)) = (self.machine, self.optimizer.book.contextual());
+        for length in (1..=longest.min(MAX_WINDOW)).rev().filter(|_| self.optimizer.has_state()) {
+            let window = self.windows().at(root, length);
+            let Some(window) = window.filter(|window| window.members.len() == length) else {
+                continue;
+            };
+            let live = &self.live[root + 1];
+            let demanded: Vec<u64> = window
+                .outputs
+                .iter()
+                .map(|(output, _)| output.register.map_or(u64::MAX, |reg| live.bits(reg)))
+                .collect();
+            let (state, inputs) = (self.state(window.members[0]), || {
+                window.inputs.iter().map(|(input, _)| input.register)
+            });
+            let is_informed = inputs().flatten().any(|reg| state.says_something(machine, reg));
+            let mut known: Vec<_> = inputs()
+                .map(|input| {
+                    input.map_or(KnownBits::unknown(MAX_WIDTH), |reg| state.get(reg).known)
+                })
+                .collect();
+            // An input that is made inside the window's range is not the one that the state speaks of.
+            for (known, &(input, reader)) in known.iter_mut().zip(&window.inputs) {
+                if input.register.is_some_and(|reg| {
+                    self.steps[window.members[0]..reader]
+                        .iter()
+                        .any(|step| step.writes(machine, reg))
+                }) {
+                    *known = KnownBits::unknown(MAX_WIDTH);
+                }
+            }
+            for WholeMatch { rule, graph, is_settled } in
+                rules.whole_matches(&window.graph, Around { known: &known, demanded: &demanded })
+            {
+                let (solution, basis) = (
+                    Solution { graph, reasons: vec![Reason::Rule(rule)] },
+                    if is_settled { Basis::State } else { Basis::Hope },
+                );
+                if (is_settled || is_informed) && self.place(&window, &solution, basis) {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     fn rewrite_root(&mut self, root: usize, settled: &mut [bool]) -> bool {
@@ -90,11 +141,11 @@ impl Editor<'_> {
         let solver = &self.optimizer.windows;
         let Some(code) = solver.code(&window.graph) else { return Progress::Stuck };
         let by_rules = solver.by_rules(&window.graph, &code);
-        if by_rules.as_ref().is_some_and(|solution| self.place(window, solution)) {
+        if by_rules.as_ref().is_some_and(|solution| self.place(window, solution, Basis::Window)) {
             return Progress::Changed;
         }
         match self.task(window, &code).and_then(|task| solver.by_search(task, &code)) {
-            Some(solution) if self.place(window, &solution) => Progress::Changed,
+            Some(solution) if self.place(window, &solution, Basis::State) => Progress::Changed,
             None if by_rules.is_none() => Progress::Settled,
             _ => Progress::Stuck,
         }

@@ -13,10 +13,20 @@ struct Placing {
     inputs: Vec<Option<(Location, usize)>>,
 }
 
+/// What makes a solution right.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Basis {
+    Window,
+    /// Also the abstract state.
+    State,
+    /// Perhaps the abstract state: only the proof will tell.
+    Hope,
+}
+
 impl Editor<'_> {
     /// Puts the solution where one of the members stood, the last for choice. In SSA form, only
     /// the root is known to be dominated by all the inputs.
-    pub(super) fn place(&mut self, window: &Window, solution: &Solution) -> bool {
+    pub(super) fn place(&mut self, window: &Window, solution: &Solution, basis: Basis) -> bool {
         let placing = Placing::new(window, solution.graph.clone());
         let positions =
             window.members.iter().rev().take(if self.optimizer.is_ssa() { 1 } else { usize::MAX });
@@ -30,9 +40,12 @@ impl Editor<'_> {
             return false;
         };
         // The solution may have had less poison in the context than the steps that stay.
-        let is_guess = self.machine.is_partial() && !window.context.is_empty();
+        let is_guess =
+            basis == Basis::Hope || self.machine.is_partial() && !window.context.is_empty();
+        let uses_state = basis != Basis::Window;
         let edit = Edit::new(Pass::Windows, first(window)..window.root() + 1, steps);
-        self.commit(Edit { reasons: solution.reasons.clone(), is_guess, ..edit }).is_ok()
+        self.commit(Edit { reasons: solution.reasons.clone(), is_guess, uses_state, ..edit })
+            .is_ok()
     }
 
     /// The window's range without its members, and with the new code in place of the one `at`.
