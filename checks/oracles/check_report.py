@@ -87,7 +87,8 @@ def check_rules(page: Page, rows: list[dict[str, str]]) -> None:
     page.keyboard.press("Enter")
     assert wanted[0]["example_pattern"] in page.locator(".details").inner_text()
     drawn = [sorted(own.locator("text").all_text_contents()) for own in page.locator("svg").all()]
-    assert drawn == [["C", "mul", "r0", "r1"], ["log2(C)", "r0", "r1", "shl"]], drawn
+    assert wanted[0]["replacement"] == "shl r1, r0, log2(C + 1); sub r1, r1, r0"
+    assert drawn == [["C", "mul", "r0", "r1"], ["log2(C + 1)", "r0", "r1", "shl", "sub"]], drawn
     page.keyboard.press("Space")
     expect(page.locator(".details")).to_have_count(0)
 

@@ -1,6 +1,7 @@
 """Learned tables load in pandas, and an independent model of the machines refutes no example."""
 
 import operator
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -43,7 +44,8 @@ def holds(isa: str, registers: list[str], options: str, folder: str) -> bool:
     for _, row in sample.iterrows():
         live = " ".join(name for name in registers if name not in row["dead"].split())
         before, after = row["example_pattern"], row["example_replacement"]
-        unused = (row["unused"], symbols(row["pattern"], before)) if row["unused"] else None
+        bits = re.sub(r"\[(\d+):(\d+)]", r": (2 << \1) - (1 << \2)", row["unused"])
+        unused = (bits, symbols(row["pattern"], before)) if bits else None
         verdict = bitwuzla(difference(isa, before, after, live, unused=unused), 1)[0]
         verdicts[verdict] += 1
         if verdict == "different":

@@ -136,7 +136,9 @@ impl Verifier<'_> {
             None if row.kind() != Kind::Cheaper || metric.prefers(after, before) => {
                 return Ok(None);
             }
-            None => format!("saves no {metric}, and is not marked `equal`"),
+            None => format!(
+                "saves no {metric}, and is not marked `equal`, `canonical` or `shorter` in the column `kind`"
+            ),
         };
         Ok(Some(Fault::Wrong(cause)))
     }

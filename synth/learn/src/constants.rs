@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use synth_isa::Operand;
 use synth_isa::term::inputs::{self, Role, near};
 use synth_isa::term::{mask, to_signed};
-use synth_program::Graph;
+use synth_program::{Dataflow, Graph, Value};
 use synth_search::alphabet::Domain;
 
 use crate::config::CONFIG;
@@ -180,15 +180,21 @@ impl Product<'_> {
     }
 }
 
-/// With an immediate for each place that has one, so that each can become a symbol.
-pub(super) fn with_unshared_immediates(shared: &Graph) -> Graph {
-    let (mut graph, mut immediates) = (shared.clone(), smallvec::SmallVec::new());
-    graph.redirect(|value| match shared.immediate(value) {
-        Some(operand) => {
-            immediates.push(operand.clone());
-            synth_program::Value::Immediate(immediates.len() as u16 - 1)
+/// With an immediate for each place that has one, so that each can become a symbol. A constant is
+/// reduced to the value of its domain that acts as it does.
+pub(super) fn with_unshared_immediates(dataflow: &Dataflow<'_>, shared: &Graph) -> Graph {
+    let mut graph = Graph { immediates: SmallVec::new(), ..shared.clone() };
+    for node in &mut graph.nodes {
+        for (arg, &(_, slot)) in node.args.iter_mut().zip(&dataflow.signature(node.opcode).args) {
+            let (Some(operand), Some(domain)) = (shared.immediate(*arg), Domain::of(slot)) else {
+                continue;
+            };
+            *arg = Value::Immediate(graph.immediates.len() as u16);
+            graph.immediates.push(match *operand {
+                Operand::Constant(word) => Operand::Constant(domain.admit(word).unwrap_or(word)),
+                _ => operand.clone(),
+            });
         }
-        None => value,
-    });
-    Graph { immediates, ..graph }
+    }
+    graph
 }

@@ -134,8 +134,12 @@ impl<L: Lane> Learner<'_, L> {
     /// Rules for every instruction that computes a word from words.
     pub(super) fn context_rules(&self) -> Inferred {
         let (dataflow, opcodes) = (self.dataflow, self.shapes.grammar.opcodes);
+        // Without immediates, hardly a bit is ever known or unused.
+        let mut slots = opcodes.iter().flat_map(|&opcode| &dataflow.signature(opcode).args);
+        let has_context =
+            self.settings.constants && slots.any(|&(_, slot)| Domain::of(slot).is_some());
         let is_wanted = |&&opcode: &&OpcodeId| {
-            self.settings.constants && !dataflow.machine.is_partial() && dataflow.is_pure(opcode)
+            has_context && !dataflow.machine.is_partial() && dataflow.is_pure(opcode)
         };
         let rules: Vec<Found> = opcodes
             .par_iter()

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use synth_check::within;
 use synth_isa::term::simd::Lane;
 use synth_isa::{Claim, Error, Metric, Operand};
-use synth_program::{Census, Graph, Value};
+use synth_program::{Census, Dataflow, Graph, Value};
 use synth_reports::Kind;
 use synth_search::rewrite::{Reason, Rewriter};
 use synth_search::superopt::{Aim, Options, Superoptimizer};
@@ -37,7 +37,9 @@ impl<L: Lane> Learner<'_, L> {
         };
         let mut shapes = BTreeMap::<Outline, Vec<Tuple>>::new();
         let windows = census.ranked().into_iter().map(|(graph, _)| graph);
-        for graph in windows.filter(is_wanted).take(most).map(as_pattern) {
+        for graph in
+            windows.filter(is_wanted).take(most).map(|window| as_pattern(self.dataflow, window))
+        {
             let outline = Outline::of_window(self.dataflow.machine, &graph);
             shapes.entry(outline).or_default().push(constants(&graph));
         }
@@ -131,7 +133,10 @@ impl<L: Lane> Learner<'_, L> {
         let budget = within(CONFIG.search_work * window.nodes.len() as u64).budget;
         let options = Options { budget, aim: Aim::Cheaper, ..Options::default() };
         let found = searcher.search(&claim, &options, &|_| {}).ok()?;
-        Some(with_unshared_immediates(&self.dataflow.replacement(window, &spelled, &found.code)?))
+        Some(with_unshared_immediates(
+            self.dataflow,
+            &self.dataflow.replacement(window, &spelled, &found.code)?,
+        ))
     }
 }
 
@@ -187,8 +192,8 @@ pub(super) fn count(rewriter: &mut Rewriter<'_>, census: &Census, rules: &mut [L
 }
 
 /// As an enumerated pattern is: its inputs in the order of their first use.
-fn as_pattern(window: &Graph) -> Graph {
-    let (mut graph, mut order) = (with_unshared_immediates(window), Vec::new());
+fn as_pattern(dataflow: &Dataflow<'_>, window: &Graph) -> Graph {
+    let (mut graph, mut order) = (with_unshared_immediates(dataflow, window), Vec::new());
     graph.redirect(|value| match value {
         Value::Input(input) => {
             order.extend((!order.contains(&input)).then_some(input));

@@ -11,7 +11,9 @@ use synth_search::rewrite::{Reason, Rewriter};
 use super::bank::{Entry, Rank};
 use super::constants::{Breadth, Tuple, constants, draw_tuple, probes};
 use super::effort::Effort;
-use super::pair_evaluator::{Fingerprint, Naming, PairEvaluator, key, namings, plain_naming};
+use super::pair_evaluator::{
+    Context, Fingerprint, Naming, PairEvaluator, key, namings, plain_naming,
+};
 use super::shapes::Form;
 use super::summary::Counts;
 use super::to_rule::{has_spellings, is_canonical};
@@ -54,15 +56,6 @@ pub(super) struct Pattern {
     /// Seeds whatever is random about it.
     pub seed: u64,
     pub context: Context,
-}
-
-/// What a rule may ask of the code around it. An enumerated pattern asks nothing.
-#[derive(Default)]
-pub(super) struct Context {
-    /// The inputs that the condition may name, each with its register. Their values end each tuple.
-    pub inputs: Vec<(usize, synth_isa::Reg)>,
-    /// The bits of each output that matter; all, if this is empty.
-    pub demanded: SmallVec<u64, 4>,
 }
 
 impl Pattern {

@@ -113,7 +113,7 @@ impl<'a> Generality<'a> {
     pub fn of(&self, rule: &Rule) -> f64 {
         let Some(compiled) = CompiledRule::new(self.dataflow, rule) else { return 0.0 };
         let (mut pattern, mut rng) =
-            (with_unshared_immediates(&compiled.pattern), Rng::with_seed(0));
+            (with_unshared_immediates(self.dataflow, &compiled.pattern), Rng::with_seed(0));
         let domains: Vec<Domain> = domains(self.dataflow, &pattern).collect();
         let mut chance = 1e6 * wiring(self.dataflow, &pattern)
             / (0..pattern.nodes.len()).map(|_| self.opcodes as f64).product::<f64>();

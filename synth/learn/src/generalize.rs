@@ -209,7 +209,7 @@ impl<'a, L: Lane> Generalizer<'a, L> {
         let mut formulas = Formulas::new(
             self.setting.dataflow.machine,
             &self.pattern.domains,
-            self.pattern.context.inputs.len(),
+            &self.pattern.context,
             &attempt.domains,
             attempt.pair,
             &solution,

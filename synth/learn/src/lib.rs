@@ -19,6 +19,7 @@ mod discover;
 mod dropped;
 mod effort;
 mod equalities;
+mod finish;
 mod generality;
 mod generalize;
 mod groups;
@@ -38,7 +39,6 @@ mod technique;
 mod to_rule;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use bank::Bank;
 use config::CONFIG;
@@ -58,7 +58,7 @@ pub use summary::{Counts, Progress, Stage, Times};
 use synth_check::{ByWidth, Proved, Widths, dataflow};
 use synth_isa::description::Description;
 use synth_isa::term::simd::{Lane, Tests};
-use synth_isa::{Claim, Error, Machine, Metric, OpcodeId, Rule, RuleText};
+use synth_isa::{Claim, Error, Machine, Metric, OpcodeId, Rule};
 use synth_program::{Census, Dataflow, Slot};
 use synth_reports::{Kind, NewRow, Origin, Technique, write_table};
 use synth_search::lower::Lowered;
@@ -96,14 +96,14 @@ pub struct Learned {
 }
 
 impl Learned {
-    /// A rule that was made from given rewrites, as a row. It is of the kind `level` if it saves nothing.
+    /// A rule that was made from given rewrites, as a row.
     pub fn of(
         dataflow: &Dataflow<'_>,
         metric: Metric,
         general: General,
-        level: Kind,
         widths: &Widths<'_>,
     ) -> Result<Self, Error> {
+        let level = technique::kind_if_level(dataflow, &general.rule);
         let learned = Learned::new(dataflow, metric, general.rule, general.example, level);
         Learned { generality: Generality::new(dataflow).of(&learned.rule), ..learned }
             .at_widths(widths, &Memo::default())
@@ -254,6 +254,7 @@ impl Run<'_> {
             let (widths, generality) =
                 (self.widths(grammar.dataflow.machine), Generality::new(grammar.dataflow));
             let rules = corpus::in_context(grammar, settings.metric, &table.rules, rewrites);
+            table.counts.proved += rules.len() as u64;
             let finished = |learned: Learned| {
                 Learned { generality: generality.of(&learned.rule), ..learned }
                     .at_widths(&widths, &Memo::default())
@@ -402,84 +403,5 @@ impl<'a, L: Lane> Learner<'a, L> {
             findings.longest = self.learn(listed.len(), listed.len(), patterns, shard)?;
         }
         Ok(Findings { times: self.times, ..findings })
-    }
-
-    fn finish(
-        mut self,
-        findings: &Findings,
-        run: &Run<'_>,
-        is_enumerated: bool,
-    ) -> Result<Table, Error> {
-        let started = Instant::now();
-        self.times = findings.times.clone();
-        self.absorb(&findings.shorter)?;
-        findings.longest.iter().try_for_each(|(_, record)| self.absorb(record))?;
-        let (machine, metric) = (self.dataflow.machine, self.settings.metric);
-        let (found, needless) = self.minimize();
-        let mut rules: Vec<_> = found.into_iter().map(|found| (found, Kind::Canonical)).collect();
-        self.times.add(Stage::Minimize, started);
-        if self.settings.equal_cost {
-            let started = Instant::now();
-            self.progress.begin(Stage::Equalities, None, 0);
-            let key = ("equalities", self.settings.max_length);
-            let record = self.memo.once(key, || self.record(self.equalities()))?;
-            rules.extend(self.open(&record)?.into_iter().map(|found| (found, Kind::Equal)));
-            self.times.add(Stage::Equalities, started);
-        }
-
-        let started = Instant::now();
-        let generality = Arc::clone(&self.generality);
-        let row = |(Found { rule, example, .. }, level)| {
-            let (rule, example) = rule.tightened(machine, example);
-            Learned {
-                generality: generality.of(&rule),
-                ..Learned::new(self.dataflow, metric, rule, example, level)
-            }
-        };
-        let mut rules: Vec<Learned> = rules.into_par_iter().with_max_len(8).map(row).collect();
-        rules.sort_by(|a, b| {
-            (a.kind == Kind::Equal)
-                .cmp(&(b.kind == Kind::Equal))
-                .then(b.generality.total_cmp(&a.generality))
-        });
-        let is_rare = |learned: &mut Learned| {
-            is_enumerated && !self.settings.complete && generality.is_rare(learned)
-        };
-        let rare: Vec<Learned> = rules.extract_if(.., is_rare).collect();
-        self.counts.seldom = rare.len() as u64;
-        let text = |rule: &Rule| RuleText::new(machine, rule);
-        let mut dropped = needless;
-        dropped.extend(rare.iter().map(|learned| Dropped {
-            rule: text(&learned.rule),
-            reason: Reason::Seldom(learned.generality),
-        }));
-        let records = std::iter::once(&findings.shorter)
-            .chain(findings.longest.iter().map(|(_, record)| record));
-        dropped.extend(
-            records
-                .flat_map(Record::narrow)
-                .map(|rule| Dropped { rule: rule.clone(), reason: Reason::Narrow }),
-        );
-        dropped.extend(
-            self.counts
-                .undecided
-                .iter()
-                .map(|rule| Dropped { rule: text(rule), reason: Reason::Undecided }),
-        );
-
-        self.progress.begin(Stage::Widths, None, rules.len());
-        let widths = run.widths(machine);
-        let memo = run.memo.within((
-            "widths",
-            self.settings.all_widths,
-            meaning(run.description, machine)?,
-        ));
-        let widen = |learned: Learned| {
-            learned.at_widths(&widths, &memo).inspect(|_| self.progress.advance(1))
-        };
-        let rules =
-            rules.into_par_iter().with_max_len(8).map(widen).collect::<Result<_, Error>>()?;
-        self.times.add(Stage::Widths, started);
-        Ok(Table { rules, dropped, counts: self.counts, times: self.times })
     }
 }

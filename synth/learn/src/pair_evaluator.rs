@@ -1,6 +1,7 @@
 //! Runs a graph, or a pattern and its replacement, on blocks of tests, and compares the outputs.
 
 use smallvec::SmallVec;
+use synth_isa::Reg;
 use synth_isa::term::simd::{Block, Evaluator, Lane, Lanes};
 use synth_isa::term::{TermId, Width};
 use synth_program::{Class, Dataflow, Graph, Value};
@@ -27,6 +28,15 @@ pub(super) struct PairEvaluator<L: Lane> {
     /// The graph that it is compared with, over the same inputs.
     pub second: LoweredGraph,
     classes: SmallVec<Class, 4>,
+}
+
+/// What a rule may ask of the code around it. An enumerated pattern asks nothing.
+#[derive(Default)]
+pub(super) struct Context {
+    /// The inputs that the condition may name, each with its register. Their values end each tuple.
+    pub inputs: Vec<(usize, Reg)>,
+    /// The bits of each output that matter; all, if this is empty.
+    pub demanded: SmallVec<u64, 4>,
 }
 
 /// The inputs of each file take its unknowns in order.
@@ -83,7 +93,7 @@ impl<L: Lane> PairEvaluator<L> {
 
     /// Has the loaded pair take the inputs of `context` as more constants, and compare only the bits
     /// that it demands.
-    pub fn restrict(&mut self, context: &crate::discover::Context) {
+    pub fn restrict(&mut self, context: &Context) {
         let Lowered { terms, inputs, .. } = &mut self.lowered;
         self.first
             .immediates

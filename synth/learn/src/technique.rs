@@ -5,7 +5,29 @@ use std::collections::BTreeSet;
 use synth_isa::term::Term;
 use synth_isa::{Metric, OpcodeId, Operand, Rule};
 use synth_program::{Class, Dataflow, Graph};
-use synth_reports::Technique;
+use synth_reports::{Kind, Technique};
+
+use crate::to_rule::is_canonical;
+
+/// What a rule is good for, if it saves nothing at full size.
+pub(super) fn kind_if_level(dataflow: &Dataflow<'_>, rule: &Rule) -> Kind {
+    let (machine, live) = (dataflow.machine, rule.live(dataflow.machine));
+    let [pattern, replacement] =
+        [&rule.pattern, &rule.replacement].map(|code| dataflow.lift(code, &live).0);
+    let cost = machine.cost(&rule.replacement);
+    let is_copy = replacement.clone().without_copies(dataflow).nodes.is_empty();
+    let may_shorten = machine.at_least_sizes().cost(&rule.replacement) != cost;
+    let respells = is_copy || is_canonical(dataflow, &pattern, &replacement);
+    if cost != machine.cost(&rule.pattern) {
+        Kind::Equal
+    } else if may_shorten && (rule.has_context(machine) || !respells) {
+        Kind::Shorter
+    } else if respells {
+        Kind::Canonical
+    } else {
+        Kind::Equal
+    }
+}
 
 pub(super) fn classify(dataflow: &Dataflow<'_>, metric: Metric, rule: &Rule) -> Technique {
     let machine = dataflow.machine;

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 use synth::check::{Counterexample, Verdict, compare};
 use synth_check::{Widths, dataflow};
@@ -80,13 +80,15 @@ pub fn run(args: &Args, io: &mut Io) -> Result<Status> {
     }
 
     let dataflow = dataflow(machine);
-    let general = generalize(&dataflow, &claim)?;
-    let is_shorter =
-        metric.prefers(machine.exact_total(&claim.after), machine.exact_total(&claim.before));
+    let general = generalize(&dataflow, &claim).with_context(|| {
+        format!(
+            "no rule is made of `{}`",
+            [&claim.before, &claim.after].map(|code| machine.print_all(code)).join("  =>  ")
+        )
+    })?;
     let widths = Widths::new(description, params, machine);
     let widths = if args.widths.all { widths.with_all(description, params) } else { widths };
-    let level = if is_shorter { Kind::Shorter } else { Kind::Equal };
-    let learned = Learned::of(&dataflow, metric, general, level, &widths)?;
+    let learned = Learned::of(&dataflow, metric, general, &widths)?;
     if let Some(file) = &output {
         file.write(&to_csv(
             machine,
@@ -162,13 +164,16 @@ fn print(args: &Args, machine: &Machine, learned: &Learned, io: &mut Io) -> Resu
         };
         let cells = json!({
             "verdict": "proved", "pattern": text.pattern, "replacement": text.replacement, "condition": text.condition,
-            "dead": dead, "unused": unused, "widths": learned.widths, "weakest": is_weakest, "misses": misses,
+            "dead": dead, "unused": unused, "kind": learned.kind.name(), "widths": learned.widths, "weakest": is_weakest, "misses": misses,
         });
         return Ok(writeln!(io, "{cells}")?);
     }
     writeln!(io, "{text}")?;
     if !dead.is_empty() {
         writeln!(io, "Dead afterwards: {dead}.")?;
+    }
+    if learned.kind == Kind::Equal {
+        writeln!(io, "It saves nothing, so `optimize` does not apply it.")?;
     }
     match coverage {
         Coverage::Weakest if text.condition.is_empty() => {}

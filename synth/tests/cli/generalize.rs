@@ -35,6 +35,18 @@ fn one_rewrite_gives_symbols_constants_and_a_condition() {
             "--isa rv64gc -e 'or a0, a1, a2' -e 'add a0, a1, a2' --assume '(a1 & 255) == 0 && a2 < 256'",
             "if (a0 & a1) == 0",
         ),
+        ("--isa risc -e 'shl r0, r1, 33; shl r0, r0, 2' -e 'shl r0, r1, 3'", "shl r2, r0, C1 + C2"),
+        (
+            "--isa risc -e 'add r0, r1, 256' -e 'mov r0, r1' --live-out r0[7:0]",
+            "if (C & 255) == 0, and r1[31:8] is unused",
+        ),
+        ("--isa risc --json -e 'sub r0, r1, 5' -e 'add r0, r1, -5'", r#""kind":"canonical""#),
+        (
+            "--isa rv64gc --json -e 'addw a0, a1, a2' -e 'add a0, a1, a2' --live-out a0[7:0]",
+            r#""kind":"shorter""#,
+        ),
+        ("--isa stack -e 'ZRV A; LOV B' -e 'LOV B; ZRV A' --assume 'A != B'", "if C1 != C2"),
+        ("--isa risc -e 'mov r0, r1' -e 'mul r0, r1, 1'", "It saves nothing"),
     ] {
         let (status, text) = generalized(options);
         assert!(status == 0 && text.contains(rule), "{options}\n{text}");
@@ -49,6 +61,20 @@ fn what_is_no_rewrite_gets_a_verdict() {
     ] {
         let (status, text) = generalized(options);
         assert!(status == 1 && text.starts_with(verdict), "{options}\n{text}");
+    }
+}
+
+#[test]
+fn what_no_rule_can_say_is_refused_with_the_cause() {
+    for (options, cause) in [
+        ("--isa risc -e 'li r0, 5' -e 'mov r0, r1' --assume 'r1 == 5'", "may read only what"),
+        (
+            "--isa risc -e 'not r1, r0; neg r0, r1' -e 'not r0, r0; neg r0, r0' --live-out r0",
+            "only in their registers",
+        ),
+    ] {
+        let (status, text) = generalized(options);
+        assert!(status == 2 && text.contains(cause), "{options}\n{text}");
     }
 }
 

@@ -13,7 +13,7 @@ use synth_search::alphabet::Domain;
 use super::samples::Samples;
 use crate::config::CONFIG;
 use crate::constants::Tuple;
-use crate::pair_evaluator::PairEvaluator;
+use crate::pair_evaluator::{Context, PairEvaluator};
 
 /// `outer(a op b)`, where each part may be absent, over positions among the leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,12 +88,12 @@ impl LeafValues {
 
 impl<L: Lane> Formulas<L> {
     /// `pair` holds the pattern, and `solution` is the replacement's constants for the witness.
-    /// `domains` are of the pattern's immediates and then of so many `inputs`, and `targets` of the
+    /// `domains` are of the pattern's immediates and then of the inputs of `context`, and `targets` of the
     /// replacement's immediates.
     pub fn new(
         machine: &Machine,
         domains: &[Domain],
-        inputs: usize,
+        context: &Context,
         targets: &[Domain],
         pair: &PairEvaluator<L>,
         solution: &[u64],
@@ -111,7 +111,9 @@ impl<L: Lane> Formulas<L> {
             .chain(bounds.flat_map(|bound| [bound, bound - 1]))
             .chain([1 << (width - 1)]);
         plain.extend(
-            literals.chain(solution.iter().copied()).map(|word| terms.constant(word, width)),
+            literals
+                .chain(solution.iter().chain(&context.demanded).copied())
+                .map(|word| terms.constant(word, width)),
         );
         for (&symbol, domain) in symbols.iter().zip(domains) {
             plain.extend(variants(&mut terms, symbol, domain.counts()));
@@ -162,7 +164,7 @@ impl<L: Lane> Formulas<L> {
         formulas.compact = formulas.compacted();
         let (terms, leaves) = &formulas.compact;
         let is_dynamic = |&leaf: &TermId| {
-            terms.vars()[domains.len() - inputs..]
+            terms.vars()[domains.len() - context.inputs.len()..]
                 .iter()
                 .any(|var| terms.reachable([leaf])[var.index()])
         };

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use rayon::prelude::*;
 use smallvec::SmallVec;
-use synth_check::{Proved, prove, within};
+use synth_check::{Proved, Verdict, prove, within};
 use synth_isa::execute::{Start, Unknown};
 use synth_isa::expr::{Expr, Infix};
 use synth_isa::term::simd::{Lane, Tests};
@@ -28,9 +28,9 @@ use synth_solver::{Answer, decide};
 use super::{Generalizer, Setting};
 use crate::config::CONFIG;
 use crate::constants::{Tuple, constants, draw_tuple, with_unshared_immediates};
-use crate::discover::{Context, Pattern};
+use crate::discover::Pattern;
 use crate::effort::Effort;
-use crate::pair_evaluator::plain_naming;
+use crate::pair_evaluator::{Context, plain_naming};
 
 /// A rule that was made from given rewrites.
 #[derive(Clone, Debug)]
@@ -58,10 +58,15 @@ struct Rewrite {
 pub fn generalize(dataflow: &Dataflow<'_>, claim: &Claim) -> Result<General, Error> {
     let rewrite = Rewrite::new(dataflow, claim).map_err(Error::new)?;
     let (rule, example) = rewrite.generalized(dataflow, Effort::PATIENT).ok_or_else(|| {
-        Error::new(
-            "this is no rule: it does not hold once two variables may be one, AFTER touches another \
-             address, an assumption is not about what BEFORE reads, or the proof is too hard",
-        )
+        let concrete = rewrite.concrete(dataflow).map(|(rule, _)| prove(dataflow.machine, rule, &within(CONFIG.short_work)));
+        Error::new(match concrete {
+            None => "the registers do not suffice to write it as a rule",
+            Some(Ok(Err(Verdict::Different(_)))) => {
+                "it does not hold as a rule, which may touch no other address, must let two variables \
+                 be one, and can assume only what is about the registers that BEFORE reads"
+            }
+            Some(_) => "its proof as a rule is too hard",
+        })
     })?;
     Ok(General { rule, example, covers: vec![0] })
 }
@@ -89,7 +94,7 @@ pub fn general_rules(dataflow: &Dataflow<'_>, claims: &[Claim]) -> Vec<General> 
                     let is_implied = |(concrete, _): (Rule, _)| {
                         implies(dataflow.machine, &concrete, &rules[found.rule].rule)
                     };
-                    constants(&with_unshared_immediates(&found.graph))
+                    constants(&with_unshared_immediates(dataflow, &found.graph))
                         == constants(&rewrite.replacement)
                         && (found.is_settled || rewrite.concrete(dataflow).is_some_and(is_implied))
                 });
@@ -129,10 +134,14 @@ impl Rewrite {
             inputs: boundary.inputs,
             outputs: boundary.outputs,
         };
-        let mut replacement = dataflow
-            .replacement(&pattern, &code, &claim.after)
-            .filter(|_| !pattern.nodes.is_empty())
-            .ok_or("a rule needs a BEFORE with a result, and another AFTER that reads only what BEFORE reads")?;
+        if pattern.nodes.is_empty() {
+            return Err("BEFORE has no live result");
+        } else if claim.after == claim.before {
+            return Err("AFTER is BEFORE");
+        }
+        let mut replacement = dataflow.replacement(&pattern, &code, &claim.after).ok_or(
+            "a rule's AFTER may read only what its BEFORE reads, and leave only what BEFORE leaves",
+        )?;
         pattern.nodes.iter_mut().for_each(|node| node.home = None);
         number_variables(dataflow, [&mut pattern, &mut replacement])?;
         let input = |name: &str| {
@@ -142,14 +151,22 @@ impl Rewrite {
             )))
         };
         let is_of_inputs = |part: &&Expr| {
-            part.names()
-                .iter()
-                .all(|(name, _)| machine.register(name).is_none() || input(name).is_some())
+            part.names().iter().all(|(name, _)| {
+                input(name).is_some()
+                    || machine.register(name).is_none() && !machine.is_free_name(name)
+            })
         };
         let conjuncts = claim.assumptions.iter().flat_map(Expr::conjuncts).filter(is_of_inputs);
+        let [pattern, replacement] =
+            [pattern, replacement].map(|graph| with_unshared_immediates(dataflow, &graph));
+        if pattern == replacement {
+            return Err(
+                "the two sides differ only in their registers, of which a rule does not speak",
+            );
+        }
         Ok(Rewrite {
-            pattern: with_unshared_immediates(&pattern),
-            replacement: with_unshared_immediates(&replacement),
+            pattern,
+            replacement,
             demanded: code
                 .outputs
                 .iter()

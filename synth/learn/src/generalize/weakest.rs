@@ -58,7 +58,10 @@ pub fn coverage(machine: &Machine, rule: &Rule) -> Coverage {
             let condition = equations.reduce(|all, next| Expr::infix(Infix::Both, &all, &next));
             match prove(machine, Rule { condition, ..bare }, &within(CONFIG.weakest_work)) {
                 Ok(Ok(_)) => Coverage::Misses(
-                    fixed.iter().map(|(name, var)| (name.to_string(), inputs.var(*var))).collect(),
+                    fixed
+                        .iter()
+                        .map(|(name, var)| (name.to_string().replace('$', "%"), inputs.var(*var)))
+                        .collect(),
                 ),
                 _ => Coverage::Unknown,
             }
