@@ -197,6 +197,11 @@ impl Expr {
         self.kind().children().into_iter().flat_map(Expr::names).collect()
     }
 
+    /// `parts` joined by `&&`; `None` if there are none.
+    pub fn conjunction(parts: impl Iterator<Item = Expr>) -> Option<Expr> {
+        parts.reduce(|all, next| Expr::infix(Infix::Both, &all, &next))
+    }
+
     /// The parts that `&&` joins.
     pub fn conjuncts(&self) -> Vec<&Expr> {
         match self.kind() {

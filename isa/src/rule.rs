@@ -4,7 +4,7 @@ mod text;
 
 pub use text::RuleText;
 
-use crate::expr::{Expr, Infix, Kind};
+use crate::expr::{Expr, Kind};
 use crate::term::BinaryOp;
 use crate::{Claim, Error, Instruction, Live, Machine, Obligation, Observed, Operand, Reg};
 
@@ -62,7 +62,7 @@ impl Rule {
                 .iter()
                 .flat_map(Expr::conjuncts)
                 .filter(|part| names_register(part) == wanted);
-            parts.cloned().reduce(|all, next| Expr::infix(Infix::Both, &all, &next))
+            Expr::conjunction(parts.cloned())
         })
     }
 

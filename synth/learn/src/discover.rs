@@ -1,5 +1,7 @@
 //! Finds *hits*: constants with which a pattern has a cheaper equal that no known rule reaches.
 
+use std::cell::LazyCell;
+
 use fastrand::Rng;
 use smallvec::SmallVec;
 use synth_isa::Operand;
@@ -208,6 +210,7 @@ impl<L: Lane> Learner<'_, L> {
                 }
             }
         }
+        let probes = LazyCell::new(|| Vec::from_iter(probes(&pattern.domains)));
         let mut hits = Vec::new();
         for ((tuple, is_seed), matches) in tuples.into_iter().zip(found) {
             match matches {
@@ -221,7 +224,7 @@ impl<L: Lane> Learner<'_, L> {
                     if is_achieved(self, &self.rewriter, &pattern.with(&tuple), best) {
                         counts.known += 1;
                     } else {
-                        let is_probe = probes(&pattern.domains).any(|probe| probe == tuple);
+                        let is_probe = probes.contains(&tuple);
                         hits.push(Hit { tuple, is_seed, is_probe, matches });
                     }
                 }

@@ -1,7 +1,6 @@
 //! Makes a table of what the search found: drops what is needless or seldom of use, orders the
 //! rest, and proves it at other widths.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use rayon::prelude::*;
@@ -39,7 +38,7 @@ impl<L: Lane> Learner<'_, L> {
         }
 
         let started = Instant::now();
-        let generality = Arc::clone(&self.generality);
+        let generality = &self.generality;
         let row = |(Found { rule, example, .. }, level)| {
             let (rule, example) = rule.tightened(machine, example);
             Learned {

@@ -100,7 +100,7 @@ impl<'a, L: Lane> Decompiler<'a, L> {
         };
         let equations = (self.first_input..self.domains.len()).filter_map(equation);
         let atoms = self.condition.atoms.iter().filter_map(|&atom| self.atom(atom));
-        atoms.chain(equations).reduce(|all, next| Expr::infix(Infix::Both, &all, &next))
+        Expr::conjunction(atoms.chain(equations))
     }
 
     fn name(&self, symbol: usize) -> Expr {

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use smallvec::SmallVec;
 use synth_check::{Proved, Verdict, prove, within};
 use synth_isa::execute::{Start, Unknown};
-use synth_isa::expr::{Expr, Infix};
+use synth_isa::expr::Expr;
 use synth_isa::term::simd::{Lane, Tests};
 use synth_isa::term::{Question, Valuation, mask};
 use synth_isa::{Claim, Error, Immediate, Machine, Metric, Operand, Reg, Rule, RuleText};
@@ -225,7 +225,7 @@ impl Rewrite {
             Some(dataflow.machine.register_expr(allocated.inputs[position]?))
         };
         let conjuncts = self.assumptions.iter().map(|part| part.substitute(&register));
-        let condition = conjuncts.reduce(|all, next| Expr::infix(Infix::Both, &all, &next));
+        let condition = Expr::conjunction(conjuncts);
         let rule = Rule {
             condition,
             unused: allocated.unused(dataflow.machine, &self.demanded),

@@ -55,7 +55,7 @@ pub fn coverage(machine: &Machine, rule: &Rule) -> Coverage {
                 |&(_, var): &(Expr, VarId)| Expr::from(Kind::Number(inputs.var(var).into()));
             let equations =
                 fixed.iter().map(|fixed| Expr::infix(Infix::Eq, &fixed.0, &value(fixed)));
-            let condition = equations.reduce(|all, next| Expr::infix(Infix::Both, &all, &next));
+            let condition = Expr::conjunction(equations);
             match prove(machine, Rule { condition, ..bare }, &within(CONFIG.weakest_work)) {
                 Ok(Ok(_)) => Coverage::Misses(
                     fixed
